@@ -91,11 +91,11 @@ const soak = () =>
   withBots(1, (server, platform) =>
     withPool(server.url, async (post) => {
       printHeadings("Minute of soak, at 640 a second at most", "Webhook to reply a second", "Memory, MB");
-      const converse = conversing(platform, post);
+      const runTurn = conversing(platform, post);
       for (let minute = 1; minute <= Number(values["soak-minutes"]); minute++) {
         const { perSecond } = await closedLoop(
           64,
-          () => Promise.all([converse(), setTimeout(100)]),
+          () => Promise.all([runTurn(), setTimeout(100)]),
           (_, seconds) => seconds >= 60,
         );
         printRow(minute, perSecond, server.memoryMb());

@@ -1,5 +1,5 @@
 // Holds what the platform shows against what callers and the agent asked for.
-import { MAX_ATTEMPTS } from "../src/domain/FailurePolicy.js";
+import { MAX_ATTEMPTS } from "../src/domain/intent/FailurePolicy.js";
 import { type Post, SECRET } from "./Platform.js";
 import type { Ending, Told } from "./Told.js";
 import { RAW_ERROR } from "./Traffic.js";
@@ -86,7 +86,7 @@ export const judge = (world: World, posts: ReadonlyArray<Post>, told: Told, logs
   world.utterances.forEach(judgeUtterance);
   judgeOrder();
   for (const post of visible) {
-    const removable = post.known && post.setbacks < MAX_ATTEMPTS && !told.heldIn.has(post.chat);
+    const removable = post.known && post.reconnection < MAX_ATTEMPTS && !told.heldIn.has(post.chat);
     if (!isMessage(post) && removable) violate("stray draft", `post ${post.id}`);
   }
   for (const { id, text, chat } of posts) {

@@ -1,11 +1,11 @@
 // Real faults, planted by wrapping the gateway's stores, to show that the simulation can fail.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { DurableSendIntent } from "../src/domain/Intent.js";
-import { Inbox, type InboxService } from "../src/services/store/Inbox.js";
-import { IntentStore, type IntentStoreService } from "../src/services/store/IntentStore.js";
-import type { Storage } from "../src/services/store/Storage.js";
-import { Values } from "../src/services/store/Values.js";
+import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
+import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
+import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
+import type { Storage } from "../src/services/ports/store/Storage.js";
+import { Values } from "../src/services/ports/store/Values.js";
 import type { Setup } from "./World.js";
 
 export interface Plant {
@@ -30,8 +30,8 @@ const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Plant
 
 const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Plant["layer"] =>
   intentsWith((real) => ({
-    insert: (intent, _claimed, alongside) => real.insert(intent, undefined, alongside),
-    update: (before, after, alongside) => real.update(before, alter(after), alongside),
+    insert: (intent, _claimed, inSameCommit) => real.insert(intent, undefined, inSameCommit),
+    update: (before, after, inSameCommit) => real.update(before, alter(after), inSameCommit),
   }));
 
 const always = (): boolean => true;
@@ -52,9 +52,9 @@ export const PLANTS: ReadonlyArray<Plant> = [
     breaks: "lost",
     showsIn: ({ resumes, settings }) => resumes === "ack" && settings.ack === "after_receive_record",
     layer: inboxWith((real) => ({
-      record: (arrivals, alongside) => {
+      record: (arrivals, inSameCommit) => {
         const unclaimed = arrivals.map(({ record }) => ({ record }));
-        const later = Effect.forkDaemon(Effect.ignore(real.record(unclaimed, alongside)));
+        const later = Effect.forkDaemon(Effect.ignore(real.record(unclaimed, inSameCommit)));
         return Effect.as(
           later,
           arrivals.map(({ record }) => record),
@@ -92,8 +92,8 @@ export const PLANTS: ReadonlyArray<Plant> = [
     layer: Layer.unwrapEffect(
       Effect.map(Values, (values) =>
         intentsWith((real) => ({
-          insert: (intent, claimed, alongside) =>
-            Effect.zipLeft(real.insert(intent, claimed, []), values.commit(alongside)),
+          insert: (intent, claimed, inSameCommit) =>
+            Effect.zipLeft(real.insert(intent, claimed, []), values.commit(inSameCommit)),
         })),
       ),
     ),
@@ -112,10 +112,10 @@ export const PLANTS: ReadonlyArray<Plant> = [
     breaks: "said twice",
     showsIn: always,
     layer: inboxWith((real) => ({
-      record: (arrivals, alongside) =>
+      record: (arrivals, inSameCommit) =>
         real.record(
           arrivals.map(({ record }) => ({ record: { ...record, key: record.id } })),
-          alongside,
+          inSameCommit,
         ),
     })),
   },
@@ -125,7 +125,7 @@ export const PLANTS: ReadonlyArray<Plant> = [
     showsIn: ({ edits, settings, platformFaultRate, commitFailureRate }) =>
       edits && settings.live === "partial" && platformFaultRate + commitFailureRate === 0,
     layer: inboxWith((real) => ({
-      update: (before, after, alongside) => real.update(before, { ...after, live: undefined }, alongside),
+      update: (before, after, inSameCommit) => real.update(before, { ...after, live: undefined }, inSameCommit),
     })),
   },
 ];

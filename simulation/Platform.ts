@@ -1,6 +1,6 @@
 // A chat platform that misbehaves in every way that a real one may, and remembers what it showed.
 import * as Effect from "effect/Effect";
-import { MAX_ATTEMPTS } from "../src/domain/FailurePolicy.js";
+import { MAX_ATTEMPTS } from "../src/domain/intent/FailurePolicy.js";
 import { type DeliveryError, maybeSent, notSent, type OutboundPart, type PartReceipt } from "../src/sdk/index.js";
 import { chatOf, SEND_TIMEOUT_MS, type World } from "./World.js";
 
@@ -18,7 +18,7 @@ export interface Post {
   /** The gateway got its id, and had time to store it. */
   known: boolean;
   /** Faults in a row that could each have cost an attempt to remove it. */
-  setbacks: number;
+  reconnection: number;
 }
 
 type Answer<A> = Effect.Effect<A, DeliveryError>;
@@ -46,10 +46,10 @@ export const makePlatform = (world: World): Platform => {
   let gatewayFaults = 0;
 
   const setBack = (chat: string | undefined): void => {
-    for (const post of drafts) if (post.chat === (chat ?? post.chat)) post.setbacks++;
+    for (const post of drafts) if (post.chat === (chat ?? post.chat)) post.reconnection++;
   };
   const moveOn = (chat: string): void => {
-    for (const post of drafts) if (post.chat === chat && post.setbacks < MAX_ATTEMPTS) post.setbacks = 0;
+    for (const post of drafts) if (post.chat === chat && post.reconnection < MAX_ATTEMPTS) post.reconnection = 0;
   };
   const refused = (): DeliveryError => notSent("transient", `Connection refused for /bot${SECRET}`);
   const throttled = (retryAfterMs: number): DeliveryError => notSent("rate_limit", "429", { retryAfterMs });
@@ -97,7 +97,7 @@ export const makePlatform = (world: World): Platform => {
     if (earlier && now() <= earlier.at + setup.keyWindowMs) return earlier;
     const post: Post = {
       ...{ id: String(posts.length), chat: chatOf(part.target), key: part.key, at: now() },
-      ...{ text: "", draft: false, deleted: false, known: false, setbacks: 0 },
+      ...{ text: "", draft: false, deleted: false, known: false, reconnection: 0 },
     };
     posts.push(post);
     byKey.set(post.key, post);

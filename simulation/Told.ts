@@ -1,8 +1,8 @@
 // All that the judge learns from the gateway itself: how it would tell a caller or an operator that something ended.
 import * as Effect from "effect/Effect";
-import { isWork } from "../src/domain/InboxRecord.js";
-import { isSettled } from "../src/domain/Intent.js";
-import { viewOf } from "../src/domain/IntentView.js";
+import { isWork } from "../src/domain/inbox/InboxRecord.js";
+import { isSettled } from "../src/domain/intent/Intent.js";
+import { viewOf } from "../src/domain/intent/IntentView.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
 import { chatOf, wordsIn } from "./World.js";
 

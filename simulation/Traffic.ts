@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Stream from "effect/Stream";
-import { AgentError, type AgentEvent } from "../src/domain/AgentEvent.js";
-import { Outbox } from "../src/services/send/Outbox.js";
-import type { AgentService } from "../src/services/turn/Agent.js";
+import { AgentError, type AgentEvent } from "../src/domain/turn/AgentEvent.js";
+import { Outbox } from "../src/services/outbound/Outbox.js";
+import type { AgentService } from "../src/services/ports/Agent.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
 import type { Feed } from "./Channel.js";
 import { type Chat, targetOf, type Utterance, type World } from "./World.js";

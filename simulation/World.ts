@@ -1,5 +1,5 @@
 // What one episode is like, and what everyone outside the gateway has seen of it.
-import type { AccountSettings } from "../src/domain/Settings.js";
+import type { AccountSettings } from "../src/domain/settings/Settings.js";
 import type { Chance } from "./Chance.js";
 
 /** No request is in flight for longer. */

@@ -1,18 +1,25 @@
 // waybill: the gateway as a layer, the services that it provides, and the same for Promises.
 export type { AccountStatus } from "./domain/AccountStatus.js";
-export { AgentError, AgentEvent, type AttachmentInput, NO_REPLY } from "./domain/AgentEvent.js";
-export type { RenderedMessageBatch } from "./domain/Batch.js";
-export type { DeliveryFailure, DeliveryFailureKind } from "./domain/Failure.js";
-export type { InboxRecord } from "./domain/InboxRecord.js";
-export { type DurableSendIntent, type IntentStatus, outcomeOf, receiptOf, type SendOutcome } from "./domain/Intent.js";
-export type { IntentView } from "./domain/IntentView.js";
-export type * from "./domain/Message.js";
-export type { MessageOrigin } from "./domain/Origin.js";
-export type { MessageReceipt } from "./domain/Receipt.js";
-export { InvalidMessage, KeyReused, NotFound, SendRequest } from "./domain/SendRequest.js";
-export type { TranscriptEntry } from "./domain/Transcript.js";
-export type { Trigger } from "./domain/Trigger.js";
-export type * from "./domain/TurnFacts.js";
+export type { InboxRecord } from "./domain/inbox/InboxRecord.js";
+export {
+  type DurableSendIntent,
+  type IntentStatus,
+  outcomeOf,
+  receiptOf,
+  type SendOutcome,
+} from "./domain/intent/Intent.js";
+export type { IntentView } from "./domain/intent/IntentView.js";
+export { InvalidMessage, KeyReused, NotFound, SendRequest } from "./domain/intent/SendRequest.js";
+export type { RenderedMessageBatch } from "./domain/message/Batch.js";
+export { type AttachmentInput, Content } from "./domain/message/Content.js";
+export type { DeliveryFailure, DeliveryFailureKind } from "./domain/message/Failure.js";
+export type * from "./domain/message/Message.js";
+export type { MessageOrigin } from "./domain/message/Origin.js";
+export type { MessageReceipt } from "./domain/message/Receipt.js";
+export { AgentError, AgentEvent, NO_REPLY } from "./domain/turn/AgentEvent.js";
+export type { TranscriptEntry } from "./domain/turn/Transcript.js";
+export type { Trigger } from "./domain/turn/Trigger.js";
+export type * from "./domain/turn/TurnFacts.js";
 export { type AgentFunction, agentFromFunction, type PromiseTurn } from "./layers/agents/promise.js";
 export type { GatewayOptions } from "./layers/config/Config.js";
 export { ConfigError } from "./layers/config/decode.js";
@@ -22,32 +29,32 @@ export { createGateway, type PromiseGateway, type PromiseGatewayOptions } from "
 export { Journal } from "./layers/storage/Journal.js";
 export { MemoryStorage, StoreLocked, sqliteStorage } from "./layers/storage/Sqlite.js";
 export { TransportsLive } from "./layers/transport/index.js";
-export { Accounts } from "./services/accounts/Accounts.js";
-export { Events, type GatewayEvent } from "./services/Events.js";
-export { OriginCodec } from "./services/receive/OriginCodec.js";
-export { approvePairing, listPairings, type Pairing, revokePairing } from "./services/receive/Pairings.js";
-export { type Sending, SendingHook } from "./services/send/Hooks.js";
-export { Outbox, type SendError } from "./services/send/Outbox.js";
-export { type MessageSendContext, withSendContext } from "./services/send/SendContext.js";
-export { BroadcastRequest, type BroadcastResult, broadcast } from "./services/senders/Broadcast.js";
-export { FollowUpRequest, type FollowUpResult, followUp } from "./services/senders/FollowUp.js";
-export { Blobs } from "./services/store/Blobs.js";
-export { Inbox } from "./services/store/Inbox.js";
-export { IntentStore } from "./services/store/IntentStore.js";
-export { ReceiptStore } from "./services/store/ReceiptStore.js";
-export { Sessions } from "./services/store/Sessions.js";
-export type { Storage } from "./services/store/Storage.js";
-export { StoreError } from "./services/store/StoreError.js";
-export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/turn/Agent.js";
+export { Accounts } from "./services/account/Accounts.js";
+export { OriginCodec } from "./services/account/OriginCodec.js";
+export { BroadcastRequest, type BroadcastResult, broadcast } from "./services/automation/Broadcast.js";
+export { FollowUpRequest, type FollowUpResult, followUp } from "./services/automation/FollowUp.js";
+export { approvePairing, listPairings, type Pairing, revokePairing } from "./services/inbound/Pairings.js";
+export { Outbox, type SendError } from "./services/outbound/Outbox.js";
+export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";
+export { type Sending, SendingHook } from "./services/outbound/SendingHook.js";
+export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/ports/Agent.js";
+export { Blobs } from "./services/ports/store/Blobs.js";
+export { Inbox } from "./services/ports/store/Inbox.js";
+export { IntentStore } from "./services/ports/store/IntentStore.js";
+export { ReceiptStore } from "./services/ports/store/ReceiptStore.js";
+export { Sessions } from "./services/ports/store/Sessions.js";
+export type { Storage } from "./services/ports/store/Storage.js";
+export { StoreError } from "./services/ports/store/StoreError.js";
+export { Events, type GatewayEvent } from "./services/runtime/Events.js";
 export {
   type ChannelDeliveryResult,
   type ChannelTurnDeliveryAdapter,
   DeliveryFailed,
 } from "./services/turn/Delivery.js";
+export type { StageEvent } from "./services/turn/Stages.js";
 export {
   type ChannelTurnAdapter,
   type ChannelTurnResolved,
   type ChannelTurnResult,
   turn,
-} from "./services/turn/Entries.js";
-export type { StageEvent } from "./services/turn/Stages.js";
+} from "./services/turn/TurnRun.js";

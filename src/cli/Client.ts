@@ -7,7 +7,11 @@ import * as Redacted from "effect/Redacted";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import type { DeliveryError } from "../domain/Failure.js";
+import type { DeliveryError } from "../domain/message/Failure.js";
+import type { Config } from "../layers/config/Config.js";
+import { ConfigService } from "../layers/config/ConfigService.js";
+import { type GatewayError, openGateway } from "../layers/Gateway.js";
+import { type Address, announcedAddress, knownToken, RUN_HEADER } from "../layers/http/Access.js";
 import {
   type AnyOperation,
   ApiError,
@@ -17,16 +21,12 @@ import {
   type Operation,
   perform,
   Refusal,
-} from "../layers/api/Operation.js";
-import { runningAccounts } from "../layers/api/Running.js";
-import type { Config } from "../layers/config/Config.js";
-import { Installation } from "../layers/config/Installation.js";
-import { type GatewayError, openGateway } from "../layers/Gateway.js";
-import { type Address, announcedAddress, knownToken, RUN_HEADER } from "../layers/http/Access.js";
+} from "../layers/http/api/Operation.js";
+import { runningAccounts } from "../layers/http/api/Running.js";
 import { HttpLive } from "../layers/transport/http.js";
 import { parseJson } from "../sdk/decode.js";
-import { Placement } from "../services/accounts/Placement.js";
-import { Http, type HttpBody, type HttpService } from "../services/transport/Http.js";
+import { Placement } from "../services/ports/Placement.js";
+import { Http, type HttpBody, type HttpService } from "../services/ports/transport/Http.js";
 import { checkOwner } from "./Owner.js";
 
 export interface Client {
@@ -125,7 +125,7 @@ const onStore = Effect.fnUntraced(function* (
   const opened = yield* Layer.build(
     Layer.provide(openGateway(storeOnly ? { ...config, accounts: {} } : config, "command"), NoPlacement),
   );
-  const services = Context.add(opened, Installation, { ...Context.get(opened, Installation), config: () => config });
+  const services = Context.add(opened, ConfigService, { ...Context.get(opened, ConfigService), config: () => config });
   const call: Call = (operation, input) => {
     const files = Predicate.hasProperty(input, "attachments") && Array.isArray(input.attachments);
     const given = files ? { ...input, attachments: (input.attachments as Array<unknown>).map(asContent) } : input;

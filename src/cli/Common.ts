@@ -4,9 +4,9 @@ import { Command } from "@commander-js/extra-typings";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { ApiError } from "../layers/api/Operation.js";
 import type { Config } from "../layers/config/Config.js";
 import type { GatewayError } from "../layers/Gateway.js";
+import type { ApiError } from "../layers/http/api/Operation.js";
 import { printable } from "../layers/telemetry/Logging.js";
 
 export const EXIT = {

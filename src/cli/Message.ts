@@ -4,13 +4,13 @@ import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import type { Command } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { IntentView } from "../domain/IntentView.js";
+import type { IntentView } from "../domain/intent/IntentView.js";
 import { MAX_ATTACHMENT_BYTES, MAX_JSON_BODY_BYTES } from "../domain/Limits.js";
-import type { MessageContent } from "../layers/api/Messages.js";
 import type { Config } from "../layers/config/Config.js";
 import { decodeText, loadConfig } from "../layers/config/File.js";
+import type { MessageContent } from "../layers/http/api/Messages.js";
+import { cell } from "./admin/Words.js";
 import { type CliError, type CommonOptions, command, EXIT, invalid, ofAGateway, Stop } from "./Common.js";
-import { cell } from "./operate/Words.js";
 
 const standardInput: Effect.Effect<string, Stop> = Effect.tryPromise({
   try: async () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Config } from "../layers/config/Config.js";
 import { STORE_FILE } from "../layers/storage/Sqlite.js";
-import { StoreError } from "../services/store/StoreError.js";
+import { StoreError } from "../services/ports/store/StoreError.js";
 
 /**
  * Files that root made in another user's `data` would stop that user's gateway. A command that builds no account

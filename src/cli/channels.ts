@@ -1,8 +1,8 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import { guaranteeOf, type MessageCapabilities } from "../domain/Capabilities.js";
+import { guaranteeOf, type MessageCapabilities } from "../domain/message/Capabilities.js";
 import { BUILT_IN_CHANNELS } from "../layers/config/Channels.js";
-import type { AnyChannel } from "../services/channel/Channel.js";
+import type { AnyChannel } from "../services/ports/Channel.js";
 import { command, type Run, report, table } from "./Common.js";
 
 const featuresOf = ({ attachments, threads, interactive, live, delivery }: MessageCapabilities): string =>

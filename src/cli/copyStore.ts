@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import { loadConfig } from "../layers/config/File.js";
-import type { Copied, Progress } from "../layers/postgres/Copy.js";
+import type { Copied, Progress } from "../layers/storage/postgres/Copy.js";
 import { STORE_FILE } from "../layers/storage/Sqlite.js";
 import { command, EXIT, invalid, type Run, report, Stop, table } from "./Common.js";
 
@@ -35,7 +35,9 @@ export const copyStore = (run: Run): CommandUnknownOpts =>
           if (database === undefined) return yield* invalid("Set `database` in the config to the target first.");
           if (!existsSync(join(folder, STORE_FILE)))
             return yield* new Stop({ code: EXIT.notFound, message: `There is no SQLite store in ${folder}.` });
-          const { copyToPostgres, TargetNotEmpty } = yield* Effect.promise(() => import("../layers/postgres/Copy.js"));
+          const { copyToPostgres, TargetNotEmpty } = yield* Effect.promise(
+            () => import("../layers/storage/postgres/Copy.js"),
+          );
           const copied = yield* Effect.mapError(copyToPostgres(folder, database, makeProgressLog()), (error) =>
             error instanceof TargetNotEmpty ? new Stop({ code: EXIT.failed, message: error.message }) : error,
           );

@@ -1,6 +1,6 @@
 import { Command, CommanderError, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { ApiError } from "../layers/api/Operation.js";
+import type { ApiError } from "../layers/http/api/Operation.js";
 import { packageVersion } from "../layers/http/Pages.js";
 import { logging, printable } from "../layers/telemetry/Logging.js";
 import { type CliError, EXIT, type Run } from "./Common.js";
@@ -19,8 +19,8 @@ const commandsFor = (argv: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<D
     ? Effect.succeed(COMMANDS)
     : Effect.promise(async () => [
         ...COMMANDS,
-        ...(await import("./senders.js")).SENDER_COMMANDS,
-        ...(await import("./operate/index.js")).OPERATOR_COMMANDS,
+        ...(await import("./automation.js")).SENDER_COMMANDS,
+        ...(await import("./admin/index.js")).OPERATOR_COMMANDS,
       ]);
 
 /** The parser would let the last of two values win, and send to or change only what that one names. */

@@ -1,7 +1,7 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { IntentView } from "../domain/IntentView.js";
-import { getIntent, sendMessage } from "../layers/api/Messages.js";
+import type { IntentView } from "../domain/intent/IntentView.js";
+import { getIntent, sendMessage } from "../layers/http/api/Messages.js";
 import { type Client, connect } from "./Client.js";
 import { type CliError, EXIT, type Run, report, Stop } from "./Common.js";
 import {

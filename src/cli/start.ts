@@ -4,13 +4,13 @@ import * as FiberSet from "effect/FiberSet";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { DEFAULT_HTTP } from "../layers/config/Config.js";
+import { ConfigService } from "../layers/config/ConfigService.js";
 import { loadConfig } from "../layers/config/File.js";
-import { Installation } from "../layers/config/Installation.js";
 import { openGateway } from "../layers/Gateway.js";
 import { httpServer, Listening } from "../layers/http/Server.js";
 import { logging } from "../layers/telemetry/Logging.js";
 import { TracesFromEnvironment } from "../layers/telemetry/Traces.js";
-import { Accounts } from "../services/accounts/Accounts.js";
+import { Accounts } from "../services/account/Accounts.js";
 import { type CliError, type CommonOptions, command, print, type Run } from "./Common.js";
 
 const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<void, never, Listening | Accounts> {
@@ -22,8 +22,8 @@ const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<v
 });
 
 /** A reload logs its own outcome. */
-const reloadOnHangUp: Effect.Effect<void, never, Installation | Scope.Scope> = Effect.gen(function* () {
-  const { reload } = yield* Installation;
+const reloadOnHangUp: Effect.Effect<void, never, ConfigService | Scope.Scope> = Effect.gen(function* () {
+  const { reload } = yield* ConfigService;
   const fork = yield* FiberSet.makeRuntime();
   const onSignal = (): void => void fork(Effect.ignore(reload));
   process.on("SIGHUP", onSignal);

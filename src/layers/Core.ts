@@ -3,19 +3,20 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
-import { Accounts, makeAccounts } from "../services/accounts/Accounts.js";
-import { localPlacement, Placement } from "../services/accounts/Placement.js";
-import type { Roster } from "../services/accounts/Spec.js";
-import { sweepForever } from "../services/accounts/Sweep.js";
-import type { ChannelSetupError } from "../services/channel/Channel.js";
-import { Events, makeEvents } from "../services/Events.js";
-import { makeOriginCodec, OriginCodec } from "../services/receive/OriginCodec.js";
+import { Accounts } from "../services/account/Accounts.js";
+import { makeOriginCodec, OriginCodec } from "../services/account/OriginCodec.js";
+import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
+import { makeOutbox, Outbox } from "../services/outbound/Outbox.js";
+import type { ChannelSetupError } from "../services/ports/Channel.js";
+import { localPlacement, Placement } from "../services/ports/Placement.js";
+import type { Storage } from "../services/ports/store/Storage.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
+import type { Transports } from "../services/ports/transport/Transports.js";
+import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
-import { makeOutbox, Outbox } from "../services/send/Outbox.js";
-import type { Storage } from "../services/store/Storage.js";
-import type { StoreError } from "../services/store/StoreError.js";
-import type { Transports } from "../services/transport/Transports.js";
-import { Quarantine } from "../services/turn/TurnLanes.js";
+import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
+import { sweepForever } from "../services/supervisor/Sweep.js";
+import { Quarantine } from "../services/turn/TurnQueue.js";
 
 export interface CoreOptions {
   /** Where adapters may keep files. */
@@ -37,7 +38,7 @@ const unlessProvided = <I, S, R>(
 
 /** One effect, not a layer for each service: a layer costs more to build than these do, and tests restart often. */
 export const makeCore = Effect.fnUntraced(function* (
-  roster: Roster,
+  runtimeConfig: RuntimeConfig,
   { directory, graceMs = DEFAULT_GRACE_MS }: CoreOptions = {},
 ): Effect.fn.Return<Context.Context<CoreServices>, StoreError | ChannelSetupError, Storage | Transports | Scope.Scope> {
   const events = Context.make(Events, yield* unlessProvided(Events, Effect.sync(makeEvents)));
@@ -46,11 +47,12 @@ export const makeCore = Effect.fnUntraced(function* (
     Context.add(OriginCodec, yield* unlessProvided(OriginCodec, makeOriginCodec)),
     Context.add(Quarantine, makeMutex()),
   );
-  const accounts = yield* Effect.provide(makeAccounts({ directory, graceMs }), parts);
+  const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
-  yield* accounts.apply(roster);
+  yield* accounts.apply(runtimeConfig);
   yield* Effect.forkScoped(Effect.interruptible(Effect.provide(sweepForever, running)));
-  return Context.add(running, Outbox, yield* Effect.provide(makeOutbox, running));
+  const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
+  return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });
 
 /**
@@ -58,7 +60,7 @@ export const makeCore = Effect.fnUntraced(function* (
  * `OriginCodec` and `SendingHook` may be provided too.
  */
 export const coreLayer = (
-  roster: Roster,
+  runtimeConfig: RuntimeConfig,
   options?: CoreOptions,
 ): Layer.Layer<CoreServices, StoreError | ChannelSetupError, Storage | Transports> =>
-  Layer.scopedContext(makeCore(roster, options));
+  Layer.scopedContext(makeCore(runtimeConfig, options));

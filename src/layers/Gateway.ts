@@ -1,21 +1,21 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { ChannelSetupError } from "../services/channel/Channel.js";
-import type { Storage } from "../services/store/Storage.js";
-import type { StoreError } from "../services/store/StoreError.js";
-import type { Transports } from "../services/transport/Transports.js";
+import type { ChannelSetupError } from "../services/ports/Channel.js";
+import type { Storage } from "../services/ports/store/Storage.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
+import type { Transports } from "../services/ports/transport/Transports.js";
 import { type CoreServices, coreLayer } from "./Core.js";
 import { addressOf, type Config, decodeConfig, type GatewayOptions } from "./config/Config.js";
+import { type ConfigService, configService } from "./config/ConfigService.js";
 import type { ConfigError } from "./config/decode.js";
 import { inFile, loadConfig } from "./config/File.js";
-import { type Installation, installation } from "./config/Installation.js";
-import { resolveRoster } from "./config/Roster.js";
+import { resolveRuntimeConfig } from "./config/ResolveConfig.js";
 import { httpServer, type ListenError, type Listening } from "./http/Server.js";
+import { Jobs } from "./Jobs.js";
 import { type SqlServices, type StoreLocked, sqliteStorage } from "./storage/Sqlite.js";
 import { TransportsLive } from "./transport/index.js";
-import { Jobs } from "./upkeep/Jobs.js";
 
-export type GatewayServices = CoreServices | SqlServices | Transports | Installation;
+export type GatewayServices = CoreServices | SqlServices | Transports | ConfigService;
 export type GatewayError = ConfigError | StoreError | StoreLocked | ChannelSetupError | ListenError;
 
 /** A `command` works on the store and runs no account, so on Postgres it excludes nobody and joins nothing. */
@@ -29,7 +29,7 @@ const storageFor = ({ database, cluster, data }: Config, opener: Opener): Layer.
         const { clusterNode } = await import("./cluster/Cluster.js");
         return clusterNode(database, cluster, data);
       }
-      const { postgresStorage } = await import("./postgres/Postgres.js");
+      const { postgresStorage } = await import("./storage/postgres/Postgres.js");
       return postgresStorage(database, { as: opener === "command" ? "guest" : "sole" }, data);
     }),
   );
@@ -42,18 +42,20 @@ const presenceFor = (
   database === undefined || opener === "command"
     ? Layer.empty
     : Layer.unwrapEffect(
-        Effect.promise(async () => (await import("./postgres/Presence.js")).presence(cluster && addressOf(cluster))),
+        Effect.promise(async () =>
+          (await import("./storage/postgres/Presence.js")).presence(cluster && addressOf(cluster)),
+        ),
       );
 
 /** The store and the accounts, with no server. The whole config is checked before the store is opened. */
 export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.Layer<GatewayServices, GatewayError> =>
   Layer.unwrapEffect(
-    Effect.mapBoth(resolveRoster(config, config.folder), {
+    Effect.mapBoth(resolveRuntimeConfig(config, config.folder), {
       onFailure: inFile(config.file),
-      onSuccess: (roster) =>
+      onSuccess: (runtimeConfig) =>
         Layer.merge(Jobs, presenceFor(config, opener)).pipe(
-          Layer.provideMerge(installation(config, opener === "gateway")),
-          Layer.provideMerge(coreLayer(roster, { directory: config.data })),
+          Layer.provideMerge(configService(config, opener === "gateway")),
+          Layer.provideMerge(coreLayer(runtimeConfig, { directory: config.data })),
           Layer.provideMerge(storageFor(config, opener)),
         ),
     }),
@@ -86,8 +88,8 @@ export const Gateway = {
     options: Pick<GatewayOptions, "accounts" | "agents" | "routes">,
   ): Layer.Layer<CoreServices, GatewayError, Storage | Transports> =>
     decodeOptions(options).pipe(
-      Effect.flatMap((config) => resolveRoster(config, config.folder)),
-      Effect.map((roster) => coreLayer(roster)),
+      Effect.flatMap((config) => resolveRuntimeConfig(config, config.folder)),
+      Effect.map((runtimeConfig) => coreLayer(runtimeConfig)),
       Layer.unwrapEffect,
     ),
 } as const;

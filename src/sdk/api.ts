@@ -2,8 +2,8 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Schema from "effect/Schema";
-import { type DeliveryError, maybeSent } from "../domain/Failure.js";
-import { Http, type HttpHeaders, type HttpRequest, type HttpResponse } from "../services/transport/Http.js";
+import { type DeliveryError, maybeSent } from "../domain/message/Failure.js";
+import { Http, type HttpHeaders, type HttpRequest, type HttpResponse } from "../services/ports/transport/Http.js";
 import { decodeQuietly, parseJson } from "./decode.js";
 import { beforeSend, parseRetryAfter, statusFailure } from "./status.js";
 

@@ -2,13 +2,13 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
-import type { MessageCapabilities } from "../domain/Capabilities.js";
-import type { InboundEvent } from "../domain/Inbound.js";
-import type { MessageAttachment, MessageQuote, MessageTarget } from "../domain/Message.js";
-import * as Setting from "../domain/Setting.js";
-import type { Budget } from "../services/channel/Adapter.js";
-import type { Receiver } from "../services/channel/Receive.js";
-import type { StoreError } from "../services/store/StoreError.js";
+import type { InboundEvent } from "../domain/inbox/Inbound.js";
+import type { MessageCapabilities } from "../domain/message/Capabilities.js";
+import type { MessageAttachment, MessageQuote, MessageTarget } from "../domain/message/Message.js";
+import * as Setting from "../domain/settings/Setting.js";
+import type { Budget } from "../services/ports/Adapter.js";
+import type { Receiver } from "../services/ports/Receive.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
 import { ignoredEvent } from "./decode.js";
 
 /** What AppleScript alone can do. */

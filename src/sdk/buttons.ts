@@ -1,10 +1,10 @@
 // A button holds only so many bytes. A longer value is stored, and the button holds its key.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
-import type { InboundEvent } from "../domain/Inbound.js";
-import type { KeyValues } from "../services/channel/Host.js";
-import type { StoreError } from "../services/store/StoreError.js";
+import type { InboundEvent } from "../domain/inbox/Inbound.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
+import type { KeyValues } from "../services/ports/AccountHost.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
 import { ignoredEvent } from "./decode.js";
 import { shortKey } from "./keys.js";
 

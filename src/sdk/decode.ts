@@ -1,7 +1,7 @@
 import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import type * as Schema from "effect/Schema";
-import type { InboundEvent } from "../domain/Inbound.js";
+import type { InboundEvent } from "../domain/inbox/Inbound.js";
 
 /** Undefined when it is not JSON. */
 export const parseJson = (text: string | Buffer): unknown =>

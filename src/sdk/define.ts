@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
-import { Adapter, type ChannelMessageAdapter } from "../services/channel/Adapter.js";
-import type { ChannelDefinition, ChannelSetupError } from "../services/channel/Channel.js";
-import type { AccountHost } from "../services/channel/Host.js";
-import type { Transports } from "../services/transport/Transports.js";
+import type { AccountHost } from "../services/ports/AccountHost.js";
+import { Adapter, type ChannelMessageAdapter } from "../services/ports/Adapter.js";
+import type { ChannelDefinition, ChannelSetupError } from "../services/ports/Channel.js";
+import type { Transports } from "../services/ports/transport/Transports.js";
 
 export type AdapterEffect = Effect.Effect<
   ChannelMessageAdapter,

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
 import { MAX_ATTACHMENT_BYTES } from "../domain/Limits.js";
-import type { HttpRequest, HttpService } from "../services/transport/Http.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
+import type { HttpRequest, HttpService } from "../services/ports/transport/Http.js";
 import { statusFailure } from "./status.js";
 
 const MAX_REDIRECTS = 3;

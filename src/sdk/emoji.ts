@@ -1,6 +1,6 @@
 // For platforms that take a reaction by its short name. Slack and Mattermost use the same names.
 import * as Effect from "effect/Effect";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
 
 const COMMON = `👍 +1, 👎 -1, 👌 ok_hand, 👏 clap, 🙏 pray, 🙌 raised_hands, 👋 wave, 💪 muscle, 🤝 handshake, 👀 eyes,
   😀 grinning, 😄 smile, 😁 grin, 😆 laughing, 😂 joy, 😅 sweat_smile, 🙂 slightly_smiling_face, 😊 blush, 😉 wink,

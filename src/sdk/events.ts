@@ -1,5 +1,5 @@
 // Small readings of a platform's events.
-import type { InboundEvent } from "../domain/Inbound.js";
+import type { InboundEvent } from "../domain/inbox/Inbound.js";
 import { shortKey } from "./keys.js";
 
 const EXCERPT_LENGTH = 200;

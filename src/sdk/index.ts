@@ -1,10 +1,7 @@
 // waybill/channel-message: all that a channel needs, and all of Waybill that it may import.
-export type { PartPayload } from "../domain/Batch.js";
-export { type LengthUnit, MessageCapabilities, type Recovery, textLength } from "../domain/Capabilities.js";
-export * from "../domain/Failure.js";
-export * from "../domain/Inbound.js";
+
+export * from "../domain/inbox/Inbound.js";
 export { MAX_ATTACHMENT_BYTES } from "../domain/Limits.js";
-export * from "../domain/Message.js";
 export {
   type Block,
   type CommonMarkOptions,
@@ -21,21 +18,25 @@ export {
   toPlainText,
   toStyledText,
 } from "../domain/markdown/index.js";
-export { MessageOrigin, shouldDropOpenClawEcho } from "../domain/Origin.js";
+export type { PartPayload } from "../domain/message/Batch.js";
+export { type LengthUnit, MessageCapabilities, type Recovery, textLength } from "../domain/message/Capabilities.js";
+export * from "../domain/message/Failure.js";
+export * from "../domain/message/Message.js";
+export { MessageOrigin, shouldDropOpenClawEcho } from "../domain/message/Origin.js";
+export { MessageReceipt, PartKind, PartReceipt } from "../domain/message/Receipt.js";
 export { decodeStrictly, problemsInWords } from "../domain/Problems.js";
-export { MessageReceipt, PartKind, PartReceipt } from "../domain/Receipt.js";
-export * as Setting from "../domain/Setting.js";
-export * from "../services/channel/Adapter.js";
-export * from "../services/channel/Channel.js";
-export * from "../services/channel/Host.js";
-export * from "../services/channel/Receive.js";
+export * as Setting from "../domain/settings/Setting.js";
+export * from "../services/ports/AccountHost.js";
+export * from "../services/ports/Adapter.js";
+export * from "../services/ports/Channel.js";
+export * from "../services/ports/Receive.js";
+export { StoreError } from "../services/ports/store/StoreError.js";
+export * from "../services/ports/transport/Connection.js";
+export * from "../services/ports/transport/Http.js";
+export * from "../services/ports/transport/Processes.js";
+export * from "../services/ports/transport/Sockets.js";
+export type { Transports } from "../services/ports/transport/Transports.js";
 export * from "../services/runtime/Mutex.js";
-export { StoreError } from "../services/store/StoreError.js";
-export * from "../services/transport/Connection.js";
-export * from "../services/transport/Http.js";
-export * from "../services/transport/Processes.js";
-export * from "../services/transport/Sockets.js";
-export type { Transports } from "../services/transport/Transports.js";
 export * from "./api.js";
 export * as AppleMessages from "./appleMessages.js";
 export * from "./atNames.js";

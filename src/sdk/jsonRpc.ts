@@ -6,9 +6,9 @@ import * as Option from "effect/Option";
 import * as Queue from "effect/Queue";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { DeliveryError, maybeSent, notSent } from "../domain/Failure.js";
-import type { Connection } from "../services/transport/Connection.js";
-import { type Child, Processes, type SpawnRequest } from "../services/transport/Processes.js";
+import { DeliveryError, maybeSent, notSent } from "../domain/message/Failure.js";
+import type { Connection } from "../services/ports/transport/Connection.js";
+import { type Child, Processes, type SpawnRequest } from "../services/ports/transport/Processes.js";
 import { decodeQuietly, parseJson } from "./decode.js";
 import { makeCorrelator } from "./socket.js";
 

@@ -5,10 +5,10 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
-import { WebhookRefused, type WebhookRequest } from "../services/channel/Receive.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
+import { WebhookRefused, type WebhookRequest } from "../services/ports/Receive.js";
+import type { Http } from "../services/ports/transport/Http.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
-import type { Http } from "../services/transport/Http.js";
 import { makeApiClient } from "./api.js";
 
 const KEYS_LAST_MS = 60 * 60_000;

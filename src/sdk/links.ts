@@ -2,7 +2,7 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
 
 /** Whether it is on the configured `apiUrl`'s origin, or by HTTPS on one of these domains or under it. */
 export const isPlatformUrl = (url: string, apiUrl: string, domains: ReadonlyArray<string>): boolean => {

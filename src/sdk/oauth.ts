@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
-import type { Http, HttpHeaders } from "../services/transport/Http.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
+import type { Http, HttpHeaders } from "../services/ports/transport/Http.js";
 import { makeApiClient } from "./api.js";
 import { makeTokenCache, type TokenCache } from "./token.js";
 

@@ -1,5 +1,5 @@
 import { identity } from "effect/Function";
-import type { MessageOriginAdapter } from "../services/channel/Adapter.js";
+import type { MessageOriginAdapter } from "../services/ports/Adapter.js";
 
 /** For platforms whose metadata holds any JSON: `OutboundPart.metadata` and `InboundMessage.metadata` are the origin. */
 export const jsonOrigin: MessageOriginAdapter = { encode: identity, decode: identity };

@@ -2,11 +2,11 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
-import type { InboundEvent } from "../domain/Inbound.js";
-import type { PartReceipt } from "../domain/Receipt.js";
-import type { OutboundPart, Reconciliation } from "../services/channel/Adapter.js";
-import type { KeyValues } from "../services/channel/Host.js";
+import type { InboundEvent } from "../domain/inbox/Inbound.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
+import type { PartReceipt } from "../domain/message/Receipt.js";
+import type { KeyValues } from "../services/ports/AccountHost.js";
+import type { OutboundPart, Reconciliation } from "../services/ports/Adapter.js";
 import { shortKey } from "./keys.js";
 
 /** One of the account's messages in a conversation's history. */

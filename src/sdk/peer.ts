@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { ChannelSetupError } from "../services/channel/Channel.js";
+import { ChannelSetupError } from "../services/ports/Channel.js";
 
 /** Loads a package that Waybill does not install. `spec` is what to give npm, such as `name@1.2.3`. */
 export const loadOptionalPeer = <Module>(

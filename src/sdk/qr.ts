@@ -3,7 +3,7 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { AccountHost } from "../services/channel/Host.js";
+import { AccountHost } from "../services/ports/AccountHost.js";
 
 /** The text that the code stands for, or the picture where a platform gives only that. */
 export type LoginCode = { readonly text: string } | { readonly png: Uint8Array };

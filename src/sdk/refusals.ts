@@ -1,5 +1,5 @@
 // Questions that channels ask of a failure.
-import { type DeliveryError, type FailureDetails, notSent } from "../domain/Failure.js";
+import { type DeliveryError, type FailureDetails, notSent } from "../domain/message/Failure.js";
 
 /** Asking again would get the same answer, and the rest of the account is unaffected. */
 export const isFinal = ({ kind }: DeliveryError): boolean =>

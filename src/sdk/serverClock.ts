@@ -1,6 +1,6 @@
 // A lookup that goes back by this machine's time would miss its part, and call it absent, if this clock were ahead.
 import * as Effect from "effect/Effect";
-import type { HttpResponse } from "../services/transport/Http.js";
+import type { HttpResponse } from "../services/ports/transport/Http.js";
 
 export interface ServerClock {
   /** Learns the difference from an answer's Date header. */

@@ -1,7 +1,7 @@
 // Checks that several channels' configs share.
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
-import * as Setting from "../domain/Setting.js";
+import * as Setting from "../domain/settings/Setting.js";
 
 export const textMatching = (pattern: RegExp, expected: string): typeof Setting.Text =>
   Setting.Text.pipe(Schema.filter((text) => pattern.test(text), { message: () => `expected ${expected}` }));

@@ -1,8 +1,8 @@
 // A `presence` lookup for platforms with no history to ask, whose source shows the account its own messages.
 import * as Effect from "effect/Effect";
-import type { DeliveryError } from "../domain/Failure.js";
-import type { OutboundPart, Reconciliation } from "../services/channel/Adapter.js";
-import type { KeyValues } from "../services/channel/Host.js";
+import type { DeliveryError } from "../domain/message/Failure.js";
+import type { KeyValues } from "../services/ports/AccountHost.js";
+import type { OutboundPart, Reconciliation } from "../services/ports/Adapter.js";
 import { makeOwnMessages, type OwnMessage, type OwnMessages } from "./ownMessages.js";
 
 const KEPT = 1000;

@@ -3,8 +3,8 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Scope from "effect/Scope";
-import { type DeliveryError, maybeSent, notSent } from "../domain/Failure.js";
-import type { Connection, ConnectionClosed } from "../services/transport/Connection.js";
+import { type DeliveryError, maybeSent, notSent } from "../domain/message/Failure.js";
+import type { Connection, ConnectionClosed } from "../services/ports/transport/Connection.js";
 import { parseJson } from "./decode.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;

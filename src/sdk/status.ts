@@ -5,7 +5,7 @@ import {
   failureOf,
   maybeSent,
   notSent,
-} from "../domain/Failure.js";
+} from "../domain/message/Failure.js";
 
 const REFUSALS: Readonly<Record<number, DeliveryFailureKind>> = {
   400: "invalid_payload",

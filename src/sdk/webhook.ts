@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Redacted from "effect/Redacted";
 import type * as Schema from "effect/Schema";
-import { WebhookRefused, type WebhookRequest } from "../services/channel/Receive.js";
+import { WebhookRefused, type WebhookRequest } from "../services/ports/Receive.js";
 import { decodeQuietly, parseJson } from "./decode.js";
 
 type Check = Effect.Effect<void, WebhookRefused>;

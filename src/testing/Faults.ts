@@ -2,21 +2,21 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { type DeliveryError, notSent } from "../domain/Failure.js";
+import { type DeliveryError, notSent } from "../domain/message/Failure.js";
 import type { DatabaseService } from "../layers/storage/Database.js";
 import {
   Adapter,
   type ChannelMessageAdapter,
   type NativeStream,
   type OutboundPart,
-} from "../services/channel/Adapter.js";
-import type { AnyChannel } from "../services/channel/Channel.js";
-import { StoreError } from "../services/store/StoreError.js";
-import type { Connection } from "../services/transport/Connection.js";
-import { Http } from "../services/transport/Http.js";
-import { Processes, type SpawnRequest } from "../services/transport/Processes.js";
-import { Sockets, type TcpRequest, type WebSocketRequest } from "../services/transport/Sockets.js";
-import type { Transports } from "../services/transport/Transports.js";
+} from "../services/ports/Adapter.js";
+import type { AnyChannel } from "../services/ports/Channel.js";
+import { StoreError } from "../services/ports/store/StoreError.js";
+import type { Connection } from "../services/ports/transport/Connection.js";
+import { Http } from "../services/ports/transport/Http.js";
+import { Processes, type SpawnRequest } from "../services/ports/transport/Processes.js";
+import { Sockets, type TcpRequest, type WebSocketRequest } from "../services/ports/transport/Sockets.js";
+import type { Transports } from "../services/ports/transport/Transports.js";
 
 export interface Boundary {
   readonly at: "commit" | "send" | "edit" | "delete" | "lookup";

@@ -12,27 +12,27 @@ import * as Random from "effect/Random";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { AccountStatus } from "../domain/AccountStatus.js";
-import type { InboxRecord } from "../domain/InboxRecord.js";
-import { type DurableSendIntent, isSettled } from "../domain/Intent.js";
-import type { SendRequest } from "../domain/SendRequest.js";
-import { RouteRule } from "../domain/Settings.js";
+import type { InboxRecord } from "../domain/inbox/InboxRecord.js";
+import { type DurableSendIntent, isSettled } from "../domain/intent/Intent.js";
+import type { SendRequest } from "../domain/intent/SendRequest.js";
+import { RouteRule } from "../domain/settings/Settings.js";
 import type { ConfigError } from "../layers/config/decode.js";
-import { type AccountInput, type AgentInput, resolveRoster } from "../layers/config/Roster.js";
+import { type AccountInput, type AgentInput, resolveRuntimeConfig } from "../layers/config/ResolveConfig.js";
 import { type HookAnswer, serveWebhook } from "../layers/http/Hooks.js";
 import { Database } from "../layers/storage/Database.js";
 import { selectRecords } from "../layers/storage/SqlInbox.js";
 import { selectIntents } from "../layers/storage/SqlIntents.js";
 import { MemoryStorage, type SqlServices } from "../layers/storage/Sqlite.js";
-import { Accounts } from "../services/accounts/Accounts.js";
-import type { Roster } from "../services/accounts/Spec.js";
-import type { ChannelSetupError } from "../services/channel/Channel.js";
-import { Events, type GatewayEvent } from "../services/Events.js";
-import { Outbox, type SendError } from "../services/send/Outbox.js";
-import { IntentStore } from "../services/store/IntentStore.js";
-import type { Storage } from "../services/store/Storage.js";
-import type { StoreError } from "../services/store/StoreError.js";
+import { Accounts } from "../services/account/Accounts.js";
+import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
+import { Outbox, type SendError } from "../services/outbound/Outbox.js";
+import type { ChannelSetupError } from "../services/ports/Channel.js";
+import { IntentStore } from "../services/ports/store/IntentStore.js";
+import type { Storage } from "../services/ports/store/Storage.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
+import { Events, type GatewayEvent } from "../services/runtime/Events.js";
 import type { FaultPlan } from "./Faults.js";
-import { makeLives, type TestServices } from "./Lives.js";
+import { makeGatewayInstances, type TestServices } from "./GatewayInstances.js";
 import { type TestTime, type TimeOptions, useTestTime } from "./Time.js";
 import { type FakePlatform, fakeTransports } from "./transport/index.js";
 
@@ -129,17 +129,17 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     Layer.mergeAll(options.storage ?? MemoryStorage, fakeTransports(options.platform ?? {}), Events.layer),
   );
   yield* Context.get(lasting, Events).listen((event) => events.push(event));
-  const rosterOf = ({ accounts, agents = {}, routes = [] }: TestConfig): Effect.Effect<Roster, ConfigError> =>
-    resolveRoster({ accounts, agents, routes: Schema.decodeSync(Schema.Array(RouteRule))(routes) }, ".").pipe(
+  const rosterOf = ({ accounts, agents = {}, routes = [] }: TestConfig): Effect.Effect<RuntimeConfig, ConfigError> =>
+    resolveRuntimeConfig({ accounts, agents, routes: Schema.decodeSync(Schema.Array(RouteRule))(routes) }, ".").pipe(
       Effect.provide(lasting),
     );
-  let roster = yield* rosterOf(options);
+  let runtimeConfig = yield* rosterOf(options);
   let storeDown = false;
   let crashes = 0;
-  const lives = yield* makeLives({
+  const lives = yield* makeGatewayInstances({
     ...options,
     lasting,
-    roster: () => roster,
+    runtimeConfig: () => runtimeConfig,
     storeIsDown: () => storeDown,
     onCrash: () => crashes++,
     faultAt: (boundary) => {
@@ -188,7 +188,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   });
   const submit: TestGateway["submit"] = (request) => run(Effect.flatMap(Outbox, (outbox) => outbox.submit(request)));
   const start: TestGateway["start"] = Effect.fnUntraced(function* (config) {
-    if (config) roster = yield* rosterOf(config);
+    if (config) runtimeConfig = yield* rosterOf(config);
     yield* driven(lives.start);
   });
   const crash = driven(lives.end("crash"));
@@ -221,7 +221,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
       ),
     status: (account) => {
       const life = lives.current();
-      return life && Context.get(life.services, Accounts).find(account)?.account.link.status();
+      return life && Context.get(life.services, Accounts).find(account)?.account.connection.status();
     },
     intents: Effect.orDie(Effect.suspend(() => selectIntents(database, "true ORDER BY i.created_at, i.seq", []))),
     inbox: Effect.orDie(Effect.suspend(() => selectRecords(database, "true ORDER BY seq", []))),

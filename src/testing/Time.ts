@@ -14,9 +14,9 @@ export interface TestTime extends TestClock.TestClock {
   readonly now: () => number;
   /** Lets everything run that can without time passing. */
   readonly settle: Effect.Effect<void>;
-  /** Moves the clock from timer to timer until `done`, for `within` at most. It says whether that was reached. */
+  /** ConversationRedirects the clock from timer to timer until `done`, for `within` at most. It says whether that was reached. */
   readonly runUntil: (done: () => boolean, within: Duration.DurationInput) => Effect.Effect<boolean>;
-  /** Moves the clock in one jump, as a machine that was asleep finds it. */
+  /** ConversationRedirects the clock in one jump, as a machine that was asleep finds it. */
   readonly leap: (duration: Duration.DurationInput) => Effect.Effect<void>;
 }
 

@@ -1,8 +1,8 @@
 import * as Either from "effect/Either";
 import * as FastCheck from "effect/FastCheck";
 import { expect, it } from "vitest";
-import { Instant } from "../../src/domain/Instant.js";
 import { decodeStrictly, problemsInWords } from "../../src/domain/Problems.js";
+import { Instant } from "../../src/domain/settings/Instant.js";
 
 const read = (input) => Either.getOrElse(decodeStrictly(Instant, input), problemsInWords);
 const NINE = Date.UTC(2027, 2, 1, 9);

@@ -2,8 +2,8 @@ import * as Either from "effect/Either";
 import * as fc from "effect/FastCheck";
 import * as Schema from "effect/Schema";
 import { describe, expect, it } from "vitest";
-import { DurableSendIntent, IntentStatus, outcomeOf, receiptOf } from "../../src/domain/Intent.js";
-import { transition } from "../../src/domain/IntentMachine.js";
+import { DurableSendIntent, IntentStatus, outcomeOf, receiptOf } from "../../src/domain/intent/Intent.js";
+import { transition } from "../../src/domain/intent/IntentMachine.js";
 
 const failure = { kind: "transient", certainty: "maybe_sent", message: "why" };
 const unit = (index) => ({ index, kind: "text", required: true, payload: { text: `part ${index}` } });

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { wayOutOfDoubt } from "../../src/domain/DoubtPolicy.js";
-import { DeliveryFailureKind } from "../../src/domain/Failure.js";
-import { remedyFor } from "../../src/domain/FailurePolicy.js";
-import { parseCommand } from "../../src/domain/InboxRecord.js";
-import { GatewayFailureCode, gatewayFailureOrigin, shouldDropOpenClawEcho } from "../../src/domain/Origin.js";
+import { parseCommand } from "../../src/domain/inbox/InboxRecord.js";
+import { wayOutOfDoubt } from "../../src/domain/intent/DoubtPolicy.js";
+import { remedyFor } from "../../src/domain/intent/FailurePolicy.js";
+import { DeliveryFailureKind } from "../../src/domain/message/Failure.js";
+import { GatewayFailureCode, gatewayFailureOrigin, shouldDropOpenClawEcho } from "../../src/domain/message/Origin.js";
 
 const unit = { index: 0, kind: "text", required: true, payload: { text: "hi" } };
 const doing = (action) => ({ unit: { ...unit, action } });

@@ -4,7 +4,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { Accounts, StoreError } from "../../src/index.js";
 import { ONLY_FORWARDED } from "../../src/sdk/index.js";
-import { makePacer } from "../../src/services/accounts/Pacer.js";
+import { makeRateLimiter } from "../../src/services/runtime/RateLimiter.js";
 import { LONG, onQa, PARTS, refusal } from "./harness.js";
 
 const setPaused = (w, paused) =>
@@ -95,8 +95,8 @@ it("pacing goes on evenly when the machine's clock is set back", () => {
     unsafeCurrentTimeMillis: () => times.wall,
     unsafeCurrentTimeNanos: () => BigInt(times.steady) * 1_000_000n,
   });
-  const pacer = makePacer(budgets, clock);
-  const take = () => pacer.tryTake({ id: "chat" }, "final");
+  const rateLimiter = makeRateLimiter(budgets, clock);
+  const take = () => rateLimiter.tryTake({ id: "chat" }, "final");
   expect([take(), take()]).toEqual([true, false]);
   Object.assign(times, { wall: times.wall - 600_000, steady: times.steady + 1000 });
   expect(take()).toBe(true);

@@ -1,10 +1,10 @@
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { maybeSent, notSent, StoreError } from "../../src/sdk/index.js";
-import { Accounts } from "../../src/services/accounts/Accounts.js";
-import { mendIntent } from "../../src/services/operate/Mend.js";
-import { Outbox } from "../../src/services/send/Outbox.js";
-import { Blobs } from "../../src/services/store/Blobs.js";
+import { Accounts } from "../../src/services/account/Accounts.js";
+import { repairIntent } from "../../src/services/admin/Repair.js";
+import { Outbox } from "../../src/services/outbound/Outbox.js";
+import { Blobs } from "../../src/services/ports/store/Blobs.js";
 import { faultAt } from "../../src/testing/index.js";
 import { ALICE } from "../channels/telegram/fake.js";
 import { LONG, onQa, onTelegram, PARTS, refusal } from "./harness.js";
@@ -13,7 +13,7 @@ const gaps = (calls) => calls.slice(1).map(({ at }, index) => at - calls[index].
 const mend = (w, type) =>
   Effect.gen(function* () {
     const [intent] = yield* w.gateway.intents;
-    return yield* w.settled(yield* w.gateway.run(mendIntent(intent, { type })));
+    return yield* w.settled(yield* w.gateway.run(repairIntent(intent, { type })));
   });
 
 describe("a part that was certainly not sent", () => {

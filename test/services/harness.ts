@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Stream from "effect/Stream";
 import telegram from "../../src/channels/telegram/index.js";
-import { viewOf } from "../../src/domain/IntentView.js";
+import { viewOf } from "../../src/domain/intent/IntentView.js";
 import { Adapter } from "../../src/sdk/index.js";
 import { makeQaRoom, makeTestGateway, qaChannel } from "../../src/testing/index.js";
 import { ALICE, makeTelegramFake, TOKEN } from "../channels/telegram/fake.js";

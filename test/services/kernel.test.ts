@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import * as Tracer from "effect/Tracer";
-import { AgentError } from "../../src/domain/AgentEvent.js";
-import { SendingHook } from "../../src/services/send/Hooks.js";
-import { Sessions } from "../../src/services/store/Sessions.js";
-import { turn } from "../../src/services/turn/Entries.js";
+import { AgentError } from "../../src/domain/turn/AgentEvent.js";
+import { SendingHook } from "../../src/services/outbound/SendingHook.js";
+import { Sessions } from "../../src/services/ports/store/Sessions.js";
+import { turn } from "../../src/services/turn/TurnRun.js";
 import { agentOf, onQa, openQa, refusal } from "./harness.js";
 
 const STAGES = [

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
-import { makeLanes } from "../../src/services/accounts/Lanes.js";
+import { makeLanes } from "../../src/services/runtime/Lanes.js";
 
 it.live("a clean stop waits for a claim whose lane has not taken its first step", () =>
   Effect.gen(function* () {

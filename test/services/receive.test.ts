@@ -1,11 +1,11 @@
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { AgentError } from "../../src/domain/AgentEvent.js";
-import { gatewayFailureOrigin } from "../../src/domain/Origin.js";
-import { OriginCodec } from "../../src/services/receive/OriginCodec.js";
-import { approvePairing, listPairings, revokePairing } from "../../src/services/receive/Pairings.js";
-import { Inbox } from "../../src/services/store/Inbox.js";
+import { gatewayFailureOrigin } from "../../src/domain/message/Origin.js";
+import { AgentError } from "../../src/domain/turn/AgentEvent.js";
+import { OriginCodec } from "../../src/services/account/OriginCodec.js";
+import { approvePairing, listPairings, revokePairing } from "../../src/services/inbound/Pairings.js";
+import { Inbox } from "../../src/services/ports/store/Inbox.js";
 import { faultAt } from "../../src/testing/index.js";
 import { ALICE } from "../channels/telegram/fake.js";
 import { agentOf, NOTICE, onQa, onTelegram, openQa } from "./harness.js";

@@ -1,13 +1,13 @@
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { gatewayFailureOrigin } from "../../src/domain/Origin.js";
+import { gatewayFailureOrigin } from "../../src/domain/message/Origin.js";
 import { notSent } from "../../src/sdk/index.js";
-import { mendIntent } from "../../src/services/operate/Mend.js";
-import { SendingHook } from "../../src/services/send/Hooks.js";
-import { Outbox } from "../../src/services/send/Outbox.js";
-import { withSendContext } from "../../src/services/send/SendContext.js";
-import { Blobs } from "../../src/services/store/Blobs.js";
+import { repairIntent } from "../../src/services/admin/Repair.js";
+import { Outbox } from "../../src/services/outbound/Outbox.js";
+import { withSendContext } from "../../src/services/outbound/SendContext.js";
+import { SendingHook } from "../../src/services/outbound/SendingHook.js";
+import { Blobs } from "../../src/services/ports/store/Blobs.js";
 import { faultAt } from "../../src/testing/index.js";
 import { ALICE } from "../channels/telegram/fake.js";
 import { FILE, LONG, onQa, onTelegram, PARTS, refusal } from "./harness.js";
@@ -195,7 +195,7 @@ describe("time", () => {
       ({ status, failure }) => status === "cancelled" && failure.message === "expired",
     );
     expect([w.texts(), expired.length]).toEqual([["fresh"], 110]);
-    yield* w.settled(yield* w.gateway.run(mendIntent(expired[0], { type: "retry" })));
+    yield* w.settled(yield* w.gateway.run(repairIntent(expired[0], { type: "retry" })));
     expect(w.texts()).toEqual(["fresh", "stale"]);
   });
 
@@ -240,7 +240,7 @@ describe("attachments", () => {
   onQa("a failed send keeps its file for a retry", {}, function* (w) {
     w.fail({ answer: refusal("permission") });
     yield* w.send("", { attachments: [FILE] });
-    yield* w.settled(yield* w.gateway.run(mendIntent((yield* w.gateway.intents)[0], { type: "retry" })));
+    yield* w.settled(yield* w.gateway.run(repairIntent((yield* w.gateway.intents)[0], { type: "retry" })));
     expect(w.room.visible()).toMatchObject([{ file: { size: 3 } }]);
   });
 

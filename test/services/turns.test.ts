@@ -1,10 +1,10 @@
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { AgentError } from "../../src/domain/AgentEvent.js";
+import { AgentError } from "../../src/domain/turn/AgentEvent.js";
 import { Journal } from "../../src/layers/storage/Journal.js";
-import { retryEvent } from "../../src/services/operate/Mend.js";
-import { Inbox } from "../../src/services/store/Inbox.js";
+import { retryEvent } from "../../src/services/admin/Repair.js";
+import { Inbox } from "../../src/services/ports/store/Inbox.js";
 import { faultAt } from "../../src/testing/index.js";
 import { ALICE } from "../channels/telegram/fake.js";
 import { FILE, NOTICE, onQa, onTelegram, refusal } from "./harness.js";

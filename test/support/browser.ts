@@ -1,4 +1,4 @@
-// Headless Chromium, found on PATH or named by CHROMIUM. Guard its tests with `it.runIf(hasBrowser)`.
+// Headless Chromium, found on PATH or named by CHROMIUM. AdapterCalls its tests with `it.runIf(hasBrowser)`.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { onTestFinished } from "vitest";

@@ -15,8 +15,8 @@ const ACCOUNTS = {
 
 /** `before` runs ahead of the first page. The test ends by calling `expectNothingRan`. */
 const openConsole = async ({ before, viewport, agent = { type: "echo" } } = {}) => {
-  const installation = makeInstallation({ agents: { main: agent }, accounts: ACCOUNTS });
-  const gateway = await installation.start();
+  const configService = makeInstallation({ agents: { main: agent }, accounts: ACCOUNTS });
+  const gateway = await configService.start();
   const api = async (...request) => (await gateway.request(...request)).body;
   const send = (to, text) => api("/v1/messages?wait=true", { account: "local", to, text });
   const prepared = await before?.({ api, send });
@@ -27,7 +27,7 @@ const openConsole = async ({ before, viewport, agent = { type: "echo" } } = {}) 
     await page.keyboard.press("Enter");
   };
   return {
-    ...{ installation, gateway, api, send, prepared, page, role, signIn },
+    ...{ configService, gateway, api, send, prepared, page, role, signIn },
     see: (text, within = page) => within.getByText(text).first().waitFor(),
     row: (text) => page.locator("tbody tr", { hasText: text }),
     rows: (count) => eventually(async () => (await page.locator("tbody tr").count()) === count),
@@ -42,7 +42,7 @@ const openConsole = async ({ before, viewport, agent = { type: "echo" } } = {}) 
 
 describe.runIf(hasBrowser)("the console", () => {
   it("asks for the token, shows health and charts as they change, and outlives a restart", async () => {
-    const { installation, gateway, api, send, page, role, signIn, see, row, expectNothingRan } = await openConsole();
+    const { configService, gateway, api, send, page, role, signIn, see, row, expectNothingRan } = await openConsole();
     const fetched = [];
     page.on("request", (request) => fetched.push(request.url()));
     expect(page.url()).toBe(gateway.console);
@@ -86,11 +86,11 @@ describe.runIf(hasBrowser)("the console", () => {
 
     await gateway.kill();
     await see("cannot be reached");
-    installation.configure({
+    configService.configure({
       http: { port: Number(new URL(gateway.url).port) },
       accounts: { other: { channel: "qa" } },
     });
-    await installation.start();
+    await configService.start();
     await see("connected", row("other"));
     expect(await page.getByText("cannot be reached").count()).toBe(0);
     await expectNothingRan();

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { Flag, Int, Secret, Text, Url, withDefault } from "../../domain/Setting.js";
+import { Flag, Int, Secret, Text, Url, withDefault } from "../../domain/settings/Setting.js";
 
 const { optional } = Schema;
 

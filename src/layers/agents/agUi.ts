@@ -2,8 +2,8 @@ import { EventType } from "@ag-ui/core";
 import { EventSchema } from "@ag-ui/core/schemas";
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
-import type { AgentEvent, FinalEvent } from "../../domain/AgentEvent.js";
 import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
+import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
 import { decodeEvent } from "./answer.js";
 import { agentError, type Endpoint, type Events, parseJson, shownCode } from "./endpoint.js";
 

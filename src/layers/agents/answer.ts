@@ -3,7 +3,8 @@ import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
-import { type AgentError, AgentEvent, AttachmentInput } from "../../domain/AgentEvent.js";
+import { AttachmentInput } from "../../domain/message/Content.js";
+import { type AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
 import { agentError, type Events } from "./endpoint.js";
 
 const { optional } = Schema;

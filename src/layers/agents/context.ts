@@ -1,6 +1,6 @@
-import { NO_REPLY } from "../../domain/AgentEvent.js";
-import type { MessageActor, MessageQuote } from "../../domain/Message.js";
-import type { Turn } from "../../services/turn/Agent.js";
+import type { MessageActor, MessageQuote } from "../../domain/message/Message.js";
+import { NO_REPLY } from "../../domain/turn/AgentEvent.js";
+import type { Turn } from "../../services/ports/Agent.js";
 import type { InlineMedia } from "./media.js";
 
 const nameOf = (actor: MessageActor | undefined): string | undefined => actor?.name ?? actor?.username ?? actor?.id;

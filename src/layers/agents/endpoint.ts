@@ -8,8 +8,8 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { createParser } from "eventsource-parser";
-import { AgentError, type AgentEvent } from "../../domain/AgentEvent.js";
-import type { HttpHeaders, HttpResponse, HttpService } from "../../services/transport/Http.js";
+import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { HttpHeaders, HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
 
 export interface Endpoint {
   readonly url: string;

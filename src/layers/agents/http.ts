@@ -1,9 +1,9 @@
 import type { ContentPart, RunAgentInput } from "@ag-ui/core";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import type { AgentError, AgentEvent } from "../../domain/AgentEvent.js";
-import type { HttpResponse, HttpService } from "../../services/transport/Http.js";
-import type { AgentService, Turn } from "../../services/turn/Agent.js";
+import type { AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { AgentService, Turn } from "../../services/ports/Agent.js";
+import type { HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
 import type { HttpAgentConfig } from "./AgentConfig.js";
 import { makeAgUiTranslator } from "./agUi.js";
 import { decodeAnswer } from "./answer.js";

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
-import { Http } from "../../services/transport/Http.js";
-import type { AgentService } from "../../services/turn/Agent.js";
+import type { AgentService } from "../../services/ports/Agent.js";
+import { Http } from "../../services/ports/transport/Http.js";
 import type { AgentConfig } from "./AgentConfig.js";
 
 const echo: AgentService = { run: ({ text }) => Effect.succeed({ type: "final", text, format: "plain" } as const) };

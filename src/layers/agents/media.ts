@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import type { TurnMedia } from "../../services/turn/Agent.js";
+import type { TurnMedia } from "../../services/ports/Agent.js";
 
 /** For all the files of one turn together. */
 const MAX_MEDIA_BYTES = 20 * 1024 * 1024;

@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Runtime from "effect/Runtime";
 import * as Stream from "effect/Stream";
-import { AgentError, type AgentEvent } from "../../domain/AgentEvent.js";
-import type { TranscriptEntry } from "../../domain/Transcript.js";
-import type { AgentService, Turn, TurnMedia } from "../../services/turn/Agent.js";
+import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
+import type { AgentService, Turn, TurnMedia } from "../../services/ports/Agent.js";
 
 export interface PromiseTurn extends Omit<Turn, "transcript" | "media"> {
   readonly transcript: () => Promise<ReadonlyArray<TranscriptEntry>>;

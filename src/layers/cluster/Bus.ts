@@ -1,18 +1,18 @@
-// News between nodes, by LISTEN and NOTIFY. Any of it may be lost: the store is the record, and the sweep reads it.
+// ClusterMessage between nodes, by LISTEN and NOTIFY. Any of it may be lost: the store is the record, and the sweep reads it.
 import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { AccountStatus } from "../../domain/AccountStatus.js";
-import { SILENCE_MS } from "../postgres/Ownership.js";
-import { type DatabaseUrl, openPool } from "../postgres/Pool.js";
-import { executeIn } from "../postgres/Statements.js";
 import { afterPendingInput } from "../storage/Database.js";
+import { SILENCE_MS } from "../storage/postgres/Ownership.js";
+import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
+import { executeIn } from "../storage/postgres/Statements.js";
 
 const { Literal, Struct, String: Text } = Schema;
 
-const News = Schema.Union(
+const ClusterMessage = Schema.Union(
   /** A record was committed. */
   Struct({ type: Literal("intent", "inbox"), id: Text }),
   Struct({ type: Literal("work"), account: Text, lane: Literal("send", "turn"), conversation: Text }),
@@ -21,12 +21,12 @@ const News = Schema.Union(
   /** From the node that runs the account, or that has just stopped. */
   Struct({ type: Literal("status"), status: AccountStatus }),
 );
-export type News = typeof News.Type;
+export type ClusterMessage = typeof ClusterMessage.Type;
 
 export interface Bus {
   /** Tells every other node. */
-  readonly tell: (news: News) => void;
-  readonly hear: (listener: (news: News) => void) => void;
+  readonly tell: (message: ClusterMessage) => void;
+  readonly hear: (listener: (message: ClusterMessage) => void) => void;
 }
 
 const CHANNEL = "waybill";
@@ -35,8 +35,8 @@ const PIECE = /.{1,7000}/g;
 const KEEP_ALIVE_MS = 1000;
 const ANSWER_WITHIN_MS = 5000;
 
-/** News that a later version added is passed over. */
-const decodeNews = Schema.decodeUnknownOption(Schema.parseJson(News));
+/** ClusterMessage that a later version added is passed over. */
+const decodeMessage = Schema.decodeUnknownOption(Schema.parseJson(ClusterMessage));
 
 /** One transaction's notifications arrive together and in order. Each names its sender, and how many more follow. */
 const toPieces = (sender: string, lines: Iterable<string>): ReadonlyArray<string> => {
@@ -59,11 +59,11 @@ const makeReader = (self: string, onLine: (line: string) => void): ((payload: st
 
 export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn.Return<Bus, never, Scope.Scope> {
   const self = randomUUID();
-  const listeners: Array<(news: News) => void> = [];
+  const listeners: Array<(message: ClusterMessage) => void> = [];
   const untold = new Set<string>();
   const due = yield* Effect.makeLatch(true);
   const read = makeReader(self, (line) =>
-    Option.map(decodeNews(line), (news) => listeners.forEach((listener) => listener(news))),
+    Option.map(decodeMessage(line), (message) => listeners.forEach((listener) => listener(message))),
   );
   const execute = executeIn(
     yield* openPool(url, {
@@ -95,8 +95,8 @@ export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn
 
   return {
     hear: (listener) => void listeners.push(listener),
-    tell: (news) => {
-      untold.add(JSON.stringify(news));
+    tell: (message) => {
+      untold.add(JSON.stringify(message));
       due.unsafeOpen();
     },
   };

@@ -1,13 +1,13 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Placement } from "../../services/accounts/Placement.js";
-import { Events } from "../../services/Events.js";
-import type { StoreError } from "../../services/store/StoreError.js";
+import { Placement } from "../../services/ports/Placement.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { Events } from "../../services/runtime/Events.js";
 import { addressOf, type ClusterConfig } from "../config/Config.js";
 import type { ListenError } from "../http/Server.js";
-import type { DatabaseUrl } from "../postgres/Pool.js";
-import { postgresStorage } from "../postgres/Postgres.js";
+import type { DatabaseUrl } from "../storage/postgres/Pool.js";
+import { postgresStorage } from "../storage/postgres/Postgres.js";
 import type { SqlServices, StoreLocked } from "../storage/Sqlite.js";
 import { openBus } from "./Bus.js";
 import { makeClusterEvents } from "./ClusterEvents.js";

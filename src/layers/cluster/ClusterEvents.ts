@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { type EventsService, type Listener, makeEvents } from "../../services/Events.js";
-import { Inbox } from "../../services/store/Inbox.js";
-import { IntentStore } from "../../services/store/IntentStore.js";
-import type { StoreError } from "../../services/store/StoreError.js";
+import { Inbox } from "../../services/ports/store/Inbox.js";
+import { IntentStore } from "../../services/ports/store/IntentStore.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { type EventsService, type Listener, makeEvents } from "../../services/runtime/Events.js";
 import type { Bus } from "./Bus.js";
 
 export interface ClusterEvents extends EventsService {
@@ -43,10 +43,10 @@ export const makeClusterEvents = Effect.fnUntraced(function* (
   });
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.zipRight(due.await, readAll))));
 
-  bus.hear((news) => {
-    if (news.type !== "intent" && news.type !== "inbox") return;
-    if (!everywhere.isAwaited(news.id) && (followers === 0 || unread.size >= MAX_UNREAD)) return;
-    unread.set(news.id, news.type);
+  bus.hear((message) => {
+    if (message.type !== "intent" && message.type !== "inbox") return;
+    if (!everywhere.isAwaited(message.id) && (followers === 0 || unread.size >= MAX_UNREAD)) return;
+    unread.set(message.id, message.type);
     due.unsafeOpen();
   });
 

@@ -3,7 +3,7 @@ import * as FiberMap from "effect/FiberMap";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
-import type { PlacedAccount, PlacementService } from "../../services/accounts/Placement.js";
+import type { PlacedAccount, PlacementService } from "../../services/ports/Placement.js";
 import type { Bus } from "./Bus.js";
 import type { ClusterEvents } from "./ClusterEvents.js";
 import type { RunOnce } from "./Singletons.js";
@@ -45,13 +45,13 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
     if (differs(before, status)) events.relay({ type: "account", status });
   };
 
-  bus.hear((news) => {
-    if (news.type === "status") onStatus(news.status);
-    if (news.type === "changed") refresh(news.account);
-    if (news.type !== "work") return;
+  bus.hear((message) => {
+    if (message.type === "status") onStatus(message.status);
+    if (message.type === "changed") refresh(message.account);
+    if (message.type !== "work") return;
     // A lane that is not open here would pass the signal on, and every node has had it already.
     relaying = true;
-    accounts.get(news.account)?.wake(news.lane, news.conversation);
+    accounts.get(message.account)?.wake(message.lane, message.conversation);
     relaying = false;
   });
 

@@ -20,11 +20,11 @@ import * as Option from "effect/Option";
 import * as Runtime from "effect/Runtime";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
-import type { StoreError } from "../../services/store/StoreError.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { ClusterConfig } from "../config/Config.js";
 import { ListenError } from "../http/Server.js";
-import { type DatabaseUrl, openPool } from "../postgres/Pool.js";
-import { postgresError } from "../postgres/Statements.js";
+import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
+import { postgresError } from "../storage/postgres/Statements.js";
 
 /** Runs `run` on one node at a time, until the scope closes. */
 export type RunOnce = (name: string, run: Effect.Effect<never>) => Effect.Effect<void, never, Scope.Scope>;

@@ -4,11 +4,11 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Layer from "effect/Layer";
-import type { McpSettings, ScheduleSettings } from "../../domain/SenderSettings.js";
-import type { AccountSpec } from "../../services/accounts/Spec.js";
-import { Adapter, type ChannelMessageAdapter } from "../../services/channel/Adapter.js";
-import { type AnyChannel, ChannelSetupError } from "../../services/channel/Channel.js";
-import { requestProblem, targetOf } from "../../services/send/Validate.js";
+import type { McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import type { AccountSpec } from "../../services/account/RuntimeConfig.js";
+import { requestProblem, targetOf } from "../../services/outbound/Validate.js";
+import { Adapter, type ChannelMessageAdapter } from "../../services/ports/Adapter.js";
+import { type AnyChannel, ChannelSetupError } from "../../services/ports/Channel.js";
 
 interface Address {
   readonly account: string;

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { suggestion } from "../../domain/Problems.js";
-import type { AnyChannel } from "../../services/channel/Channel.js";
+import type { AnyChannel } from "../../services/ports/Channel.js";
 import { type ConfigError, configError } from "./decode.js";
 
 /** A channel's code is loaded only when an account uses it. */

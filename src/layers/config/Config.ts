@@ -4,11 +4,21 @@ import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
-import { McpSettings, ScheduleSettings } from "../../domain/SenderSettings.js";
-import { Choice, Duration, Id, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/Setting.js";
-import { RouteRule } from "../../domain/Settings.js";
+import { McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import {
+  Choice,
+  Duration,
+  Id,
+  Int,
+  List,
+  Secret,
+  Text,
+  TimeLimit,
+  withDefault,
+} from "../../domain/settings/Setting.js";
+import { RouteRule } from "../../domain/settings/Settings.js";
 import { type ConfigError, configError, decodeSection } from "./decode.js";
-import type { AccountInput, AgentInput } from "./Roster.js";
+import type { AccountInput, AgentInput } from "./ResolveConfig.js";
 
 const { optional } = Schema;
 

@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate";
 import * as Record from "effect/Record";
 import type * as Schema from "effect/Schema";
 import { hasNoKeys } from "../../domain/Problems.js";
-import { AccountSettings } from "../../domain/Settings.js";
+import { AccountSettings } from "../../domain/settings/Settings.js";
 import { agentConfigs } from "../agents/AgentConfig.js";
 import { BUILT_IN_CHANNELS } from "./Channels.js";
 import { GatewayConfig } from "./Config.js";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import type * as Scope from "effect/Scope";
-import { StoreError } from "../../services/store/StoreError.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 import { ApiToken, type Config } from "../config/Config.js";
 import { type ConfigError, decodeSection } from "../config/decode.js";
 import { inFile, readText } from "../config/File.js";

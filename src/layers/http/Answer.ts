@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import { type ApiError, ERROR_STATUS } from "../api/Operation.js";
+import { type ApiError, ERROR_STATUS } from "./api/Operation.js";
 
 export interface Answer {
   readonly status: number;

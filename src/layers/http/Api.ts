@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import type * as Scope from "effect/Scope";
-import { type AnyOperation, ApiError, type ApiServices, hasBody, perform } from "../api/Operation.js";
 import type { Answer } from "./Answer.js";
+import { type AnyOperation, ApiError, type ApiServices, hasBody, perform } from "./api/Operation.js";
 import { invalid, parseFields, readBody } from "./Body.js";
 
 type Routes = ReadonlyArray<{ readonly operation: AnyOperation; readonly pattern: RegExp }>;

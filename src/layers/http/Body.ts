@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import { parse } from "lossless-json";
 import { MAX_JSON_BODY_BYTES } from "../../domain/Limits.js";
-import { ApiError } from "../api/Operation.js";
+import { ApiError } from "./api/Operation.js";
 
 /** Where the files of a multipart request wait until they are stored. */
 export class UploadFolder extends Context.Reference<UploadFolder>()("waybill/UploadFolder", { defaultValue: tmpdir }) {}

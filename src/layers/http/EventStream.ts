@@ -3,11 +3,11 @@ import type { ServerResponse } from "node:http";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
-import { Choice, Text } from "../../domain/Setting.js";
-import { Events, type GatewayEvent } from "../../services/Events.js";
-import { type ApiError, type ApiServices, asApiError } from "../api/Operation.js";
-import { requireKnownAccount } from "../api/operating/Shared.js";
-import { detailOf, eventViewOf } from "../api/operating/Views.js";
+import { Choice, Text } from "../../domain/settings/Setting.js";
+import { Events, type GatewayEvent } from "../../services/runtime/Events.js";
+import { requireKnownAccount } from "./api/admin/Shared.js";
+import { detailOf, eventViewOf } from "./api/admin/Views.js";
+import { type ApiError, type ApiServices, asApiError } from "./api/Operation.js";
 import { invalid } from "./Body.js";
 
 export const EventFilter = Schema.Struct({

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
-import type { AccountsService } from "../../services/accounts/Accounts.js";
-import type { WebhookRequest } from "../../services/channel/Receive.js";
+import type { AccountsService } from "../../services/account/Accounts.js";
+import type { WebhookRequest } from "../../services/ports/Receive.js";
 
 export interface HookAnswer {
   readonly status: number;

@@ -7,9 +7,9 @@ import { Busboy, type BusboyHeaders } from "@fastify/busboy";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import type * as Scope from "effect/Scope";
-import type { AttachmentInput } from "../../domain/AgentEvent.js";
 import { MAX_ATTACHMENT_BYTES, MAX_JSON_BODY_BYTES } from "../../domain/Limits.js";
-import { ApiError } from "../api/Operation.js";
+import type { AttachmentInput } from "../../domain/message/Content.js";
+import { ApiError } from "./api/Operation.js";
 import { invalid, parseFields, UploadFolder } from "./Body.js";
 
 const MAX_FILES = 20;

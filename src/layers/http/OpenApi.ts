@@ -3,7 +3,7 @@ import * as JSONSchema from "effect/JSONSchema";
 import * as Record from "effect/Record";
 import type * as Schema from "effect/Schema";
 import { DescriptionAnnotationId } from "effect/SchemaAST";
-import { type AnyOperation, hasBody, Refusal } from "../api/Operation.js";
+import { type AnyOperation, hasBody, Refusal } from "./api/Operation.js";
 import { EventFilter } from "./EventStream.js";
 import { packageVersion } from "./Pages.js";
 

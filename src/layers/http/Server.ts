@@ -10,17 +10,17 @@ import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
 import * as Runtime from "effect/Runtime";
 import { secretsMatch } from "../../sdk/webhook.js";
-import { Accounts, type AccountsService } from "../../services/accounts/Accounts.js";
-import type { WebhookRequest } from "../../services/channel/Receive.js";
+import { Accounts, type AccountsService } from "../../services/account/Accounts.js";
+import type { WebhookRequest } from "../../services/ports/Receive.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { lean } from "../../services/runtime/Lean.js";
-import type { StoreError } from "../../services/store/StoreError.js";
-import { OPERATIONS } from "../api/index.js";
-import { ApiError, type ApiServices } from "../api/Operation.js";
 import type { Config, HttpConfig } from "../config/Config.js";
 import { keepTally, type Tally } from "../telemetry/Tally.js";
 import { announceAddress, apiToken, newSecret, RUN_HEADER } from "./Access.js";
 import { type Answer, refusal, writeAnswer } from "./Answer.js";
 import { decodeSegment, routesFor, serveRoute } from "./Api.js";
+import { OPERATIONS } from "./api/index.js";
+import { ApiError, type ApiServices } from "./api/Operation.js";
 import { readBody, UploadFolder } from "./Body.js";
 import { serveWebhook } from "./Hooks.js";
 import { servePage } from "./Pages.js";
@@ -69,7 +69,7 @@ const makeRouter =
     return (
       serveRoute(ROUTES, request, path, query) ??
       Effect.flatMap(
-        Effect.promise(() => import("./Operating.js")),
+        Effect.promise(() => import("./AdminRoutes.js")),
         ({ serveOperating }) => serveOperating(request, response, path, query, tally),
       )
     );

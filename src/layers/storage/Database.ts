@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Schema from "effect/Schema";
-import { StoreError } from "../../services/store/StoreError.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 
 export type Row = Readonly<Record<string, unknown>>;
 export type Rows = ReadonlyArray<Row>;

@@ -3,8 +3,8 @@ import { mkdir, readdir, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Blobs } from "../../services/store/Blobs.js";
-import { StoreError } from "../../services/store/StoreError.js";
+import { Blobs } from "../../services/ports/store/Blobs.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 import { sync, unlessMissing } from "./Files.js";
 
 const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, StoreError> =>

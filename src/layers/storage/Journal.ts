@@ -5,9 +5,9 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
+import type { Change, Changes } from "../../services/ports/store/Change.js";
+import { Conflict, StoreError } from "../../services/ports/store/StoreError.js";
 import { lean } from "../../services/runtime/Lean.js";
-import type { Change, Changes } from "../../services/store/Change.js";
-import { Conflict, StoreError } from "../../services/store/StoreError.js";
 import type { DatabaseService, Execute } from "./Database.js";
 import type { ChangeWriter, ChangeWriters } from "./Statement.js";
 

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Blobs } from "../../services/store/Blobs.js";
+import { Blobs } from "../../services/ports/store/Blobs.js";
 
 export const MemoryBlobs: Layer.Layer<Blobs> = Layer.sync(Blobs, () => {
   const blobs = new Map<string, { readonly content: Blob; readonly storedAt: number }>();

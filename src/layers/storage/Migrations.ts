@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { StoreError } from "../../services/store/StoreError.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect } from "./Database.js";
 
 /** Not an IN list, for which SQLite would build a table in every statement. */

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import type { AccountStoreService } from "../../services/store/AccountStore.js";
+import type { AccountStoreService } from "../../services/ports/store/AccountStore.js";
 import type { DatabaseService, Dialect } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 

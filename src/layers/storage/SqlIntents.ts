@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
-import { DurableSendIntent, isQueued } from "../../domain/Intent.js";
-import type { IntentStoreService } from "../../services/store/IntentStore.js";
-import type { StoreError } from "../../services/store/StoreError.js";
+import { DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
+import type { IntentStoreService } from "../../services/ports/store/IntentStore.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn, type Row } from "./Database.js";
 import type { JournalService } from "./Journal.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
@@ -174,11 +174,11 @@ export const sqlIntentStore = (database: DatabaseService, journal: JournalServic
     Effect.map(selectIntents(database, rest, [value]), (found) => found[0]);
   return {
     ...sqlLaneIndex(database, "intents"),
-    insert: (intent, claimed, alongside) =>
-      Effect.flatMap(journal.commit([{ _tag: "InsertIntent", intent, claimed }, ...alongside]), (applied) =>
+    insert: (intent, claimed, inSameCommit) =>
+      Effect.flatMap(journal.commit([{ _tag: "InsertIntent", intent, claimed }, ...inSameCommit]), (applied) =>
         Effect.succeed(claimed && applied.get(intent.id) === "sending" ? claimed : intent),
       ),
-    update: (before, after, alongside) => journal.commit([{ _tag: "UpdateIntent", before, after }, ...alongside]),
+    update: (before, after, inSameCommit) => journal.commit([{ _tag: "UpdateIntent", before, after }, ...inSameCommit]),
     get: (id) => first("i.id = ?", id),
     findByKey: (key) => first("i.idempotency_key = ?", key),
     waiting: (account, conversation, limit) =>

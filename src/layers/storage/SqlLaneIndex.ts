@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import type { LaneIndex } from "../../services/store/LaneIndex.js";
+import type { LaneIndex } from "../../services/ports/store/LaneIndex.js";
 import type { DatabaseService } from "./Database.js";
 
 /**

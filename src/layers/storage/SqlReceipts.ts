@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
-import { MessageOrigin } from "../../domain/Origin.js";
-import type { ReceiptStoreService } from "../../services/store/ReceiptStore.js";
+import { MessageOrigin } from "../../domain/message/Origin.js";
+import type { ReceiptStoreService } from "../../services/ports/store/ReceiptStore.js";
 import { type DatabaseService, type Dialect, decodeStored } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { TranscriptEntry } from "../../domain/Transcript.js";
-import type { SessionsService } from "../../services/store/Sessions.js";
+import { TranscriptEntry } from "../../domain/turn/Transcript.js";
+import type { SessionsService } from "../../services/ports/store/Sessions.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 

@@ -8,9 +8,9 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import type { Storage } from "../../services/ports/store/Storage.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
-import type { Storage } from "../../services/store/Storage.js";
-import { StoreError } from "../../services/store/StoreError.js";
 import {
   afterPendingInput,
   type Cell,

@@ -1,4 +1,4 @@
-import type { Change } from "../../services/store/Change.js";
+import type { Change } from "../../services/ports/store/Change.js";
 import type { Cell, Cells, Columns, Dialect } from "./Database.js";
 
 export type ChangeOf<Tag extends Change["_tag"]> = Extract<Change, { readonly _tag: Tag }>;

@@ -1,8 +1,8 @@
 // Counters are this process's own. Gauges are read from the store, and are the same on every node.
 import * as Effect from "effect/Effect";
 import { AccountState } from "../../domain/AccountStatus.js";
-import { type ApiError, type ApiServices, asApiError } from "../api/Operation.js";
-import { type AccountHealth, getStatus } from "../api/operating/Status.js";
+import { type AccountHealth, getStatus } from "../http/api/admin/Status.js";
+import { type ApiError, type ApiServices, asApiError } from "../http/api/Operation.js";
 import { Journal } from "../storage/Journal.js";
 import { type AccountTally, DELAY_BOUNDS_MS, emptyTally, type Tally } from "./Tally.js";
 

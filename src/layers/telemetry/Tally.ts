@@ -1,9 +1,9 @@
 // What this process has seen end, counted as it happens. Every event passes here, so it is plain arithmetic.
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { isWork } from "../../domain/InboxRecord.js";
-import { isSettled } from "../../domain/Intent.js";
-import { Events } from "../../services/Events.js";
+import { isWork } from "../../domain/inbox/InboxRecord.js";
+import { isSettled } from "../../domain/intent/Intent.js";
+import { Events } from "../../services/runtime/Events.js";
 
 export const DELAY_BOUNDS_MS: ReadonlyArray<number> = [5, 25, 100, 250, 1000, 2500, 10_000, 60_000, 600_000, Infinity];
 

@@ -1,8 +1,8 @@
 // What sockets and child processes share.
 import type { Readable, Writable } from "node:stream";
 import * as Effect from "effect/Effect";
-import { type DeliveryError, maybeSent, notSent } from "../../domain/Failure.js";
-import { type Connection, ConnectionClosed } from "../../services/transport/Connection.js";
+import { type DeliveryError, maybeSent, notSent } from "../../domain/message/Failure.js";
+import { type Connection, ConnectionClosed } from "../../services/ports/transport/Connection.js";
 import { codeOf } from "./failures.js";
 import type { Inbound } from "./inbound.js";
 

@@ -1,4 +1,4 @@
-import { type DeliveryError, maybeSent, notSent } from "../../domain/Failure.js";
+import { type DeliveryError, maybeSent, notSent } from "../../domain/message/Failure.js";
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 

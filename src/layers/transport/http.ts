@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Stream from "effect/Stream";
 import type { Dispatcher } from "undici";
-import { type DeliveryError, notSent } from "../../domain/Failure.js";
+import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
 import {
   Http,
   type HttpHeaders,
@@ -13,7 +13,7 @@ import {
   type HttpResponse,
   type HttpService,
   type HttpStreamResponse,
-} from "../../services/transport/Http.js";
+} from "../../services/ports/transport/Http.js";
 import { badAddress, CONNECT_TIMEOUT_MS, codeOf, tooLarge, unanswered, unreachable } from "./failures.js";
 import { makeInbound, type Pausable } from "./inbound.js";
 import { toWire } from "./request.js";

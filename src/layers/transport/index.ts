@@ -1,5 +1,5 @@
 import * as Layer from "effect/Layer";
-import type { Transports } from "../../services/transport/Transports.js";
+import type { Transports } from "../../services/ports/transport/Transports.js";
 import { HttpLive } from "./http.js";
 import { ProcessesLive } from "./processes.js";
 import { SocketsLive } from "./sockets.js";

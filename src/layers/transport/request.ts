@@ -1,6 +1,6 @@
 // What a request looks like on the wire, and its limits.
 import { randomUUID } from "node:crypto";
-import type { HttpBody, HttpHeaders, HttpRequest } from "../../services/transport/Http.js";
+import type { HttpBody, HttpHeaders, HttpRequest } from "../../services/ports/transport/Http.js";
 
 const TIMEOUT_MS = 120_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 50;

@@ -1,19 +1,19 @@
 // The messages that show an answer while it is being written: making them, updating them, and handing them over.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import type { DeliveryError } from "../../domain/Failure.js";
-import type { LiveMessageState } from "../../domain/Live.js";
-import type { ChannelMessage } from "../../domain/Message.js";
-import { appearance, finaliseInPlace, removals, type ShownDraft, type Unit } from "../../domain/Plan.js";
-import type { PartReceipt } from "../../domain/Receipt.js";
-import type { Account } from "../accounts/Account.js";
-import type { AdapterError, OutboundPart } from "../channel/Adapter.js";
-import { partOf, prepareUnits, recoveryOf, timeoutOf } from "../send/Part.js";
-import { usableReceipt } from "../send/Perform.js";
-import { quotedBy, renderLiteral } from "../send/Render.js";
-import { obeyRateLimit } from "../send/Setback.js";
-import type { Conflict } from "../store/StoreError.js";
-import type { ReplyPayload } from "../turn/Reply.js";
+import { appearance, finaliseInPlace, removals, type ShownDraft, type Unit } from "../../domain/intent/Plan.js";
+import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import type { LiveMessageState } from "../../domain/live/Live.js";
+import type { DeliveryError } from "../../domain/message/Failure.js";
+import type { ChannelMessage } from "../../domain/message/Message.js";
+import type { PartReceipt } from "../../domain/message/Receipt.js";
+import type { Account } from "../account/Account.js";
+import { usableReceipt } from "../outbound/CallAdapter.js";
+import { obeyRateLimit } from "../outbound/FailureHandling.js";
+import { partOf, prepareUnits, recoveryOf, timeoutOf } from "../outbound/Part.js";
+import { quotedBy, renderLiteral } from "../outbound/Render.js";
+import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
+import type { Conflict } from "../ports/store/StoreError.js";
 
 export type Plan = (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
 
@@ -53,7 +53,7 @@ export const makeDrafts = (
   save: (state: LiveMessageState) => Effect.Effect<void, Conflict>,
 ): Drafts => {
   const { adapter, now } = account;
-  const { live } = account.link.capabilities();
+  const { live } = account.connection.capabilities();
   const stream = adapter.live?.stream;
   const timeoutMs = Math.min(timeoutOf(account), LONGEST_REQUEST_MS);
   // What an interrupted run had appended to a stream is not known, so that one can only be removed.
@@ -161,7 +161,7 @@ export const makeDrafts = (
   const recoverCreation = Effect.gen(function* () {
     const lost = creating;
     const [unit] = lost && !lost.stream ? renderLiteral(account, reply, "…") : [];
-    if (!lost || !unit || !account.link.online()) return;
+    if (!lost || !unit || !account.connection.online()) return;
     const result = yield* request(partFor(lost.index, unit, lost.at), (part) => {
       const { keyWindowMs = 0, lookup } = recoveryOf(account, part);
       if (now() + timeoutMs <= lost.at + keyWindowMs) return adapter.send.send(part);

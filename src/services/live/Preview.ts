@@ -1,17 +1,17 @@
 // When a turn's drafts and typing are refreshed. Work here follows the clock, however many pieces an agent sends.
 
 import * as Effect from "effect/Effect";
-import { NO_REPLY } from "../../domain/AgentEvent.js";
-import type { LiveMessageState } from "../../domain/Live.js";
-import { type ChannelMessage, conversationKey } from "../../domain/Message.js";
-import type { Unit } from "../../domain/Plan.js";
-import type { Account } from "../accounts/Account.js";
+import type { Unit } from "../../domain/intent/Plan.js";
+import type { LiveMessageState } from "../../domain/live/Live.js";
+import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
+import { NO_REPLY } from "../../domain/turn/AgentEvent.js";
+import type { Account } from "../account/Account.js";
+import { obeyRateLimit } from "../outbound/FailureHandling.js";
+import { renderUnits } from "../outbound/Render.js";
+import type { ApplySendingHook } from "../outbound/SendingHook.js";
+import type { SendQueue } from "../outbound/SendQueue.js";
+import type { Conflict } from "../ports/store/StoreError.js";
 import { inSteps } from "../runtime/InSteps.js";
-import type { Screen } from "../send/Hooks.js";
-import { renderUnits } from "../send/Render.js";
-import type { Sender } from "../send/Sender.js";
-import { obeyRateLimit } from "../send/Setback.js";
-import type { Conflict } from "../store/StoreError.js";
 import type { Drafts } from "./Drafts.js";
 
 /** An answer that comes sooner than this gets no preview and no typing. */
@@ -63,8 +63,8 @@ export const makeLatest = (): Latest => {
 
 export interface PreviewParts {
   readonly account: Account;
-  readonly sender: Sender;
-  readonly screen: Screen;
+  readonly sendQueue: SendQueue;
+  readonly applySendingHook: ApplySendingHook;
   readonly reply: ChannelMessage;
   readonly mode: LiveMessageState["mode"];
   readonly latest: Latest;
@@ -82,21 +82,21 @@ const bodyOf = ({ account, latest, mode }: PreviewParts): ChannelMessage["body"]
   if (mode === "progress" || NO_REPLY.startsWith(whole.trim())) {
     return { text: progress.map((line) => `… ${line}`).join("\n"), format: "plain" };
   }
-  const folded = account.link.capabilities().live?.progress && mode === "partial" ? progress.at(-1) : undefined;
+  const folded = account.connection.capabilities().live?.progress && mode === "partial" ? progress.at(-1) : undefined;
   return { text: folded === undefined ? whole : `${whole}\n\n… ${folded.replace(/[!-/:-@[-`{-~]/g, "\\$&")}` };
 };
 
 export const keepPreviewing = Effect.fnUntraced(function* (parts: PreviewParts): Effect.fn.Return<void, Conflict> {
-  const { account, sender, screen, reply, latest, drafts } = parts;
+  const { account, sendQueue, applySendingHook, reply, latest, drafts } = parts;
   const conversation = conversationKey(reply.target);
-  const intervalMs = account.link.capabilities().live?.intervalMs ?? DEFAULT_INTERVAL_MS;
-  const isClear = (): boolean => account.link.online() && !sender.lanes.has(conversation);
+  const intervalMs = account.connection.capabilities().live?.intervalMs ?? DEFAULT_INTERVAL_MS;
+  const isClear = (): boolean => account.connection.online() && !sendQueue.lanes.has(conversation);
 
   let rendered: { readonly text: string; readonly units: ReadonlyArray<Unit> } | undefined;
   const render = Effect.gen(function* () {
     const body = bodyOf(parts);
     if (rendered?.text === body.text) return rendered.units;
-    const message = yield* screen({ message: { ...reply, body }, preview: true });
+    const message = yield* applySendingHook({ message: { ...reply, body }, preview: true });
     const units = message ? yield* inSteps(renderUnits(account, message), account.now, String) : [];
     rendered = { text: body.text, units };
     return units;
@@ -109,8 +109,8 @@ export const keepPreviewing = Effect.fnUntraced(function* (parts: PreviewParts):
     const position = drafts.firstBehind(units);
     const unit = units[position];
     if (unit === undefined) return;
-    const isLastWord = !(yield* sender.hasWaiting(conversation)) && isClear();
-    if (isLastWord && account.pacer.tryTake(reply.target, "preview"))
+    const isLastWord = !(yield* sendQueue.hasWaiting(conversation)) && isClear();
+    if (isLastWord && account.rateLimiter.tryTake(reply.target, "preview"))
       yield* parts.critical(drafts.show(position, unit));
     if (drafts.firstBehind(units) !== -1) latest.changed.unsafeOpen();
   });
@@ -126,10 +126,10 @@ export const keepPreviewing = Effect.fnUntraced(function* (parts: PreviewParts):
 /** Shows typing until it is interrupted. `onShown` is told once there is something to stop. */
 export const keepTyping = (account: Account, reply: ChannelMessage, onShown: () => void): Effect.Effect<void> => {
   const typing = account.adapter.live?.typing;
-  const lastsMs = account.link.capabilities().live?.typingMs;
+  const lastsMs = account.connection.capabilities().live?.typingMs;
   if (typing === undefined || lastsMs === undefined) return Effect.void;
   return Effect.gen(function* () {
-    const permitted = account.link.online() && account.pacer.tryTake(reply.target, "typing");
+    const permitted = account.connection.online() && account.rateLimiter.tryTake(reply.target, "typing");
     if (!permitted) return yield* Effect.sleep(DEFAULT_INTERVAL_MS);
     onShown();
     yield* Effect.catchAll(

@@ -3,13 +3,13 @@
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { parseCommand } from "../../domain/InboxRecord.js";
-import type { Change } from "../store/Change.js";
-import type { StoreError } from "../store/StoreError.js";
-import { scopeOf, type ValuesService } from "../store/Values.js";
+import { parseCommand } from "../../domain/inbox/InboxRecord.js";
+import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import type { Change } from "../ports/store/Change.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, type ValuesService } from "../ports/store/Values.js";
 import { textOf } from "./Assemble.js";
-import type { ReplyPayload } from "./Reply.js";
-import type { Work } from "./Sitting.js";
+import type { Work } from "./TurnSession.js";
 
 const OPEN_FOR_MS = 24 * 60 * 60 * 1000;
 /** For this long, a decision whose turn failed can be retried. */

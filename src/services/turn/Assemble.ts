@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect";
-import { AgentError } from "../../domain/AgentEvent.js";
-import type { InboundMessage } from "../../domain/Inbound.js";
-import type { InboxRecord } from "../../domain/InboxRecord.js";
+import type { InboundMessage } from "../../domain/inbox/Inbound.js";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { MAX_ATTACHMENT_BYTES } from "../../domain/Limits.js";
-import type { MessageAttachment } from "../../domain/Message.js";
-import type { Account } from "../accounts/Account.js";
-import { sendBackoff, untilStored } from "../Retry.js";
-import type { SessionsService } from "../store/Sessions.js";
-import type { Turn, TurnMedia } from "./Agent.js";
+import type { MessageAttachment } from "../../domain/message/Message.js";
+import { AgentError } from "../../domain/turn/AgentEvent.js";
+import type { Account } from "../account/Account.js";
+import type { Turn, TurnMedia } from "../ports/Agent.js";
+import type { SessionsService } from "../ports/store/Sessions.js";
+import { sendBackoff, untilStored } from "../runtime/Retry.js";
 import { buildContext, heard } from "./Context.js";
 
 const DOWNLOAD_TIMEOUT_MS = 120_000;

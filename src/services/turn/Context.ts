@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import type { TranscriptEntry } from "../../domain/Transcript.js";
+import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import {
   type ContextVisibility,
   type ConversationFacts,
@@ -8,8 +8,8 @@ import {
   type SenderFacts,
   type SupplementalContextFacts,
   visibleContext,
-} from "../../domain/TurnFacts.js";
-import type { Turn, TurnMedia } from "./Agent.js";
+} from "../../domain/turn/TurnFacts.js";
+import type { Turn, TurnMedia } from "../ports/Agent.js";
 
 export type InboundMediaFacts = TurnMedia;
 

@@ -2,13 +2,13 @@
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import { type MessageDurabilityPolicy, outcomeOf, receiptOf } from "../../domain/Intent.js";
-import type { MessageReceipt } from "../../domain/Receipt.js";
-import type { ReplyPlanFacts } from "../../domain/TurnFacts.js";
-import { Accounts } from "../accounts/Accounts.js";
-import { Outbox } from "../send/Outbox.js";
-import type { Turn } from "./Agent.js";
-import type { ReplyPayload } from "./Reply.js";
+import { type MessageDurabilityPolicy, outcomeOf, receiptOf } from "../../domain/intent/Intent.js";
+import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import type { MessageReceipt } from "../../domain/message/Receipt.js";
+import type { ReplyPlanFacts } from "../../domain/turn/TurnFacts.js";
+import { Accounts } from "../account/Accounts.js";
+import { Outbox } from "../outbound/Outbox.js";
+import type { Turn } from "../ports/Agent.js";
 
 export interface ChannelDeliveryInfo {
   readonly kind: "block" | "final";
@@ -52,7 +52,7 @@ const deliverDurably = Effect.fnUntraced(function* (
   const outbox = Option.getOrUndefined(yield* Effect.serviceOption(Outbox));
   const actor = Option.getOrUndefined(yield* Effect.serviceOption(Accounts))?.find(turn.account);
   if (!outbox || !actor) return { status: "unsupported", reason: `no gateway runs the account ${turn.account}` };
-  const { attachments, threads, delivery } = actor.account.link.capabilities();
+  const { attachments, threads, delivery } = actor.account.connection.capabilities();
   const replyToId = payload.replyToId ?? reply.replyToId;
   const lacking = [
     payload.silent && !delivery?.silent && "silent sends",

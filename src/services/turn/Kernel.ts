@@ -1,15 +1,15 @@
 // The one pipeline, in two halves. The gateway stores each event between them; `turn.run` goes straight through.
 import * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
-import { authorize } from "../../domain/Access.js";
+import { authorize } from "../../domain/access/Access.js";
 import type {
   AccessFacts,
   ChannelEventClass,
   ChannelTurnAdmission,
   NormalizedTurnInput,
   SenderFacts,
-} from "../../domain/TurnFacts.js";
-import type { Turn } from "./Agent.js";
+} from "../../domain/turn/TurnFacts.js";
+import type { Turn } from "../ports/Agent.js";
 import type { Stages } from "./Stages.js";
 
 export interface Resolution {

@@ -1,13 +1,13 @@
 // What keeps bots from talking to each other for ever.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { InboundMessage } from "../../domain/Inbound.js";
-import { type GatewayFailureCode, gatewayFailureOrigin } from "../../domain/Origin.js";
-import type { Account } from "../accounts/Account.js";
-import type { Changes } from "../store/Change.js";
-import type { StoreError } from "../store/StoreError.js";
-import { scopeOf, type ValuesService } from "../store/Values.js";
-import type { ReplyPayload } from "./Reply.js";
+import type { InboundMessage } from "../../domain/inbox/Inbound.js";
+import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import { type GatewayFailureCode, gatewayFailureOrigin } from "../../domain/message/Origin.js";
+import type { Account } from "../account/Account.js";
+import type { Changes } from "../ports/store/Change.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, type ValuesService } from "../ports/store/Values.js";
 
 const QUIET_RESETS_AFTER_MS = 30 * 60 * 1000;
 const NOTICE_EVERY_MS = 60_000;

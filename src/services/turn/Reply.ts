@@ -1,13 +1,7 @@
-import type { InboundMessage } from "../../domain/Inbound.js";
-import type { MessageTarget } from "../../domain/Message.js";
-import type { SendRequest } from "../../domain/SendRequest.js";
-import type { Account } from "../accounts/Account.js";
-
-/** What an agent says, with no word on where it goes. */
-export type ReplyPayload = Pick<
-  SendRequest,
-  "text" | "format" | "attachments" | "buttons" | "poll" | "reaction" | "replyToId" | "silent" | "model" | "origin"
->;
+import type { InboundMessage } from "../../domain/inbox/Inbound.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import type { MessageTarget } from "../../domain/message/Message.js";
+import type { Account } from "../account/Account.js";
 
 export type ReplyRequest = SendRequest & { readonly to: MessageTarget };
 

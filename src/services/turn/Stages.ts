@@ -3,9 +3,9 @@ import * as Exit from "effect/Exit";
 import * as FiberRef from "effect/FiberRef";
 import * as LogLevel from "effect/LogLevel";
 import * as Runtime from "effect/Runtime";
-import type { ChannelTurnAdmission } from "../../domain/TurnFacts.js";
-import type { Account } from "../accounts/Account.js";
-import type { Tracing } from "../Tracing.js";
+import type { ChannelTurnAdmission } from "../../domain/turn/TurnFacts.js";
+import type { Account } from "../account/Account.js";
+import type { Tracing } from "../runtime/Tracing.js";
 
 export type Stage =
   "ingest" | "classify" | "preflight" | "resolve" | "authorize" | "assemble" | "record" | "dispatch" | "finalize";

@@ -1,12 +1,12 @@
 // Each capability that a channel declares must show on the platform.
 import assert from "node:assert/strict";
 import * as Effect from "effect/Effect";
-import type { AttachmentInput } from "../../domain/AgentEvent.js";
-import type { MessageCapabilities } from "../../domain/Capabilities.js";
-import { receiptOf } from "../../domain/Intent.js";
-import { gatewayFailureOrigin } from "../../domain/Origin.js";
-import type { SendRequest } from "../../domain/SendRequest.js";
-import { withSendContext } from "../../services/send/SendContext.js";
+import { receiptOf } from "../../domain/intent/Intent.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import type { MessageCapabilities } from "../../domain/message/Capabilities.js";
+import type { AttachmentInput } from "../../domain/message/Content.js";
+import { gatewayFailureOrigin } from "../../domain/message/Origin.js";
+import { withSendContext } from "../../services/outbound/SendContext.js";
 import type { SeenMessage } from "./Subject.js";
 import type { Case, World } from "./World.js";
 

@@ -1,7 +1,7 @@
 // Receiving, and answers that stream.
 import assert from "node:assert/strict";
 import * as Effect from "effect/Effect";
-import type { MessageCapabilities } from "../../domain/Capabilities.js";
+import type { MessageCapabilities } from "../../domain/message/Capabilities.js";
 import type { TestWebhook } from "../Gateway.js";
 import { ACCOUNT, type Case, STREAMED, type World } from "./World.js";
 

@@ -1,11 +1,11 @@
 // Faults at every step of a send. What the platform then shows must be what the channel's recovery route promises.
 import assert from "node:assert/strict";
 import * as Effect from "effect/Effect";
-import type { MessageCapabilities, Recovery } from "../../domain/Capabilities.js";
-import { maybeSent } from "../../domain/Failure.js";
-import type { DurableSendIntent } from "../../domain/Intent.js";
-import type { SendRequest } from "../../domain/SendRequest.js";
-import { partOf, recoveryOf, timeoutOf } from "../../services/send/Part.js";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import type { MessageCapabilities, Recovery } from "../../domain/message/Capabilities.js";
+import { maybeSent } from "../../domain/message/Failure.js";
+import { partOf, recoveryOf, timeoutOf } from "../../services/outbound/Part.js";
 import { type Boundary, type Fault, faultAt } from "../Faults.js";
 import type { FakeHttp } from "../transport/index.js";
 import { longText, PICTURE, wordsShown } from "./Capabilities.js";

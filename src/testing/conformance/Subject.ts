@@ -1,6 +1,6 @@
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { AnyChannel } from "../../services/channel/Channel.js";
+import type { AnyChannel } from "../../services/ports/Channel.js";
 import type { TestWebhook } from "../Gateway.js";
 import type { FakePlatform } from "../transport/index.js";
 

@@ -6,15 +6,15 @@ import * as FiberRef from "effect/FiberRef";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import type { AgentEvent } from "../../domain/AgentEvent.js";
-import type { MessageCapabilities } from "../../domain/Capabilities.js";
-import type { DurableSendIntent } from "../../domain/Intent.js";
-import type { SendRequest } from "../../domain/SendRequest.js";
-import type { Account } from "../../services/accounts/Account.js";
-import { Accounts } from "../../services/accounts/Accounts.js";
-import { Adapter } from "../../services/channel/Adapter.js";
-import type { AnyChannel } from "../../services/channel/Channel.js";
-import type { AgentService, Turn } from "../../services/turn/Agent.js";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import type { MessageCapabilities } from "../../domain/message/Capabilities.js";
+import type { AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { Account } from "../../services/account/Account.js";
+import { Accounts } from "../../services/account/Accounts.js";
+import { Adapter } from "../../services/ports/Adapter.js";
+import type { AgentService, Turn } from "../../services/ports/Agent.js";
+import type { AnyChannel } from "../../services/ports/Channel.js";
 import { makeTestGateway, type TestGateway, type TestWebhook } from "../Gateway.js";
 import { useTestTime } from "../Time.js";
 import type { FakeHttp } from "../transport/index.js";
@@ -101,7 +101,7 @@ export const makeWorld = Effect.fnUntraced(function* (
     turns,
     request,
     utter,
-    capabilities: account.link.capabilities(),
+    capabilities: account.connection.capabilities(),
     showing: (word) => platform.visible().filter(({ text }) => new RegExp(`\\b${word}\\b`).test(text)),
     interceptSends: (next) => {
       intercept = next;

@@ -1,10 +1,10 @@
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
-import type { Connection } from "../../services/transport/Connection.js";
-import type { HttpHeaders } from "../../services/transport/Http.js";
-import type { SpawnRequest } from "../../services/transport/Processes.js";
-import type { TcpRequest, WebSocketRequest } from "../../services/transport/Sockets.js";
+import type { Connection } from "../../services/ports/transport/Connection.js";
+import type { HttpHeaders } from "../../services/ports/transport/Http.js";
+import type { SpawnRequest } from "../../services/ports/transport/Processes.js";
+import type { TcpRequest, WebSocketRequest } from "../../services/ports/transport/Sockets.js";
 
 export interface FakeRequest {
   readonly method: string;

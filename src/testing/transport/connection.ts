@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { closed, sender } from "../../layers/transport/connection.js";
 import { type Inbound, makeInbound } from "../../layers/transport/inbound.js";
-import type { Connection, ConnectionClosed } from "../../services/transport/Connection.js";
+import type { Connection, ConnectionClosed } from "../../services/ports/transport/Connection.js";
 import type { FakeSession } from "./FakePlatform.js";
 
 /** Starts a session in the platform's scope, and gives the caller the other end of its connection. */

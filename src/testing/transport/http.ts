@@ -3,10 +3,10 @@ import * as Either from "effect/Either";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import type { DeliveryError } from "../../domain/Failure.js";
+import type { DeliveryError } from "../../domain/message/Failure.js";
 import { badAddress, tooLarge, unanswered, unreachable } from "../../layers/transport/failures.js";
 import { toWire, type WireRequest } from "../../layers/transport/request.js";
-import type { HttpHeaders, HttpRequest, HttpResponse, HttpService } from "../../services/transport/Http.js";
+import type { HttpHeaders, HttpRequest, HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
 import type { FakeHttp, FakeRequest, FakeResponse } from "./FakePlatform.js";
 
 export const parseFakeBody = (headers: HttpHeaders, raw: Buffer): unknown => {

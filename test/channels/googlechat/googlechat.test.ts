@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import channel from "../../../src/channels/googlechat/index.js";
-import { AgentError } from "../../../src/domain/AgentEvent.js";
+import { AgentError } from "../../../src/domain/turn/AgentEvent.js";
 import { faultAt } from "../../../src/testing/index.js";
 import { conform } from "../../support/conform.js";
 import { makeIssuer, useInlineCrypto } from "../../support/issuer.js";

@@ -4,7 +4,7 @@ import * as FastCheck from "effect/FastCheck";
 import MarkdownIt from "markdown-it";
 import mattermost from "../../../src/channels/mattermost/index.js";
 import { render } from "../../../src/channels/mattermost/render.js";
-import { gatewayFailureOrigin } from "../../../src/domain/Origin.js";
+import { gatewayFailureOrigin } from "../../../src/domain/message/Origin.js";
 import { maybeSent, parseMarkdown } from "../../../src/sdk/index.js";
 import { faultAt, useTestTime } from "../../../src/testing/index.js";
 import { conform } from "../../support/conform.js";

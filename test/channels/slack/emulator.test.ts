@@ -6,7 +6,7 @@ import * as Logger from "effect/Logger";
 import * as Stream from "effect/Stream";
 import { createEmulator } from "emulate";
 import slack from "../../../src/channels/slack/index.js";
-import { gatewayFailureOrigin } from "../../../src/domain/Origin.js";
+import { gatewayFailureOrigin } from "../../../src/domain/message/Origin.js";
 import {
   Accounts,
   Gateway,

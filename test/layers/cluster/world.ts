@@ -105,7 +105,7 @@ export const makeWorld = async (settings = {}) => {
 
   const makeNode = async () => {
     const [wire, port] = [await makeWire(postgres.port), await freePort()];
-    const installation = makeInstallation({
+    const configService = makeInstallation({
       database: postgres.url.replace(`:${postgres.port}`, `:${wire.port}`),
       cluster: { port },
       http: { port: 0, token: "one-token-for-all" },
@@ -114,13 +114,13 @@ export const makeWorld = async (settings = {}) => {
       ...settings,
     });
     const node = {
-      ...installation,
+      ...configService,
       wire,
       address: `127.0.0.1:${port}`,
       gateway: undefined,
       /** The load balancer sends it traffic. */
       listed: false,
-      start: async () => Object.assign(node, { gateway: await installation.start(), listed: true }),
+      start: async () => Object.assign(node, { gateway: await configService.start(), listed: true }),
     };
     return node;
   };

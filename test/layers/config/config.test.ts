@@ -9,9 +9,9 @@ import * as Redacted from "effect/Redacted";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { stringify } from "yaml";
 import { inFile, loadConfig } from "../../../src/layers/config/File.js";
-import { resolveRoster } from "../../../src/layers/config/Roster.js";
+import { resolveRuntimeConfig } from "../../../src/layers/config/ResolveConfig.js";
 import { parseConfigText } from "../../../src/layers/config/Yaml.js";
-import { Http } from "../../../src/services/transport/Http.js";
+import { Http } from "../../../src/services/ports/transport/Http.js";
 
 const folder = mkdtempSync(join(tmpdir(), "waybill-"));
 const file = join(folder, "waybill.yaml");
@@ -29,7 +29,7 @@ const load = (content) => {
   writeFileSync(file, content);
   return Effect.gen(function* () {
     const config = yield* loadConfig(file);
-    const { accounts, routes } = yield* Effect.mapError(resolveRoster(config, folder), inFile(file));
+    const { accounts, routes } = yield* Effect.mapError(resolveRuntimeConfig(config, folder), inFile(file));
     const plain = (_, value) =>
       Redacted.isRedacted(value?.token) ? { ...value, token: Redacted.value(value.token) } : value;
     const named = accounts.map((account) => ({ ...account, channel: account.channel.id }));

@@ -1,4 +1,4 @@
-import { conversationKey } from "../../../src/domain/Message.js";
+import { conversationKey } from "../../../src/domain/message/Message.js";
 
 let count = 0;
 const nextId = (prefix) => `${prefix}_${String(count++).padStart(6, "0")}`;

@@ -8,8 +8,8 @@ import * as fc from "effect/FastCheck";
 import { WebSocketServer } from "ws";
 import { MAX_MESSAGE_BYTES, readLines } from "../../../src/layers/transport/connection.js";
 import { TransportsLive } from "../../../src/layers/transport/index.js";
-import { Processes } from "../../../src/services/transport/Processes.js";
-import { Sockets } from "../../../src/services/transport/Sockets.js";
+import { Processes } from "../../../src/services/ports/transport/Processes.js";
+import { Sockets } from "../../../src/services/ports/transport/Sockets.js";
 import { selfSigned } from "../../support/certificate.js";
 import { listen } from "./listen.js";
 

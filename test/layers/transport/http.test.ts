@@ -8,7 +8,7 @@ import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import * as Stream from "effect/Stream";
 import { TransportsLive } from "../../../src/layers/transport/index.js";
-import { Http } from "../../../src/services/transport/Http.js";
+import { Http } from "../../../src/services/ports/transport/Http.js";
 import { fakeTransports } from "../../../src/testing/transport/index.js";
 import { selfSigned } from "../../support/certificate.js";
 import { serveFake } from "../../support/serveFake.js";

@@ -1,0 +1,72 @@
+import { resolve } from "node:path";
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import * as Effect from "effect/Effect";
+import type { Reloaded } from "../../layers/config/ConfigService.js";
+import * as Upkeep from "../../layers/http/api/admin/Maintenance.js";
+import { backUp } from "../../layers/storage/queries/Backup.js";
+import { command, EXIT, type Run, report, Stop } from "../Common.js";
+import { openStore, progress, storeConfig } from "./Ask.js";
+
+export const prune = (run: Run): CommandUnknownOpts =>
+  command("prune", "delete finished records that are past their retention")
+    .option(
+      "--older-than <duration>",
+      "an age, such as 7d, in place of the retention; it binds --failed and --held too",
+    )
+    .option("--failed", "also clear failed sends, and failed and dead events")
+    .option("--held", "also clear held sends and events")
+    .action(({ config, json, ...fields }) =>
+      run(
+        Effect.gen(function* () {
+          const client = yield* openStore(config);
+          const tell = progress();
+          const total = { intents: 0, events: 0, transcripts: 0, values: 0, attachments: 0 };
+          for (let more = true; more; ) {
+            const step = yield* client.call(Upkeep.prune, fields);
+            for (const kind of Object.keys(total) as Array<keyof typeof total>) total[kind] += step[kind];
+            more = step.more;
+            tell(`${total.intents + total.events} removed so far`);
+          }
+          const counts = Object.entries(total).map(([kind, count]) => `${kind}: ${count}`);
+          yield* report(json, total, () => `Removed ${counts.join(", ")}`);
+        }),
+      ),
+    );
+
+const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+
+export const backup = (run: Run): CommandUnknownOpts =>
+  command("backup", "copy the store and its attachments, whether or not the gateway is running")
+    .argument("<folder>", "a new or empty folder, which can then serve as `data`")
+    .action((folder, { config, json }) =>
+      run(
+        Effect.gen(function* () {
+          const tell = progress();
+          const made = yield* Effect.mapError(
+            backUp(yield* storeConfig(config), resolve(folder), (bytes) => tell(`${megabytes(bytes)} copied so far`)),
+            ({ message }) => new Stop({ code: EXIT.failed, message }),
+          );
+          yield* report(json, made, ({ path, bytes }) => `Backed up ${megabytes(bytes)} to ${path}`);
+        }),
+      ),
+    );
+
+const reloadInWords = ({ started, restarted, stopped, needsRestart }: Reloaded): string =>
+  [
+    "The config was reloaded.",
+    ...Object.entries({
+      Started: started,
+      Restarted: restarted,
+      Stopped: stopped,
+      "These keys need a restart": needsRestart,
+    }).flatMap(([what, names]) => (names.length === 0 ? [] : `${what}: ${names.join(", ")}`)),
+  ].join("\n");
+
+export const reload = (run: Run): CommandUnknownOpts =>
+  command("reload", "have the running gateway read its config file again").action(({ config, json }) =>
+    run(
+      Effect.gen(function* () {
+        yield* report(json, yield* (yield* openStore(config)).call(Upkeep.reload, {}), reloadInWords);
+      }),
+    ),
+  );

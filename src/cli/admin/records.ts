@@ -1,0 +1,163 @@
+import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import * as Effect from "effect/Effect";
+import { listInbox, retryInboxEvent, retryInboxEvents } from "../../layers/http/api/admin/Inbox.js";
+import * as Intents from "../../layers/http/api/admin/Intents.js";
+import type { EventView, IntentDetail } from "../../layers/http/api/admin/Views.js";
+import { EVENT_FILTERS, INTENT_FILTERS, type Page } from "../../layers/storage/queries/Search.js";
+import { command, invalid, type Run, report, table } from "../Common.js";
+import { changeRecords, filtered, listing, noteMore, openStore } from "./Ask.js";
+import { addressOf, bodyLines, cell, eventLine, instant, intentLine, resultOf, standingOf } from "./Words.js";
+
+const CELL = 100;
+
+const pageInWords =
+  <Item extends IntentDetail | EventView>(headings: ReadonlyArray<string>, rowOf: (item: Item) => Array<string>) =>
+  ({ items }: Page<Item>): string => {
+    if (items.length === 0) return "There are none.";
+    const [head = "", ...rows] = table([headings, ...items.map(rowOf)]).split("\n");
+    return [head, ...items.flatMap((item, index) => [rows[index] ?? "", ...bodyLines(item)])].join("\n");
+  };
+
+const intentsInWords = pageInWords<IntentDetail>(["Id", "Accepted", "Status", "Account", "To", "Result"], (intent) => [
+  intent.id,
+  instant(intent.createdAt),
+  standingOf(intent),
+  intent.account,
+  addressOf(intent),
+  cell(resultOf(intent), CELL),
+]);
+
+const eventsInWords = pageInWords<EventView>(["Id", "Received", "Status", "Account", "At", "Reason"], (event) => [
+  event.id,
+  instant(event.receivedAt),
+  event.status,
+  event.account,
+  addressOf(event),
+  cell(event.reason, CELL),
+]);
+
+const detailInWords = (intent: IntentDetail): string => {
+  const time = (at: number | undefined): string | undefined => (at === undefined ? undefined : instant(at));
+  const fields = Object.entries({
+    Id: intent.id,
+    Status: standingOf(intent),
+    Account: `${intent.account} (${intent.channel})`,
+    To: addressOf(intent),
+    Relation: cell([intent.relation, intent.reason].filter(Boolean).join(": ")),
+    Answers: intent.eventId,
+    Parts: String(intent.parts),
+    Attempts: String(intent.attempt),
+    Result: resultOf(intent),
+    Accepted: time(intent.createdAt),
+    Updated: time(intent.updatedAt),
+    "Next try": time(intent.sendAt ?? intent.nextAttemptAt),
+    Expires: intent.outcome || intent.held ? undefined : time(intent.expiresAt),
+  });
+  return [table(fields.flatMap(([name, value]) => (value ? [[name, value]] : []))), ...bodyLines(intent)].join("\n");
+};
+
+const ID = "left out, all that match the filters";
+
+export const intents = (run: Run): CommandUnknownOpts =>
+  new Command("intents")
+    .description("list, show, retry, cancel and resolve sends")
+    .addCommand(
+      listing("list sends, newest first", INTENT_FILTERS).action(({ config, json, ...fields }) =>
+        run(
+          Effect.gen(function* () {
+            const page = yield* (yield* openStore(config)).call(Intents.listIntents, fields);
+            yield* Effect.zipRight(report(json, page, intentsInWords), noteMore(page, json));
+          }),
+        ),
+      ),
+    )
+    .addCommand(
+      command("show", "show one send")
+        .argument("<id>")
+        .option("--bodies", "show what it says")
+        .action((id, { config, json, bodies }) =>
+          run(
+            Effect.gen(function* () {
+              const intent = yield* (yield* openStore(config)).call(Intents.showIntent, { id, bodies });
+              yield* report(json, intent, detailInWords);
+            }),
+          ),
+        ),
+    )
+    .addCommand(
+      filtered("retry", "send it after all; parts that have a receipt are not sent again", "failed, cancelled or held")
+        .argument("[id]", ID)
+        .action((id, options) =>
+          run(
+            changeRecords(id, options, {
+              done: "retried",
+              one: (client, id) => client.call(Intents.retryIntent, { id }),
+              many: (client, filter) => client.call(Intents.retryIntents, filter),
+              inWords: intentLine,
+            }),
+          ),
+        ),
+    )
+    .addCommand(
+      filtered("cancel", "give up a send that has not ended", "waiting, scheduled, held, pending or unknown_after_send")
+        .argument("[id]", ID)
+        .action((id, options) =>
+          run(
+            changeRecords(id, options, {
+              done: "cancelled",
+              one: (client, id) => client.call(Intents.cancelIntent, { id }),
+              many: (client, filter) => client.call(Intents.cancelIntents, filter),
+              inWords: intentLine,
+            }),
+          ),
+        ),
+    )
+    .addCommand(
+      filtered("resolve", "settle a held send, once you have looked at the chat", "held")
+        .argument("[id]", ID)
+        .option("--sent", "it is there")
+        .option("--resend", "it is not there: send it again")
+        .option("--message-id <id>", "with --sent, the platform's id for it")
+        .action((id, { sent, resend, messageId, ...options }) => {
+          if (sent === resend) return run(invalid("Give either --sent or --resend"));
+          if (messageId !== undefined && id === undefined)
+            return run(invalid("--message-id goes with one intent's id"));
+          const as = sent ? "sent" : "resend";
+          run(
+            changeRecords(id, options, {
+              done: "resolved",
+              one: (client, id) => client.call(Intents.resolveIntent, { id, as, platformMessageId: messageId }),
+              many: (client, filter) => client.call(Intents.resolveIntents, { ...filter, as }),
+              inWords: intentLine,
+            }),
+          );
+        }),
+    );
+
+export const inbox = (run: Run): CommandUnknownOpts =>
+  new Command("inbox")
+    .description("list and retry inbound events")
+    .addCommand(
+      listing("list inbound events, newest first", EVENT_FILTERS).action(({ config, json, ...fields }) =>
+        run(
+          Effect.gen(function* () {
+            const page = yield* (yield* openStore(config)).call(listInbox, fields);
+            yield* Effect.zipRight(report(json, page, eventsInWords), noteMore(page, json));
+          }),
+        ),
+      ),
+    )
+    .addCommand(
+      filtered("retry", "run an event's turn again", "failed, dead or held")
+        .argument("[id]", ID)
+        .action((id, options) =>
+          run(
+            changeRecords(id, options, {
+              done: "retried",
+              one: (client, id) => client.call(retryInboxEvent, { id }),
+              many: (client, filter) => client.call(retryInboxEvents, filter),
+              inWords: eventLine,
+            }),
+          ),
+        ),
+    );

@@ -1,0 +1,241 @@
+import * as Data from "effect/Data";
+import * as Either from "effect/Either";
+import { extendHistory, type HistoryEntry } from "../History.js";
+import { merged } from "../Merge.js";
+import type { RenderedMessageUnit } from "../message/Batch.js";
+import type { DeliveryFailure } from "../message/Failure.js";
+import type { MessageTarget } from "../message/Message.js";
+import type { PartReceipt } from "../message/Receipt.js";
+import { copyOf, currentUnit, type DurableSendIntent, type IntentStatus } from "./Intent.js";
+
+export type IntentEvent =
+  /** A request is about to leave. `blind` says that it repeats one which may have arrived. */
+  | { readonly type: "claimed"; readonly deadline: number; readonly blind?: boolean }
+  /** `hooks` says that the adapter has hooks to run once the last part is done. */
+  | { readonly type: "delivered"; readonly receipt: PartReceipt; readonly hooks: boolean; readonly by?: string }
+  | { readonly type: "skipped"; readonly failure: DeliveryFailure; readonly hooks: boolean }
+  /** Certainly not sent this time; to be tried again. */
+  | { readonly type: "deferred"; readonly failure: DeliveryFailure; readonly until: number; readonly spent: boolean }
+  | { readonly type: "doubted"; readonly failure: DeliveryFailure; readonly until: number; readonly spent: boolean }
+  /** Refused for good while an earlier attempt is still in doubt. */
+  | { readonly type: "refused"; readonly failure: DeliveryFailure }
+  | { readonly type: "postponed"; readonly reason: string; readonly until: number; readonly asked: boolean }
+  /** A lookup proved that the part is not on the platform. */
+  | { readonly type: "absent" }
+  | {
+      readonly type: "replanned";
+      readonly reason: string;
+      readonly units: ReadonlyArray<RenderedMessageUnit>;
+      readonly target?: MessageTarget;
+      readonly plain?: boolean;
+    }
+  | { readonly type: "held"; readonly failure: DeliveryFailure }
+  | { readonly type: "failed"; readonly failure: DeliveryFailure }
+  | { readonly type: "cancelled"; readonly reason: string }
+  /** The adapter's hooks have run, or have failed too often. */
+  | { readonly type: "committed"; readonly problem?: string }
+  | { readonly type: "refuted"; readonly index: number; readonly failure: DeliveryFailure }
+  /** Its `sendAt` has come. */
+  | { readonly type: "released" }
+  /** An operator wants it sent after all, under the account's present identity. */
+  | { readonly type: "retried"; readonly expiresAt: number; readonly identity: string };
+
+/** The state machine: the states in which each event may happen. */
+const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
+  claimed: ["pending", "unknown_after_send"],
+  delivered: ["pending", "sending", "unknown_after_send"],
+  skipped: ["pending", "sending", "unknown_after_send"],
+  deferred: ["sending"],
+  doubted: ["sending"],
+  refused: ["sending"],
+  postponed: ["unknown_after_send"],
+  absent: ["unknown_after_send"],
+  replanned: ["sending"],
+  held: ["pending", "unknown_after_send"],
+  failed: ["pending", "sending"],
+  cancelled: ["pending", "unknown_after_send"],
+  committed: ["committing"],
+  refuted: ["pending", "sending", "committing", "unknown_after_send", "sent"],
+  released: ["pending"],
+  retried: ["pending", "unknown_after_send", "failed", "cancelled"],
+};
+
+export class IllegalTransition extends Data.TaggedError("IllegalTransition")<{ readonly message: string }> {}
+
+type Patch = Partial<DurableSendIntent>;
+
+/** ConversationRedirects past the current unit, and past any later one that already has a receipt. */
+const advance = (intent: DurableSendIntent, parts: DurableSendIntent["parts"], hooks: boolean): Patch => {
+  let cursor = intent.cursor + 1;
+  while (intent.parts.some((part) => part.index === cursor)) cursor++;
+  const more = cursor < intent.batch.units.length;
+  const last = intent.refuted ? "failed" : hooks ? "committing" : "sent";
+  return {
+    status: more ? "pending" : last,
+    attempt: more ? 0 : intent.attempt,
+    cursor,
+    parts,
+    doubt: undefined,
+    held: undefined,
+    nextAttemptAt: undefined,
+    failure: intent.incomplete || intent.refuted ? intent.failure : undefined,
+  };
+};
+
+const isVisible = (unit: RenderedMessageUnit): boolean =>
+  unit.action?.type !== "delete" && unit.action?.type !== "react";
+
+const refund = (intent: DurableSendIntent, spent: boolean): number => intent.attempt - (spent ? 0 : 1);
+
+const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
+  const { doubt } = intent;
+  const unit = currentUnit(intent);
+  switch (event.type) {
+    case "claimed":
+      return {
+        status: "sending",
+        attempt: intent.attempt + 1,
+        deadline: event.deadline,
+        nextAttemptAt: undefined,
+        possibleDuplicate: event.blind || intent.possibleDuplicate,
+      };
+    case "delivered": {
+      const part = unit && isVisible(unit) ? [merged(event.receipt, { kind: unit.kind, index: unit.index })] : [];
+      return advance(intent, intent.parts.concat(part), event.hooks);
+    }
+    case "skipped": {
+      const moved = advance(intent, intent.parts, event.hooks);
+      return unit?.action?.type === "delete" && !unit.required
+        ? moved
+        : { ...moved, incomplete: true, failure: event.failure };
+    }
+    case "deferred":
+      return {
+        status: doubt ? "unknown_after_send" : "pending",
+        attempt: refund(intent, event.spent),
+        failure: event.failure,
+        nextAttemptAt: event.until,
+      };
+    case "doubted":
+      return {
+        status: "unknown_after_send",
+        attempt: refund(intent, event.spent),
+        failure: event.failure,
+        nextAttemptAt: event.until,
+        doubt: {
+          since: doubt?.since ?? intent.updatedAt,
+          deadline: intent.deadline ?? intent.updatedAt,
+          attempts: (doubt?.attempts ?? 0) + 1,
+          lookups: 0,
+        },
+      };
+    case "refused":
+      return { status: "unknown_after_send", failure: event.failure, doubt: doubt && { ...doubt, refused: true } };
+    case "postponed":
+      return { nextAttemptAt: event.until, doubt: doubt && { ...doubt, lookups: doubt.lookups + Number(event.asked) } };
+    case "absent":
+      return { status: "pending", doubt: undefined, nextAttemptAt: undefined };
+    case "replanned":
+      return {
+        status: "pending",
+        attempt: 0,
+        doubt: undefined,
+        batch: { ...intent.batch, units: event.units },
+        message: event.target ? { ...intent.message, target: event.target } : intent.message,
+        plainFallback: event.plain || intent.plainFallback,
+      };
+    case "held":
+      return { held: true, failure: event.failure, nextAttemptAt: undefined };
+    case "failed":
+      return { status: "failed", failure: event.failure, nextAttemptAt: undefined };
+    case "cancelled":
+      return {
+        status: "cancelled",
+        held: undefined,
+        sendAt: undefined,
+        nextAttemptAt: undefined,
+        failure: { kind: "cancelled", certainty: doubt ? "maybe_sent" : "not_sent", message: event.reason },
+      };
+    case "committed":
+      return { status: intent.refuted ? "failed" : "sent" };
+    case "refuted":
+      return {
+        status: intent.status === "sent" ? "failed" : intent.status,
+        deadline: intent.deadline,
+        failure: event.failure,
+        refuted: [...(intent.refuted ?? []), event.index],
+      };
+    case "released":
+      return { sendAt: undefined };
+    case "retried":
+      return {
+        status: "pending",
+        attempt: 0,
+        cursor: Math.min(intent.cursor, ...(intent.refuted ?? [])),
+        parts: intent.parts.filter((part) => !intent.refuted?.includes(part.index)),
+        possibleDuplicate: doubt ? true : intent.possibleDuplicate,
+        identity: event.identity,
+        expiresAt: event.expiresAt,
+        doubt: undefined,
+        held: undefined,
+        refuted: undefined,
+        failure: undefined,
+        nextAttemptAt: undefined,
+      };
+  }
+};
+
+const detailOf = (event: IntentEvent): string | undefined => {
+  if ("failure" in event) return `${event.failure.kind}, ${event.failure.certainty}: ${event.failure.message}`;
+  if ("reason" in event) return event.reason;
+  if (event.type === "delivered") return [event.receipt.platformMessageId, event.by].filter(Boolean).join(", by ");
+  return event.type === "committed" ? event.problem : undefined;
+};
+
+/** A claim adds no entry of its own, so that marking an intent changes only what the store can decide by itself. */
+const historyAfter = (intent: DurableSendIntent, event: IntentEvent, now: number): DurableSendIntent["trail"] => {
+  if (event.type === "claimed") return intent.trail;
+  const part = intent.cursor;
+  const attempted = intent.status === "sending" && event.type !== "refuted";
+  const before = attempted
+    ? extendHistory(intent.trail, { at: intent.updatedAt, event: "attempt", part })
+    : intent.trail;
+  const entry: HistoryEntry = {
+    at: now,
+    event: event.type,
+    part: event.type === "refuted" ? event.index : part < intent.batch.units.length ? part : undefined,
+    detail: detailOf(event),
+    until: "until" in event ? event.until : undefined,
+  };
+  return extendHistory(before, entry);
+};
+
+const objection = (intent: DurableSendIntent, event: IntentEvent): string | undefined => {
+  if (!ALLOWED[event.type].includes(intent.status)) return `it is ${intent.status}`;
+  if (event.type === "claimed" && intent.held) return "it is held";
+  if (event.type === "failed" && intent.doubt) return "its current part may have been sent";
+  if (event.type !== "retried") return undefined;
+  if (intent.batch.units.length === 0) return "it has nothing to send";
+  const waiting = intent.status === "pending" || intent.status === "unknown_after_send";
+  return waiting && !intent.held ? "it is still being worked on" : undefined;
+};
+
+const NO_DEADLINE: Patch = { deadline: undefined };
+
+/** Every change to an intent goes through here. */
+export const transition = (
+  intent: DurableSendIntent,
+  event: IntentEvent,
+  now: number,
+): Either.Either<DurableSendIntent, IllegalTransition> => {
+  const reason = objection(intent, event);
+  if (reason !== undefined) {
+    return Either.left(new IllegalTransition({ message: `Intent ${intent.id} cannot be ${event.type}: ${reason}` }));
+  }
+  const next = Object.assign(copyOf(intent), NO_DEADLINE, patchFor(intent, event));
+  // While a request is in flight, `updatedAt` is when it began.
+  const updatedAt = intent.status === "sending" && event.type === "refuted" ? intent.updatedAt : now;
+  return Either.right(
+    Object.assign(next, { updatedAt, version: intent.version + 1, trail: historyAfter(intent, event, now) }),
+  );
+};

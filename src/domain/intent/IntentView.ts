@@ -1,0 +1,44 @@
+import * as Schema from "effect/Schema";
+import { DeliveryFailure } from "../message/Failure.js";
+import { MessageReceipt } from "../message/Receipt.js";
+import { type DurableSendIntent, IntentStatus, outcomeOf, receiptOf, SendOutcome } from "./Intent.js";
+
+const { optional } = Schema;
+
+/** An intent as callers see it: how it stands, and nothing of what it says. Times are epoch milliseconds. */
+export const IntentView = Schema.Struct({
+  id: Schema.String,
+  status: IntentStatus,
+  attempt: Schema.Number,
+  account: Schema.String,
+  to: Schema.String,
+  threadId: optional(Schema.String),
+  /** Given once it has ended. */
+  outcome: optional(SendOutcome),
+  /** It waits for an operator. */
+  held: optional(Schema.Boolean),
+  failure: optional(DeliveryFailure),
+  receipt: optional(MessageReceipt),
+  sendAt: optional(Schema.Number),
+  nextAttemptAt: optional(Schema.Number),
+  createdAt: Schema.Number,
+  updatedAt: Schema.Number,
+}).annotations({ identifier: "Intent" });
+export type IntentView = typeof IntentView.Type;
+
+export const viewOf = (intent: DurableSendIntent): IntentView => ({
+  id: intent.id,
+  status: intent.status,
+  attempt: intent.attempt,
+  account: intent.accountId,
+  to: intent.message.target.id,
+  threadId: intent.message.target.threadId,
+  outcome: outcomeOf(intent),
+  held: intent.held,
+  failure: intent.failure,
+  receipt: receiptOf(intent),
+  sendAt: intent.sendAt,
+  nextAttemptAt: intent.nextAttemptAt,
+  createdAt: intent.createdAt,
+  updatedAt: intent.updatedAt,
+});

@@ -1,0 +1,129 @@
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Option from "effect/Option";
+import * as Predicate from "effect/Predicate";
+import * as Record from "effect/Record";
+import * as Schema from "effect/Schema";
+import { MAX_PROBLEMS, suggestion } from "../../domain/Problems.js";
+import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import { Choice } from "../../domain/settings/Setting.js";
+import { AccountSettings, type RouteRule } from "../../domain/settings/Settings.js";
+import type { AccountSpec, RuntimeConfig } from "../../services/account/RuntimeConfig.js";
+import { Agent, type AgentService } from "../../services/ports/Agent.js";
+import type { AnyChannel } from "../../services/ports/Channel.js";
+import type { Http } from "../../services/ports/transport/Http.js";
+import { type AgentConfig, agentConfigs } from "../agents/AgentConfig.js";
+import { makeAgent } from "../agents/index.js";
+import { type Addressing, addressesIn, checkingAddresses } from "./Addresses.js";
+import { loadChannel } from "./Channels.js";
+import { ConfigError, configError, decodeSection } from "./decode.js";
+
+/** An account's keys as a config file has them. In code, `channel` may also be a channel itself. */
+export type AccountInput = { readonly channel: string | AnyChannel } & typeof AccountSettings.Encoded &
+  Readonly<Record<string, unknown>>;
+
+export type AgentInput = typeof AgentConfig.Encoded | AgentService;
+
+interface RuntimeConfigInput extends Addressing {
+  readonly accounts: Readonly<Record<string, unknown>>;
+  readonly agents: Readonly<Record<string, unknown>>;
+  readonly routes: ReadonlyArray<RouteRule>;
+}
+
+const SETTING_KEYS = Object.keys(AccountSettings.fields);
+/** A name is part of a webhook's address and of a folder's path. */
+const ACCOUNT_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.@+-]{0,63}$/u;
+const AgentType = Schema.Struct({ type: Choice("echo", "openai", "http") });
+
+/** Many accounts' problems are told at once, so that mending a file does not take a start for each. */
+const allOf = Effect.fnUntraced(function* <A, R>(
+  effects: ReadonlyArray<Effect.Effect<A, ConfigError, R>>,
+): Effect.fn.Return<ReadonlyArray<A>, ConfigError, R> {
+  const found: Array<A> = [];
+  const problems: Array<string> = [];
+  for (const effect of effects) {
+    const result = yield* Effect.either(effect);
+    if (Either.isRight(result)) found.push(result.right);
+    else if (problems.push(result.left.message) === MAX_PROBLEMS) break;
+  }
+  return problems.length === 0 ? found : yield* new ConfigError({ message: problems.join("\n") });
+});
+
+const accountOf = Effect.fnUntraced(function* (
+  id: string,
+  input: unknown,
+  folder: string,
+): Effect.fn.Return<AccountSpec, ConfigError> {
+  const at = ["accounts", id];
+  if (!ACCOUNT_NAME.test(id)) return yield* configError(at, "expected a name of up to 64 letters, digits, _ or -");
+  if (!Predicate.isRecord(input)) return yield* configError(at, "expected keys with values, such as channel");
+  const { channel: given, ...keys } = input;
+  const channel = yield* loadChannel(given, folder, [...at, "channel"]);
+  const [own, shared] = Record.partition(keys, (_, key) => SETTING_KEYS.includes(key));
+  const config = decodeSection<unknown, unknown>(channel.config, own, at, SETTING_KEYS);
+  const settings = decodeSection(AccountSettings, shared, at);
+  yield* allOf([config, settings]);
+  return { id, channel, config: yield* config, settings: yield* settings };
+});
+
+const isAgent = (input: unknown): input is AgentService => Predicate.isRecord(input) && typeof input.run === "function";
+
+const agentOf = Effect.fnUntraced(function* (
+  name: string,
+  input: unknown,
+): Effect.fn.Return<readonly [string, AgentService], ConfigError, Http> {
+  if (isAgent(input)) return [name, input];
+  const at = ["agents", name];
+  const keys = Predicate.isRecord(input) ? input : {};
+  const { type } = yield* decodeSection(
+    AgentType,
+    Record.filter(keys, (_, key) => key === "type"),
+    at,
+  );
+  const schema = agentConfigs[type] as Schema.Schema.AnyNoContext as Schema.Schema<AgentConfig, unknown>;
+  return [name, yield* makeAgent(yield* decodeSection(schema, { ...keys, type }, at))];
+});
+
+/** Checks that a key names one of the things that the config defines. */
+export const mustName = (
+  what: string,
+  known: ReadonlySet<string>,
+  name: string | undefined,
+  at: ReadonlyArray<PropertyKey>,
+): Effect.Effect<void, ConfigError> =>
+  name === undefined || known.has(name)
+    ? Effect.void
+    : Effect.suspend(() => configError(at, `there is no ${what} "${name}". ${suggestion(name, [...known])}`));
+
+const checkSchedule = (name: string, settings: ScheduleSettings): Effect.Effect<void, ConfigError> =>
+  Effect.flatMap(
+    Effect.promise(() => import("./Schedules.js")),
+    ({ scheduleOf }) => scheduleOf(name, settings),
+  );
+
+/** With no agents configured, `main` is the `Agent` service if one is provided, and otherwise it echoes. */
+export const resolveRuntimeConfig = Effect.fnUntraced(function* (
+  input: RuntimeConfigInput,
+  folder: string,
+): Effect.fn.Return<RuntimeConfig, ConfigError, Http> {
+  const provided = Option.getOrUndefined(yield* Effect.serviceOption(Agent));
+  const main = provided ?? (Object.keys(input.agents).length === 0 ? { type: "echo" } : undefined);
+  const named = Object.entries(main ? { main, ...input.agents } : input.agents);
+  const agents = new Map(yield* allOf(named.map(([name, agent]) => agentOf(name, agent))));
+  const accounts = yield* allOf(Object.entries(input.accounts).map(([id, keys]) => accountOf(id, keys, folder)));
+  const addresses = addressesIn(input);
+  const [agentNames, accountNames] = [new Set(agents.keys()), new Set(Object.keys(input.accounts))];
+  yield* allOf([
+    ...accounts.map(({ id, settings }) => mustName("agent", agentNames, settings.agent, ["accounts", id, "agent"])),
+    ...addresses.map(({ account, at }) => mustName("account", accountNames, account, [...at, "account"])),
+    ...Object.entries(input.schedules ?? {}).flatMap(([name, settings]) => [
+      checkSchedule(name, settings),
+      mustName("agent", agentNames, settings.agent, ["schedules", name, "agent"]),
+    ]),
+    ...input.routes.flatMap(({ agent, account }, index) => [
+      mustName("agent", agentNames, agent, ["routes", index, "agent"]),
+      mustName("account", accountNames, account, ["routes", index, "account"]),
+    ]),
+  ]);
+  return { accounts: accounts.map((account) => checkingAddresses(account, addresses)), agents, routes: input.routes };
+});

@@ -1,0 +1,106 @@
+// Attachments live in the database, where every node can read them. They pass through memory a chunk at a time.
+import { randomUUID } from "node:crypto";
+import { existsSync, openAsBlob, renameSync, rmSync } from "node:fs";
+import { appendFile, mkdir, readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
+import { Blobs } from "../../../services/ports/store/Blobs.js";
+import { StoreError } from "../../../services/ports/store/StoreError.js";
+import { Database, type Execute } from "../Database.js";
+
+const CHUNK_BYTES = 1024 * 1024;
+/** Far longer than the slowest upload may take. */
+const KEEP_SPOOLED_MS = 60 * 60_000;
+
+const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, StoreError> =>
+  Effect.tryPromise({
+    try: work,
+    catch: (cause) => new StoreError({ message: `The store cannot keep attachments: ${cause}` }),
+  });
+
+export const writeAttachment = Effect.fnUntraced(function* (
+  execute: Execute,
+  id: string,
+  content: Blob,
+  storedAt: number,
+): Effect.fn.Return<void, StoreError> {
+  yield* execute("DELETE FROM attachments WHERE id = ?", [id]);
+  yield* execute("INSERT INTO attachments (id, stored_at) VALUES (?, ?)", [id, Math.floor(storedAt)]);
+  for (let start = 0; start < content.size; start += CHUNK_BYTES) {
+    const bytes = Buffer.from(yield* attempt(() => content.slice(start, start + CHUNK_BYTES).arrayBuffer()));
+    yield* execute("INSERT INTO attachment_chunks (id, start, bytes) VALUES (?, ?, ?)", [id, start, bytes]);
+  }
+  yield* execute("UPDATE attachments SET size = ? WHERE id = ?", [content.size, id]);
+});
+
+/** Only a file can stand behind a Blob that is read as it is used, so a large one is copied to `spool` when opened. */
+export const postgresBlobs = (spool: string): Layer.Layer<Blobs, never, Database> =>
+  Layer.scoped(
+    Blobs,
+    Effect.gen(function* () {
+      const { execute } = yield* Database;
+      const lastOpened = new Map<string, number>();
+      const fileOf = (id: string): string => join(spool, encodeURIComponent(id));
+      const discard = (file: string): Effect.Effect<void> =>
+        Effect.ignore(attempt(() => rm(file, { force: true }).then(() => lastOpened.delete(file))));
+
+      const chunkAt = (id: string, start: number): Effect.Effect<Buffer<ArrayBuffer>, StoreError> =>
+        Effect.flatMap(
+          execute("SELECT bytes FROM attachment_chunks WHERE id = ? AND start = ?", [id, start]),
+          ([row]) =>
+            row
+              ? Effect.succeed(row.bytes as Buffer<ArrayBuffer>)
+              : new StoreError({ message: "An attachment was removed while it was being read" }),
+        );
+
+      const download = (id: string, size: number, part: string): Effect.Effect<void, StoreError> =>
+        Effect.gen(function* () {
+          yield* attempt(() => mkdir(spool, { recursive: true, mode: 0o700 }));
+          for (let start = 0; start < size; start += CHUNK_BYTES) {
+            const bytes = yield* chunkAt(id, start);
+            yield* attempt(() => appendFile(part, bytes, { mode: 0o600 }));
+          }
+          // A Blob fails once its file is replaced, so a copy that was finished meanwhile is the one that stays.
+          yield* attempt(async () => existsSync(fileOf(id)) || renameSync(part, fileOf(id)));
+        }).pipe(Effect.ensuring(discard(part)));
+
+      const remove = (id: string): Effect.Effect<void, StoreError> =>
+        Effect.zipRight(execute("DELETE FROM attachments WHERE id = ?", [id]), discard(fileOf(id)));
+
+      // Another node may be the one that removes an attachment, and a killed one leaves its copies behind.
+      const tidy = Effect.gen(function* () {
+        for (const file of (yield* attempt(() => readdir(spool))).map((name) => join(spool, name))) {
+          const usedAt = lastOpened.get(file) ?? (yield* attempt(() => stat(file))).mtimeMs;
+          if ((yield* Clock.currentTimeMillis) - usedAt > KEEP_SPOOLED_MS) yield* discard(file);
+        }
+      });
+      yield* Effect.forkScoped(Effect.interruptible(Effect.repeat(Effect.ignore(tidy), Schedule.spaced("10 minutes"))));
+
+      return {
+        remove,
+        put: (id, content) =>
+          Effect.flatMap(Clock.currentTimeMillis, (now) => writeAttachment(execute, id, content, now)).pipe(
+            Effect.zipLeft(discard(fileOf(id))),
+            Effect.tapError(() => Effect.ignore(remove(id))),
+          ),
+        open: Effect.fnUntraced(function* (id) {
+          const [row] = yield* execute("SELECT size FROM attachments WHERE id = ? AND size IS NOT NULL", [id]);
+          if (row === undefined) return undefined;
+          const size = Number(row.size);
+          if (size <= CHUNK_BYTES) return new Blob(size === 0 ? [] : [yield* chunkAt(id, 0)]);
+          const file = fileOf(id);
+          // A copy from an earlier run was never synced, so it may not be whole.
+          if (!lastOpened.has(file)) yield* attempt(async () => rmSync(file, { force: true }));
+          lastOpened.set(file, yield* Clock.currentTimeMillis);
+          if (!existsSync(file)) yield* download(id, size, join(spool, randomUUID()));
+          return yield* attempt(() => openAsBlob(file));
+        }),
+        list: Effect.map(execute("SELECT id, stored_at FROM attachments"), (rows) =>
+          rows.map((row) => ({ id: String(row.id), storedAt: Number(row.stored_at) })),
+        ),
+      };
+    }),
+  );

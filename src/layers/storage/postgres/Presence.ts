@@ -1,0 +1,54 @@
+// How a command on another machine learns that a gateway runs, and how its accounts are. Each gateway stores their
+// states as they change, and a record counts only while its writer holds the lock that it is named after.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schema from "effect/Schema";
+import { AccountStatus } from "../../../domain/AccountStatus.js";
+import { Accounts } from "../../../services/account/Accounts.js";
+import type { StoreError } from "../../../services/ports/store/StoreError.js";
+import { scopeOf, Values } from "../../../services/ports/store/Values.js";
+import { Events } from "../../../services/runtime/Events.js";
+import { Database } from "../Database.js";
+import { isHeld, ownLock } from "./Ownership.js";
+
+const SCOPE = scopeOf("presence");
+const MAX_GATEWAYS = 10_000;
+/** Accounts change state in bursts, and one write serves a burst. */
+const PAUSE_MS = 250;
+const RENEW_EVERY_MS = 10 * 60_000;
+/** Nodes come and go under new addresses, so their records must not pile up. */
+const LASTS_MS = 6 * RENEW_EVERY_MS;
+
+/** `node` is this gateway's address, if it is in a cluster. */
+export const presence = (node: string | undefined): Layer.Layer<never, StoreError, Accounts | Events | Values> =>
+  Layer.scopedDiscard(
+    Effect.gen(function* () {
+      const accounts = yield* Accounts;
+      const values = yield* Values;
+      const changed = yield* Effect.makeLatch(false);
+      yield* (yield* Events).listen(({ type }) => type === "account" && changed.unsafeOpen());
+      const write = Effect.flatMap(Clock.currentTimeMillis, (now) => {
+        changed.unsafeClose();
+        const here = accounts.statuses().filter((status) => status.node === node);
+        return values.put({ scope: SCOPE, key: ownLock(node) }, here, now + LASTS_MS);
+      });
+      yield* write;
+      yield* Effect.timeoutOption(changed.await, RENEW_EVERY_MS).pipe(
+        Effect.zipRight(Effect.catchAll(write, () => changed.open)),
+        Effect.zipRight(Effect.sleep(PAUSE_MS)),
+        Effect.forever,
+        Effect.interruptible,
+        Effect.forkScoped,
+      );
+    }),
+  );
+
+/** The accounts of every gateway that is using the database, or nothing if none is. */
+export const accountsElsewhere: Effect.Effect<ReadonlyArray<AccountStatus> | undefined, StoreError, Database | Values> =
+  Effect.gen(function* () {
+    const { execute } = yield* Database;
+    const stored = yield* (yield* Values).list(SCOPE, Schema.Array(AccountStatus), MAX_GATEWAYS);
+    const live = yield* Effect.filter(stored, ({ key }) => isHeld(execute, key));
+    return live.length === 0 ? undefined : live.flatMap(({ value }) => value);
+  });

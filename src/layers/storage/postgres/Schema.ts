@@ -1,0 +1,47 @@
+import * as Effect from "effect/Effect";
+import { StoreError } from "../../../services/ports/store/StoreError.js";
+import type { DatabaseService, Execute } from "../Database.js";
+import { migrate } from "../Migrations.js";
+import { type DatabaseUrl, openPool, SCHEMA } from "./Pool.js";
+import { dialect, transactionIn } from "./Statements.js";
+
+/** What SQLite keeps in files. An attachment has a size once it is whole. */
+const ATTACHMENT_TABLES = [
+  "CREATE TABLE IF NOT EXISTS attachments (id TEXT PRIMARY KEY, stored_at BIGINT NOT NULL, size BIGINT)",
+  `CREATE TABLE IF NOT EXISTS attachment_chunks (
+    id TEXT NOT NULL REFERENCES attachments ON DELETE CASCADE,
+    start BIGINT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (id, start)
+  )`,
+];
+
+/** Keys compare by their bytes, as in SQLite, whatever the database's locale. */
+const inByteOrder =
+  (execute: Execute): Execute =>
+  (sql, params) =>
+    execute(/^(CREATE|ALTER) TABLE/.test(sql) ? sql.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : sql, params);
+
+const makeRoom = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Return<void, StoreError> {
+  // Nodes that start together take turns, and each then sees what the one before it made.
+  yield* execute("SELECT pg_advisory_xact_lock(hashtextextended('waybill migrations', 0))");
+  const [found] = yield* execute(
+    `SELECT current_setting('server_encoding') AS encoding, to_regnamespace('${SCHEMA}') IS NOT NULL AS present`,
+  );
+  if (found?.encoding !== "UTF8") {
+    return yield* new StoreError({ message: `The database's encoding is ${found?.encoding}. Waybill needs UTF8.` });
+  }
+  // Asked first, since even IF NOT EXISTS needs a right that the schema's owner may lack.
+  if (!found.present) yield* execute(`CREATE SCHEMA ${SCHEMA}`);
+  for (const table of ATTACHMENT_TABLES) yield* execute(table);
+});
+
+/** On a connection of its own, with no time limit: an index on a large table takes a while. */
+export const migratePostgres = (url: DatabaseUrl): Effect.Effect<void, StoreError> =>
+  Effect.gen(function* () {
+    const settings = { idle_in_transaction_session_timeout: "'30s'" };
+    const inTransaction = transactionIn(yield* openPool(url, { role: "migrations", size: 1, settings }));
+    const transaction: DatabaseService["transaction"] = (body) =>
+      inTransaction((plain) => Effect.flatMap(makeRoom(inByteOrder(plain)), () => body(inByteOrder(plain))));
+    yield* migrate({ dialect, transaction });
+  }).pipe(Effect.scoped);

@@ -1,0 +1,92 @@
+// A copy of a SQLite store that is in use. It reads on a connection of its own, so sends go on meanwhile.
+
+import { cp, mkdir, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
+import { basename, dirname, join, relative, sep } from "node:path";
+import * as Reactivity from "@effect/experimental/Reactivity";
+import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Config } from "../../config/Config.js";
+import { sync, unlessMissing } from "../Files.js";
+import { STORE_FILE } from "../Sqlite.js";
+
+class BackupError extends Data.TaggedError("BackupError")<{ readonly message: string }> {}
+
+export const BackupMade = Schema.Struct({ path: Schema.String, files: Schema.Number, bytes: Schema.Number });
+export type BackupMade = typeof BackupMade.Type;
+
+/** What `data` holds beside the database that a restored gateway needs. */
+const KEPT = ["attachments", "accounts", "token"];
+
+const failure = (cause: unknown): BackupError =>
+  new BackupError({ message: `No backup was made: ${cause instanceof Error ? cause.message : cause}` });
+
+const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, BackupError> =>
+  Effect.tryPromise({ try: work, catch: failure });
+
+/** A file may vanish meanwhile, as an attachment does once it is sent. */
+const copyTree = async (from: string, to: string): Promise<void> => {
+  const found = await stat(from).catch(unlessMissing(undefined));
+  if (found?.isFile())
+    await cp(from, to, { preserveTimestamps: true, dereference: true }).catch(unlessMissing(undefined));
+  if (!found?.isDirectory()) return;
+  await mkdir(to, { mode: 0o700 });
+  for (const name of await readdir(from)) await copyTree(join(from, name), join(to, name));
+};
+
+const seal = async (draft: string, path: string): Promise<BackupMade> => {
+  const sizes: Array<number> = [];
+  for (const name of ["", ...(await readdir(draft, { recursive: true }))]) {
+    const found = await stat(join(draft, name));
+    if (found.isFile()) sizes.push(found.size);
+    await sync(join(draft, name));
+  }
+  await rename(draft, path);
+  await sync(dirname(path));
+  return { path, files: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0) };
+};
+
+const check = async ({ data, database }: Config, path: string): Promise<void> => {
+  if (database) throw new Error("the store is Postgres. Use pg_dump, and copy the accounts folder of each node's data");
+  if (!(await stat(join(data, STORE_FILE)).catch(unlessMissing(undefined))))
+    throw new Error(`there is no store in ${data}`);
+  if (KEPT.includes(relative(data, path).split(sep)[0] ?? ""))
+    throw new Error(`${path} is among the files to be copied`);
+  if ((await readdir(path).catch(unlessMissing(undefined)))?.length) throw new Error(`${path} is not empty`);
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+};
+
+/** Makes `path` a folder that can serve as `data`. It appears whole or not at all. */
+export const backUp = (
+  config: Config,
+  path: string,
+  onProgress: (bytes: number) => void = () => {},
+): Effect.Effect<BackupMade, BackupError> =>
+  Effect.gen(function* () {
+    yield* attempt(() => check(config, path));
+    const draft = yield* Effect.acquireRelease(
+      attempt(() => mkdtemp(join(dirname(path), `.${basename(path)}-`))),
+      (made) => Effect.promise(() => rm(made, { recursive: true, force: true })),
+    );
+    const copy = join(draft, STORE_FILE);
+    const source = yield* SqliteClient.make({ filename: join(config.data, STORE_FILE), disableWAL: true });
+    // Within one read transaction the copy is of one instant, and others' commits do not make it start again.
+    yield* source.unsafe("BEGIN");
+    yield* source.unsafe("SELECT COUNT(*) FROM migrations");
+    yield* Effect.forEach(KEPT, (name) => attempt(() => copyTree(join(config.data, name), join(draft, name))));
+    const watch = attempt(() => stat(copy)).pipe(
+      Effect.map(({ size }) => onProgress(size)),
+      Effect.ignore,
+      Effect.delay("500 millis"),
+      Effect.forever,
+    );
+    yield* Effect.raceFirst(source.backup(copy), watch);
+    yield* source.unsafe("COMMIT");
+    return yield* attempt(() => seal(draft, path));
+  }).pipe(
+    Effect.scoped,
+    Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
+    Effect.catchTag("SqlError", (error) => failure(error.cause ?? error)),
+    Effect.catchAllDefect(failure),
+  );

@@ -1,0 +1,46 @@
+import type * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Random from "effect/Random";
+import type { AccountSettings } from "../../domain/settings/Settings.js";
+import type { ChannelMessageAdapter } from "../ports/Adapter.js";
+import type { Deadlines } from "../runtime/Deadlines.js";
+import type { RateLimiter } from "../runtime/RateLimiter.js";
+import type { Tracing } from "../runtime/Tracing.js";
+import type { Workers } from "../runtime/Workers.js";
+import type { AdapterCalls } from "./AdapterCalls.js";
+import type { ConnectionState } from "./ConnectionState.js";
+import type { Identity } from "./Identity.js";
+import type { RuntimeConfig } from "./RuntimeConfig.js";
+
+/** What every part of an account's actor shares. */
+export interface Account extends AdapterCalls {
+  readonly id: string;
+  readonly channel: string;
+  readonly settings: AccountSettings;
+  readonly adapter: ChannelMessageAdapter;
+  readonly identity: Identity;
+  readonly connection: ConnectionState;
+  readonly rateLimiter: RateLimiter;
+  readonly runtimeConfig: () => RuntimeConfig;
+  readonly tracing: Tracing;
+  readonly clock: Clock.Clock;
+  readonly workers: Workers;
+  readonly deadlines: Deadlines;
+  readonly now: () => number;
+  readonly nextId: (prefix: string) => string;
+}
+
+const base36 = (value: number, digits: number): string => value.toString(36).padStart(digits, "0");
+const FIVE_DIGITS = 36 ** 5;
+
+/** Ids that rise with time, so that indexes grow at one end. The random middle keeps accounts and runs apart. */
+export const makeIds = (now: () => number): Effect.Effect<(prefix: string) => string> =>
+  Effect.map(Effect.replicateEffect(Random.nextIntBetween(0, FIVE_DIGITS), 2), (halves) => {
+    const source = halves.map((half) => base36(half, 5)).join("");
+    let [count, stampedAt, stamp] = [0, Number.NaN, ""];
+    return (prefix) => {
+      const time = now();
+      if (time !== stampedAt) [stampedAt, stamp] = [time, `_${base36(time, 9)}${source}`];
+      return prefix + stamp + base36(count++ % FIVE_DIGITS, 5);
+    };
+  });

@@ -1,0 +1,172 @@
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as FiberId from "effect/FiberId";
+import type { AccountState, AccountStatus } from "../../domain/AccountStatus.js";
+import { guaranteeOf, type MessageCapabilities } from "../../domain/message/Capabilities.js";
+import type { DeliveryError } from "../../domain/message/Failure.js";
+import type { ChannelMessageAdapter, Login } from "../ports/Adapter.js";
+import type { Changes } from "../ports/store/Change.js";
+import type { EventsService } from "../runtime/Events.js";
+import { makeMutex } from "../runtime/Mutex.js";
+import type { AdapterCalls } from "./AdapterCalls.js";
+import { type Identity, platformIdOf } from "./Identity.js";
+import type { AccountSpec } from "./RuntimeConfig.js";
+
+/** Why a ownership, the time for which this node runs the account, is over. */
+export type Ending =
+  { readonly type: "parked"; readonly reason: string } | { readonly type: "restart"; readonly reason: string };
+
+/** An account's standing with its platform. The supervisor drives it; lanes read it. */
+export interface ConnectionState {
+  readonly status: () => AccountStatus;
+  readonly capabilities: () => MessageCapabilities;
+  /** A request may be made now. */
+  readonly online: () => boolean;
+  /** Goes with every write that permits platform I/O. */
+  readonly fence: () => Changes;
+  readonly hasLoggedIn: () => boolean;
+  readonly login: Effect.Effect<void, DeliveryError>;
+  /** Whether the platform answers at all, judged by a login that begins after this is asked. */
+  readonly probe: Effect.Effect<boolean>;
+  readonly end: (ending: Ending) => Effect.Effect<void>;
+  readonly noteReceive: () => void;
+
+  /** Begins a ownership, and gives the wait for its end. */
+  readonly begin: (epoch: number, onOnline: () => void) => Effect.Effect<Ending>;
+  readonly rest: (state: "standby" | "paused" | "parked", reason?: string) => Effect.Effect<void>;
+  readonly report: (part: "login" | "source", problem: string | undefined) => Effect.Effect<void>;
+  readonly untilLoggedIn: Effect.Effect<void>;
+  readonly untilLoggedOut: Effect.Effect<void>;
+}
+
+const LOGIN_TIMEOUT_MS = 30_000;
+const STARTING = "starting";
+
+export const makeConnectionState = (
+  spec: AccountSpec,
+  adapter: ChannelMessageAdapter,
+  identity: Identity,
+  guard: AdapterCalls,
+  events: EventsService,
+  now: () => number,
+): ConnectionState => {
+  const loggedIn = Effect.unsafeMakeLatch(false);
+  const loggedOut = Effect.unsafeMakeLatch(true);
+  const oneProbe = makeMutex();
+  const problems: Record<"login" | "source", string | undefined> = { login: STARTING, source: STARTING };
+  let ownership: { fence: Changes; ended: Deferred.Deferred<Ending>; onOnline: () => void } | undefined;
+  let shown: { state: AccountState; reason?: string; since: number } = { state: "standby", since: now() };
+  let granted: Login | undefined;
+  let lastReceiveAt: number | undefined;
+  let probes = 0;
+
+  const capabilities = (): MessageCapabilities =>
+    granted?.capabilities ?? adapter.capabilities ?? spec.channel.capabilities;
+
+  const online = (): boolean =>
+    ownership !== undefined &&
+    problems.login === undefined &&
+    !(adapter.send.needsSource && problems.source !== undefined);
+
+  const status = (): AccountStatus => {
+    const current = identity.current();
+    return {
+      id: spec.id,
+      channel: spec.channel.id,
+      ...shown,
+      identity: current && platformIdOf(current),
+      guarantee: guaranteeOf(capabilities()),
+      warnings: granted?.warnings ?? [],
+      lastReceiveAt,
+    };
+  };
+
+  const show = (state: AccountState, reason: string | undefined): Effect.Effect<void> => {
+    if (state === shown.state && reason === shown.reason) return Effect.void;
+    shown = { state, reason, since: state === shown.state ? shown.since : now() };
+    events.publish({ type: "account", status: status() });
+    const log = state === "parked" ? Effect.logError : state === "reconnecting" ? Effect.logWarning : Effect.logInfo;
+    const line = `Account ${spec.id} is ${state}${reason === undefined ? "" : `: ${reason}`}`;
+    return state === "starting" || state === "standby" ? Effect.logDebug(line) : log(line);
+  };
+
+  const setLogin = (problem: string | undefined): void => {
+    problems.login = problem;
+    (problem === undefined ? loggedOut : loggedIn).unsafeClose();
+    (problem === undefined ? loggedIn : loggedOut).unsafeOpen();
+  };
+
+  const report: ConnectionState["report"] = (part, problem) =>
+    Effect.suspend(() => {
+      if (ownership === undefined) return Effect.void;
+      const wasOnline = online();
+      if (part === "login") setLogin(problem);
+      else problems.source = problem;
+      if (online() && !wasOnline) ownership.onOnline();
+      const worst = problems.login ?? problems.source;
+      if (worst === STARTING) return show("starting", undefined);
+      return show(worst === undefined ? "connected" : "reconnecting", worst);
+    });
+
+  const end: ConnectionState["end"] = (ending) =>
+    Effect.sync(() => {
+      if (ownership) Deferred.unsafeDone(ownership.ended, Effect.succeed(ending));
+      ownership = undefined;
+    });
+
+  const askPlatform: Effect.Effect<Login, DeliveryError> =
+    adapter.login === undefined
+      ? Effect.succeed({ identity: "default" })
+      : guard.callWithin(LOGIN_TIMEOUT_MS, () => adapter.login as NonNullable<typeof adapter.login>);
+
+  const login: ConnectionState["login"] = Effect.gen(function* () {
+    const result = yield* askPlatform;
+    const before = granted?.identity;
+    yield* guard.call(() => identity.adopt(result.identity));
+    for (const warning of result.warnings ?? []) {
+      if (!granted?.warnings?.includes(warning)) yield* Effect.logWarning(`Account ${spec.id}: ${warning}`);
+    }
+    granted = result;
+    if (before !== undefined && before !== result.identity)
+      yield* end({ type: "restart", reason: "its identity changed" });
+  });
+
+  return {
+    status,
+    capabilities,
+    online,
+    login,
+    end,
+    report,
+    hasLoggedIn: () => granted !== undefined,
+    fence: () => ownership?.fence ?? [],
+    untilLoggedIn: loggedIn.await,
+    untilLoggedOut: loggedOut.await,
+    noteReceive: () => {
+      lastReceiveAt = now();
+    },
+    probe: Effect.suspend(() => {
+      const asked = probes;
+      const once = Effect.suspend(() => {
+        if (probes > asked || !online()) return Effect.void;
+        probes++;
+        return Effect.catchAll(login, (error) =>
+          error.kind === "rate_limit" ? Effect.void : report("login", error.message),
+        );
+      });
+      return Effect.map(oneProbe(once), online);
+    }),
+    begin: (epoch, onOnline) => {
+      const ended = Deferred.unsafeMake<Ending>(FiberId.none);
+      ownership = { fence: [{ _tag: "Fence", accountId: spec.id, epoch }], ended, onOnline };
+      setLogin(STARTING);
+      problems.source = adapter.receive?.source ? STARTING : undefined;
+      return Effect.zipRight(show("starting", undefined), Deferred.await(ended));
+    },
+    rest: (state, reason) =>
+      Effect.suspend(() => {
+        ownership = undefined;
+        return show(state, reason);
+      }),
+  };
+};

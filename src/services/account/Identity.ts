@@ -1,0 +1,64 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { ValueKey } from "../ports/store/Change.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, Values } from "../ports/store/Values.js";
+import { type AccountSpec, fingerprint } from "./RuntimeConfig.js";
+
+/** Who an account is on its platform, as `channel:id`. Work is bound to that, not to the account's name. */
+export interface Identity {
+  /** Known once these credentials have logged in, in this run or an earlier one. */
+  readonly current: () => string | undefined;
+  /** What new work is bound to. Before a first login it stands for whoever logs in next. */
+  readonly binding: () => string;
+  readonly owns: (binding: string) => boolean;
+  readonly adopt: (platformId: string) => Effect.Effect<void, StoreError>;
+  /** Takes up a login that another node made with the same credentials. */
+  readonly refresh: Effect.Effect<void, StoreError>;
+}
+
+/** `logins` has an entry for each change of credentials or identity, and `config` is the latest one's fingerprint. */
+const Stored = Schema.Struct({ config: Schema.String, logins: Schema.Array(Schema.String) });
+
+const UNBOUND = "unbound:";
+
+export const platformIdOf = (identity: string): string => identity.slice(identity.indexOf(":") + 1);
+
+const storedAt = (accountId: string): ValueKey => ({ scope: scopeOf("identity"), key: accountId });
+
+/** Who the account was when it last logged in, for callers that do not have its config. */
+export const lastLogin = (accountId: string): Effect.Effect<string | undefined, StoreError, Values> =>
+  Effect.flatMap(Values, (values) =>
+    Effect.map(values.get(storedAt(accountId), Stored), (found) => found?.logins.at(-1)),
+  );
+
+export const loadIdentity = Effect.fnUntraced(function* (
+  spec: AccountSpec,
+): Effect.fn.Return<Identity, StoreError, Values> {
+  const values = yield* Values;
+  const at = storedAt(spec.id);
+  const config = fingerprint([spec.channel.id, spec.config]);
+  let stored = yield* values.get(at, Stored);
+  const current = (): string | undefined => (stored?.config === config ? stored.logins.at(-1) : undefined);
+  return {
+    current,
+    binding: () => current() ?? `${UNBOUND}${stored?.logins.length ?? 0}`,
+    owns: (binding) => {
+      if (!binding.startsWith(UNBOUND)) return binding === current();
+      return (stored?.logins[Number(binding.slice(UNBOUND.length))] ?? current()) === current();
+    },
+    refresh: Effect.map(values.get(at, Stored), (found) => {
+      if (found?.config === config && found.logins.length >= (stored?.logins.length ?? 0)) stored = found;
+    }),
+    adopt: Effect.fnUntraced(function* (platformId) {
+      const identity = `${spec.channel.id}:${platformId}`;
+      if (identity === current()) return;
+      // Another node may have logged in since this one started.
+      stored = yield* values.get(at, Stored);
+      if (identity === current()) return;
+      const value = { config, logins: [...(stored?.logins ?? []), identity] };
+      yield* values.put(at, value);
+      stored = value;
+    }),
+  };
+});

@@ -1,0 +1,52 @@
+import { createHash } from "node:crypto";
+import * as Predicate from "effect/Predicate";
+import * as Redacted from "effect/Redacted";
+import type { AccountSettings, RouteRule } from "../../domain/settings/Settings.js";
+import type { AgentService } from "../ports/Agent.js";
+import type { AnyChannel } from "../ports/Channel.js";
+
+export interface AccountSpec {
+  readonly id: string;
+  readonly channel: AnyChannel;
+  /** Decoded by the channel's own Schema. */
+  readonly config: unknown;
+  readonly settings: AccountSettings;
+}
+
+/** Everything that a gateway runs, and that can change while it does. */
+export interface RuntimeConfig {
+  readonly accounts: ReadonlyArray<AccountSpec>;
+  readonly agents: ReadonlyMap<string, AgentService>;
+  readonly routes: ReadonlyArray<RouteRule>;
+}
+
+const revealed = (value: unknown, onSecret: (secret: string) => void): unknown => {
+  if (Redacted.isRedacted(value)) {
+    const secret = String(Redacted.value(value));
+    onSecret(secret);
+    return secret;
+  }
+  if (Array.isArray(value)) return value.map((item) => revealed(item, onSecret));
+  if (!Predicate.isRecord(value)) return value;
+  return Object.entries(value)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([key, item]) => [key, revealed(item, onSecret)]);
+};
+
+/** Tells whether a config has changed, secrets included, without keeping it. */
+export const fingerprint = (config: unknown): string =>
+  createHash("sha256")
+    .update(JSON.stringify([revealed(config, () => {})]))
+    .digest("base64url");
+
+/** Blanking anything shorter would garble messages and protect nothing. */
+const SHORTEST_SECRET = 4;
+
+/** Blanks the config's secrets in a text, as written and as they appear in a URL. */
+export const makeScrubber = (config: unknown): ((text: string) => string) => {
+  const secrets: Array<string> = [];
+  revealed(config, (secret) => {
+    if (secret.length >= SHORTEST_SECRET) secrets.push(secret, encodeURIComponent(secret));
+  });
+  return (text) => secrets.reduce((clean, secret) => clean.replaceAll(secret, "<redacted>"), text);
+};

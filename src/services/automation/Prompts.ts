@@ -1,0 +1,56 @@
+// A turn that no person starts. It is an inbound event like any other, so it keeps its place and survives a crash.
+import * as Effect from "effect/Effect";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import { conversationKey } from "../../domain/message/Message.js";
+import type { Trigger } from "../../domain/turn/Trigger.js";
+import type { AccountHandle } from "../account/Accounts.js";
+import type { Changes } from "../ports/store/Change.js";
+import { Inbox } from "../ports/store/Inbox.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Events } from "../runtime/Events.js";
+import type { SessionRoute } from "../turn/SessionRoute.js";
+
+interface Prompt extends SessionRoute {
+  readonly text: string;
+  readonly trigger: Trigger;
+  /** Who the account must be for the turn to run. */
+  readonly identity: string;
+  /** A prompt whose key is known is not stored again. Platforms' keys share this space. */
+  readonly key?: string;
+}
+
+/** Gives the event as stored: the earlier one, if the key was known. */
+export const storePrompt = (
+  { account, wake }: AccountHandle,
+  { text, trigger, identity, key, target, agent, observeOnly }: Prompt,
+  inSameCommit: Changes,
+): Effect.Effect<InboxRecord, StoreError | Conflict, Inbox | Events> =>
+  Effect.gen(function* () {
+    const inbox = yield* Inbox;
+    const [id, at] = [account.nextId("in"), account.now()];
+    // As a bot's, the turn sends no failure notice: nobody in the chat asked anything.
+    const sender = { id: `waybill:${trigger.reason}`, name: trigger.schedule ?? trigger.reason, isBot: true };
+    const record: InboxRecord = {
+      id,
+      accountId: account.id,
+      identity,
+      conversation: conversationKey(target),
+      key: key ?? id,
+      status: "pending",
+      message: { id, target, sender, text },
+      agent,
+      observeOnly,
+      trigger,
+      attempts: 0,
+      receivedAt: at,
+      updatedAt: at,
+      version: 0,
+      trail: [{ at, event: "received", detail: `${trigger.reason}: for agent ${agent}` }],
+      trace: yield* account.tracing.current,
+    };
+    const [stored] = yield* inbox.record([{ record }], inSameCommit);
+    if (stored === undefined) return (yield* inbox.findByKey(account.id, identity, record.key)) ?? record;
+    (yield* Events).publish({ type: "inbox", record });
+    wake("turn", record.conversation);
+    return record;
+  }).pipe(Effect.uninterruptible);

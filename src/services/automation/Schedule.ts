@@ -1,0 +1,145 @@
+// One schedule, kept. Its mark says how far it has got, and moves in the same commit as each firing's intent or event.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { matchRoute } from "../../domain/access/Access.js";
+import { isWork } from "../../domain/inbox/InboxRecord.js";
+import { isSettled } from "../../domain/intent/Intent.js";
+import { conversationKey } from "../../domain/message/Message.js";
+import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import { Accounts } from "../account/Accounts.js";
+import { Outbox, type SendError } from "../outbound/Outbox.js";
+import { requestProblem, targetOf } from "../outbound/Validate.js";
+import type { Change, Changes } from "../ports/store/Change.js";
+import { Inbox } from "../ports/store/Inbox.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, Values } from "../ports/store/Values.js";
+import type { Events } from "../runtime/Events.js";
+import { untilStored } from "../runtime/Retry.js";
+import { findSessionRoute, storeSessionRoute } from "../turn/SessionRoute.js";
+import { storePrompt } from "./Prompts.js";
+import { SCHEDULE_CURSORS } from "./ScheduleCursor.js";
+
+export interface Timing {
+  /** Changes whenever the times do. The schedule then starts afresh. */
+  readonly version: string;
+  /** The first firing after `time`, for a schedule that was first seen at `since`. */
+  readonly next: (time: number, since: number) => number;
+}
+
+export interface Scheduled extends ScheduleSettings {
+  readonly name: string;
+  readonly timing: Timing;
+}
+
+export type ScheduleServices = Accounts | Outbox | IntentStore | Inbox | Values | Events;
+
+const Mark = Schema.Struct({
+  version: Schema.String,
+  since: Schema.Number,
+  /** Every firing up to this time has been made or passed over. */
+  through: Schema.Number,
+  /** The key of the latest firing's intent or event, and where that was sent. */
+  last: Schema.optional(Schema.Struct({ key: Schema.String, account: Schema.String, identity: Schema.String })),
+});
+type Mark = typeof Mark.Type;
+
+const CLAIMS = scopeOf("schedule", "claim");
+const CLAIM_KEPT_MS = 24 * 60 * 60_000;
+/** Timers stand still while a machine sleeps, so the clock is read this often. */
+const LONGEST_SLEEP_MS = 30_000;
+
+/** Of two nodes that read the same mark, only one can move it. */
+const move = (name: string, from: Mark | undefined, to: Mark): Changes => {
+  const at = { scope: SCHEDULE_CURSORS, key: name };
+  const now = to.through;
+  if (from === undefined) return [{ _tag: "ClaimValue", ...at, value: to, now, expiresAt: Number.MAX_SAFE_INTEGER }];
+  const key = JSON.stringify([name, from.version, from.through]);
+  const claim: Change = { _tag: "ClaimValue", scope: CLAIMS, key, value: true, now, expiresAt: now + CLAIM_KEPT_MS };
+  return [claim, { _tag: "PutValue", ...at, value: to }];
+};
+
+const isWaiting = Effect.fnUntraced(function* ({
+  last,
+}: Mark): Effect.fn.Return<boolean, StoreError, IntentStore | Inbox> {
+  if (last === undefined) return false;
+  const intent = yield* (yield* IntentStore).findByKey(last.key);
+  if (intent) return !isSettled(intent);
+  const event = yield* (yield* Inbox).findByKey(last.account, last.identity, last.key);
+  return event !== undefined && isWork(event);
+});
+
+const fire = Effect.fnUntraced(function* (
+  schedule: Scheduled,
+  mark: Mark,
+  now: number,
+): Effect.fn.Return<unknown, SendError | Conflict, ScheduleServices> {
+  const { name, to, threadId, text, format, silent, prompt } = schedule;
+  const actor = yield* (yield* Accounts).get(schedule.account);
+  const { account } = actor;
+  const identity = account.identity.binding();
+  const key = `waybill:schedule:${name}:${mark.through}`;
+  const moved = move(name, mark, { ...mark, through: now, last: { key, account: account.id, identity } });
+  const request = { account: account.id, to, threadId, text: prompt ?? text };
+  if (prompt === undefined) {
+    const relation = { kind: "system", reason: "cron" } as const;
+    return yield* (yield* Outbox).accept(
+      { ...request, format, silent, relation, idempotencyKey: key },
+      { inSameCommit: moved },
+    );
+  }
+  const problem = requestProblem(request);
+  if (problem) return yield* problem;
+  const addressed = yield* targetOf(account, account.connection.capabilities(), request);
+  // An address may not say whether it is a group's, and a conversation that has been heard from does.
+  const known = yield* findSessionRoute(yield* Values, account.id, conversationKey(addressed));
+  const target = known?.target ?? addressed;
+  const rules = account.runtimeConfig().routes.filter((rule) => (rule.account ?? account.id) === account.id);
+  const rule = matchRoute(rules, { id: target.kind === "direct" ? target.id : "" }, target);
+  const route = { target, agent: rule?.agent ?? account.settings.agent, observeOnly: rule?.observeOnly };
+  return yield* storePrompt(
+    actor,
+    {
+      ...route,
+      agent: schedule.agent ?? route.agent,
+      text: prompt,
+      trigger: { reason: "cron", schedule: name },
+      identity,
+      key,
+    },
+    [...moved, storeSessionRoute(account.id, known ?? route, now)],
+  );
+});
+
+/** Does the one thing that is due, or waits a while for it. */
+const step = Effect.fnUntraced(function* (
+  schedule: Scheduled,
+): Effect.fn.Return<unknown, StoreError | Conflict, ScheduleServices> {
+  const { name, timing, catchUp } = schedule;
+  const values = yield* Values;
+  const mark = yield* values.get({ scope: SCHEDULE_CURSORS, key: name }, Mark);
+  const now = yield* Clock.currentTimeMillis;
+  if (mark?.version !== timing.version) {
+    return yield* values.commit(move(name, mark, { version: timing.version, since: now, through: now }));
+  }
+  const due = timing.next(mark.through, mark.since);
+  if (due > now) return yield* Effect.sleep(Math.min(due - now, LONGEST_SLEEP_MS));
+
+  const passOver = (log: Effect.Effect<void>): Effect.Effect<void, StoreError | Conflict> =>
+    Effect.zipRight(values.commit(move(name, mark, { ...mark, through: now })), log);
+  if (timing.next(Math.max(mark.through, now - catchUp - 1), mark.since) > now) {
+    return yield* passOver(Effect.logWarning(`Schedule ${name} was passed over: it is later than its catchUp`));
+  }
+  if (yield* isWaiting(mark)) {
+    return yield* passOver(Effect.logWarning(`Schedule ${name} was passed over: its last firing is still waiting`));
+  }
+  return yield* Effect.catchIf(
+    fire(schedule, mark, now),
+    (error) => error._tag !== "StoreError" && error._tag !== "Conflict",
+    ({ message }) => passOver(Effect.logError(`Schedule ${name} could not fire: ${message}`)),
+  );
+});
+
+export const keepSchedule = (schedule: Scheduled): Effect.Effect<never, never, ScheduleServices> =>
+  Effect.forever(Effect.catchTag(untilStored(step(schedule)), "Conflict", () => Effect.sleep("1 second")));

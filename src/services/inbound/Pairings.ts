@@ -1,0 +1,120 @@
+import { randomInt } from "node:crypto";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { InboundMessage } from "../../domain/inbox/Inbound.js";
+import { NotFound } from "../../domain/intent/SendRequest.js";
+import type { Account } from "../account/Account.js";
+import type { SendQueue } from "../outbound/SendQueue.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { type StoredValue, scopeOf, Values, type ValuesService } from "../ports/store/Values.js";
+import { replyTo } from "../turn/Reply.js";
+
+export const Pairing = Schema.Struct({
+  status: Schema.Literal("requested", "approved"),
+  account: Schema.String,
+  sender: Schema.String,
+  /** As the sender chose it. Show it as text. */
+  name: Schema.optional(Schema.String),
+  code: Schema.String,
+  at: Schema.Number,
+});
+export type Pairing = typeof Pairing.Type;
+
+const SCOPES = { requested: scopeOf("pairing", "requested"), approved: scopeOf("pairing", "approved") };
+const REQUEST_LIFE_MS = 60 * 60 * 1000;
+const MAX_LISTED = 100_000;
+const MAX_PROMPTS_A_MINUTE = 30;
+/** No 0, O, 1 or I, which are misread. */
+const ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
+
+const keyOf = (account: Account, senderId: string): string => scopeOf(account.id, account.identity.binding(), senderId);
+
+export const isPaired = (
+  account: Account,
+  values: ValuesService,
+  senderId: string,
+): Effect.Effect<boolean, StoreError> =>
+  Effect.map(values.get({ scope: SCOPES.approved, key: keyOf(account, senderId) }, Pairing), Boolean);
+
+/** Gives a stranger a code, at most once in the life of a request, however often they write or the gateway restarts. */
+export const makePairingPrompt = (
+  account: Account,
+  sendQueue: SendQueue,
+  values: ValuesService,
+): ((message: InboundMessage) => Effect.Effect<void, StoreError>) => {
+  // A crowd of strangers must not spend the account's budget.
+  let recent: ReadonlyArray<number> = [];
+  return (message) =>
+    Effect.gen(function* () {
+      const now = account.now();
+      const at = { scope: SCOPES.requested, key: keyOf(account, message.sender.id) };
+      recent = recent.filter((time) => time > now - 60_000);
+      if (recent.length >= MAX_PROMPTS_A_MINUTE || (yield* values.get(at, Pairing))) return;
+      recent = [...recent, now];
+      const code = Array.from({ length: 8 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
+      const name = message.sender.name?.slice(0, 100);
+      const value: Pairing = {
+        status: "requested",
+        account: account.id,
+        sender: message.sender.id,
+        name,
+        code,
+        at: now,
+      };
+      const text = `This assistant is private. Ask its owner to approve the pairing code ${code}, which lasts an hour.`;
+      const prompt = yield* sendQueue.compose({
+        ...replyTo(account, message),
+        text,
+        format: "plain",
+        expiresInMs: REQUEST_LIFE_MS,
+      });
+      yield* sendQueue.enqueue(prompt, [{ _tag: "ClaimValue", ...at, value, now, expiresAt: now + REQUEST_LIFE_MS }]);
+      yield* Effect.logInfo(
+        `Sender ${value.sender} asks to pair with account ${account.id}: see "waybill pairing list"`,
+      );
+    }).pipe(
+      Effect.catchTags({
+        Conflict: () => Effect.void,
+        InvalidMessage: (error) => Effect.logWarning(`No pairing prompt was sent: ${error.message}`),
+      }),
+    );
+};
+
+const stored = (status: Pairing["status"]): Effect.Effect<ReadonlyArray<StoredValue<Pairing>>, StoreError, Values> =>
+  Effect.flatMap(Values, (values) => values.list(SCOPES[status], Pairing, MAX_LISTED));
+
+export const listPairings: Effect.Effect<ReadonlyArray<Pairing>, StoreError, Values> = Effect.map(
+  Effect.all([stored("requested"), stored("approved")]),
+  (lists) => lists.flat().map(({ value }) => value),
+);
+
+export const approvePairing = Effect.fnUntraced(function* (
+  code: string,
+): Effect.fn.Return<Pairing, NotFound | StoreError, Values> {
+  const request = (yield* stored("requested")).find(({ value }) => value.code === code.trim().toUpperCase());
+  if (!request) return yield* new NotFound({ message: `No open pairing request has the code "${code.slice(0, 40)}"` });
+  const value: Pairing = { ...request.value, status: "approved", at: yield* Clock.currentTimeMillis };
+  yield* (yield* Values)
+    .commit([
+      { _tag: "RemoveValue", scope: request.scope, key: request.key },
+      { _tag: "PutValue", scope: SCOPES.approved, key: request.key, value },
+    ])
+    .pipe(Effect.catchTag("Conflict", Effect.die));
+  return value;
+});
+
+/** Ends the pairings and requests with this code, or of this sender, on one account or on all. */
+export const revokePairing = Effect.fnUntraced(function* (
+  who: string,
+  account?: string,
+): Effect.fn.Return<ReadonlyArray<Pairing>, NotFound | StoreError, Values> {
+  const matches = [...(yield* stored("approved")), ...(yield* stored("requested"))].filter(
+    ({ value }) =>
+      (value.sender === who || value.code === who.toUpperCase()) && value.account === (account ?? value.account),
+  );
+  if (matches.length === 0)
+    return yield* new NotFound({ message: `No pairing has the sender or code "${who.slice(0, 100)}"` });
+  yield* Effect.forEach(matches, (yield* Values).remove, { concurrency: "unbounded" });
+  return matches.map(({ value }) => value);
+});

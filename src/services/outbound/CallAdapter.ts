@@ -1,0 +1,83 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Schema from "effect/Schema";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { subjectOf } from "../../domain/intent/Plan.js";
+import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
+import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
+import { PartReceipt } from "../../domain/message/Receipt.js";
+import type { Account } from "../account/Account.js";
+import { OriginCodec } from "../account/OriginCodec.js";
+import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
+import { Blobs } from "../ports/store/Blobs.js";
+import { partOf, timeoutOf } from "./Part.js";
+
+/** Makes the platform request for an intent's current unit, if its deadline still allows. */
+export type CallAdapter = (
+  intent: DurableSendIntent,
+  unit: RenderedMessageUnit,
+) => Effect.Effect<PartReceipt, DeliveryError>;
+
+const decodeReceipt = Schema.decodeUnknownOption(PartReceipt);
+
+/** The platform took the part, so a receipt that cannot be stored costs only its id. */
+export const usableReceipt = (receipt: unknown): PartReceipt => Option.getOrElse(decodeReceipt(receipt), () => ({}));
+
+const cannot = (what: string): DeliveryError => notSent("permission", `This channel cannot ${what}`);
+
+const call = (
+  { adapter }: Account,
+  { action }: RenderedMessageUnit,
+  part: OutboundPart,
+  subject: PartReceipt | undefined,
+): Effect.Effect<unknown, DeliveryError> => {
+  const { send, live } = adapter;
+  if (action === undefined) return send.send(part);
+  if (action.type === "react") return send.react?.(part, action) ?? cannot("react");
+  if (subject?.platformMessageId === undefined && action.type === "edit" && action.role !== "stream") {
+    return notSent("not_found", "The message to edit has no id", { missing: "message" });
+  }
+  const of = subject ?? {};
+  if (action.type === "keep") return Effect.succeed(of);
+  if (action.type === "delete") {
+    if (action.stream) return live?.stream?.cancel?.(part.target, of) ?? Effect.void;
+    return send.delete?.(part.target, of) ?? cannot("delete");
+  }
+  const edit = action.role === "stream" ? live?.stream?.finish : send.edit;
+  return Effect.map(edit?.(part, of) ?? cannot("edit"), (receipt) => ({ ...of, ...receipt }));
+};
+
+export const makeCallAdapter = Effect.fnUntraced(function* (
+  account: Account,
+): Effect.fn.Return<CallAdapter, never, Blobs | OriginCodec> {
+  const blobs = yield* Blobs;
+  const origins = yield* OriginCodec;
+
+  const withContent = (part: OutboundPart): Effect.Effect<OutboundPart, AdapterError> => {
+    const { blobId, mimeType } = part.attachment ?? {};
+    if (blobId === undefined) return Effect.succeed(part);
+    return Effect.flatMap(blobs.open(blobId), (content) =>
+      content
+        ? Effect.succeed({ ...part, content: content.slice(0, content.size, mimeType) })
+        : notSent("unknown", "The stored copy of its attachment is gone"),
+    );
+  };
+
+  return (intent, unit) =>
+    Effect.suspend(() => {
+      const remaining = (intent.deadline ?? 0) - account.now();
+      // Whoever takes this account over waits out the deadline, and then trusts that nothing more can arrive.
+      // So a request that would have little of its time left is not begun.
+      if (remaining < timeoutOf(account, unit) / 2)
+        return notSent("rate_limit", "Its turn to be sent had passed", { retryAfterMs: 0 });
+      const { origin } = intent.message;
+      const bare = partOf(account, intent, unit);
+      const part = origin ? { ...bare, metadata: origins.encode(account, origin) } : bare;
+      const request = (whole: OutboundPart): Effect.Effect<unknown, DeliveryError> =>
+        call(account, unit, whole, subjectOf(unit, intent.parts));
+      const answer = account.callWithin(remaining, () =>
+        part.attachment ? Effect.flatMap(withContent(part), request) : request(part),
+      );
+      return Effect.map(answer, usableReceipt);
+    });
+});

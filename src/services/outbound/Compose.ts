@@ -1,0 +1,163 @@
+import * as Effect from "effect/Effect";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
+import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
+import {
+  type ChannelMessage,
+  conversationKey,
+  type MessageRelation,
+  type MessageTarget,
+} from "../../domain/message/Message.js";
+import type { Steps } from "../../domain/Steps.js";
+import type { Account } from "../account/Account.js";
+import { Blobs } from "../ports/store/Blobs.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { inSteps } from "../runtime/InSteps.js";
+import { asBlob, describeAttachment } from "./Attachments.js";
+import { prepareUnits } from "./Part.js";
+import { canAttach, renderLiteral, renderUnits } from "./Render.js";
+import { makeApplySendingHook } from "./SendingHook.js";
+import { requestProblem, sendAtProblem, targetOf } from "./Validate.js";
+
+export interface ComposeOptions {
+  /** Turns the rendered units into the batch: to edit earlier messages with them, or remove drafts after them. */
+  readonly plan?: (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
+  /** There is no caller to refuse, so what the channel cannot do is said in words, or left out. */
+  readonly degrade?: boolean;
+  /** Who must send it. Left out, it is whoever the account is now. */
+  readonly identity?: string;
+  readonly eventId?: string;
+  readonly contentHash?: string;
+}
+
+/** Makes a whole intent from a request: checked, screened, rendered, and with its attachments copied. */
+export type Compose = (
+  request: SendRequest,
+  options?: ComposeOptions,
+) => Effect.Effect<DurableSendIntent, InvalidMessage | StoreError>;
+
+const PLACEHOLDER = "…";
+
+const relationOf = ({ relation, replyToId }: SendRequest): MessageRelation => {
+  if (replyToId === undefined) return relation ?? { kind: "system", reason: "automation" };
+  return relation?.kind === "reply" ? { ...relation, replyToId } : { kind: "reply", replyToId };
+};
+
+export const messageOf = (
+  account: Account,
+  id: string,
+  target: MessageTarget,
+  request: SendRequest,
+): ChannelMessage => ({
+  id,
+  channel: account.channel,
+  accountId: account.id,
+  direction: "outbound",
+  target,
+  body: {
+    text: request.text ?? "",
+    format: request.format,
+    buttons: request.buttons,
+    poll: request.poll,
+    reaction: request.reaction,
+  },
+  attachments: request.attachments?.map((input, index) => describeAttachment(input, `${id}.${index}`)),
+  relation: relationOf(request),
+  origin: request.origin,
+  silent: request.silent,
+  model: request.model,
+  timestamp: account.now(),
+});
+
+/** What a caller asked for that this channel cannot do, even in words. */
+const unsupported = (account: Account, message: ChannelMessage): InvalidMessage | undefined => {
+  const { attachments, interactive } = account.connection.capabilities();
+  if (message.body.reaction && !interactive?.reactions) {
+    return new InvalidMessage({ message: `${account.channel} has no reactions` });
+  }
+  const refused = message.attachments?.find((item) => item.blobId !== undefined && !canAttach(account, item));
+  if (refused === undefined) return undefined;
+  const { upload, maxBytes, mimeTypes } = attachments ?? {};
+  if (upload && maxBytes !== undefined && (refused.size ?? 0) > maxBytes)
+    return new InvalidMessage({ message: `${account.channel} takes files of up to ${maxBytes} bytes`, tooLarge: true });
+  const which = upload ? `uploads only of ${mimeTypes?.join(", ")}` : "no uploads";
+  return new InvalidMessage({ message: `${account.channel} takes ${which}: give the attachment's url instead` });
+};
+
+function* unitsFor(
+  account: Account,
+  message: ChannelMessage | undefined,
+  options: ComposeOptions,
+): Steps<ReadonlyArray<Unit>> {
+  const rendered = message ? yield* renderUnits(account, message) : [];
+  const planned = options.plan?.(rendered) ?? rendered;
+  const { live, delivery } = account.connection.capabilities();
+  const needsAnchor = account.settings.anchor && live?.edit && !delivery?.keyWindowMs && delivery?.lookup !== "exact";
+  const placeholder = message && needsAnchor ? renderLiteral(account, message, PLACEHOLDER)[0] : undefined;
+  return placeholder ? anchored(planned, placeholder.payload) : planned;
+}
+
+export const makeCompose = Effect.fnUntraced(function* (
+  account: Account,
+  followMove: (target: MessageTarget) => MessageTarget,
+): Effect.fn.Return<Compose, never, Blobs> {
+  const blobs = yield* Blobs;
+  const applySendingHook = yield* makeApplySendingHook;
+  const cannotRender = (problem: unknown): InvalidMessage =>
+    new InvalidMessage({ message: `${account.channel} cannot render this message: ${problem}` });
+
+  return Effect.fnUntraced(function* (request, options = {}) {
+    const problem = requestProblem(request) ?? sendAtProblem(request, account.now());
+    if (problem) return yield* problem;
+    const target = yield* targetOf(account, account.connection.capabilities(), request);
+    const id = account.nextId("out");
+    const asked = messageOf(account, id, followMove(target), request);
+    const refusal = options.degrade ? undefined : unsupported(account, asked);
+    if (refusal) return yield* refusal;
+
+    const screened = yield* applySendingHook({ message: asked, preview: false });
+    const message = screened ?? { ...asked, body: { text: "" }, attachments: undefined };
+    const planned = yield* inSteps(unitsFor(account, screened, options), account.now, cannotRender);
+    if (planned.length === 0 && screened && !options.degrade) {
+      return yield* new InvalidMessage({ message: 'There is nothing to send: "text" is empty' });
+    }
+    const units = account.adapter.render?.prepare
+      ? yield* Effect.mapError(prepareUnits(account, id, message, numbered(planned)), (error) =>
+          error._tag === "StoreError" ? error : cannotRender(error.message),
+        )
+      : numbered(planned);
+    for (const [index, attachment] of message.attachments?.entries() ?? []) {
+      const content = request.attachments?.[index]?.content;
+      if (content && attachment.blobId && canAttach(account, attachment))
+        yield* blobs.put(attachment.blobId, asBlob(content));
+    }
+
+    const now = account.now();
+    const sendAt = request.sendAt !== undefined && request.sendAt > now ? request.sendAt : undefined;
+    const suppressed = units.length === 0;
+    return {
+      id,
+      idempotencyKey: request.idempotencyKey,
+      contentHash: options.contentHash,
+      channel: account.channel,
+      accountId: account.id,
+      identity: options.identity ?? account.identity.binding(),
+      conversation: conversationKey(target),
+      eventId: options.eventId,
+      message,
+      batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },
+      status: suppressed ? "cancelled" : "pending",
+      failure: suppressed ? { kind: "cancelled", certainty: "not_sent", message: "suppressed" } : undefined,
+      attempt: 0,
+      cursor: 0,
+      parts: [],
+      sendAt,
+      expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
+      createdAt: now,
+      updatedAt: now,
+      version: 0,
+      trail: [{ at: now, event: suppressed ? "suppressed" : "accepted", until: sendAt }],
+      trace: yield* account.tracing.current,
+    };
+  });
+});

@@ -1,0 +1,37 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { MessageTarget } from "../../domain/message/Message.js";
+import type { Account } from "../account/Account.js";
+import type { Change } from "../ports/store/Change.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, Values } from "../ports/store/Values.js";
+
+/** Conversations that their platform has given a new id. */
+export interface ConversationRedirects {
+  readonly follow: (target: MessageTarget) => MessageTarget;
+  /** False for a move that would lead back to where it began. */
+  readonly isProgress: (from: string, to: string) => boolean;
+  readonly remember: (from: string, to: string) => Change;
+}
+
+/** Past this many, a move is followed afresh each time, at the cost of one refused request. */
+const MAX_MOVES = 10_000;
+
+export const loadRedirects = Effect.fnUntraced(function* (
+  account: Account,
+): Effect.fn.Return<ConversationRedirects, StoreError, Values> {
+  const scope = scopeOf("moved", account.id, account.channel);
+  const stored = yield* (yield* Values).list(scope, Schema.String, MAX_MOVES);
+  const redirects = new Map(stored.map(({ key, value }) => [key, value]));
+  return {
+    follow: (target) => {
+      const id = redirects.get(target.id);
+      return id === undefined ? target : { ...target, id };
+    },
+    isProgress: (from, to) => from !== to && !redirects.has(to),
+    remember: (from, to) => {
+      redirects.set(from, to);
+      return { _tag: "PutValue", scope, key: from, value: to };
+    },
+  };
+});

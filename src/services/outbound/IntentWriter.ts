@@ -1,0 +1,132 @@
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import { type DurableSendIntent, isFinished, isSettled } from "../../domain/intent/Intent.js";
+import { type IllegalTransition, type IntentEvent, transition } from "../../domain/intent/IntentMachine.js";
+import { draftsOf, numbered, removals } from "../../domain/intent/Plan.js";
+import { Blobs } from "../ports/store/Blobs.js";
+import type { Change, Changes, ReceiptEntry } from "../ports/store/Change.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
+import { ReceiptStore } from "../ports/store/ReceiptStore.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Events } from "../runtime/Events.js";
+
+type Intent = DurableSendIntent;
+
+export type Apply = (
+  intent: Intent,
+  events: ReadonlyArray<IntentEvent>,
+  inSameCommit?: Changes,
+) => Effect.Effect<Intent, StoreError | Conflict | IllegalTransition>;
+
+/** The one way in which an intent changes: through the state machine, into the store, and then to listeners. */
+export interface IntentWriter {
+  readonly apply: Apply;
+  /** For an intent whose caller chose not to store it. */
+  readonly applyUnstored: Apply;
+}
+
+export const blobIdsOf = (intent: Pick<Intent, "message">): ReadonlyArray<string> =>
+  intent.message.attachments?.flatMap((attachment) => attachment.blobId ?? []) ?? [];
+
+export const receiptEntries = (intent: Intent, parts: Intent["parts"]): Array<ReceiptEntry> => {
+  const { channel, accountId, id: intentId } = intent;
+  const { origin, target } = intent.message;
+  return parts.flatMap(({ platformMessageId, index }) =>
+    platformMessageId === undefined
+      ? []
+      : { platformMessageId, channel, accountId, targetId: target.id, intentId, index, origin },
+  );
+};
+
+const CLEAN_UP_WITHIN_MS = 24 * 60 * 60 * 1000;
+
+/** An answer that will not arrive must not leave its half-written draft behind. */
+const cleanUpAfter = (ended: Intent): Intent | undefined => {
+  const units = removals(draftsOf(ended.batch.units.slice(ended.cursor), ended.parts));
+  // The removals that an intent begins with are a clean-up already.
+  if (units.length === 0 || ended.batch.units[0]?.action?.type === "delete") return undefined;
+  const id = `${ended.id}c${ended.version}`;
+  const { channel, accountId, identity, conversation, eventId, updatedAt: now } = ended;
+  return {
+    id,
+    channel,
+    accountId,
+    identity,
+    conversation,
+    eventId,
+    message: { ...ended.message, id, body: { text: "" }, attachments: undefined },
+    batch: { units: numbered(units), atomicity: "best_effort_parts", idempotencyKey: id },
+    status: "pending",
+    attempt: 0,
+    cursor: 0,
+    parts: [],
+    version: 0,
+    createdAt: now,
+    updatedAt: now,
+    expiresAt: now + CLEAN_UP_WITHIN_MS,
+    trail: [{ at: now, event: "accepted", detail: `removes the drafts of ${ended.id}` }],
+  };
+};
+
+const wentWell = ({ status, incomplete, possibleDuplicate }: Intent): boolean =>
+  status === "sent" && !incomplete && !possibleDuplicate;
+
+const logEnding = (intent: Intent): Effect.Effect<void> => {
+  const line = intent.held ? "A send is held for an operator" : `A send is ${intent.status}`;
+  if (wentWell(intent)) return Effect.void;
+  return Effect.annotateLogs(Effect.logWarning(line), {
+    account: intent.accountId,
+    intent: intent.id,
+    cause: intent.failure?.message ?? "possible duplicate",
+  });
+};
+
+/** `mayYetFail` says that the platform can report later that a send was not delivered, so its files are still needed. */
+export const makeIntentWriter = Effect.fnUntraced(function* (
+  mayYetFail: () => boolean = () => true,
+): Effect.fn.Return<IntentWriter, never, IntentStore | ReceiptStore | Blobs | Events> {
+  const intents = yield* IntentStore;
+  const receipts = yield* ReceiptStore;
+  const blobs = yield* Blobs;
+  const events = yield* Events;
+  const clock = yield* Effect.clock;
+
+  const consequences = (before: Intent, after: Intent): Array<Change> => {
+    const changes = receiptEntries(after, after.parts.slice(before.parts.length)).map(receipts.record);
+    const abandoned = !isFinished(before) && (after.status === "failed" || after.status === "cancelled");
+    const cleanUp = abandoned ? cleanUpAfter(after) : undefined;
+    if (cleanUp) changes.push({ _tag: "InsertIntent", intent: cleanUp });
+    return changes;
+  };
+
+  const announce = (after: Intent): Effect.Effect<Intent> => {
+    events.publish({ type: "intent", intent: after });
+    if (!isSettled(after) || (wentWell(after) && !after.message.attachments)) return Effect.succeed(after);
+    // Work that can be retried keeps its files. A file that cannot be removed now is left to retention.
+    const spent = after.status === "sent" && !mayYetFail() ? blobIdsOf(after) : [];
+    const freed = spent.length === 0 ? Effect.void : Effect.ignore(Effect.forEach(spent, blobs.remove));
+    return Effect.as(Effect.zipRight(logEnding(after), freed), after);
+  };
+
+  const applyWith =
+    (
+      store: (before: Intent, after: Intent, inSameCommit: Changes) => Effect.Effect<void, StoreError | Conflict>,
+    ): Apply =>
+    (before, steps, inSameCommit = []) =>
+      Effect.suspend((): ReturnType<Apply> => {
+        let after = before;
+        for (const step of steps) {
+          const next = transition(after, step, clock.unsafeCurrentTimeMillis());
+          if (Either.isLeft(next)) return next.left;
+          after = next.right;
+        }
+        return Effect.flatMap(store(before, after, inSameCommit), () => announce(after));
+      });
+
+  return {
+    apply: applyWith((before, after, inSameCommit) =>
+      intents.update(before, after, consequences(before, after).concat(inSameCommit)),
+    ),
+    applyUnstored: applyWith(() => Effect.void),
+  };
+});

@@ -1,0 +1,151 @@
+import { createHash } from "node:crypto";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
+import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
+import { Blobs } from "../ports/store/Blobs.js";
+import type { Changes } from "../ports/store/Change.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Events, type GatewayEvent } from "../runtime/Events.js";
+import { attachmentHash } from "./Attachments.js";
+import type { ComposeOptions } from "./Compose.js";
+import { decodeRequest } from "./DecodeRequest.js";
+import { blobIdsOf } from "./IntentWriter.js";
+import type { SendQueue } from "./SendQueue.js";
+import { requestProblem } from "./Validate.js";
+
+type Intent = DurableSendIntent;
+
+export type SendError = InvalidMessage | KeyReused | NotFound | StoreError;
+
+export interface AcceptOptions extends Pick<ComposeOptions, "plan" | "degrade" | "identity"> {
+  /** Commits with the intent. If one of its guards fails, nothing is accepted. */
+  readonly inSameCommit?: Changes;
+  /** Succeed only once the intent has ended or is held. */
+  readonly wait?: boolean;
+}
+
+export interface OutboxService {
+  /** Succeeds once the intent is stored. */
+  readonly submit: (request: SendRequest) => Effect.Effect<Intent, SendError>;
+  /** Succeeds once the intent has ended or is held. Interrupting the wait does not stop the send. */
+  readonly send: (request: SendRequest) => Effect.Effect<Intent, SendError>;
+  /** What `submit` and `send` are made of, for senders with state of their own. */
+  readonly accept: (request: SendRequest, options: AcceptOptions) => Effect.Effect<Intent, SendError | Conflict>;
+  readonly queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound>;
+  readonly get: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
+  readonly settled: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
+}
+
+const sortedKeys = (_key: string, value: unknown): unknown =>
+  value === null || typeof value !== "object" || Array.isArray(value)
+    ? value
+    : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+
+/** What is said and where. How durably, and for how long it is tried, may differ between repeats. */
+const contentHashOf = (request: SendRequest): Effect.Effect<string, InvalidMessage> =>
+  Effect.map(Effect.forEach(request.attachments ?? [], attachmentHash), (attachments) => {
+    const content = { ...request, attachments, durability: undefined, expiresInMs: undefined };
+    return createHash("sha256").update(JSON.stringify(content, sortedKeys)).digest("base64url");
+  });
+
+const ifSettled = (intent: Intent): Intent | undefined => (isSettled(intent) ? intent : undefined);
+const settledIn = (event: GatewayEvent): Intent | undefined =>
+  event.type === "intent" ? ifSettled(event.intent) : undefined;
+
+type OutboxNeeds = IntentStore | Blobs | Events;
+
+export const makeOutbox = Effect.fnUntraced(function* (
+  queueOf: OutboxService["queueOf"],
+): Effect.fn.Return<OutboxService, never, OutboxNeeds> {
+  const intents = yield* IntentStore;
+  const blobs = yield* Blobs;
+  const events = yield* Events;
+
+  const get: OutboxService["get"] = (id) =>
+    Effect.flatMap(intents.get(id), (intent) =>
+      intent ? Effect.succeed(intent) : new NotFound({ message: `There is no intent "${String(id).slice(0, 100)}"` }),
+    );
+
+  const settled: OutboxService["settled"] = (id) => events.waitFor(id, settledIn, Effect.map(get(id), ifSettled));
+
+  /** The intent that a key already stands for. */
+  const firstUse = (
+    key: string,
+    contentHash: string | undefined,
+  ): Effect.Effect<Intent | undefined, StoreError | KeyReused> =>
+    Effect.filterOrFail(
+      intents.findByKey(key),
+      (first) => first === undefined || first.contentHash === contentHash,
+      (first) => new KeyReused({ message: `This idempotency key was used for other content, by intent ${first?.id}` }),
+    );
+
+  const enqueue = (
+    sendQueue: SendQueue,
+    request: SendRequest,
+    intent: Intent,
+    inSameCommit: Changes,
+  ): Effect.Effect<Intent, StoreError | Conflict> => {
+    if (request.durability === "disabled") return sendQueue.enqueueUnstored(intent);
+    const stored = sendQueue.enqueue(intent, inSameCommit);
+    if (request.durability !== "best_effort" || intent.sendAt !== undefined) return stored;
+    return Effect.catchTag(stored, "StoreError", () => sendQueue.enqueueUnstored(intent));
+  };
+
+  const acceptValid = Effect.fnUntraced(function* (
+    sendQueue: SendQueue,
+    request: SendRequest,
+    options: AcceptOptions,
+  ): Effect.fn.Return<Intent, SendError | Conflict> {
+    const { idempotencyKey: key, durability } = request;
+    if (durability === "disabled" && (key !== undefined || request.sendAt !== undefined)) {
+      return yield* new InvalidMessage({
+        message: "An idempotency key or sendAt needs the store, and durability is disabled",
+      });
+    }
+    const problem = key === undefined ? undefined : requestProblem(request);
+    if (problem) return yield* problem;
+    const contentHash = key === undefined ? undefined : yield* contentHashOf(request);
+    const earlier = key === undefined ? Effect.succeed(undefined) : firstUse(key, contentHash);
+    const repeat = (first: Intent): Effect.Effect<Intent, SendError> =>
+      options.wait ? settled(first.id) : Effect.succeed(first);
+    const first = yield* earlier;
+    if (first) return yield* repeat(first);
+
+    const intent = yield* sendQueue.compose(request, { contentHash, ...options });
+    const queued = enqueue(sendQueue, request, intent, options.inSameCommit ?? []);
+    const result = options.wait ? events.waitFor(intent.id, settledIn, Effect.map(queued, ifSettled)) : queued;
+    // Two uses of one key can both get this far. The store takes one.
+    return yield* Effect.catchTag(result, "Conflict", (conflict) =>
+      Effect.ignore(Effect.forEach(blobIdsOf(intent), blobs.remove)).pipe(
+        Effect.zipRight(earlier),
+        Effect.flatMap((winner): Effect.Effect<Intent, SendError | Conflict> => (winner ? repeat(winner) : conflict)),
+      ),
+    );
+  });
+
+  const accept: OutboxService["accept"] = (input, options) =>
+    Effect.suspend(() => {
+      const decoded = decodeRequest(SendRequest, input);
+      if (Either.isLeft(decoded)) return decoded.left;
+      return Effect.flatMap(queueOf(decoded.right.account), (sendQueue) =>
+        sendQueue.account.tracing.span(
+          "accept",
+          { account: sendQueue.account.id },
+          acceptValid(sendQueue, decoded.right, options),
+        ),
+      );
+    });
+
+  const unguarded =
+    (options: AcceptOptions): OutboxService["send"] =>
+    (request) =>
+      Effect.catchTag(accept(request, options), "Conflict", Effect.die);
+
+  return { accept, queueOf, get, settled, submit: unguarded({}), send: unguarded({ wait: true }) };
+});
+
+/** The one send path: every sender's messages become intents here. */
+export class Outbox extends Context.Tag("waybill/Outbox")<Outbox, OutboxService>() {}

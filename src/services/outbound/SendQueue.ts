@@ -1,0 +1,205 @@
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import { currentUnit, type DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
+import { transition } from "../../domain/intent/IntentMachine.js";
+import type { Account } from "../account/Account.js";
+import type { OriginCodec } from "../account/OriginCodec.js";
+import { Placement } from "../ports/Placement.js";
+import type { Changes } from "../ports/store/Change.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
+import type { Storage } from "../ports/store/Storage.js";
+import { type Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Events } from "../runtime/Events.js";
+import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
+import { type Compose, makeCompose } from "./Compose.js";
+import { loadRedirects } from "./ConversationRedirects.js";
+import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
+import { type Claim, makeDeliveryWorker, type Progress } from "./DeliveryWorker.js";
+import { makeIntentWriter } from "./IntentWriter.js";
+
+type Intent = DurableSendIntent;
+
+/** One account's outbound queue: it stores intents and runs a lane for each conversation. */
+export interface SendQueue {
+  readonly account: Account;
+  readonly compose: Compose;
+  /** Stores an intent, with whatever must commit with it, and starts it on its way. */
+  readonly enqueue: (intent: Intent, inSameCommit: Changes) => Effect.Effect<Intent, StoreError | Conflict>;
+  /** Puts an intent in its lane without storing it. A crash loses it. */
+  readonly enqueueUnstored: (intent: Intent) => Effect.Effect<Intent, StoreError>;
+  readonly applyEvidence: ApplyEvidence;
+  /** Called when something is accepted for a conversation, which would then stand below that conversation's draft. */
+  readonly onAccept: Map<string, () => void>;
+  /** Asks the store, which can hold work that no lane has found yet. */
+  readonly hasWaiting: (conversation: string) => Effect.Effect<boolean>;
+  readonly lanes: Lanes<Intent>;
+}
+
+const CAPACITY = 512;
+/** A first look is small, since the head may be waiting and nothing behind it can go. */
+const WINDOWS = [2, 32];
+const MAX_UNSTORED = 10_000;
+const UNSTORED_SWEEP_MS = 1000;
+
+const isFenced = (error: StoreError | Conflict): boolean => error._tag === "Conflict" && error.change === "Fence";
+
+export const makeSendQueue = Effect.fnUntraced(function* (
+  account: Account,
+): Effect.fn.Return<SendQueue, StoreError, Storage | Events | Placement | OriginCodec | Scope.Scope> {
+  const intents = yield* IntentStore;
+  const events = yield* Events;
+  const placement = yield* Placement;
+  const intentWriter = yield* makeIntentWriter(() => account.connection.capabilities().delivery?.evidence === true);
+  const redirects = yield* loadRedirects(account);
+  const worker = yield* makeDeliveryWorker(account, redirects, () => lanes);
+  const onAccept = new Map<string, () => void>();
+  const unstored = new Map<string, Array<Intent>>();
+  let unstoredCount = 0;
+  let sweeping = false;
+
+  /** Sends the lane's unstored intents that came before `next`. */
+  const drainUnstored = Effect.fnUntraced(function* (
+    key: string,
+    next: Intent | undefined,
+  ): Effect.fn.Return<LaneStep | undefined, Conflict> {
+    const queue = unstored.get(key) ?? [];
+    // A commit that reported failure may have landed. The stored copy is then the one to send.
+    const twin = queue.findIndex(({ id }) => id === next?.id);
+    if (twin !== -1) unstoredCount -= queue.splice(twin, 1).length;
+    for (let head = queue[0]; head && (next === undefined || head.id < next.id); head = queue[0]) {
+      const { intent, wait } = yield* worker.deliver(head, false, intentWriter.applyUnstored);
+      queue[0] = intent;
+      if (wait !== undefined) return wait;
+      queue.shift();
+      unstoredCount--;
+    }
+    if (queue.length === 0 && unstored.get(key) === queue) unstored.delete(key);
+    return undefined;
+  });
+
+  const waitAfter = ({ intent, wait }: Progress): LaneStep | undefined => {
+    // One that did not arrive may have left a clean-up behind it.
+    if (wait === undefined && intent.status !== "sent") lanes.wake(intent.conversation);
+    return wait;
+  };
+
+  const drainStore = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
+    if (!account.connection.online() && !unstored.has(key)) return "idle";
+    for (const limit of WINDOWS) {
+      const read = intents.waiting(account.id, key, limit);
+      const window = yield* unstored.has(key) ? Effect.orElseSucceed(read, () => []) : read;
+      for (const intent of window) {
+        const wait =
+          (unstored.has(key) ? yield* drainUnstored(key, intent) : undefined) ??
+          waitAfter(yield* worker.deliver(intent, false, intentWriter.apply));
+        if (wait !== undefined) return wait;
+      }
+      // Anything stored since the read is older than an unstored intent that came after it.
+      if (window.length < limit)
+        return lanes.isDirty(key) ? "more" : ((yield* drainUnstored(key, undefined)) ?? "idle");
+    }
+    return "more";
+  });
+
+  const afterConflict = ({ change }: Conflict): Effect.Effect<LaneStep> =>
+    change === "Fence"
+      ? Effect.as(account.connection.end({ type: "restart", reason: "another node took it" }), "idle")
+      : Effect.succeed("more");
+
+  const lanes: Lanes<Intent> = makeLanes(
+    {
+      capacity: CAPACITY,
+      elsewhere: (key) => placement.signal(account.id, "send", key),
+      drain: (key, claimed) =>
+        claimed
+          ? Effect.matchEffect(worker.deliver(claimed, true, intentWriter.apply), {
+              onSuccess: (progress) => Effect.succeed(waitAfter(progress) ?? "idle"),
+              onFailure: afterConflict,
+            })
+          : Effect.catchTag(drainStore(key), "Conflict", afterConflict),
+    },
+    account.clock,
+  );
+
+  const accepted = (intent: Intent): void => {
+    onAccept.get(intent.conversation)?.();
+    events.publish({ type: "intent", intent });
+  };
+
+  const enqueue: SendQueue["enqueue"] = (intent, inSameCommit) =>
+    Effect.uninterruptibleMask(() => {
+      let claim: Claim | undefined;
+      const reserved = lanes.enter(intent.conversation, () => {
+        const ready = isQueued(intent) && account.identity.owns(intent.identity);
+        claim = ready ? worker.tryClaim(intent, currentUnit(intent)) : undefined;
+        return claim !== undefined;
+      });
+      const claimed = claim && Either.getOrUndefined(transition(intent, claim.event, intent.createdAt));
+      const store = (offer: Intent | undefined, changes: Changes): Effect.Effect<Intent, StoreError | Conflict> =>
+        Effect.matchCauseEffect(intents.insert(intent, offer, changes), {
+          onSuccess: (stored) => {
+            accepted(stored);
+            lanes.leave(intent.conversation, reserved, stored === claimed ? claimed : undefined);
+            return Effect.succeed(stored);
+          },
+          onFailure: (cause) => {
+            if (offer && Option.exists(Cause.failureOption(cause), isFenced)) return store(undefined, inSameCommit);
+            lanes.leave(intent.conversation, reserved);
+            return Effect.failCause(cause);
+          },
+        });
+      return store(claimed, claim ? inSameCommit.concat(claim.inSameCommit) : inSameCommit);
+    });
+
+  /** The sweep cannot see unstored sends, so while there are any, this does its job for them. */
+  const sweepUnstored = (): void => {
+    sweeping = unstored.size > 0;
+    if (sweeping) account.deadlines.after(UNSTORED_SWEEP_MS, sweepUnstored);
+    for (const key of unstored.keys()) if (lanes.isOpen() && !lanes.has(key)) lanes.wake(key);
+  };
+
+  yield* Effect.addFinalizer(() =>
+    Effect.forEach([...unstored.values()].flat(), (intent) =>
+      Effect.ignore(
+        intentWriter.applyUnstored(intent, [
+          { type: "cancelled", reason: "its account stopped, and it was not stored" },
+        ]),
+      ),
+    ),
+  );
+
+  const enqueueUnstored: SendQueue["enqueueUnstored"] = (intent) =>
+    Effect.suspend(() => {
+      if (!isQueued(intent)) return Effect.succeed(intent);
+      if (!lanes.isOpen())
+        return new StoreError({ message: `Account ${account.id} is not running here, so its sends must be stored` });
+      if (unstoredCount >= MAX_UNSTORED)
+        return new StoreError({ message: `${MAX_UNSTORED} unstored sends are waiting already` });
+      const queue = unstored.get(intent.conversation) ?? [];
+      unstored.set(intent.conversation, queue);
+      queue.push(intent);
+      unstoredCount++;
+      accepted(intent);
+      lanes.wake(intent.conversation);
+      if (!sweeping) sweepUnstored();
+      return Effect.succeed(intent);
+    });
+
+  return {
+    account,
+    lanes,
+    onAccept,
+    hasWaiting: (key) =>
+      Effect.match(intents.waiting(account.id, key, 1), {
+        onSuccess: (found) => found.length > 0,
+        onFailure: () => true,
+      }),
+    enqueue,
+    enqueueUnstored,
+    compose: yield* makeCompose(account, redirects.follow),
+    applyEvidence: yield* makeApplyEvidence(account, intentWriter, lanes),
+  };
+});

@@ -1,0 +1,148 @@
+// What the core asks of a channel. An adapter translates and classifies; it never retries, sleeps, splits or stores.
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { MarkdownDocument } from "../../domain/markdown/Document.js";
+import type { PartPayload } from "../../domain/message/Batch.js";
+import type { MessageCapabilities, Recovery } from "../../domain/message/Capabilities.js";
+import type { DeliveryError } from "../../domain/message/Failure.js";
+import type { ChannelMessage, MessageReaction, MessageTarget } from "../../domain/message/Message.js";
+import type { MessageOrigin } from "../../domain/message/Origin.js";
+import type { MessageReceipt, PartKind, PartReceipt } from "../../domain/message/Receipt.js";
+import type { MessageReceiveAdapter } from "./Receive.js";
+import type { StoreError } from "./store/StoreError.js";
+
+/** One part on its way out: a single request to the platform, give or take an upload. */
+export interface OutboundPart extends PartPayload {
+  /** Unique to this part and the same on every attempt: the platform's idempotency key, or what a lookup seeks. */
+  readonly key: string;
+  readonly index: number;
+  /** `preview` is a draft or a placeholder, and should not notify. */
+  readonly kind: PartKind;
+  /** Send here, not to `message.target`: it follows a chat that has moved. */
+  readonly target: MessageTarget;
+  readonly message: ChannelMessage;
+  /** The attachment's bytes, unless it is a URL. */
+  readonly content?: Blob;
+  /** What `origin.encode` made of the message's origin. */
+  readonly metadata?: unknown;
+  /** The receipts of the parts before this one. */
+  readonly previous: ReadonlyArray<PartReceipt>;
+  /** When the first attempt that may have reached the platform began; now, if there has been none. */
+  readonly firstAttemptAt: number;
+  /** An earlier attempt may have reached the platform. */
+  readonly inDoubt: boolean;
+}
+
+export type Reconciliation =
+  | { readonly status: "sent"; readonly receipt: PartReceipt }
+  | { readonly status: "not_sent" }
+  | { readonly status: "unresolved" };
+
+export interface MessageSendAdapter {
+  readonly send: (part: OutboundPart) => Effect.Effect<PartReceipt, DeliveryError>;
+  /** Replaces a message's whole content. It must be safe to repeat, so "not modified" is a success. */
+  readonly edit?: (part: OutboundPart, of: PartReceipt) => Effect.Effect<PartReceipt, DeliveryError>;
+  /** May fail with `not_found` and `missing: "message"`, which counts as done. */
+  readonly delete?: (target: MessageTarget, of: PartReceipt) => Effect.Effect<void, DeliveryError>;
+  /** It must be safe to repeat. */
+  readonly react?: (part: OutboundPart, reaction: MessageReaction) => Effect.Effect<void, DeliveryError>;
+  readonly reconcileUnknownSend?: (part: OutboundPart) => Effect.Effect<Reconciliation, DeliveryError>;
+  /** The way out of doubt for one part, where it is not always `capabilities.delivery`: uploads often have no key. */
+  readonly recovery?: (part: OutboundPart) => Recovery;
+  /** Both hooks run once the whole receipt is stored, and again after a crash that comes before they finish. */
+  readonly afterSendSuccess?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
+  readonly afterCommit?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
+  /** Sends go over the source's connection, so they wait until it is ready. */
+  readonly needsSource?: boolean;
+  /** The longest that a send can be in flight: 30 s unless said otherwise. Uploads get more, by size. */
+  readonly timeoutMs?: number;
+}
+
+export type AdapterError = DeliveryError | StoreError;
+
+export interface FormattedText {
+  readonly text: string;
+  /** JSON to store with the text. */
+  readonly data?: unknown;
+}
+
+export interface MessageRenderAdapter {
+  /** Changes the message before anything is made of it, for example to turn tags in its text into attachments. */
+  readonly arrange?: (message: ChannelMessage) => ChannelMessage;
+  /** Turns a piece of the message into the platform's markup, escaping all text. Left out, it is plain text. */
+  readonly format?: (document: MarkdownDocument, message: ChannelMessage) => FormattedText;
+  /** The size to hold against `text.maxLength`. Left out, it is the length of the text in `text.unit`. */
+  readonly measure?: (formatted: FormattedText, target: MessageTarget) => number;
+  /** Changes the whole message before it is split, for example to add a signature. */
+  readonly decorate?: (document: MarkdownDocument, message: ChannelMessage) => MarkdownDocument;
+  /** Makes JSON that must be the same on every attempt, and is stored as `prepared`. The account may be offline. */
+  readonly prepare?: (part: OutboundPart) => Effect.Effect<unknown, AdapterError>;
+}
+
+/** A platform's own way to stream an answer. Every call gets the whole text so far, never a delta. */
+export interface NativeStream {
+  readonly supports: (message: ChannelMessage) => boolean;
+  readonly start: (part: OutboundPart) => Effect.Effect<PartReceipt, DeliveryError>;
+  /** `shown` is the text of the call before. What this returns is the next call's `stream`. */
+  readonly update: (
+    part: OutboundPart,
+    stream: PartReceipt,
+    shown: string,
+  ) => Effect.Effect<PartReceipt, DeliveryError>;
+  /** Turns the stream into the final message. It must be safe to repeat. Left out, the final is sent fresh. */
+  readonly finish?: (part: OutboundPart, stream: PartReceipt) => Effect.Effect<PartReceipt, DeliveryError>;
+  /** Ends the stream and removes what it shows. Left out, it is taken to vanish by itself. */
+  readonly cancel?: (target: MessageTarget, stream: PartReceipt) => Effect.Effect<void, DeliveryError>;
+}
+
+export interface MessageLiveAdapter {
+  /** `message` is the reply being written. */
+  readonly typing?: (message: ChannelMessage) => Effect.Effect<void, DeliveryError>;
+  /** Only where typing would otherwise outlast the turn by more than a few seconds. */
+  readonly stopTyping?: (message: ChannelMessage) => Effect.Effect<void, DeliveryError>;
+  readonly stream?: NativeStream;
+}
+
+export interface MessageOriginAdapter {
+  /** Gives `OutboundPart.metadata`. */
+  readonly encode: (origin: MessageOrigin) => unknown;
+  /** Reads `InboundMessage.metadata`. The core validates the result. */
+  readonly decode: (metadata: unknown) => unknown;
+}
+
+/** One of a platform's rate limits: `burst` calls at once, then one every `intervalMs`. */
+export interface Budget {
+  /** Calls whose budgets share a key share the allowance. */
+  readonly key: string;
+  readonly intervalMs: number;
+  readonly burst: number;
+}
+
+export interface Login {
+  /** Who the account is on the platform. Cursors, dedupe keys, sessions, pairings and intents are bound to it. */
+  readonly identity: string;
+  /** What these credentials really allow, where that is less than the channel declares. */
+  readonly capabilities?: MessageCapabilities;
+  /** Missing scopes and the like, each with its remedy. */
+  readonly warnings?: ReadonlyArray<string>;
+}
+
+export interface ChannelMessageAdapter {
+  readonly send: MessageSendAdapter;
+  /** Checks the credentials. It is also the health probe, so it must be cheap and safe to repeat. */
+  readonly login?: Effect.Effect<Login, AdapterError>;
+  /** Drops or renews a short-lived token. It is run once after an `auth` failure, before the account is parked. */
+  readonly refreshCredentials?: Effect.Effect<void, AdapterError>;
+  /** Reads a caller's `to`; a returned string says why it is no address. Left out, any `to` is a direct chat. */
+  readonly resolveTarget?: (to: string, threadId: string | undefined) => MessageTarget | string;
+  /** The limits that a call to this target spends, narrowest first. */
+  readonly budgets?: (target: MessageTarget) => ReadonlyArray<Budget>;
+  readonly receive?: MessageReceiveAdapter;
+  readonly render?: MessageRenderAdapter;
+  readonly live?: MessageLiveAdapter;
+  readonly origin?: MessageOriginAdapter;
+  /** What this account can do, where its config makes that differ from the channel's declaration. */
+  readonly capabilities?: MessageCapabilities;
+}
+
+export class Adapter extends Context.Tag("waybill/Adapter")<Adapter, ChannelMessageAdapter>() {}

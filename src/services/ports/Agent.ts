@@ -1,0 +1,50 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type * as Stream from "effect/Stream";
+import type { AttachmentKind, MessageActor, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
+import type { AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
+import type { Trigger } from "../../domain/turn/Trigger.js";
+
+export interface TurnMedia {
+  readonly kind: AttachmentKind;
+  readonly name?: string;
+  readonly mimeType?: string;
+  readonly size?: number;
+  /** Downloads the file through its channel, when run. */
+  readonly content: Effect.Effect<Uint8Array, AgentError>;
+}
+
+export interface Turn {
+  /** The same on a rerun, so an agent can make its own side effects happen once. */
+  readonly id: string;
+  readonly attempt: number;
+  readonly channel: string;
+  readonly account: string;
+  readonly sessionKey: string;
+  readonly conversation: MessageTarget;
+  readonly sender: MessageActor;
+  readonly messageId: string;
+  readonly text: string;
+  readonly media: ReadonlyArray<TurnMedia>;
+  readonly quote?: MessageQuote;
+  readonly forwarded?: MessageQuote;
+  /** What the group said, without mentioning the bot, since the last turn. */
+  readonly history: ReadonlyArray<TranscriptEntry>;
+  /** The session's recent turns, oldest first. They are read when this is run. */
+  readonly transcript: Effect.Effect<ReadonlyArray<TranscriptEntry>>;
+  /** The blocks that an interrupted run of this turn had already sent. */
+  readonly said: ReadonlyArray<string>;
+  /** Set when the turn brings the decision on an `approval` event. */
+  readonly approval?: { readonly id: string; readonly approved: boolean };
+  /** Set when `text` is the prompt of a schedule or a follow-up, which nobody in the chat has seen. */
+  readonly trigger?: Trigger;
+  readonly observeOnly: boolean;
+}
+
+export interface AgentService {
+  readonly run: (turn: Turn) => Stream.Stream<AgentEvent, AgentError>;
+}
+
+/** Whatever answers: from a turn to a stream of events. */
+export class Agent extends Context.Tag("waybill/Agent")<Agent, AgentService>() {}

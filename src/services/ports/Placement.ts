@@ -1,0 +1,42 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { StoreError } from "./store/StoreError.js";
+
+export type LaneKind = "send" | "turn";
+
+/** How news from other nodes reaches an account, whether or not it runs here. */
+export interface PlacedAccount {
+  readonly status: () => AccountStatus;
+  readonly wake: (lane: LaneKind, conversation: string) => void;
+  /** Reads again what another node may have stored: a pause, or who the account is. */
+  readonly refresh: Effect.Effect<void, StoreError>;
+}
+
+export interface Peers {
+  /** Has the other nodes refresh the account. */
+  readonly changed: (accountId: string) => void;
+  /** The status on the node that runs the account, given the one here. */
+  readonly statusOf: (here: AccountStatus) => AccountStatus;
+}
+
+export interface PlacementService {
+  /** Runs the account wherever it belongs, until the scope closes. On one node, that is here. */
+  readonly place: (
+    name: string,
+    run: Effect.Effect<never>,
+    account?: PlacedAccount,
+  ) => Effect.Effect<void, never, Scope.Scope>;
+  /** Tells whichever node runs the account that a lane has new work. It may be lost: the sweep finds the work too. */
+  readonly signal: (accountId: string, lane: LaneKind, conversation: string) => void;
+  /** None on one node. */
+  readonly peers?: Peers;
+}
+
+export class Placement extends Context.Tag("waybill/Placement")<Placement, PlacementService>() {}
+
+export const localPlacement: PlacementService = {
+  place: (_accountId, run) => Effect.asVoid(Effect.forkScoped(Effect.interruptible(run))),
+  signal: () => {},
+};

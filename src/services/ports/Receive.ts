@@ -1,0 +1,83 @@
+import * as Data from "effect/Data";
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { InboundEvent, ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
+import type { DeliveryError } from "../../domain/message/Failure.js";
+import type { MessageAttachment } from "../../domain/message/Message.js";
+import type { StoreError } from "./store/StoreError.js";
+
+/** The moments at which accepted events can be acknowledged, for the `manual` policy to choose among. */
+export interface AckPoints {
+  readonly recorded: Effect.Effect<void, StoreError>;
+  /** Their turns have started. */
+  readonly dispatched: Effect.Effect<void, StoreError>;
+  /** Their turns have ended, and any answers are stored. */
+  readonly completed: Effect.Effect<void, StoreError>;
+}
+
+export interface Receiver {
+  /**
+   * Hands events to the core, in order, and succeeds when it is time to acknowledge them. On failure, do not.
+   * A `cursor` is stored in the same commit as the events.
+   */
+  readonly accept: (events: ReadonlyArray<InboundEvent>, cursor?: string) => Effect.Effect<AckPoints, StoreError>;
+  /** The last stored cursor. There is none on a first connection. */
+  readonly cursor: Effect.Effect<string | undefined, StoreError>;
+  /** The account's identity on the platform, from its login. */
+  readonly identity: string;
+}
+
+export interface SourceContext extends Receiver {
+  /** Say this once events can flow. */
+  readonly ready: Effect.Effect<void>;
+  /** Any sign of life, for the stall watchdog. `accept` and `ready` count as one. */
+  readonly alive: Effect.Effect<void>;
+}
+
+export interface WebhookRequest {
+  readonly method: string;
+  readonly query: URLSearchParams;
+  /** Names are in lower case. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  /** The exact bytes, as signatures need. At most 2 MiB. */
+  readonly body: Buffer;
+  /** It bore the gateway's own credentials, as a request from the chat page or the console does. */
+  readonly fromOperator?: boolean;
+}
+
+export interface WebhookResponse {
+  /** 200 unless said otherwise. */
+  readonly status?: number;
+  /** A string goes out as plain text, anything else as JSON. */
+  readonly body?: unknown;
+}
+
+/** A forged, stale or malformed request. Nothing of it is stored. */
+export class WebhookRefused extends Data.TaggedError("WebhookRefused")<{
+  readonly status: 400 | 401 | 403 | 404 | 405;
+  readonly message: string;
+}> {}
+
+/** A DeliveryError means "not now": the platform should be told to try again. */
+export type WebhookHandler = (
+  request: WebhookRequest,
+) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError>;
+
+export interface MessageReceiveAdapter {
+  /**
+   * One connection's life: a poll loop, a socket or a child process. It runs after a login, and when it ends or
+   * fails the core starts it again with backoff, or after `retryAfterMs`. An `auth` failure parks the account.
+   */
+  readonly source?: (context: SourceContext) => Effect.Effect<void, DeliveryError | StoreError, Scope.Scope>;
+  /** The source is restarted after this long without a sign of life. */
+  readonly stallAfterMs?: number;
+  /** Serves `/hooks/:account`. Verify first, then accept. */
+  readonly webhook?: (
+    request: WebhookRequest,
+    receiver: Receiver,
+  ) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError | StoreError>;
+  /** An inbound attachment's bytes. It runs in the turn, and only if the agent asks. */
+  readonly download?: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  /** `after_receive_record` unless said otherwise. */
+  readonly ackPolicy?: ReceiveAckPolicy;
+}

@@ -1,0 +1,39 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
+import type { Changes } from "./Change.js";
+import type { LaneIndex } from "./LaneIndex.js";
+import type { Conflict, StoreError } from "./StoreError.js";
+
+export interface Arrival {
+  readonly record: InboxRecord;
+  /** The record with its turn claimed, to be stored if its lane has nothing else. */
+  readonly claimed?: InboxRecord;
+}
+
+type Found = Effect.Effect<InboxRecord | undefined, StoreError>;
+
+export interface InboxService extends LaneIndex<InboxRecord> {
+  /** Gives each arrival as stored, or nothing for one whose key was known. */
+  readonly record: (
+    arrivals: ReadonlyArray<Arrival>,
+    inSameCommit: Changes,
+  ) => Effect.Effect<ReadonlyArray<InboxRecord | undefined>, StoreError | Conflict>;
+  readonly update: (
+    before: InboxRecord,
+    after: InboxRecord,
+    inSameCommit: Changes,
+  ) => Effect.Effect<void, StoreError | Conflict>;
+  readonly get: (id: string) => Found;
+  readonly findByKey: (accountId: string, identity: string, key: string) => Found;
+  /** The conversation's oldest unhandled /stop, however far back in the queue it is. */
+  readonly pendingStop: (accountId: string, conversation: string) => Found;
+  /** The conversation's newest `context` events, oldest first. */
+  readonly history: (
+    accountId: string,
+    conversation: string,
+    limit: number,
+  ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
+}
+
+export class Inbox extends Context.Tag("waybill/Inbox")<Inbox, InboxService>() {}

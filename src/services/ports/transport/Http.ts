@@ -1,0 +1,50 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type * as Stream from "effect/Stream";
+import type { DeliveryError } from "../../../domain/message/Failure.js";
+
+export type HttpMethod = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+/** Names are in lower case. */
+export type HttpHeaders = Readonly<Record<string, string | undefined>>;
+
+/** Blobs are read as they are sent, so a large file is never held in memory. */
+export type HttpBody =
+  | { readonly json: unknown }
+  | { readonly form: Readonly<Record<string, string>> }
+  | { readonly multipart: FormData }
+  | { readonly raw: string | Uint8Array | Blob };
+
+export interface HttpRequest {
+  readonly method: HttpMethod;
+  readonly url: string;
+  readonly headers?: HttpHeaders;
+  readonly body?: HttpBody;
+  /** Until the whole answer is in, or a stream's headers: 2 minutes unless said otherwise, and more for an upload. */
+  readonly timeoutMs?: number;
+  /** The largest answer to take: 16 MiB unless said otherwise. It does not bind a stream. */
+  readonly maxBytes?: number;
+  /** PEM certificates to trust in place of the system's. */
+  readonly ca?: string;
+}
+
+export interface HttpResponse<Body = Buffer> {
+  readonly status: number;
+  readonly headers: HttpHeaders;
+  readonly body: Body;
+}
+
+export type HttpStreamResponse = HttpResponse<Stream.Stream<Uint8Array, DeliveryError>>;
+
+/**
+ * Any status is an answer: nothing is retried and no redirect is followed. A failure is `not_sent` only if the request
+ * never left, and names the host at most, because paths and queries carry secrets.
+ */
+export interface HttpService {
+  readonly request: (request: HttpRequest) => Effect.Effect<HttpResponse, DeliveryError>;
+  /** The body can be read once, until the scope closes. */
+  readonly stream: (request: HttpRequest) => Effect.Effect<HttpStreamResponse, DeliveryError, Scope.Scope>;
+}
+
+export class Http extends Context.Tag("waybill/Http")<Http, HttpService>() {}

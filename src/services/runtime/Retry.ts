@@ -1,0 +1,36 @@
+import * as Chunk from "effect/Chunk";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
+import type { StoreError } from "../ports/store/StoreError.js";
+
+export type Backoff = Schedule.Schedule<unknown>;
+
+const backoff = (first: Duration.DurationInput, longest: Duration.DurationInput): Backoff =>
+  Schedule.exponential(first).pipe(Schedule.union(Schedule.spaced(longest)), Schedule.jittered);
+
+export const sendBackoff: Backoff = backoff("500 millis", "1 minute");
+export const turnBackoff: Backoff = backoff("1 second", "1 minute");
+export const connectionBackoff: Backoff = backoff("250 millis", "20 seconds");
+const storeBackoff: Backoff = backoff("50 millis", "2 seconds");
+
+/** Every backoff has reached its longest wait by this step. */
+const LAST_STEP = 12;
+
+/** A schedule's wait after so many failures, for waits that are stored and so outlive any one run of it. */
+export const delayAfter = (schedule: Backoff, failures: number): Effect.Effect<number> =>
+  Schedule.run(Schedule.delays(schedule), 0, Array.from({ length: Math.min(Math.max(failures, 1), LAST_STEP) })).pipe(
+    Effect.map((delays) => Math.round(Duration.toMillis(Chunk.unsafeLast(delays)))),
+  );
+
+const isStoreError = (error: { readonly _tag: string }): boolean => error._tag === "StoreError";
+
+/** For work that is already accepted: it is kept in hand until the store takes it. */
+export const untilStored = <A, E extends { readonly _tag: string; readonly message: string }, R>(
+  write: Effect.Effect<A, E, R>,
+): Effect.Effect<A, Exclude<E, StoreError>, R> =>
+  Effect.catchIf(write, isStoreError, (error) =>
+    Effect.logError(`${error.message}. Work in hand is kept until it recovers.`).pipe(
+      Effect.zipRight(Effect.retry(write, { while: isStoreError, schedule: storeBackoff })),
+    ),
+  ) as Effect.Effect<A, Exclude<E, StoreError>, R>;

@@ -1,0 +1,57 @@
+// Where a session's conversation is and who answers in it. A session's key holds too little to address it by.
+import type * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { conversationKey, MessageTarget } from "../../domain/message/Message.js";
+import type { Change, Changes, ValueKey } from "../ports/store/Change.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+
+const DAY = 24 * 60 * 60 * 1000;
+export const SESSION_REACHABLE_DAYS = 30;
+const MAX_REMEMBERED = 1000;
+
+const SessionRoute = Schema.Struct({
+  target: MessageTarget,
+  agent: Schema.String,
+  observeOnly: Schema.optional(Schema.Boolean),
+});
+export type SessionRoute = typeof SessionRoute.Type;
+
+const keyOf = (accountId: string, conversation: string): ValueKey => ({
+  scope: scopeOf("whereabouts", accountId),
+  key: conversation,
+});
+
+export const findSessionRoute = (
+  values: ValuesService,
+  accountId: string,
+  conversation: string,
+): Effect.Effect<SessionRoute | undefined, StoreError> => values.get(keyOf(accountId, conversation), SessionRoute);
+
+/** The extra day covers the turns that did not note it again. */
+export const storeSessionRoute = (accountId: string, value: SessionRoute, now: number): Change => ({
+  _tag: "PutValue",
+  ...keyOf(accountId, conversationKey(value.target)),
+  value,
+  expiresAt: now + (SESSION_REACHABLE_DAYS + 1) * DAY,
+});
+
+export interface SessionRouteCache {
+  /** Nothing, if the same was stored today: most turns then write no more than they would without follow-ups. */
+  readonly changes: (conversation: string, value: SessionRoute) => Changes;
+  readonly stored: (conversation: string, value: SessionRoute) => void;
+}
+
+export const makeSessionRouteCache = (accountId: string, now: () => number): SessionRouteCache => {
+  const stamps = new Map<string, string>();
+  const stampOf = ({ agent, observeOnly }: SessionRoute): string =>
+    `${Math.floor(now() / DAY)} ${observeOnly} ${agent}`;
+  return {
+    changes: (conversation, value) =>
+      stamps.get(conversation) === stampOf(value) ? [] : [storeSessionRoute(accountId, value, now())],
+    stored: (conversation, value) => {
+      if (stamps.size >= MAX_REMEMBERED) stamps.clear();
+      stamps.set(conversation, stampOf(value));
+    },
+  };
+};

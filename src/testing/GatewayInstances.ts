@@ -1,0 +1,116 @@
+// A gateway that can die and start again, over a store and a platform that outlive it.
+
+import * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as ExecutionStrategy from "effect/ExecutionStrategy";
+import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
+import * as Scope from "effect/Scope";
+import { type CoreServices, makeCore } from "../layers/Core.js";
+import { Database } from "../layers/storage/Database.js";
+import type { SqlServices } from "../layers/storage/Sqlite.js";
+import { makeSqlStorage } from "../layers/storage/SqlStorage.js";
+import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
+import type { ChannelSetupError } from "../services/ports/Channel.js";
+import type { Storage } from "../services/ports/store/Storage.js";
+import type { StoreError } from "../services/ports/store/StoreError.js";
+import type { Transports } from "../services/ports/transport/Transports.js";
+import { makeMutex } from "../services/runtime/Mutex.js";
+import { type Wiring, wiredChannel, wiredDatabase, wiredTransports } from "./Faults.js";
+
+export type TestServices = CoreServices | SqlServices | Transports;
+
+export interface Life {
+  readonly services: Context.Context<TestServices>;
+  /** Completed when this life ends, however it does. */
+  readonly ended: Deferred.Deferred<void>;
+}
+
+export interface GatewayInstances {
+  readonly current: () => Life | undefined;
+  readonly start: Effect.Effect<void, StoreError | ChannelSetupError>;
+  readonly end: (how: "crash" | "stop") => Effect.Effect<void>;
+}
+
+export interface GatewayInstancesOptions extends Pick<Wiring, "faultAt" | "storeIsDown"> {
+  readonly runtimeConfig: () => RuntimeConfig;
+  readonly lasting: Context.Context<SqlServices | Transports>;
+  readonly provide?: Layer.Layer<never, never, Storage>;
+  readonly directory?: string;
+  readonly graceMs?: number;
+  readonly onCrash: () => void;
+}
+
+interface Running extends Pick<Wiring, "severed"> {
+  readonly sever: () => void;
+  readonly close: Effect.Effect<void>;
+  /** Given once it has started. */
+  readonly life?: Life;
+}
+
+export const makeGatewayInstances = Effect.fnUntraced(function* (
+  options: GatewayInstancesOptions,
+): Effect.fn.Return<GatewayInstances, never, Scope.Scope> {
+  const all = yield* Effect.scope;
+  const runtime = yield* Effect.runtime<never>();
+  const oneAtATime = makeMutex();
+  let running: Running | undefined;
+
+  const end: GatewayInstances["end"] = (how) =>
+    Effect.suspend(() => {
+      if (how === "crash") running?.sever();
+      return oneAtATime(Effect.suspend(() => running?.close ?? Effect.void));
+    });
+
+  const begin: GatewayInstances["start"] = Effect.gen(function* () {
+    if (running) return;
+    const scope = yield* Scope.fork(all, ExecutionStrategy.sequential);
+    const ended = yield* Deferred.make<void>();
+    let severed = false;
+    const sever = (): void => {
+      if (!severed) options.onCrash();
+      severed = true;
+      Deferred.unsafeDone(ended, Exit.void);
+    };
+    const close = Effect.map(Scope.close(scope, Exit.void), () => {
+      running = undefined;
+      Deferred.unsafeDone(ended, Exit.void);
+    });
+    const wiring: Wiring = {
+      ...options,
+      severed: () => severed,
+      crash: () => {
+        sever();
+        Runtime.runFork(runtime, Effect.zipRight(end("stop"), Effect.ignore(oneAtATime(begin))), { scope: all });
+      },
+    };
+    const runtimeConfig = options.runtimeConfig();
+    const accounts = runtimeConfig.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) }));
+    const database = wiredDatabase(Context.get(options.lasting, Database), wiring);
+    const wired = Context.merge(options.lasting, wiredTransports(options.lasting, wiring));
+    const build = Effect.gen(function* () {
+      const stored = Context.merge(Context.add(wired, Database, database), yield* makeSqlStorage(database));
+      const added = options.provide ? yield* Effect.provide(Layer.build(options.provide), stored) : Context.empty();
+      const given = Context.merge(stored, added);
+      const core = makeCore(
+        { ...runtimeConfig, accounts },
+        { graceMs: options.graceMs ?? 0, directory: options.directory },
+      );
+      return Context.merge(given, yield* Effect.provide(core, given));
+    });
+    running = { sever, close, severed: wiring.severed };
+    const services = yield* Effect.onError(Scope.extend(build, scope), () => close);
+    running = { sever, close, severed: wiring.severed, life: { services, ended } };
+  });
+  const start: GatewayInstances["start"] = Effect.async((resume) => {
+    Runtime.runFork(runtime, Effect.map(Effect.exit(oneAtATime(begin)), resume));
+  });
+
+  return {
+    start,
+    end,
+    current: () => (running?.severed() ? undefined : running?.life),
+  };
+});
