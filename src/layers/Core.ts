@@ -14,6 +14,7 @@ import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
+import { makeSupervisor, Supervisor, supervise } from "../services/runtime/Supervisor.js";
 import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
 import { sweepForever } from "../services/supervisor/Sweep.js";
 import { Quarantine } from "../services/turn/TurnQueue.js";
@@ -25,7 +26,7 @@ export interface CoreOptions {
   readonly graceMs?: number;
 }
 
-export type CoreServices = Accounts | Outbox | Events;
+export type CoreServices = Accounts | Outbox | Events | Supervisor;
 
 const DEFAULT_GRACE_MS = 10_000;
 
@@ -41,7 +42,9 @@ export const makeCore = Effect.fnUntraced(function* (
   runtimeConfig: RuntimeConfig,
   { directory, graceMs = DEFAULT_GRACE_MS }: CoreOptions = {},
 ): Effect.fn.Return<Context.Context<CoreServices>, StoreError | ChannelSetupError, Storage | Transports | Scope.Scope> {
-  const events = Context.make(Events, yield* unlessProvided(Events, Effect.sync(makeEvents)));
+  const events = Context.make(Events, yield* unlessProvided(Events, Effect.sync(makeEvents))).pipe(
+    Context.add(Supervisor, yield* unlessProvided(Supervisor, makeSupervisor)),
+  );
   const parts = events.pipe(
     Context.add(Placement, yield* unlessProvided(Placement, Effect.succeed(localPlacement))),
     Context.add(OriginCodec, yield* unlessProvided(OriginCodec, makeOriginCodec)),
@@ -50,7 +53,7 @@ export const makeCore = Effect.fnUntraced(function* (
   const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
-  yield* Effect.forkScoped(Effect.interruptible(Effect.provide(sweepForever, running)));
+  yield* Effect.provide(supervise("sweep", sweepForever), running);
   const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });
@@ -63,4 +66,4 @@ export const coreLayer = (
   runtimeConfig: RuntimeConfig,
   options?: CoreOptions,
 ): Layer.Layer<CoreServices, StoreError | ChannelSetupError, Storage | Transports> =>
-  Layer.scopedContext(makeCore(runtimeConfig, options));
+  Layer.provide(Layer.scopedContext(makeCore(runtimeConfig, options)), Supervisor.layer);

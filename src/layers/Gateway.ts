@@ -4,6 +4,7 @@ import type { ChannelSetupError } from "../services/ports/Channel.js";
 import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
+import { Supervisor } from "../services/runtime/Supervisor.js";
 import { type CoreServices, coreLayer } from "./Core.js";
 import { addressOf, type Config, decodeConfig, type GatewayOptions } from "./config/Config.js";
 import { type ConfigService, configService } from "./config/ConfigService.js";
@@ -59,7 +60,7 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
           Layer.provideMerge(storageFor(config, opener)),
         ),
     }),
-  ).pipe(Layer.provideMerge(TransportsLive));
+  ).pipe(Layer.provideMerge(TransportsLive), Layer.provide(Supervisor.layer));
 
 const withServer = (config: Config): Layer.Layer<GatewayServices, GatewayError> =>
   config.http ? Layer.provideMerge(httpServer(config, config.http), openGateway(config)) : openGateway(config);
