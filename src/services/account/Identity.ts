@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { ValueKey } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 import { type AccountSpec, fingerprint } from "./RuntimeConfig.js";
 
 /** Who an account is on its platform, as `channel:id`. Work is bound to that, not to the account's name. */
@@ -24,21 +24,18 @@ const UNBOUND = "unbound:";
 
 export const platformIdOf = (identity: string): string => identity.slice(identity.indexOf(":") + 1);
 
-const storedAt = (accountId: string): ValueKey => ({ scope: scopeOf("identity"), key: accountId });
+const Identities = valueTable("identity", Stored);
 
 /** Who the account was when it last logged in, for callers that do not have its config. */
 export const lastLogin = (accountId: string): Effect.Effect<string | undefined, StoreError, Values> =>
-  Effect.flatMap(Values, (values) =>
-    Effect.map(values.get(storedAt(accountId), Stored), (found) => found?.logins.at(-1)),
-  );
+  Effect.flatMap(Values, (values) => Effect.map(Identities.get(values, accountId), (found) => found?.logins.at(-1)));
 
 export const loadIdentity = Effect.fnUntraced(function* (
   spec: AccountSpec,
 ): Effect.fn.Return<Identity, StoreError, Values> {
   const values = yield* Values;
-  const at = storedAt(spec.id);
   const config = fingerprint([spec.channel.id, spec.config]);
-  let stored = yield* values.get(at, Stored);
+  let stored = yield* Identities.get(values, spec.id);
   const current = (): string | undefined => (stored?.config === config ? stored.logins.at(-1) : undefined);
   return {
     current,
@@ -47,17 +44,17 @@ export const loadIdentity = Effect.fnUntraced(function* (
       if (!binding.startsWith(UNBOUND)) return binding === current();
       return (stored?.logins[Number(binding.slice(UNBOUND.length))] ?? current()) === current();
     },
-    refresh: Effect.map(values.get(at, Stored), (found) => {
+    refresh: Effect.map(Identities.get(values, spec.id), (found) => {
       if (found?.config === config && found.logins.length >= (stored?.logins.length ?? 0)) stored = found;
     }),
     adopt: Effect.fnUntraced(function* (platformId) {
       const identity = `${spec.channel.id}:${platformId}`;
       if (identity === current()) return;
       // Another node may have logged in since this one started.
-      stored = yield* values.get(at, Stored);
+      stored = yield* Identities.get(values, spec.id);
       if (identity === current()) return;
       const value = { config, logins: [...(stored?.logins ?? []), identity] };
-      yield* values.put(at, value);
+      yield* Identities.set(values, spec.id, value);
       stored = value;
     }),
   };

@@ -11,7 +11,8 @@ import { decodeRequest } from "../outbound/DecodeRequest.js";
 import { Outbox, type SendError } from "../outbound/Outbox.js";
 import { idProblem } from "../outbound/Validate.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 
 const { optional } = Schema;
 
@@ -55,20 +56,21 @@ const sizeProblem = (targets: number, { text = "", attachments = [] }: MessageFi
   return each * targets > MAX_TOTAL_MB * 1024 * 1024 ? new InvalidMessage({ message, tooLarge: true }) : undefined;
 };
 
-/** Refuses a key that stands for other content, and gives the way to record that it stands for this. */
+const ContentHashes = valueTable("broadcast", Schema.String);
+
+/** Refuses an idempotency key that was used for other content. Returns an effect that records it for this content. */
 const checkKey = Effect.fnUntraced(function* (
   key: string,
   content: MessageFields,
 ): Effect.fn.Return<Effect.Effect<void, StoreError>, SendError, Values> {
   const values = yield* Values;
-  const at = { scope: scopeOf("broadcast"), key };
   const attachments = yield* Effect.forEach(content.attachments ?? [], attachmentHash);
   const hash = fingerprint(JSON.parse(JSON.stringify({ ...content, attachments, expiresInMs: undefined })));
-  if (((yield* values.get(at, Schema.String)) ?? hash) !== hash) {
+  if (((yield* ContentHashes.get(values, key)) ?? hash) !== hash) {
     return yield* new KeyReused({ message: "This idempotency key was used for a broadcast with other content" });
   }
   const now = yield* Clock.currentTimeMillis;
-  return Effect.suspend(() => values.put(at, hash, now + KEY_KEPT_MS));
+  return Effect.suspend(() => ContentHashes.set(values, key, hash, now + KEY_KEPT_MS));
 });
 
 /**

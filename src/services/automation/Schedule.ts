@@ -1,4 +1,4 @@
-// One schedule, kept. Its mark says how far it has got, and moves in the same commit as each firing's intent or event.
+// Runs one schedule. Its cursor moves in the same commit as each firing's intent or event, so it fires exactly once.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -10,16 +10,17 @@ import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.
 import { Accounts } from "../account/Accounts.js";
 import { Outbox, type SendError } from "../outbound/Outbox.js";
 import { requestProblem, targetOf } from "../outbound/Validate.js";
-import type { Change, Changes } from "../ports/store/Change.js";
+import type { Changes } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 import type { Events } from "../runtime/Events.js";
 import { untilStored } from "../runtime/Retry.js";
 import { findSessionRoute, storeSessionRoute } from "../turn/SessionRoute.js";
 import { storePrompt } from "./Prompts.js";
-import { SCHEDULE_CURSORS } from "./ScheduleCursor.js";
+import { type ScheduleCursor, ScheduleCursors } from "./ScheduleCursor.js";
 
 export interface Timing {
   /** Changes whenever the times do. The schedule then starts afresh. */
@@ -35,34 +36,22 @@ export interface Scheduled extends ScheduleSettings {
 
 export type ScheduleServices = Accounts | Outbox | IntentStore | Inbox | Values | Events;
 
-const Mark = Schema.Struct({
-  version: Schema.String,
-  since: Schema.Number,
-  /** Every firing up to this time has been made or passed over. */
-  through: Schema.Number,
-  /** The key of the latest firing's intent or event, and where that was sent. */
-  last: Schema.optional(Schema.Struct({ key: Schema.String, account: Schema.String, identity: Schema.String })),
-});
-type Mark = typeof Mark.Type;
-
-const CLAIMS = scopeOf("schedule", "claim");
+const CursorClaims = valueTable(["schedule", "claim"], Schema.Boolean);
 const CLAIM_KEPT_MS = 24 * 60 * 60_000;
 /** Timers stand still while a machine sleeps, so the clock is read this often. */
 const LONGEST_SLEEP_MS = 30_000;
 
-/** Of two nodes that read the same mark, only one can move it. */
-const move = (name: string, from: Mark | undefined, to: Mark): Changes => {
-  const at = { scope: SCHEDULE_CURSORS, key: name };
+/** Of two nodes that read the same cursor, only one can move it. */
+const move = (name: string, from: ScheduleCursor | undefined, to: ScheduleCursor): Changes => {
   const now = to.through;
-  if (from === undefined) return [{ _tag: "ClaimValue", ...at, value: to, now, expiresAt: Number.MAX_SAFE_INTEGER }];
+  if (from === undefined) return [ScheduleCursors.claim(name, to, now, Number.MAX_SAFE_INTEGER)];
   const key = JSON.stringify([name, from.version, from.through]);
-  const claim: Change = { _tag: "ClaimValue", scope: CLAIMS, key, value: true, now, expiresAt: now + CLAIM_KEPT_MS };
-  return [claim, { _tag: "PutValue", ...at, value: to }];
+  return [CursorClaims.claim(key, true, now, now + CLAIM_KEPT_MS), ScheduleCursors.put(name, to)];
 };
 
 const isWaiting = Effect.fnUntraced(function* ({
   last,
-}: Mark): Effect.fn.Return<boolean, StoreError, IntentStore | Inbox> {
+}: ScheduleCursor): Effect.fn.Return<boolean, StoreError, IntentStore | Inbox> {
   if (last === undefined) return false;
   const intent = yield* (yield* IntentStore).findByKey(last.key);
   if (intent) return !isSettled(intent);
@@ -72,15 +61,15 @@ const isWaiting = Effect.fnUntraced(function* ({
 
 const fire = Effect.fnUntraced(function* (
   schedule: Scheduled,
-  mark: Mark,
+  cursor: ScheduleCursor,
   now: number,
 ): Effect.fn.Return<unknown, SendError | Conflict, ScheduleServices> {
   const { name, to, threadId, text, format, silent, prompt } = schedule;
   const actor = yield* (yield* Accounts).get(schedule.account);
   const { account } = actor;
   const identity = account.identity.binding();
-  const key = `waybill:schedule:${name}:${mark.through}`;
-  const moved = move(name, mark, { ...mark, through: now, last: { key, account: account.id, identity } });
+  const key = `waybill:schedule:${name}:${cursor.through}`;
+  const moved = move(name, cursor, { ...cursor, through: now, last: { key, account: account.id, identity } });
   const request = { account: account.id, to, threadId, text: prompt ?? text };
   if (prompt === undefined) {
     const relation = { kind: "system", reason: "cron" } as const;
@@ -118,26 +107,26 @@ const step = Effect.fnUntraced(function* (
 ): Effect.fn.Return<unknown, StoreError | Conflict, ScheduleServices> {
   const { name, timing, catchUp } = schedule;
   const values = yield* Values;
-  const mark = yield* values.get({ scope: SCHEDULE_CURSORS, key: name }, Mark);
+  const cursor = yield* ScheduleCursors.get(values, name);
   const now = yield* Clock.currentTimeMillis;
-  if (mark?.version !== timing.version) {
-    return yield* values.commit(move(name, mark, { version: timing.version, since: now, through: now }));
+  if (cursor?.version !== timing.version) {
+    return yield* values.commit(move(name, cursor, { version: timing.version, since: now, through: now }));
   }
-  const due = timing.next(mark.through, mark.since);
+  const due = timing.next(cursor.through, cursor.since);
   if (due > now) return yield* Effect.sleep(Math.min(due - now, LONGEST_SLEEP_MS));
 
-  const passOver = (log: Effect.Effect<void>): Effect.Effect<void, StoreError | Conflict> =>
-    Effect.zipRight(values.commit(move(name, mark, { ...mark, through: now })), log);
-  if (timing.next(Math.max(mark.through, now - catchUp - 1), mark.since) > now) {
-    return yield* passOver(Effect.logWarning(`Schedule ${name} was passed over: it is later than its catchUp`));
+  const skip = (log: Effect.Effect<void>): Effect.Effect<void, StoreError | Conflict> =>
+    Effect.zipRight(values.commit(move(name, cursor, { ...cursor, through: now })), log);
+  if (timing.next(Math.max(cursor.through, now - catchUp - 1), cursor.since) > now) {
+    return yield* skip(Effect.logWarning(`Schedule ${name} was passed over: it is later than its catchUp`));
   }
-  if (yield* isWaiting(mark)) {
-    return yield* passOver(Effect.logWarning(`Schedule ${name} was passed over: its last firing is still waiting`));
+  if (yield* isWaiting(cursor)) {
+    return yield* skip(Effect.logWarning(`Schedule ${name} was passed over: its last firing is still waiting`));
   }
   return yield* Effect.catchIf(
-    fire(schedule, mark, now),
+    fire(schedule, cursor, now),
     (error) => error._tag !== "StoreError" && error._tag !== "Conflict",
-    ({ message }) => passOver(Effect.logError(`Schedule ${name} could not fire: ${message}`)),
+    ({ message }) => skip(Effect.logError(`Schedule ${name} could not fire: ${message}`)),
   );
 });
 

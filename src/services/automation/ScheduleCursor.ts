@@ -1,17 +1,29 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Values } from "../ports/store/Values.js";
+import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
 
-export const SCHEDULE_CURSORS: string = scopeOf("schedule", "mark");
+const ScheduleCursor = Schema.Struct({
+  version: Schema.String,
+  since: Schema.Number,
+  /** Every firing up to this time has been made or skipped. */
+  through: Schema.Number,
+  /** The idempotency key of the latest firing's intent or event, and where that was sent. */
+  last: Schema.optional(Schema.Struct({ key: Schema.String, account: Schema.String, identity: Schema.String })),
+});
+export type ScheduleCursor = typeof ScheduleCursor.Type;
+
+/** How far each schedule has got, by its name. */
+export const ScheduleCursors: ValueTable<ScheduleCursor> = valueTable(["schedule", "mark"], ScheduleCursor);
 const MAX_LISTED = 100_000;
 
-/** Forgets how far every other schedule had got, so that one which is put back does not fire for the time between. */
+/** Deletes the cursors of all other schedules, so that one which is added back does not fire for the time between. */
 export const keepCursorsOf = Effect.fnUntraced(function* (
   names: ReadonlyArray<string>,
 ): Effect.fn.Return<void, StoreError, Values> {
   const values = yield* Values;
-  for (const { scope, key } of yield* values.list(SCHEDULE_CURSORS, Schema.Unknown, MAX_LISTED)) {
-    if (!names.includes(key)) yield* values.remove({ scope, key });
+  for (const { key } of yield* ScheduleCursors.list(values, MAX_LISTED)) {
+    if (!names.includes(key)) yield* ScheduleCursors.delete(values, key);
   }
 });

@@ -1,10 +1,9 @@
 // Recognises an inbound message that is really one of our own sends, by the hash that the send stored.
 
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { Account } from "../account/Account.js";
-import { sentTextScope } from "../outbound/SentTextHashes.js";
+import { sendsOfText } from "../outbound/SentTextHashes.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
@@ -20,15 +19,12 @@ export const matchEcho = (
   message: InboundMessage,
   taken: Changes,
 ): Effect.Effect<Change | undefined, StoreError> =>
-  Effect.map(
-    values.list(sentTextScope(account, message.target.id, message.text), Schema.Number, MAX_CANDIDATES),
-    (sends) => {
-      const at = message.timestamp ?? account.now();
-      const match = sends.find(
-        ({ key, value }) =>
-          Math.abs(at - value) <= WINDOW_MS &&
-          !taken.some((change) => change._tag === "RemoveValue" && change.key === key),
-      );
-      return match && { _tag: "RemoveValue", scope: match.scope, key: match.key };
-    },
-  );
+  Effect.map(sendsOfText(account, message.target.id, message.text).list(values, MAX_CANDIDATES), (sends) => {
+    const at = message.timestamp ?? account.now();
+    const match = sends.find(
+      ({ key, value }) =>
+        Math.abs(at - value) <= WINDOW_MS &&
+        !taken.some((change) => change._tag === "RemoveValue" && change.key === key),
+    );
+    return match && { _tag: "RemoveValue", scope: match.scope, key: match.key };
+  });

@@ -8,6 +8,7 @@ import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, scopeOf, Values, type ValuesService } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 import { replyTo } from "../turn/Reply.js";
 
 export const Pairing = Schema.Struct({
@@ -21,7 +22,10 @@ export const Pairing = Schema.Struct({
 });
 export type Pairing = typeof Pairing.Type;
 
-const SCOPES = { requested: scopeOf("pairing", "requested"), approved: scopeOf("pairing", "approved") };
+const TABLES = {
+  requested: valueTable(["pairing", "requested"], Pairing),
+  approved: valueTable(["pairing", "approved"], Pairing),
+};
 const REQUEST_LIFE_MS = 60 * 60 * 1000;
 const MAX_LISTED = 100_000;
 const MAX_PROMPTS_A_MINUTE = 30;
@@ -34,8 +38,7 @@ export const isPaired = (
   account: Account,
   values: ValuesService,
   senderId: string,
-): Effect.Effect<boolean, StoreError> =>
-  Effect.map(values.get({ scope: SCOPES.approved, key: keyOf(account, senderId) }, Pairing), Boolean);
+): Effect.Effect<boolean, StoreError> => Effect.map(TABLES.approved.get(values, keyOf(account, senderId)), Boolean);
 
 /** Gives a stranger a code, at most once in the life of a request, however often they write or the gateway restarts. */
 export const makePairingPrompt = (
@@ -48,9 +51,9 @@ export const makePairingPrompt = (
   return (message) =>
     Effect.gen(function* () {
       const now = account.now();
-      const at = { scope: SCOPES.requested, key: keyOf(account, message.sender.id) };
+      const key = keyOf(account, message.sender.id);
       recent = recent.filter((time) => time > now - 60_000);
-      if (recent.length >= MAX_PROMPTS_A_MINUTE || (yield* values.get(at, Pairing))) return;
+      if (recent.length >= MAX_PROMPTS_A_MINUTE || (yield* TABLES.requested.get(values, key))) return;
       recent = [...recent, now];
       const code = Array.from({ length: 8 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
       const name = message.sender.name?.slice(0, 100);
@@ -69,7 +72,7 @@ export const makePairingPrompt = (
         format: "plain",
         expiresInMs: REQUEST_LIFE_MS,
       });
-      yield* sendQueue.enqueue(prompt, [{ _tag: "ClaimValue", ...at, value, now, expiresAt: now + REQUEST_LIFE_MS }]);
+      yield* sendQueue.enqueue(prompt, [TABLES.requested.claim(key, value, now, now + REQUEST_LIFE_MS)]);
       yield* Effect.logInfo(
         `Sender ${value.sender} asks to pair with account ${account.id}: see "waybill pairing list"`,
       );
@@ -82,7 +85,7 @@ export const makePairingPrompt = (
 };
 
 const stored = (status: Pairing["status"]): Effect.Effect<ReadonlyArray<StoredValue<Pairing>>, StoreError, Values> =>
-  Effect.flatMap(Values, (values) => values.list(SCOPES[status], Pairing, MAX_LISTED));
+  Effect.flatMap(Values, (values) => TABLES[status].list(values, MAX_LISTED));
 
 export const listPairings: Effect.Effect<ReadonlyArray<Pairing>, StoreError, Values> = Effect.map(
   Effect.all([stored("requested"), stored("approved")]),
@@ -96,10 +99,7 @@ export const approvePairing = Effect.fnUntraced(function* (
   if (!request) return yield* new NotFound({ message: `No open pairing request has the code "${code.slice(0, 40)}"` });
   const value: Pairing = { ...request.value, status: "approved", at: yield* Clock.currentTimeMillis };
   yield* (yield* Values)
-    .commit([
-      { _tag: "RemoveValue", scope: request.scope, key: request.key },
-      { _tag: "PutValue", scope: SCOPES.approved, key: request.key, value },
-    ])
+    .commit([TABLES.requested.remove(request.key), TABLES.approved.put(request.key, value)])
     .pipe(Effect.catchTag("Conflict", Effect.die));
   return value;
 });

@@ -1,7 +1,6 @@
 // When a platform may be told that its events are safe: the five ack policies.
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { InboundEvent } from "../../domain/inbox/Inbound.js";
 import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
@@ -17,7 +16,7 @@ import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
 import type { Lanes } from "../runtime/Lanes.js";
 import { untilStored } from "../runtime/Retry.js";
-import { cursorKey, makeRecordEvents } from "./RecordEvents.js";
+import { makeRecordEvents, ReceiveCursors } from "./RecordEvents.js";
 
 interface Buffered {
   readonly events: ReadonlyArray<InboundEvent>;
@@ -112,6 +111,6 @@ export const makeReceivers = Effect.fnUntraced(function* (
       });
     });
 
-  const cursor = Effect.suspend(() => values.get(cursorKey(account), Schema.String));
+  const cursor = Effect.suspend(() => ReceiveCursors.partition(account.id).get(values, account.identity.binding()));
   return () => ({ accept, cursor, identity: platformIdOf(account.identity.binding()) });
 });

@@ -6,11 +6,12 @@ import { type InboxRecord, isWork, reviseRecord } from "../../domain/inbox/Inbox
 import type { Account } from "../account/Account.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
-import type { Change, ValueKey } from "../ports/store/Change.js";
+import type { Change } from "../ports/store/Change.js";
 import { type Arrival, Inbox } from "../ports/store/Inbox.js";
 import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, type Values } from "../ports/store/Values.js";
+import type { Values } from "../ports/store/Values.js";
+import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
 import type { Lanes } from "../runtime/Lanes.js";
 import { makeAdmit } from "./Admission.js";
@@ -21,10 +22,8 @@ export type RecordEvents = (
   cursor: string | undefined,
 ) => Effect.Effect<void, StoreError>;
 
-export const cursorKey = (account: Account): ValueKey => ({
-  scope: scopeOf("cursor", account.id),
-  key: account.identity.binding(),
-});
+/** Where each account has got to in its platform's events, by the identity that it had. */
+export const ReceiveCursors: ValueTable<string> = valueTable("cursor", Schema.String);
 
 const isEvent = Schema.is(InboundEvent);
 
@@ -77,7 +76,7 @@ export const makeRecordEvents = Effect.fnUntraced(function* (
   const record: RecordEvents = Effect.fnUntraced(function* (incoming, cursor) {
     if (incoming.length === 0 && cursor === undefined) return;
     const inSameCommit: Array<Change> =
-      cursor === undefined ? [] : [{ _tag: "PutValue", ...cursorKey(account), value: cursor }];
+      cursor === undefined ? [] : [ReceiveCursors.partition(account.id).put(account.identity.binding(), cursor)];
     const records: Array<InboxRecord> = [];
     for (const event of incoming) records.push(yield* admitOrPass(event, inSameCommit));
     yield* store(records, inSameCommit);

@@ -4,7 +4,8 @@ import type { MessageTarget } from "../../domain/message/Message.js";
 import type { Account } from "../account/Account.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 
 /** Conversations that their platform has given a new id. */
 export interface ConversationRedirects {
@@ -17,11 +18,13 @@ export interface ConversationRedirects {
 /** Past this many, a move is followed afresh each time, at the cost of one refused request. */
 const MAX_MOVES = 10_000;
 
+const Redirects = valueTable("moved", Schema.String);
+
 export const loadRedirects = Effect.fnUntraced(function* (
   account: Account,
 ): Effect.fn.Return<ConversationRedirects, StoreError, Values> {
-  const scope = scopeOf("moved", account.id, account.channel);
-  const stored = yield* (yield* Values).list(scope, Schema.String, MAX_MOVES);
+  const table = Redirects.partition(account.id, account.channel);
+  const stored = yield* table.list(yield* Values, MAX_MOVES);
   const redirects = new Map(stored.map(({ key, value }) => [key, value]));
   return {
     follow: (target) => {
@@ -31,7 +34,7 @@ export const loadRedirects = Effect.fnUntraced(function* (
     isProgress: (from, to) => from !== to && !redirects.has(to),
     remember: (from, to) => {
       redirects.set(from, to);
-      return { _tag: "PutValue", scope, key: from, value: to };
+      return table.put(from, to);
     },
   };
 });

@@ -7,7 +7,8 @@ import { parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+import type { ValuesService } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 import { textOf } from "./Assemble.js";
 import type { Work } from "./TurnSession.js";
 
@@ -24,7 +25,7 @@ const Stored = Schema.Struct({
   /** The event that decided it, until the agent has been told. */
   decidedIn: Schema.optional(Schema.String),
 });
-const scopeFor = (sessionKey: string): string => scopeOf("approval", sessionKey);
+const Approvals = valueTable("approval", Stored);
 
 export const openApproval = (
   turn: { readonly id: string; readonly sessionKey: string },
@@ -41,7 +42,7 @@ export const openApproval = (
   return {
     code,
     prompt: { text, buttons },
-    change: { _tag: "PutValue", scope: scopeFor(turn.sessionKey), key: code, value, expiresAt: now + OPEN_FOR_MS },
+    change: Approvals.partition(turn.sessionKey).put(code, value, now + OPEN_FOR_MS),
   };
 };
 
@@ -63,7 +64,8 @@ export const takeApproval = Effect.fnUntraced(function* (
   now: number,
 ): Effect.fn.Return<OpenApproval | string, StoreError> {
   const code = parseCommand(textOf(decision.message))?.argument;
-  const all = yield* values.list(scopeFor(sessionKey), Stored, MAX_LISTED);
+  const approvals = Approvals.partition(sessionKey);
+  const all = yield* approvals.list(values, MAX_LISTED);
   const taken = all.filter(({ value }) => value.decidedIn === decision.id);
   // A decision with no code cannot have meant a question that was put after it.
   const meant = all.filter(
@@ -72,7 +74,6 @@ export const takeApproval = Effect.fnUntraced(function* (
   const [match, another] = taken.length > 0 ? taken : meant;
   if (match === undefined) return NOT_OPEN;
   if (another) return `Several requests are open. Add the code: ${meant.map(({ key }) => key).join(", ")}.`;
-  const at = { scope: match.scope, key: match.key };
-  yield* values.put(at, { ...match.value, decidedIn: decision.id }, now + DECIDED_FOR_MS);
-  return { ...match.value, close: { _tag: "RemoveValue", ...at } };
+  yield* approvals.set(values, match.key, { ...match.value, decidedIn: decision.id }, now + DECIDED_FOR_MS);
+  return { ...match.value, close: approvals.remove(match.key) };
 });

@@ -7,11 +7,15 @@ import { type GatewayFailureCode, gatewayFailureOrigin } from "../../domain/mess
 import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+import type { ValuesService } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 
 const QUIET_RESETS_AFTER_MS = 30 * 60 * 1000;
 const NOTICE_EVERY_MS = 60_000;
 const NOTICE = "Sorry, something went wrong and I could not answer.";
+
+const BotTurns = valueTable("bot turns", Schema.Number);
+const RecentNotices = valueTable("failure notice", Schema.Boolean);
 
 /** Counts the turns that bots have started in a row. A person's turn, or a long quiet, starts the count again. */
 export const spendBotBudget = (
@@ -21,11 +25,10 @@ export const spendBotBudget = (
   message: InboundMessage,
 ): Effect.Effect<Changes | "spent", StoreError> => {
   if (!account.settings.allowBots) return Effect.succeed([]);
-  const at = { scope: scopeOf("bot turns"), key: sessionKey };
-  return Effect.map(values.get(at, Schema.Number), (used = 0): Changes | "spent" => {
-    if (!message.sender.isBot) return used === 0 ? [] : [{ _tag: "RemoveValue", ...at }];
+  return Effect.map(BotTurns.get(values, sessionKey), (used = 0): Changes | "spent" => {
+    if (!message.sender.isBot) return used === 0 ? [] : [BotTurns.remove(sessionKey)];
     if (used >= account.settings.botTurnBudget) return "spent";
-    return [{ _tag: "PutValue", ...at, value: used + 1, expiresAt: account.now() + QUIET_RESETS_AFTER_MS }];
+    return [BotTurns.put(sessionKey, used + 1, account.now() + QUIET_RESETS_AFTER_MS)];
   });
 };
 
@@ -37,13 +40,12 @@ export const failureNotice = (
   message: InboundMessage,
   code: GatewayFailureCode = "agent_failed_before_reply",
 ): Effect.Effect<{ readonly payload?: ReplyPayload; readonly changes: Changes }, StoreError> => {
-  const at = { scope: scopeOf("failure notice"), key: sessionKey };
-  return Effect.map(values.get(at, Schema.Boolean), (recent) =>
+  return Effect.map(RecentNotices.get(values, sessionKey), (recent) =>
     recent || message.sender.isBot
       ? { changes: [] }
       : {
           payload: { text: NOTICE, format: "plain", origin: gatewayFailureOrigin(code) },
-          changes: [{ _tag: "PutValue", ...at, value: true, expiresAt: account.now() + NOTICE_EVERY_MS }],
+          changes: [RecentNotices.put(sessionKey, true, account.now() + NOTICE_EVERY_MS)],
         },
   );
 };

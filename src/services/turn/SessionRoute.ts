@@ -2,9 +2,10 @@
 import type * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { conversationKey, MessageTarget } from "../../domain/message/Message.js";
-import type { Change, Changes, ValueKey } from "../ports/store/Change.js";
+import type { Change, Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+import type { ValuesService } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 
 const DAY = 24 * 60 * 60 * 1000;
 export const SESSION_REACHABLE_DAYS = 30;
@@ -17,24 +18,21 @@ const SessionRoute = Schema.Struct({
 });
 export type SessionRoute = typeof SessionRoute.Type;
 
-const keyOf = (accountId: string, conversation: string): ValueKey => ({
-  scope: scopeOf("whereabouts", accountId),
-  key: conversation,
-});
+const SessionRoutes = valueTable("whereabouts", SessionRoute);
 
 export const findSessionRoute = (
   values: ValuesService,
   accountId: string,
   conversation: string,
-): Effect.Effect<SessionRoute | undefined, StoreError> => values.get(keyOf(accountId, conversation), SessionRoute);
+): Effect.Effect<SessionRoute | undefined, StoreError> => SessionRoutes.partition(accountId).get(values, conversation);
 
 /** The extra day covers the turns that did not note it again. */
-export const storeSessionRoute = (accountId: string, value: SessionRoute, now: number): Change => ({
-  _tag: "PutValue",
-  ...keyOf(accountId, conversationKey(value.target)),
-  value,
-  expiresAt: now + (SESSION_REACHABLE_DAYS + 1) * DAY,
-});
+export const storeSessionRoute = (accountId: string, value: SessionRoute, now: number): Change =>
+  SessionRoutes.partition(accountId).put(
+    conversationKey(value.target),
+    value,
+    now + (SESSION_REACHABLE_DAYS + 1) * DAY,
+  );
 
 export interface SessionRouteCache {
   /** Nothing, if the same was stored today: most turns then write no more than they would without follow-ups. */

@@ -7,12 +7,13 @@ import * as Schema from "effect/Schema";
 import { AccountStatus } from "../../../domain/AccountStatus.js";
 import { Accounts } from "../../../services/account/Accounts.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
-import { scopeOf, Values } from "../../../services/ports/store/Values.js";
+import { Values } from "../../../services/ports/store/Values.js";
+import { valueTable } from "../../../services/ports/store/ValueTable.js";
 import { Events } from "../../../services/runtime/Events.js";
 import { Database } from "../Database.js";
 import { isHeld, ownLock } from "./Ownership.js";
 
-const SCOPE = scopeOf("presence");
+const Presences = valueTable("presence", Schema.Array(AccountStatus));
 const MAX_GATEWAYS = 10_000;
 /** Accounts change state in bursts, and one write serves a burst. */
 const PAUSE_MS = 250;
@@ -31,7 +32,7 @@ export const presence = (node: string | undefined): Layer.Layer<never, StoreErro
       const write = Effect.flatMap(Clock.currentTimeMillis, (now) => {
         changed.unsafeClose();
         const here = accounts.statuses().filter((status) => status.node === node);
-        return values.put({ scope: SCOPE, key: ownLock(node) }, here, now + LASTS_MS);
+        return Presences.set(values, ownLock(node), here, now + LASTS_MS);
       });
       yield* write;
       yield* Effect.timeoutOption(changed.await, RENEW_EVERY_MS).pipe(
@@ -48,7 +49,7 @@ export const presence = (node: string | undefined): Layer.Layer<never, StoreErro
 export const accountsElsewhere: Effect.Effect<ReadonlyArray<AccountStatus> | undefined, StoreError, Database | Values> =
   Effect.gen(function* () {
     const { execute } = yield* Database;
-    const stored = yield* (yield* Values).list(SCOPE, Schema.Array(AccountStatus), MAX_GATEWAYS);
+    const stored = yield* Presences.list(yield* Values, MAX_GATEWAYS);
     const live = yield* Effect.filter(stored, ({ key }) => isHeld(execute, key));
     return live.length === 0 ? undefined : live.flatMap(({ value }) => value);
   });

@@ -1,0 +1,37 @@
+import type * as Effect from "effect/Effect";
+import type * as Schema from "effect/Schema";
+import type { Change } from "./Change.js";
+import type { StoreError } from "./StoreError.js";
+import { type StoredValue, scopeOf, type ValuesService } from "./Values.js";
+
+/** A named, typed part of the `Values` store. Its name is stored with each value, so it must never change. */
+export interface ValueTable<A> {
+  /** A part of this table with keys of its own, such as one account's. */
+  readonly partition: (...names: ReadonlyArray<string>) => ValueTable<A>;
+  readonly get: (values: ValuesService, key: string) => Effect.Effect<A | undefined, StoreError>;
+  /** In the order of their keys. */
+  readonly list: (values: ValuesService, limit: number) => Effect.Effect<ReadonlyArray<StoredValue<A>>, StoreError>;
+  readonly set: (values: ValuesService, key: string, value: A, expiresAt?: number) => Effect.Effect<void, StoreError>;
+  readonly delete: (values: ValuesService, key: string) => Effect.Effect<void, StoreError>;
+  /** `put`, `claim` and `remove` only describe a change, so that it can commit together with others. */
+  readonly put: (key: string, value: A, expiresAt?: number) => Change;
+  /** Its commit fails with `Conflict` while the key has a value that has not expired. */
+  readonly claim: (key: string, value: A, now: number, expiresAt: number) => Change;
+  readonly remove: (key: string) => Change;
+}
+
+/** Values are stored as JSON without being encoded, so the schema must not transform them. */
+export const valueTable = <A>(name: string | ReadonlyArray<string>, schema: Schema.Schema<A>): ValueTable<A> => {
+  const path = [name].flat();
+  const scope = scopeOf(...path);
+  return {
+    partition: (...names) => valueTable([...path, ...names], schema),
+    get: (values, key) => values.get({ scope, key }, schema),
+    list: (values, limit) => values.list(scope, schema, limit),
+    set: (values, key, value, expiresAt) => values.put({ scope, key }, value, expiresAt),
+    delete: (values, key) => values.remove({ scope, key }),
+    put: (key, value, expiresAt) => ({ _tag: "PutValue", scope, key, value, expiresAt }),
+    claim: (key, value, now, expiresAt) => ({ _tag: "ClaimValue", scope, key, value, now, expiresAt }),
+    remove: (key) => ({ _tag: "RemoveValue", scope, key }),
+  };
+};
