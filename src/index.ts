@@ -1,9 +1,10 @@
 // waybill: the gateway as a layer, the services that it provides, and the same for Promises.
 export type { AccountStatus } from "./domain/AccountStatus.js";
-export type { InboxRecord } from "./domain/inbox/InboxRecord.js";
+export { InboxRecord, isWork } from "./domain/inbox/InboxRecord.js";
 export {
-  type DurableSendIntent,
+  DurableSendIntent,
   type IntentStatus,
+  isQueued,
   outcomeOf,
   receiptOf,
   type SendOutcome,
@@ -14,10 +15,10 @@ export type { RenderedMessageBatch } from "./domain/message/Batch.js";
 export { type AttachmentInput, Content } from "./domain/message/Content.js";
 export type { DeliveryFailure, DeliveryFailureKind } from "./domain/message/Failure.js";
 export type * from "./domain/message/Message.js";
-export type { MessageOrigin } from "./domain/message/Origin.js";
+export { MessageOrigin } from "./domain/message/Origin.js";
 export type { MessageReceipt } from "./domain/message/Receipt.js";
 export { AgentError, AgentEvent, NO_REPLY } from "./domain/turn/AgentEvent.js";
-export type { TranscriptEntry } from "./domain/turn/Transcript.js";
+export { TranscriptEntry } from "./domain/turn/Transcript.js";
 export type { Trigger } from "./domain/turn/Trigger.js";
 export type * from "./domain/turn/TurnFacts.js";
 export { type AgentFunction, agentFromFunction, type PromiseTurn } from "./layers/agents/promise.js";
@@ -26,11 +27,13 @@ export { ConfigError } from "./layers/config/decode.js";
 export { Gateway, type GatewayError, type GatewayServices } from "./layers/Gateway.js";
 export { ListenError, Listening } from "./layers/http/Server.js";
 export { createGateway, type PromiseGateway, type PromiseGatewayOptions } from "./layers/PromiseGateway.js";
+export { fileBlobs } from "./layers/storage/FileBlobs.js";
 export { Journal } from "./layers/storage/Journal.js";
+export { MemoryBlobs } from "./layers/storage/MemoryBlobs.js";
 export { MemoryStorage, StoreLocked, sqliteStorage } from "./layers/storage/Sqlite.js";
 export { TransportsLive } from "./layers/transport/index.js";
 export { Accounts } from "./services/account/Accounts.js";
-export { OriginCodec } from "./services/account/OriginCodec.js";
+export { OriginCodec, type OriginCodecService } from "./services/account/OriginCodec.js";
 export { BroadcastRequest, type BroadcastResult, broadcast } from "./services/automation/Broadcast.js";
 export { FollowUpRequest, type FollowUpResult, followUp } from "./services/automation/FollowUp.js";
 export { approvePairing, listPairings, type Pairing, revokePairing } from "./services/inbound/Pairings.js";
@@ -38,13 +41,23 @@ export { Outbox, type SendError } from "./services/outbound/Outbox.js";
 export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";
 export { type Sending, SendingHook } from "./services/outbound/SendingHook.js";
 export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/ports/Agent.js";
-export { Blobs } from "./services/ports/store/Blobs.js";
+export { AccountStore } from "./services/ports/store/AccountStore.js";
+export { Blobs, type BlobsService } from "./services/ports/store/Blobs.js";
+export type { Change, Changes, ReceiptEntry, ValueKey } from "./services/ports/store/Change.js";
 export { Inbox } from "./services/ports/store/Inbox.js";
 export { IntentStore } from "./services/ports/store/IntentStore.js";
-export { ReceiptStore } from "./services/ports/store/ReceiptStore.js";
+export type { LaneIndex } from "./services/ports/store/LaneIndex.js";
+export { type ReceiptQuery, ReceiptStore } from "./services/ports/store/ReceiptStore.js";
 export { Sessions } from "./services/ports/store/Sessions.js";
 export type { Storage } from "./services/ports/store/Storage.js";
-export { StoreError } from "./services/ports/store/StoreError.js";
+export {
+  type CommitResult,
+  StorageDriver,
+  type StorageDriverService,
+  storageFromDriver,
+} from "./services/ports/store/StorageDriver.js";
+export { Conflict, StoreError } from "./services/ports/store/StoreError.js";
+export { Values } from "./services/ports/store/Values.js";
 export { Events, type GatewayEvent } from "./services/runtime/Events.js";
 export {
   type ChannelDeliveryResult,

@@ -1,11 +1,9 @@
 import * as Effect from "effect/Effect";
 import { indexKey } from "../../domain/IndexKey.js";
 import { InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
-import type { Change } from "../../services/ports/store/Change.js";
-import type { InboxService } from "../../services/ports/store/Inbox.js";
+import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn, type Row } from "./Database.js";
-import type { JournalService } from "./Journal.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
@@ -127,21 +125,11 @@ export const selectRecords = (
 
 const IN_LANE = "account = ? AND conversation = ?";
 
-export const sqlInbox = (database: DatabaseService, journal: JournalService): InboxService => {
+export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox"] => {
   const first = (rest: string, ...params: Array<string>): Effect.Effect<InboxRecord | undefined, StoreError> =>
     Effect.map(selectRecords(database, rest, params), (found) => found[0]);
   return {
     ...sqlLaneIndex(database, "inbox"),
-    record: (arrivals, inSameCommit) => {
-      const inserts = arrivals.map(({ record, claimed }): Change => ({ _tag: "InsertEvent", record, claimed }));
-      return Effect.map(journal.commit([...inserts, ...inSameCommit]), (applied) =>
-        arrivals.map(({ record, claimed }) => {
-          if (!applied.has(record.id)) return undefined;
-          return claimed && applied.get(record.id) === "running" ? claimed : record;
-        }),
-      );
-    },
-    update: (before, after, inSameCommit) => journal.commit([{ _tag: "UpdateEvent", before, after }, ...inSameCommit]),
     get: (id) => first("id = ?", id),
     findByKey: (account, identity, key) =>
       first("account = ? AND identity = ? AND dedupe_key = ?", account, identity, indexKey(key)),

@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect";
 import { DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
-import type { IntentStoreService } from "../../services/ports/store/IntentStore.js";
+import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn, type Row } from "./Database.js";
-import type { JournalService } from "./Journal.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
@@ -169,16 +168,11 @@ export const selectIntents = (
     Effect.forEach(intentOf),
   );
 
-export const sqlIntentStore = (database: DatabaseService, journal: JournalService): IntentStoreService => {
+export const sqlIntentStore = (database: DatabaseService): StorageDriverService["intents"] => {
   const first = (rest: string, value: string): Effect.Effect<Intent | undefined, StoreError> =>
     Effect.map(selectIntents(database, rest, [value]), (found) => found[0]);
   return {
     ...sqlLaneIndex(database, "intents"),
-    insert: (intent, claimed, inSameCommit) =>
-      Effect.flatMap(journal.commit([{ _tag: "InsertIntent", intent, claimed }, ...inSameCommit]), (applied) =>
-        Effect.succeed(claimed && applied.get(intent.id) === "sending" ? claimed : intent),
-      ),
-    update: (before, after, inSameCommit) => journal.commit([{ _tag: "UpdateIntent", before, after }, ...inSameCommit]),
     get: (id) => first("i.id = ?", id),
     findByKey: (key) => first("i.idempotency_key = ?", key),
     waiting: (account, conversation, limit) =>

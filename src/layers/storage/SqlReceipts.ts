@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
 import { MessageOrigin } from "../../domain/message/Origin.js";
-import type { ReceiptStoreService } from "../../services/ports/store/ReceiptStore.js";
+import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import { type DatabaseService, type Dialect, decodeStored } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
@@ -29,8 +29,7 @@ export const receiptWriters = (dialect: Dialect): Pick<ChangeWriters, "RecordRec
 
 const decodeOrigin = decodeStored("an origin", Schema.UndefinedOr(Schema.parseJson(MessageOrigin)));
 
-export const sqlReceiptStore = (database: DatabaseService): ReceiptStoreService => ({
-  record: (entry) => ({ _tag: "RecordReceipt", entry }),
+export const sqlReceiptStore = (database: DatabaseService): StorageDriverService["receipts"] => ({
   find: ({ platformMessageId, channel, accountId, targetId }) =>
     database
       .execute(

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { TranscriptEntry } from "../../domain/turn/Transcript.js";
-import type { SessionsService } from "../../services/ports/store/Sessions.js";
+import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
@@ -44,12 +44,10 @@ export const sessionWriters = (dialect: Dialect): Pick<ChangeWriters, "AppendTra
 
 const decodeEntries = decodeStored("a transcript", Schema.Array(TranscriptEntry));
 
-export const sqlSessions = (database: DatabaseService): SessionsService => ({
+export const sqlSessions = (database: DatabaseService): StorageDriverService["sessions"] => ({
   transcript: (sessionKey) =>
     Effect.flatMap(
       database.execute("SELECT entries FROM transcripts WHERE session = ? ORDER BY turn", [sessionKey]),
       (rows) => decodeEntries(() => rows.flatMap((row) => parseColumn(row.entries))),
     ),
-  append: (sessionKey, entries, keep, now) => ({ _tag: "AppendTranscript", sessionKey, entries, keep, now }),
-  clear: (sessionKey) => ({ _tag: "ClearTranscript", sessionKey }),
 });

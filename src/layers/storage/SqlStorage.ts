@@ -2,14 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
-import { AccountStore } from "../../services/ports/store/AccountStore.js";
-import type { Blobs } from "../../services/ports/store/Blobs.js";
-import { Inbox } from "../../services/ports/store/Inbox.js";
-import { IntentStore } from "../../services/ports/store/IntentStore.js";
-import { ReceiptStore } from "../../services/ports/store/ReceiptStore.js";
-import { Sessions } from "../../services/ports/store/Sessions.js";
-import type { Storage } from "../../services/ports/store/Storage.js";
-import { Values } from "../../services/ports/store/Values.js";
+import { type DriverServices, storageServices } from "../../services/ports/store/StorageDriver.js";
 import { Database, type DatabaseService, type Dialect } from "./Database.js";
 import { Journal, makeJournal } from "./Journal.js";
 import { fenceWriter, sqlAccountStore } from "./SqlAccounts.js";
@@ -32,7 +25,7 @@ const writersFor = (dialect: Dialect): ChangeWriters => ({
 
 const writersOf = new WeakMap<Dialect, ChangeWriters>();
 
-type Stores = Exclude<Storage, Blobs> | Journal;
+type Stores = DriverServices | Journal;
 
 export const makeSqlStorage = Effect.fnUntraced(function* (
   database: DatabaseService,
@@ -40,14 +33,15 @@ export const makeSqlStorage = Effect.fnUntraced(function* (
   const writers = writersOf.get(database.dialect) ?? writersFor(database.dialect);
   writersOf.set(database.dialect, writers);
   const journal = yield* makeJournal(database, writers);
-  return Context.make(Journal, journal).pipe(
-    Context.add(IntentStore, sqlIntentStore(database, journal)),
-    Context.add(ReceiptStore, sqlReceiptStore(database)),
-    Context.add(Inbox, sqlInbox(database, journal)),
-    Context.add(Sessions, sqlSessions(database)),
-    Context.add(Values, sqlValues(database, journal)),
-    Context.add(AccountStore, sqlAccountStore(database)),
-  );
+  return storageServices({
+    commit: journal.commit,
+    intents: sqlIntentStore(database),
+    receipts: sqlReceiptStore(database),
+    inbox: sqlInbox(database),
+    sessions: sqlSessions(database),
+    values: sqlValues(database),
+    accounts: sqlAccountStore(database),
+  }).pipe(Context.add(Journal, journal));
 });
 
 /** The one store, on whichever migrated database is provided. */

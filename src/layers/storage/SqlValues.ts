@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
 import type { ValueKey } from "../../services/ports/store/Change.js";
+import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import type { StoredValue, ValuesService } from "../../services/ports/store/Values.js";
+import type { StoredValue } from "../../services/ports/store/Values.js";
 import { type DatabaseService, type Dialect, decodeStored, parseColumn } from "./Database.js";
-import type { JournalService } from "./Journal.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 const rowOf = ({ scope, key }: ValueKey): string => scope + indexKey(key);
@@ -49,7 +49,7 @@ export const valueWriters = (dialect: Dialect): Pick<ChangeWriters, "PutValue" |
   },
 });
 
-export const sqlValues = (database: DatabaseService, journal: JournalService): ValuesService => {
+export const sqlValues = (database: DatabaseService): StorageDriverService["values"] => {
   const select = <A, I>(
     schema: Schema.Schema<A, I>,
     rest: string,
@@ -71,14 +71,9 @@ export const sqlValues = (database: DatabaseService, journal: JournalService): V
         ),
       ),
     );
-  const unguarded = (change: ChangeOf<"PutValue" | "RemoveValue">): Effect.Effect<void, StoreError> =>
-    Effect.catchTag(journal.commit([change]), "Conflict", Effect.die);
   return {
-    put: (at, value, expiresAt) => unguarded({ _tag: "PutValue", ...at, value, expiresAt }),
-    remove: (at) => unguarded({ _tag: "RemoveValue", ...at }),
     get: ({ scope, key }, schema) =>
       Effect.map(select(schema, "scope = ? AND name = ?", [scope, indexKey(key)]), (found) => found[0]?.value),
     list: (scope, schema, limit) => select(schema, "scope = ? ORDER BY name LIMIT ?", [scope, limit]),
-    commit: journal.commit,
   };
 };
