@@ -1,7 +1,8 @@
 // What an operator can do to one intent or one inbound event. None of it needs the account to be running.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { type InboxRecord, reviseRecord } from "../../domain/inbox/InboxRecord.js";
+import { type InboxEvent, transition } from "../../domain/inbox/InboxMachine.js";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { IllegalTransition, type IntentEvent } from "../../domain/intent/IntentMachine.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
@@ -79,17 +80,12 @@ export const repairIntent = (found: Intent, remedy: Remedy): Repaired<Intent> =>
     return mended;
   });
 
-const needsOperator = ({ status }: InboxRecord): boolean =>
-  status === "failed" || status === "dead" || status === "held";
-
-const repairEvent = (found: InboxRecord, step: string, patch: Partial<InboxRecord>): Repaired<InboxRecord> =>
+const repairEvent = (found: InboxRecord, event: InboxEvent): Repaired<InboxRecord> =>
   Effect.gen(function* () {
     const inbox = yield* Inbox;
     const record = yield* againstLanes(found, inbox.get, (before) =>
       Effect.gen(function* () {
-        if (!needsOperator(before))
-          return yield* refuse(`Event ${before.id} cannot be ${step}: it is ${before.status}`);
-        const after = reviseRecord(before, patch, yield* Clock.currentTimeMillis, step);
+        const after = yield* transition(before, event, yield* Clock.currentTimeMillis);
         return yield* Effect.as(inbox.update(before, after, []), after);
       }),
     );
@@ -100,18 +96,8 @@ const repairEvent = (found: InboxRecord, step: string, patch: Partial<InboxRecor
 
 /** The turn runs again under its id, with all its attempts, and does not repeat what it has said. */
 export const retryEvent = (found: InboxRecord): Repaired<InboxRecord> =>
-  Effect.flatMap(presentIdentity(found), (identity) =>
-    repairEvent(found, "retried", {
-      status: "pending",
-      identity,
-      attempts: 0,
-      interruptions: undefined,
-      nextAttemptAt: undefined,
-      reason: undefined,
-      live: undefined,
-    }),
-  );
+  Effect.flatMap(presentIdentity(found), (identity) => repairEvent(found, { type: "retried", identity }));
 
 /** Its content goes and its key stays, so that a redelivery still starts nothing. */
 export const clearEvent = (found: InboxRecord): Repaired<InboxRecord> =>
-  repairEvent(found, "cleared", { status: "dropped", reason: `cleared by ${BY}`, message: undefined, said: undefined });
+  repairEvent(found, { type: "cleared", reason: `cleared by ${BY}` });

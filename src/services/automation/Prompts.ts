@@ -1,5 +1,6 @@
 // A turn that no person starts. It is an inbound event like any other, so it keeps its place and survives a crash.
 import * as Effect from "effect/Effect";
+import { received } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import type { Trigger } from "../../domain/turn/Trigger.js";
@@ -30,24 +31,19 @@ export const storePrompt = (
     const [id, at] = [account.nextId("in"), account.now()];
     // As a bot's, the turn sends no failure notice: nobody in the chat asked anything.
     const sender = { id: `waybill:${trigger.reason}`, name: trigger.schedule ?? trigger.reason, isBot: true };
-    const record: InboxRecord = {
+    const fields = {
       id,
       accountId: account.id,
       identity,
       conversation: conversationKey(target),
       key: key ?? id,
-      status: "pending",
       message: { id, target, sender, text },
       agent,
       observeOnly,
       trigger,
-      attempts: 0,
-      receivedAt: at,
-      updatedAt: at,
-      version: 0,
-      trail: [{ at, event: "received", detail: `${trigger.reason}: for agent ${agent}` }],
       trace: yield* account.tracing.current,
     };
+    const record = received(fields, "admitted", at);
     const [stored] = yield* inbox.record([{ record }], inSameCommit);
     if (stored === undefined) return (yield* inbox.findByKey(account.id, identity, record.key)) ?? record;
     (yield* Events).publish({ type: "inbox", record });

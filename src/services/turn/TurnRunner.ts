@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause";
 import type * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import type { Account } from "../account/Account.js";
 import { makeApplySendingHook } from "../outbound/SendingHook.js";
@@ -144,6 +145,7 @@ export const makeRunner = Effect.fnUntraced(function* (
       assemble: Effect.map(untilStored(overheard), (kept) => {
         const context = saidBefore(merged.at(-1) ?? head, kept);
         through = head.trigger ? undefined : context.at(-1);
+        through &&= transitionOrThrow(through, { type: "consumed" }, now());
         const messages = [head, ...merged].map(({ message }) => message);
         const approval = decided && { id: decided.id, approved: head.command === "approve" };
         return assemble(account, sessions, {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { reviseRecord } from "../../../domain/inbox/InboxRecord.js";
+import { transition } from "../../../domain/inbox/InboxMachine.js";
 import { AccountSettings } from "../../../domain/settings/Settings.js";
 import { Accounts } from "../../../services/account/Accounts.js";
 import { Inbox } from "../../../services/ports/store/Inbox.js";
@@ -31,14 +31,13 @@ export const emptyEvents = Effect.fnUntraced(function* (
   const inbox = yield* Inbox;
   const emptied = yield* Effect.filter(
     yield* eventsById(ids),
-    (record) => {
-      const status = record.status === "context" ? "dropped" : record.status;
-      const after = reviseRecord(record, { status, message: undefined, said: undefined }, record.updatedAt);
-      return inbox.update(record, after, []).pipe(
+    (record) =>
+      Effect.flatMap(transition(record, { type: "emptied" }, record.updatedAt), (after) =>
+        inbox.update(record, after, []),
+      ).pipe(
         Effect.as(true),
-        Effect.catchTag("Conflict", () => Effect.succeed(false)),
-      );
-    },
+        Effect.catchTag("Conflict", "IllegalTransition", () => Effect.succeed(false)),
+      ),
     { concurrency: "unbounded" },
   );
   return emptied.length;

@@ -28,7 +28,7 @@ export type Change =
   /** A known key is passed over, and refuses nothing. `claimed` is as for an intent. */
   | { readonly _tag: "InsertEvent"; readonly record: InboxRecord; readonly claimed?: InboxRecord }
   | { readonly _tag: "UpdateEvent"; readonly before: InboxRecord; readonly after: InboxRecord }
-  /** Ends the conversation's `context` events, up to and including this one. */
+  /** `through` has just been `consumed`. It and the conversation's earlier `context` events take its status. */
   | { readonly _tag: "ConsumeHistory"; readonly through: InboxRecord }
   /** Adds one turn to a session, and keeps the last `keep` turns. */
   | {

@@ -1,0 +1,158 @@
+// The inbox's state machine. Nothing else sets the status of an inbox record.
+import * as Either from "effect/Either";
+import { identity } from "effect/Function";
+import { extendHistory, type HistoryEntry } from "../History.js";
+import { IllegalTransition } from "../intent/IntentMachine.js";
+import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
+
+/** What a turn has sent or shown, stored in the same write as the event that carries it. */
+export type TurnOutput = Pick<InboxRecord, "said" | "live" | "intentIds">;
+
+/** The ways in which a turn ends. Each is named after the status that it leads to. */
+export type TurnEnd = {
+  readonly type: "done" | "dropped" | "failed" | "dead";
+  readonly reason: string;
+  readonly output?: TurnOutput;
+};
+
+export type InboxEvent =
+  /** A turn starts, and spends an attempt. `onArrival` means that the claim is stored by the insert itself. */
+  | { readonly type: "claimed"; readonly onArrival?: boolean }
+  /** The turn sent a message ahead of its answer, or its preview changed. */
+  | { readonly type: "progressed"; readonly output: TurnOutput }
+  | TurnEnd
+  /** Another record's turn answered this message too. */
+  | { readonly type: "merged"; readonly into: string }
+  /** The turn threw, and is tried again at `until`. */
+  | { readonly type: "crashed"; readonly reason: string; readonly until: number }
+  /** It was found `running` with no turn at work on it, so its process must have died. */
+  | { readonly type: "interrupted" }
+  /** A clean shutdown stopped the turn, which gets its attempt back. */
+  | { readonly type: "shut down" }
+  | { readonly type: "held"; readonly reason: string }
+  /** An operator wants the turn run again, under the account's present identity. */
+  | { readonly type: "retried"; readonly identity: string }
+  /** An operator gave up on it. Its content goes and its key stays, so a redelivery still starts nothing. */
+  | { readonly type: "cleared"; readonly reason: string }
+  /** A turn has read this group message as history. */
+  | { readonly type: "consumed" }
+  /** Retention removed its content. */
+  | { readonly type: "emptied" };
+
+const WORK: ReadonlyArray<InboxStatus> = ["pending", "running"];
+const NEEDS_OPERATOR: ReadonlyArray<InboxStatus> = ["held", "failed", "dead"];
+
+/** The statuses in which each event may happen. */
+const ALLOWED: Record<InboxEvent["type"], ReadonlyArray<InboxStatus>> = {
+  claimed: ["pending"],
+  progressed: ["running"],
+  done: ["running"],
+  failed: ["running"],
+  crashed: ["running"],
+  interrupted: ["running"],
+  "shut down": ["running"],
+  dropped: WORK,
+  dead: WORK,
+  merged: WORK,
+  held: WORK,
+  retried: NEEDS_OPERATOR,
+  cleared: NEEDS_OPERATOR,
+  consumed: ["context"],
+  emptied: ["context", "done", "dropped", ...NEEDS_OPERATOR],
+};
+
+const NO_CONTENT: Partial<InboxRecord> = { message: undefined, said: undefined };
+
+const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> => {
+  switch (event.type) {
+    case "claimed":
+      return event.onArrival
+        ? { status: "running", attempts: record.attempts + 1 }
+        : { status: "running", attempts: record.attempts + 1, nextAttemptAt: undefined, reason: undefined };
+    case "progressed":
+      return event.output;
+    case "done":
+    case "dropped":
+    case "failed":
+    case "dead":
+      return { status: event.type, reason: event.reason, ...event.output };
+    case "merged":
+      return { status: "done", reason: `merged into ${event.into}` };
+    case "crashed":
+      return { status: "pending", reason: event.reason, nextAttemptAt: event.until };
+    case "interrupted":
+      return { status: "pending", interruptions: (record.interruptions ?? 0) + 1 };
+    case "shut down":
+      return { status: "pending", attempts: record.attempts - 1 };
+    case "held":
+      return { status: "held", reason: event.reason };
+    case "retried":
+      return {
+        status: "pending",
+        identity: event.identity,
+        attempts: 0,
+        interruptions: undefined,
+        nextAttemptAt: undefined,
+        reason: undefined,
+        live: undefined,
+      };
+    case "cleared":
+      return { status: "dropped", reason: event.reason, ...NO_CONTENT };
+    case "consumed":
+      return { status: "dropped" };
+    case "emptied":
+      return { status: record.status === "context" ? "dropped" : record.status, ...NO_CONTENT };
+  }
+};
+
+/** Events that the store applies without rewriting the record's body, and routine ones, leave no entry. */
+const historyEntry = (event: InboxEvent, patch: Partial<InboxRecord>, at: number): HistoryEntry | undefined => {
+  if (event.type === "progressed" || event.type === "consumed" || event.type === "emptied") return undefined;
+  if (event.type === "claimed" && event.onArrival) return undefined;
+  return { at, event: event.type === "merged" ? "done" : event.type, detail: patch.reason, until: patch.nextAttemptAt };
+};
+
+/** The next version of a record. The store applies it only if the stored version is still the one that was read. */
+export const transition = (
+  record: InboxRecord,
+  event: InboxEvent,
+  now: number,
+): Either.Either<InboxRecord, IllegalTransition> => {
+  if (!ALLOWED[event.type].includes(record.status)) {
+    const message = `Event ${record.id} cannot be ${event.type}: it is ${record.status}`;
+    return Either.left(new IllegalTransition({ message }));
+  }
+  const patch = patchFor(record, event);
+  const entry = historyEntry(event, patch, now);
+  return Either.right(
+    Object.assign({}, record, patch, {
+      // Retention counts from `updatedAt`, so emptying a record must not extend its life.
+      updatedAt: event.type === "emptied" ? record.updatedAt : now,
+      version: record.version + 1,
+      trail: entry ? extendHistory(record.trail, entry) : record.trail,
+    }),
+  );
+};
+
+/** `transition` for a caller that knows the record's status, so that an illegal event is a defect. */
+export const transitionOrThrow = (record: InboxRecord, event: InboxEvent, now: number): InboxRecord =>
+  Either.getOrThrowWith(transition(record, event, now), identity);
+
+/** What admission decided: start a turn, keep as history for a later turn, nothing more to do, or refuse. */
+export type AdmissionOutcome = "admitted" | "context" | "done" | "dropped";
+
+export type NewRecord = Omit<InboxRecord, "status" | "attempts" | "receivedAt" | "updatedAt" | "version" | "trail">;
+
+/** The first version of a record. */
+export const received = (fields: NewRecord, outcome: AdmissionOutcome, now: number): InboxRecord => {
+  const detail = `${fields.trigger?.reason ?? outcome}: ${fields.reason ?? `for agent ${fields.agent}`}`;
+  return {
+    status: outcome === "admitted" ? "pending" : outcome,
+    attempts: 0,
+    receivedAt: now,
+    updatedAt: now,
+    version: 0,
+    trail: [{ at: now, event: "received", detail }],
+    ...fields,
+  };
+};
