@@ -6,7 +6,7 @@ const inside = (parent, folders) => folders.map((folder) => `${parent}/${folder}
 
 const ORDER = [
   "domain",
-  ...inside("domain", ["markdown", "settings", "message", "live", "intent", "turn", "inbox", "access"]),
+  ...inside("domain", ["markdown", "settings", "message", "live", "intent", "turn", "inbox", "access", "admin"]),
   ...inside("services", ["ports", "runtime", "account", "outbound", "live", "turn", "inbound"]),
   ...inside("services", ["automation", "admin", "supervisor"]),
   ...["sdk", "channels", "layers", "cli", "testing", "."],

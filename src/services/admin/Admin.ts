@@ -1,0 +1,77 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { Pairing } from "../../domain/access/Pairing.js";
+import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
+import type * as Requests from "../../domain/admin/Requests.js";
+import type * as Results from "../../domain/admin/Results.js";
+import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
+import type { IntentView } from "../../domain/intent/IntentView.js";
+import type { SendError } from "../outbound/Outbox.js";
+
+export type AdminError = InvalidRequest | InvalidState | NotRunning | Forbidden | SendError;
+
+type Result<A> = Effect.Effect<A, AdminError>;
+type ById = typeof Requests.ById.Type;
+
+/** Each method checks its input. Durations are in milliseconds. */
+export interface AdminOperations {
+  /** Each account's health and backlog, and whatever needs an operator. */
+  readonly getStatus: () => Result<Results.Status>;
+  /** Throughput and delay over the last window, in steps, oldest first. The last step is still filling. */
+  readonly getSeries: (input?: typeof Requests.GetSeries.Type) => Result<Results.Series>;
+  /** The history of an intent, an inbound event or a platform's message id. One platform id can have several. */
+  readonly trace: (input: typeof Requests.Trace.Type) => Result<Results.Stories>;
+  /** The accounts of the gateway that runs on this store, here or on another machine. `undefined` if none does. */
+  readonly runningAccounts: () => Result<ReadonlyArray<AccountStatus> | undefined>;
+  /** Fails with `NotFound` unless the account is configured, or has left records behind. */
+  readonly checkAccount: (input: ById) => Result<void>;
+
+  /** A page of sends, newest first. */
+  readonly listIntents: (input?: typeof Requests.ListIntents.Type) => Result<Results.Page<IntentDetail>>;
+  readonly showIntent: (input: typeof Requests.ShowIntent.Type) => Result<IntentDetail>;
+  /** Sends a failed, cancelled or held intent after all. Parts that have a receipt are not sent again. */
+  readonly retryIntent: (input: ById) => Result<IntentDetail>;
+  readonly cancelIntent: (input: ById) => Result<IntentDetail>;
+  /** Says of a held send that its part in doubt was sent, or has that part sent again. */
+  readonly resolveIntent: (input: typeof Requests.ResolveIntent.Type) => Result<IntentDetail>;
+  /** The plural methods change one page of matches, oldest first. */
+  readonly retryIntents: (input: typeof Requests.RetryIntents.Type) => Result<Results.Bulk>;
+  readonly cancelIntents: (input: typeof Requests.CancelIntents.Type) => Result<Results.Bulk>;
+  readonly resolveIntents: (input: typeof Requests.ResolveIntents.Type) => Result<Results.Bulk>;
+  readonly editMessage: (input: typeof Requests.EditMessage.Type) => Result<IntentView>;
+  readonly deleteMessage: (input: typeof Requests.DeleteMessage.Type) => Result<IntentView>;
+
+  /** A page of inbound events, newest first. */
+  readonly listInbox: (input?: typeof Requests.ListInbox.Type) => Result<Results.Page<EventView>>;
+  /** Runs the turn of a failed, dead or held event again. */
+  readonly retryInboxEvent: (input: ById) => Result<EventView>;
+  readonly retryInboxEvents: (input: typeof Requests.RetryInboxEvents.Type) => Result<Results.Bulk>;
+
+  /** Disconnects an account until it is resumed, across restarts too. It still accepts sends. */
+  readonly pauseAccount: (input: ById) => Result<Results.Pause>;
+  readonly resumeAccount: (input: ById) => Result<Results.Pause>;
+  readonly listPairings: (input?: typeof Requests.ListPairings.Type) => Result<Results.PairingList>;
+  readonly approvePairing: (input: typeof Requests.ApprovePairing.Type) => Result<Pairing>;
+  readonly revokePairing: (input: typeof Requests.RevokePairing.Type) => Result<Results.PairingList>;
+
+  /** Deletes finished records past their retention or `olderThan`, and failed or held work if asked. */
+  readonly prune: (input?: typeof Requests.Prune.Type) => Result<Results.Pruned>;
+  /** Copies the SQLite store and its attachments to a new folder under `backups` in the data folder. */
+  readonly backup: () => Result<Results.BackupMade>;
+  /** Reads the config file again. A broken file changes nothing. */
+  readonly reload: () => Result<Results.Reloaded>;
+  /** Checks the store, the disk, and each account's credentials and scopes. */
+  readonly doctor: () => Result<Results.Diagnosis>;
+}
+
+export interface AdminService extends AdminOperations {
+  /**
+   * The same operations, limited to these accounts. Other accounts and their records are `NotFound`, and `prune`,
+   * `backup`, `reload` and `doctor` are `Forbidden`.
+   */
+  readonly forAccounts: (accounts: Iterable<string>) => AdminOperations;
+}
+
+/** Search, repair, health, trace and retention. The HTTP API, the CLI and metrics all call this. */
+export class Admin extends Context.Tag("waybill/Admin")<Admin, AdminService>() {}
