@@ -69,7 +69,7 @@ export const wiredDatabase = (database: DatabaseService, wiring: Wiring): Databa
     );
   return {
     ...database,
-    execute: (sql, params) => reachable(database.execute(sql, params)),
+    execute: (sql, params, mode) => reachable(database.execute(sql, params, mode)),
     transaction: (body) =>
       reachable(database.transaction((execute) => Effect.tap(body(execute), () => cross("before")))).pipe(
         Effect.tap(() => cross("after")),

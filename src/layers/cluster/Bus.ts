@@ -70,7 +70,6 @@ export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn
       role: "signals",
       size: 1,
       answerWithinMs: ANSWER_WITHIN_MS,
-      prepared: true,
       // The server keeps notifications until every listener has read them, so a frozen one must be let go.
       settings: { synchronous_commit: "off", idle_session_timeout: SILENCE_MS },
       onConnect: (client) => client.on("notification", ({ payload = "" }) => read(payload)).query(`LISTEN ${CHANNEL}`),

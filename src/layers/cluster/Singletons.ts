@@ -9,9 +9,11 @@ import { Sharding } from "@effect/cluster/Sharding";
 import * as ShardingConfig from "@effect/cluster/ShardingConfig";
 import * as SocketRunner from "@effect/cluster/SocketRunner";
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage";
+import * as Reactivity from "@effect/experimental/Reactivity";
 import { layerClientProtocol, layerSocketServer } from "@effect/platform-node/NodeClusterSocket";
 import * as RpcSerialization from "@effect/rpc/RpcSerialization";
 import { SqlClient } from "@effect/sql/SqlClient";
+import * as PgClient from "@effect/sql-pg/PgClient";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
@@ -23,8 +25,8 @@ import type * as Scope from "effect/Scope";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { ClusterConfig } from "../config/Config.js";
 import { ListenError } from "../http/Server.js";
+import { postgresError } from "../storage/postgres/Connection.js";
 import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
-import { postgresError } from "../storage/postgres/Statements.js";
 
 /** Runs `run` on one node at a time, until the scope closes. */
 export type RunOnce = (name: string, run: Effect.Effect<never>) => Effect.Effect<void, never, Scope.Scope>;
@@ -72,12 +74,14 @@ const leases = (
     Effect.gen(function* () {
       // A lease lasts seconds and permits nothing by itself, so it need not wait for the disk.
       const settings = { synchronous_commit: "off" };
-      const pool = yield* openPool(url, { role: "leases", size: 4, answerWithinMs: LEASE_MS, settings });
+      const pool = yield* PgClient.fromPool({
+        acquire: openPool(url, { role: "leases", size: 4, answerWithinMs: LEASE_MS, settings }),
+      }).pipe(Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make), Effect.orDie);
       const storage = yield* SqlRunnerStorage.make({}).pipe(
         Effect.provideService(SqlClient, pool),
         // Of nodes that create its tables at the same moment, all but one fail.
         Effect.retry({ times: 3, schedule: Schedule.spaced("100 millis") }),
-        Effect.mapError(postgresError),
+        Effect.mapError(({ cause }) => postgresError(cause)),
       );
       // This is called from finalizers, where the library's own time limit could not end its wait for the database.
       const releaseAll: typeof storage.releaseAll = (address) =>

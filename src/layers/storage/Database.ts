@@ -9,10 +9,16 @@ export type Rows = ReadonlyArray<Row>;
 export type Cell = string | number | null | undefined;
 export type Cells = ReadonlyArray<Cell>;
 export type Columns = Readonly<Record<string, "TEXT" | "BIGINT">>;
-export type Execute = (sql: string, params?: ReadonlyArray<unknown>) => Effect.Effect<Rows, StoreError>;
+/** A statement is prepared once and cached, unless it is marked `unprepared`. */
+export type Execute = (
+  sql: string,
+  params?: ReadonlyArray<unknown>,
+  mode?: "unprepared",
+) => Effect.Effect<Rows, StoreError>;
 
 /** All that differs between databases. Statements are written with `?` for each parameter. */
 export interface Dialect {
+  readonly name: "sqlite" | "pg";
   /** Makes of `sql`, which reads a table `v` of these columns, a statement that can be given any rows for it. */
   readonly overRows: (columns: Columns, sql: string) => (rows: ReadonlyArray<Cells>) => Parameters<Execute>;
   /** The type of a primary key that numbers rows as they are inserted. */

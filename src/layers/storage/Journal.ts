@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import type { Change, Changes } from "../../services/ports/store/Change.js";
-import { Conflict, StoreError } from "../../services/ports/store/StoreError.js";
+import { Conflict, isStoreOutage, StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
 import { lean } from "../../services/runtime/Lean.js";
 import type { DatabaseService, Execute } from "./Database.js";
 import type { ChangeWriter, ChangeWriters } from "./Statement.js";
@@ -105,14 +105,7 @@ export const makeJournal = Effect.fnUntraced(function* (
   const flush = (batch: ReadonlyArray<Write>): Effect.Effect<void> =>
     Effect.suspend(() => {
       if (batch.length === 0) return Effect.void;
-      // A failure while statements run may be one write's fault. One at BEGIN or COMMIT is the store's.
-      let applying = false;
-      const transaction = database.transaction((execute) => {
-        applying = true;
-        return Effect.tap(apply(batch, execute), () => {
-          applying = false;
-        });
-      });
+      const transaction = database.transaction((execute) => apply(batch, execute));
       const answerAll = (result: Effect.Effect<Applied, StoreError>): Effect.Effect<void> =>
         Effect.sync(() => {
           for (const write of batch) write.answer(result);
@@ -127,7 +120,7 @@ export const makeJournal = Effect.fnUntraced(function* (
             for (const [write, change] of error.refused) write.answer(new Conflict({ change: change._tag }));
             return flush(batch.filter((write) => !error.refused.has(write)));
           }
-          if (!applying || batch.length === 1) return answerAll(error);
+          if (isStoreOutage(error) || batch.length === 1) return answerAll(error);
           const half = batch.length >> 1;
           return Effect.zipRight(flush(batch.slice(0, half)), flush(batch.slice(half)));
         },
@@ -164,6 +157,6 @@ export const makeJournal = Effect.fnUntraced(function* (
 
 /** A defect here is a value that cannot be serialised, such as a cycle in an adapter's receipt. */
 const unwritable = (defect: unknown): Effect.Effect<never, StoreError> =>
-  new StoreError({
+  new UnstorableRecord({
     message: `The store cannot hold this record: ${defect instanceof Error ? defect.message : defect}`,
   });

@@ -1,115 +1,68 @@
+import * as Migrator from "@effect/sql/Migrator";
+import { SqlClient } from "@effect/sql/SqlClient";
 import * as Effect from "effect/Effect";
 import { StoreError } from "../../services/ports/store/StoreError.js";
-import type { DatabaseService, Dialect } from "./Database.js";
+import type { DatabaseService, Dialect, Execute } from "./Database.js";
+import { format1 } from "./migrations/Format1.js";
+import { format2 } from "./migrations/Format2.js";
+import { makeSqlClient, withStoreErrors } from "./SqlClient.js";
 
-/** Not an IN list, for which SQLite would build a table in every statement. */
-const statusIn = (...statuses: ReadonlyArray<string>): string =>
-  `CHECK (${statuses.map((status) => `status = '${status}'`).join(" OR ")})`;
+/** Entry N holds the statements that take a store from format N to format N + 1. */
+const FORMATS = [format1, format2];
 
-/** Each entry takes the store up one format. A released entry is never changed. */
-const migrations = ({ serialKey, keyedTable }: Dialect): ReadonlyArray<ReadonlyArray<string>> => [
-  [
-    `CREATE TABLE accounts (name TEXT PRIMARY KEY, epoch BIGINT NOT NULL, paused BIGINT NOT NULL)`,
-    `CREATE INDEX accounts_paused ON accounts (name) WHERE paused = 1`,
+/** `migrations` lists the formats applied, and every release reads it. `migration_log` is the migrator's own. */
+export const MIGRATION_TABLES: ReadonlyArray<string> = ["migrations", "migration_log"];
 
-    // "state" is the intent as JSON, less its content and what has a column.
-    `CREATE TABLE intents (
-      seq ${serialKey},
-      id TEXT NOT NULL UNIQUE,
-      account TEXT NOT NULL,
-      conversation TEXT NOT NULL,
-      idempotency_key TEXT,
-      status TEXT NOT NULL ${statusIn("sending", "sent", "pending", "committing", "unknown_after_send", "failed", "cancelled")},
-      attempt BIGINT NOT NULL,
-      deadline BIGINT,
-      queued BIGINT NOT NULL,
-      held BIGINT NOT NULL,
-      timer_at BIGINT,
-      version BIGINT NOT NULL,
-      created_at BIGINT NOT NULL,
-      updated_at BIGINT NOT NULL,
-      state TEXT NOT NULL,
-      CHECK ((status = 'sending') = (deadline IS NOT NULL))
-    )`,
-    `CREATE UNIQUE INDEX intents_key ON intents (idempotency_key) WHERE idempotency_key IS NOT NULL`,
-    `CREATE INDEX intents_lane ON intents (account, conversation, seq) WHERE queued = 1`,
-    `CREATE INDEX intents_timer ON intents (timer_at) WHERE timer_at IS NOT NULL`,
-    // For operators. A send that goes well enters neither.
-    `CREATE INDEX intents_held ON intents (id, account) WHERE held = 1`,
-    `CREATE INDEX intents_unsent ON intents (status, id, account) WHERE status = 'failed' OR status = 'cancelled'`,
-    // Apart from "intents", so that a long message is not written again as each part is delivered.
-    `CREATE TABLE intent_contents (id TEXT PRIMARY KEY, content TEXT NOT NULL)`,
-    `CREATE TABLE receipts (
-      platform_id TEXT NOT NULL,
-      intent_id TEXT NOT NULL,
-      part BIGINT NOT NULL,
-      channel TEXT NOT NULL,
-      account TEXT NOT NULL,
-      target TEXT NOT NULL,
-      origin TEXT,
-      PRIMARY KEY (platform_id, intent_id, part)
-    ) ${keyedTable}`,
+const formatOf = (execute: Execute): Effect.Effect<number, StoreError> =>
+  Effect.map(execute("SELECT format FROM migrations"), (rows) => rows.length);
 
-    `CREATE TABLE inbox (
-      seq ${serialKey},
-      id TEXT NOT NULL UNIQUE,
-      account TEXT NOT NULL,
-      identity TEXT NOT NULL,
-      dedupe_key TEXT NOT NULL,
-      message_id TEXT,
-      conversation TEXT NOT NULL,
-      status TEXT NOT NULL ${statusIn("running", "done", "pending", "context", "dropped", "held", "failed", "dead")},
-      attempts BIGINT NOT NULL,
-      queued BIGINT NOT NULL,
-      stop BIGINT NOT NULL,
-      version BIGINT NOT NULL,
-      created_at BIGINT NOT NULL,
-      updated_at BIGINT NOT NULL,
-      state TEXT NOT NULL,
-      UNIQUE (account, identity, dedupe_key)
-    )`,
-    `CREATE INDEX inbox_message ON inbox (message_id) WHERE message_id IS NOT NULL`,
-    `CREATE INDEX inbox_lane ON inbox (account, conversation, seq) WHERE queued = 1`,
-    `CREATE INDEX inbox_stop ON inbox (account, conversation, seq) WHERE queued = 1 AND stop = 1`,
-    `CREATE INDEX inbox_context ON inbox (account, conversation, seq) WHERE status = 'context'`,
-    `CREATE INDEX inbox_unanswered ON inbox (status, id, account)
-      WHERE status = 'held' OR status = 'failed' OR status = 'dead'`,
+const migrationTo = (format: number, statements: ReadonlyArray<string>): Migrator.ResolvedMigration => {
+  const run = Effect.gen(function* () {
+    const sql = yield* SqlClient;
+    for (const statement of statements) yield* sql.unsafe(statement);
+    yield* sql`INSERT INTO migrations (format) VALUES (${format})`;
+  });
+  return [format, `format_${format}`, Effect.succeed(run)];
+};
 
-    `CREATE TABLE transcripts (
-      seq ${serialKey},
-      session TEXT NOT NULL,
-      turn BIGINT NOT NULL,
-      created_at BIGINT NOT NULL,
-      entries TEXT NOT NULL
-    )`,
-    `CREATE INDEX transcripts_session ON transcripts (session, turn)`,
+const upgrade = Effect.fnUntraced(function* (
+  execute: Execute,
+  dialect: Dialect,
+  from: number,
+): Effect.fn.Return<void, StoreError> {
+  const failed = (cause: unknown): StoreError =>
+    new StoreError({ message: `The store could not be upgraded from format ${from}, and is unchanged: ${cause}` });
+  // The migrator finds out whether its table exists by a query that fails, which would abort a Postgres transaction.
+  yield* execute(`CREATE TABLE IF NOT EXISTS migration_log (
+    migration_id BIGINT PRIMARY KEY,
+    name TEXT NOT NULL,
+    created_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP
+  )`);
+  const pending = FORMATS.map((statements, index) => migrationTo(index + 1, statements(dialect))).slice(from);
+  const sql = yield* makeSqlClient({ dialect, execute, transaction: (body) => body(execute) });
+  const applied = yield* Migrator.make({})({ table: "migration_log", loader: Effect.succeed(pending) }).pipe(
+    Effect.provideService(SqlClient, sql),
+    Effect.catchTag("MigrationError", ({ message }) => failed(message)),
+    // The migrator reports a failed statement as a defect.
+    Effect.catchAllDefect((defect) =>
+      failed(defect instanceof Migrator.MigrationError ? (defect.cause as Error).message : defect),
+    ),
+    withStoreErrors,
+  );
+  // It also takes a failed write to its own table to mean that another process is migrating, and reports success.
+  if (applied.length < pending.length) return yield* failed("migration_log could not be written");
+});
 
-    `CREATE TABLE stored_values (
-      scope TEXT NOT NULL,
-      name TEXT NOT NULL,
-      content TEXT NOT NULL,
-      expires_at BIGINT,
-      PRIMARY KEY (scope, name)
-    ) ${keyedTable}`,
-    `CREATE INDEX stored_values_expiry ON stored_values (expires_at) WHERE expires_at IS NOT NULL`,
-  ],
-];
-
-/** Brings the store up to this version's format, in one transaction. */
+/** Brings the store up to this version's format, in one transaction. An up-to-date store costs two statements. */
 export const migrate = (database: Pick<DatabaseService, "dialect" | "transaction">): Effect.Effect<void, StoreError> =>
-  database.transaction((execute) =>
-    Effect.gen(function* () {
-      const all = migrations(database.dialect);
+  database.transaction(
+    Effect.fnUntraced(function* (execute) {
       yield* execute("CREATE TABLE IF NOT EXISTS migrations (format BIGINT PRIMARY KEY)");
-      const applied = (yield* execute("SELECT format FROM migrations")).length;
-      if (applied > all.length) {
-        const message = `The store has format ${applied}, and this version reads up to ${all.length}. Upgrade Waybill.`;
+      const format = yield* formatOf(execute);
+      if (format < FORMATS.length) yield* upgrade(execute, database.dialect, format);
+      if (format > FORMATS.length) {
+        const message = `The store has format ${format}, and this version reads up to ${FORMATS.length}. Upgrade Waybill.`;
         return yield* new StoreError({ message });
-      }
-      for (const [index, statements] of all.entries()) {
-        if (index < applied) continue;
-        for (const statement of statements) yield* execute(statement);
-        yield* execute("INSERT INTO migrations (format) VALUES (?)", [index + 1]);
       }
     }),
   );

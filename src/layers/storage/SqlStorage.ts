@@ -1,3 +1,4 @@
+import { SqlClient } from "@effect/sql/SqlClient";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -6,6 +7,7 @@ import { type DriverServices, storageServices } from "../../services/ports/store
 import { Database, type DatabaseService, type Dialect } from "./Database.js";
 import { Journal, makeJournal } from "./Journal.js";
 import { fenceWriter, sqlAccountStore } from "./SqlAccounts.js";
+import { makeSqlClient } from "./SqlClient.js";
 import { inboxWriters, sqlInbox } from "./SqlInbox.js";
 import { intentWriters, sqlIntentStore } from "./SqlIntents.js";
 import { receiptWriters, sqlReceiptStore } from "./SqlReceipts.js";
@@ -25,7 +27,7 @@ const writersFor = (dialect: Dialect): ChangeWriters => ({
 
 const writersOf = new WeakMap<Dialect, ChangeWriters>();
 
-type Stores = DriverServices | Journal;
+type Stores = DriverServices | Journal | SqlClient;
 
 export const makeSqlStorage = Effect.fnUntraced(function* (
   database: DatabaseService,
@@ -33,6 +35,7 @@ export const makeSqlStorage = Effect.fnUntraced(function* (
   const writers = writersOf.get(database.dialect) ?? writersFor(database.dialect);
   writersOf.set(database.dialect, writers);
   const journal = yield* makeJournal(database, writers);
+  const sql = yield* makeSqlClient(database);
   return storageServices({
     commit: journal.commit,
     intents: sqlIntentStore(database),
@@ -41,7 +44,7 @@ export const makeSqlStorage = Effect.fnUntraced(function* (
     sessions: sqlSessions(database),
     values: sqlValues(database),
     accounts: sqlAccountStore(database),
-  }).pipe(Context.add(Journal, journal));
+  }).pipe(Context.add(Journal, journal), Context.add(SqlClient, sql));
 });
 
 /** The one store, on whichever migrated database is provided. */

@@ -1,15 +1,16 @@
 import { chmod, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Reactivity from "@effect/experimental/Reactivity";
+import type { SqlClient } from "@effect/sql/SqlClient";
 import type { Connection } from "@effect/sql/SqlConnection";
-import type { SqlError } from "@effect/sql/SqlError";
+import { SqlError } from "@effect/sql/SqlError";
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type { Storage } from "../../services/ports/store/Storage.js";
-import { StoreError } from "../../services/ports/store/StoreError.js";
+import { StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
 import {
   afterPendingInput,
@@ -48,6 +49,7 @@ const overRows: Dialect["overRows"] = (columns, sql) => {
 };
 
 const dialect: Dialect = {
+  name: "sqlite",
   overRows,
   serialKey: "INTEGER PRIMARY KEY",
   nextSerial: (table) => `(SELECT MAX(seq) FROM ${table}) + row_number() OVER ()`,
@@ -58,10 +60,15 @@ const dialect: Dialect = {
 /** Another process has the store open. */
 export class StoreLocked extends Data.TaggedError("StoreLocked")<{ readonly message: string }> {}
 
-const storeError = (error: SqlError): StoreError =>
-  new StoreError({
-    message: `The store is unavailable: ${error.cause instanceof Error ? error.cause.message : error.message}`,
-  });
+const REJECTED_VALUE = /^SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)/;
+
+const storeError = ({ cause }: SqlError): StoreError => {
+  const { message, code = "" } = cause as NodeJS.ErrnoException;
+  // The driver throws a RangeError for a value that is too long to bind.
+  return REJECTED_VALUE.test(code) || cause instanceof RangeError
+    ? new UnstorableRecord({ message: `The store cannot hold this record: ${message}` })
+    : new StoreError({ message: `The store is unavailable: ${message}` });
+};
 
 const restoreText = (rows: ReadonlyArray<Record<string, unknown>>): Rows => {
   for (const row of rows) {
@@ -72,11 +79,20 @@ const restoreText = (rows: ReadonlyArray<Record<string, unknown>>): Rows => {
 
 const executeOn =
   (connection: Connection): Execute =>
-  (sql, params = []) =>
-    Effect.mapBoth(connection.execute(sql, storedParams(params, false), undefined), {
-      onFailure: storeError,
-      onSuccess: restoreText,
-    });
+  (sql, params = [], mode) => {
+    const values = storedParams(params, false);
+    const rows =
+      mode === undefined
+        ? connection.execute(sql, values, undefined)
+        : // This driver method runs the statement's preparation at once, and throws if that fails.
+          Effect.flatten(
+            Effect.try({
+              try: () => connection.executeUnprepared(sql, values, undefined),
+              catch: (cause) => new SqlError({ cause }),
+            }),
+          );
+    return Effect.mapBoth(rows, { onFailure: storeError, onSuccess: restoreText });
+  };
 
 const connect = (filename: string): Effect.Effect<Execute, StoreError, Scope.Scope> =>
   SqliteClient.make({ filename, disableWAL: true, prepareCacheTTL: Number.POSITIVE_INFINITY }).pipe(
@@ -94,7 +110,7 @@ const open = Effect.fnUntraced(function* (
   const database: DatabaseService = {
     dialect,
     gather,
-    execute: (sql, params) => alone(execute(sql, params)),
+    execute: (sql, params, mode) => alone(execute(sql, params, mode)),
     transaction: (body) => alone(inTransaction(execute, dialect, body)),
   };
   yield* migrate(database);
@@ -165,7 +181,7 @@ const MemoryDatabase: Layer.Layer<Database, StoreError> = Layer.scoped(
   ),
 );
 
-export type SqlServices = Storage | Journal | Database;
+export type SqlServices = Storage | Journal | Database | SqlClient;
 
 /** The default: a synced SQLite file and a folder of attachments in `directory`, owned by this process. */
 export const sqliteStorage = (directory: string): Layer.Layer<SqlServices, StoreError | StoreLocked> =>

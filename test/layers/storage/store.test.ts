@@ -227,7 +227,7 @@ describe.each(Object.keys(DATABASES))("the store on %s", (kind) => {
     expect(ids(yield* intents.waiting("main", laneOf("ada"), 9))).toEqual(ids([batch[0], batch[2], batch[4]]));
   });
 
-  test("answers every waiter of a failed COMMIT, keeps none of it, and goes on", function* ({ database, values }) {
+  test("fails only the write that a COMMIT rejects, and goes on", function* ({ database, values }) {
     yield* values.put(at("pinned"), 1);
     yield* database.execute(
       `CREATE TABLE pins (scope TEXT, name TEXT,
@@ -235,9 +235,9 @@ describe.each(Object.keys(DATABASES))("the store on %s", (kind) => {
     );
     yield* database.execute("INSERT INTO pins VALUES ('test', 'pinned')");
     const writes = [values.put(at("mate"), 1), values.remove(at("pinned"))];
-    expect(yield* atOnce(writes.map(outcome))).toEqual(["StoreError", "StoreError"]);
+    expect(yield* atOnce(writes.map(outcome))).toEqual(["ok", "StoreError"]);
     yield* values.put(at("later"), 1);
-    expect(yield* keysIn(values)).toEqual(["later", "pinned"]);
+    expect(yield* keysIn(values)).toEqual(["later", "mate", "pinned"]);
   });
 
   test("refuses a newer format", function* ({ database }) {

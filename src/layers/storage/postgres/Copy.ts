@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer";
 import { Blobs, type BlobsService } from "../../../services/ports/store/Blobs.js";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
 import { type Columns, Database, type Execute, type Rows } from "../Database.js";
+import { MIGRATION_TABLES } from "../Migrations.js";
 import { type StoreLocked, sqliteStorage } from "../Sqlite.js";
 import type { DatabaseUrl } from "./Pool.js";
 import { openPostgres } from "./Postgres.js";
@@ -92,9 +93,9 @@ export const copyToPostgres = (
     const source = yield* Layer.build(sqliteStorage(directory));
     const { execute: from } = Context.get(source, Database);
     const target = yield* openPostgres(url, { as: "sole" });
-    const tables = (yield* from(
-      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'migrations'",
-    )).map(({ name }) => String(name));
+    const tables = (yield* from("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"))
+      .map(({ name }) => String(name))
+      .filter((name) => !MIGRATION_TABLES.includes(name));
 
     return yield* target.transaction((to) =>
       Effect.gen(function* () {

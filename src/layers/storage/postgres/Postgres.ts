@@ -37,7 +37,7 @@ export const openPostgres = (
   claim: Claim,
 ): Effect.Effect<DatabaseService, StoreError | StoreLocked, Scope.Scope> =>
   Effect.gen(function* () {
-    const common = { answerWithinMs: ANSWER_WITHIN_MS, prepared: true };
+    const common = { answerWithinMs: ANSWER_WITHIN_MS };
     const readers = yield* openPool(url, { ...common, role: "reader", size: READERS, settings: BY_INDEX });
     const writer = yield* openPool(url, {
       ...common,

@@ -19,8 +19,8 @@ const ATTACHMENT_TABLES = [
 /** Keys compare by their bytes, as in SQLite, whatever the database's locale. */
 const inByteOrder =
   (execute: Execute): Execute =>
-  (sql, params) =>
-    execute(/^(CREATE|ALTER) TABLE/.test(sql) ? sql.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : sql, params);
+  (sql, params, mode) =>
+    execute(/^(CREATE|ALTER) TABLE/.test(sql) ? sql.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : sql, params, mode);
 
 const makeRoom = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Return<void, StoreError> {
   // Nodes that start together take turns, and each then sees what the one before it made.

@@ -1,26 +1,23 @@
-// Runs the store's statements on Postgres, one by one or as a transaction.
-import type { SqlClient } from "@effect/sql/SqlClient";
-import type { Connection } from "@effect/sql/SqlConnection";
-import type { SqlError } from "@effect/sql/SqlError";
+// The Postgres dialect, and how statements run: one by one, or as a transaction.
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
-import { StoreError } from "../../../services/ports/store/StoreError.js";
-import type { Columns, DatabaseService, Dialect, Execute, Rows } from "../Database.js";
-import { storedParams } from "../Text.js";
-
-const ROWS_PARAMETER = "?::jsonb";
+import type * as Pg from "pg";
+import type { StoreError } from "../../../services/ports/store/StoreError.js";
+import type { Columns, DatabaseService, Dialect, Execute } from "../Database.js";
+import { ROWS_PARAMETER, type Send, withConnection } from "./Connection.js";
 
 /** A SELECT of these columns, in order, from one parameter that holds a JSON array of arrays. */
 export const rowsFromJson = (columns: Columns): string => {
   const cells = Object.entries(columns).map(([name, type], index) =>
     type === "TEXT" ? `cells ->> ${index} AS ${name}` : `(cells ->> ${index})::float8::bigint AS ${name}`,
   );
-  // The test is always true. It has the planner expect one row, and so probe indexes however small a table is now.
+  // The WHERE is always true. It makes the planner expect one row, so it uses indexes even while a table is small.
   return `SELECT ${cells} FROM jsonb_array_elements(${ROWS_PARAMETER}) cells WHERE jsonb_typeof(cells) = 'array'`;
 };
 
 export const dialect: Dialect = {
+  name: "pg",
   overRows: (columns, sql) => {
     const text = `WITH v AS MATERIALIZED (${rowsFromJson(columns)}) ${sql}`;
     return (rows) => [text, [JSON.stringify(rows)]];
@@ -30,7 +27,7 @@ export const dialect: Dialect = {
   keyedTable: "",
   begin: "BEGIN READ WRITE",
   fenceLock: "FOR SHARE",
-  // In one order, so that two commits cannot each wait for the other.
+  // Locks are taken in sorted order, so that two commits cannot deadlock.
   laneLock: (table) =>
     `SELECT 1 FROM (SELECT DISTINCT hashtext(account || conversation) AS lane FROM v ORDER BY 1) lanes
      WHERE pg_advisory_xact_lock(hashtext('waybill ${table}'), lane) IS NULL`,
@@ -39,74 +36,32 @@ export const dialect: Dialect = {
 
 const outcomeOf = <A, E>(fiber: Fiber.Fiber<A, E>): Effect.Effect<A, E> => Effect.flatten(Fiber.await(fiber));
 
-export const postgresError = ({ cause }: Pick<SqlError, "cause">): StoreError => {
-  if (cause instanceof StoreError) return cause;
-  // A host with several addresses fails with a list of errors, which has a code and no message.
-  const { message, code } = cause as NodeJS.ErrnoException;
-  return new StoreError({ message: `The store is unavailable: ${message || code}` });
-};
+export const executeIn =
+  (pool: Pg.Pool): Execute =>
+  (sql, params, mode) =>
+    withConnection(pool, (send) => send(sql, params, mode));
 
-const MAX_TRANSLATIONS = 1000;
-const translations = new Map<string, string>();
-
-const withNumberedParams = (sql: string): string => {
-  let count = 0;
-  const text = translations.get(sql) ?? sql.replace(/'[^']*'|\?/g, (found) => (found === "?" ? `$${++count}` : found));
-  if (translations.size < MAX_TRANSLATIONS) translations.set(sql, text);
-  return text;
-};
-
-type Run = (text: string, values: ReadonlyArray<unknown>) => Effect.Effect<unknown, SqlError>;
-type Sent = Fiber.Fiber<Rows, StoreError>;
-
-/**
- * Sends a statement now, in a fiber that nobody interrupts. The client would ask the server to cancel it, and on a
- * busy connection that request can strike the next statement instead.
- */
-const send = (run: Run, sql: string, params: ReadonlyArray<unknown> = []): Sent => {
-  const answer = run(withNumberedParams(sql), storedParams(params, sql.includes(ROWS_PARAMETER)));
-  return Effect.runFork(Effect.mapError(answer, postgresError) as Effect.Effect<Rows, StoreError>);
-};
-
-export const executeIn = (pool: SqlClient): Execute => {
-  // The client's own statements would each open a span.
-  const run: Run = (text, values) =>
-    Effect.scoped(Effect.flatMap(pool.reserve, (connection) => connection.execute(text, values, undefined)));
-  return (sql, params) => Effect.suspend(() => outcomeOf(send(run, sql, params)));
-};
-
-/** BEGIN travels with the first statements, so a body that sends all of its own at once takes two round trips. */
+/** BEGIN is sent together with the first statements, so a body that sends them all at once takes two round trips. */
 const transactOn = <A, E>(
-  connection: Connection,
+  send: Send,
   body: (execute: Execute) => Effect.Effect<A, E>,
 ): Effect.Effect<A, E | StoreError> => {
-  const run: Run = (text, values) => connection.execute(text, values, undefined);
-  const sent = [send(run, dialect.begin)];
-  const execute: Execute = (sql, params) =>
+  const answers = [send(dialect.begin)];
+  const execute: Execute = (sql, params, mode) =>
     Effect.suspend(() => {
-      const statement = send(run, sql, params);
-      sent.push(statement);
-      return outcomeOf(statement);
+      const answer = send(sql, params, mode);
+      answers.push(answer);
+      return answer;
     });
   return Effect.suspend(() => body(execute)).pipe(
-    // After any failure, even one that the body passed over, COMMIT would roll back and report success.
-    Effect.tap(() => Effect.forEach(sent, outcomeOf, { discard: true })),
+    // After any failed statement, even one that the body ignored, COMMIT would roll back and still report success.
+    Effect.tap(() => Effect.all(answers, { discard: true })),
     Effect.tap(() => execute("COMMIT")),
     Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(execute("ROLLBACK")))),
   );
 };
 
-/** A commit that fails is tried again in halves. Against a dead server, only the first of them need wait to see it. */
-const REFUSE_FOR_MS = 100;
-
-export const transactionIn = (pool: SqlClient): DatabaseService["transaction"] => {
-  let refusal: { readonly error: StoreError; readonly until: number } | undefined;
-  const connect = Effect.clockWith((clock) => {
-    if (refusal && clock.unsafeCurrentTimeMillis() < refusal.until) return Effect.fail(refusal.error);
-    return Effect.mapError(Effect.uninterruptible(pool.reserve), (failure) => {
-      refusal = { error: postgresError(failure), until: clock.unsafeCurrentTimeMillis() + REFUSE_FOR_MS };
-      return refusal.error;
-    });
-  });
-  return (body) => Effect.scoped(Effect.flatMap(connect, (connection) => transactOn(connection, body)));
-};
+export const transactionIn =
+  (pool: Pg.Pool): DatabaseService["transaction"] =>
+  (body) =>
+    withConnection(pool, (send) => transactOn(send, body));

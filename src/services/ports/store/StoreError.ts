@@ -1,7 +1,17 @@
 import * as Data from "effect/Data";
 
-/** The store could not be read or written. Whatever needed it is refused. */
+/** A read or write failed. Unless it is one of the two subclasses below, the store is down and a retry may succeed. */
 export class StoreError extends Data.TaggedError("StoreError")<{ readonly message: string }> {}
+
+/** The write holds a value that is not valid, so none of it was applied. The store is healthy: a retry cannot help. */
+export class UnstorableRecord extends StoreError {}
+
+/** The record that was asked for cannot be decoded. The store is healthy: a retry cannot help. */
+export class UnreadableRecord extends StoreError {}
+
+/** True if the same read or write may succeed later. */
+export const isStoreOutage = (error: unknown): boolean =>
+  error instanceof StoreError && !(error instanceof UnstorableRecord || error instanceof UnreadableRecord);
 
 /** A guard did not hold, so none of the write was applied. `change` names the kind of change that was refused. */
 export class Conflict extends Data.TaggedError("Conflict")<{ readonly change: string }> {}

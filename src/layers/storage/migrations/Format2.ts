@@ -1,0 +1,15 @@
+// Not released yet, so new tables and columns are appended here. Columns are TEXT or BIGINT, and every table has a
+// primary key: `copy-store` relies on both.
+import type { Dialect } from "../Database.js";
+
+export const format2 = ({ keyedTable }: Dialect): ReadonlyArray<string> => [
+  // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
+  `CREATE TABLE quarantine (
+    kind TEXT NOT NULL,
+    id TEXT NOT NULL,
+    account TEXT,
+    reason TEXT NOT NULL,
+    found_at BIGINT NOT NULL,
+    PRIMARY KEY (kind, id)
+  ) ${keyedTable}`,
+];
