@@ -7,7 +7,7 @@ import { Http, type HttpHeaders, type HttpRequest, type HttpResponse } from "../
 import { decodeQuietly, parseJson } from "./decode.js";
 import { beforeSend, parseRetryAfter, statusFailure } from "./status.js";
 
-export interface ApiAnswer extends HttpResponse {
+export interface ApiResponse extends HttpResponse {
   /** Undefined when the body is not JSON. */
   readonly json: unknown;
   /** From the Retry-After header. */
@@ -20,8 +20,8 @@ export interface ApiOptions {
   readonly baseUrl: string;
   /** Sent with every request. An Effect is run for each, so that a token can be renewed. */
   readonly headers?: HttpHeaders | Effect.Effect<HttpHeaders, DeliveryError>;
-  /** Sees every answer, so a refusal inside a 200 is a failure. Where it returns nothing, the status decides. */
-  readonly classify?: (answer: ApiAnswer) => DeliveryError | undefined;
+  /** Called for every response, so an error inside a 200 can fail. If it returns undefined, the HTTP status decides. */
+  readonly classify?: (answer: ApiResponse) => DeliveryError | undefined;
   readonly ca?: string;
 }
 
@@ -29,14 +29,14 @@ export interface ApiRequest extends Omit<HttpRequest, "url" | "ca"> {
   /** Added to `baseUrl`. Build it with `path` when it holds an id. */
   readonly path: string;
   readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
-  /** Picks out refusals that mean success, such as "already done". They are decoded like any other success. */
-  readonly accept?: (answer: ApiAnswer) => boolean;
+  /** Selects error responses that mean success, such as "already done". They are decoded like any other success. */
+  readonly accept?: (answer: ApiResponse) => boolean;
 }
 
 /** Makes one request and decodes its JSON. Ask only for the fields you need: an unreadable success is `maybe_sent`. */
 export type ApiClient = <A, I>(request: ApiRequest, schema: Schema.Schema<A, I>) => Effect.Effect<A, DeliveryError>;
 
-/** URL parsers resolve `.` and `..` even when escaped once. The round trip through bytes mends lone surrogates. */
+/** URL parsers resolve `.` and `..` even when escaped once. The round trip through bytes replaces lone surrogates. */
 const segment = (id: string): string =>
   id === "." || id === ".." ? id.replaceAll(".", "%252E") : encodeURIComponent(Buffer.from(id).toString());
 
@@ -58,7 +58,7 @@ export const makeApiClient = (options: ApiOptions): Effect.Effect<ApiClient, nev
       ? Effect.mapError(headers, beforeSend)
       : Effect.succeed(headers);
 
-    const failureIn = (answer: ApiAnswer): DeliveryError | undefined => {
+    const failureIn = (answer: ApiResponse): DeliveryError | undefined => {
       const { status, retryAfterMs } = answer;
       const failure = classify?.(answer);
       return failure || status < 300

@@ -22,14 +22,14 @@ export const capabilities: MessageCapabilities = {
 };
 
 export const configFields = {
-  /** Messages has no mentions that can be read, so these words stand for them in a group. */
+  /** Mentions cannot be read from Messages, so in a group these names count as a mention. */
   mentionNames: Setting.withDefault(Setting.List(Setting.Text), []),
   /** The sender of an SMS can be forged, and an allowlist would believe it. */
   allowSms: Setting.withDefault(Setting.Flag, false),
 };
 export type Config = Schema.Struct.Type<typeof configFields>;
 
-// An address ends up inside an AppleScript, so it may hold nothing that could leave a string there.
+// An address is put inside an AppleScript string, so it may hold no character that could end that string.
 const CHAT_GUID = /^(?:iMessage|SMS|RCS|any);([-+]);([\w.+@:-]+)$/;
 const HANDLE = /^(?:\+[1-9]\d{4,14}|[\w.+-]+@[\w-]+(?:\.[\w-]+)+)$/;
 
@@ -56,7 +56,7 @@ export const resolveTarget = (to: string, threadId: string | undefined): Message
 export const budgets = (): ReadonlyArray<Budget> => [{ key: "account", intervalMs: 1000, burst: 5 }];
 
 /** Messages keeps a placeholder in the text for each attachment. */
-export const wordsOf = (text: string | undefined): string => (text ?? "").replaceAll("\uFFFC", "").trim();
+export const textOf = (text: string | undefined): string => (text ?? "").replaceAll("\uFFFC", "").trim();
 
 /** A name that is one harmless path segment. */
 export const fileName = ({ name = "", kind, mimeType }: MessageAttachment): string => {
@@ -77,7 +77,7 @@ export interface Row {
   readonly fromMe: boolean;
   readonly sender: string;
   readonly senderName?: string;
-  /** Where it is known apart from the chat's guid, which from macOS 26 on no longer tells. */
+  /** The service, where it is known separately. From macOS 26 on, the chat's guid no longer shows it. */
   readonly service?: string;
   readonly text?: string;
   readonly timestamp: number;
@@ -93,12 +93,12 @@ const names = (text: string, name: string): boolean =>
 export const toEvent = (row: Row, config: Config, connectedAt: number): InboundEvent => {
   const { guid: key, fromMe, reaction, quote } = row;
   const target = chatTarget(row.chatGuid);
-  // A row can be read before it is joined to its chat, so this must not use up the key.
+  // A row can be read before it is linked to its chat, so this must not use its real dedupe key.
   if (target === undefined || (row.sender === "" && !fromMe)) return ignoredEvent(`${key}:stray`, "no chat or sender");
   if (!config.allowSms && [row.chatGuid, row.service].some((name) => name?.startsWith("SMS"))) {
     return ignoredEvent(key, "an SMS, and allowSms is off");
   }
-  const text = reaction?.emoji ?? wordsOf(row.text);
+  const text = reaction?.emoji ?? textOf(row.text);
   return {
     kind: reaction ? "reaction" : "message",
     key,
@@ -124,7 +124,7 @@ export interface Position {
 
 export const cursorOf = ({ row, connectedAt }: Position): string => `${row}@${connectedAt}`;
 
-/** Stores a first connection's place at once. Row ids start again in a rebuilt database, so none may pass `newest`. */
+/** Reads the cursor, or stores the first one. Row ids restart in a rebuilt database, so it is capped at `newest`. */
 export const resume = Effect.fnUntraced(function* (
   receiver: Receiver,
   newest: number,

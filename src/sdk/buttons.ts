@@ -1,4 +1,4 @@
-// A button holds only so many bytes. A longer value is stored, and the button holds its key.
+// A button holds a limited number of bytes. A longer value is stored, and the button holds a reference to it.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { InboundEvent } from "../domain/inbox/Inbound.js";

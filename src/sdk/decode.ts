@@ -7,7 +7,7 @@ import type { InboundEvent } from "../domain/inbox/Inbound.js";
 export const parseJson = (text: string | Buffer): unknown =>
   Either.getOrUndefined(Either.try((): unknown => JSON.parse(text.toString())));
 
-/** A failure says where the value is wrong and never what it holds, which may be a secret or someone's words. */
+/** A failure gives the path of the bad value and never the value, which may be a secret or message text. */
 export const decodeQuietly = <A, I>(schema: Schema.Schema<A, I>, value: unknown): Either.Either<A, string> =>
   Either.mapLeft(ParseResult.decodeUnknownEither(schema)(value), (issue) => {
     const path = ParseResult.ArrayFormatter.formatIssueSync(issue)[0]?.path ?? [];
@@ -16,7 +16,7 @@ export const decodeQuietly = <A, I>(schema: Schema.Schema<A, I>, value: unknown)
 
 export const ignoredEvent = (key: string, reason: string): InboundEvent => ({ kind: "ignored", key, reason });
 
-/** Reads one of a platform's events. One that cannot be read is recorded and passed, so it holds up no other. */
+/** Decodes one platform event. An unreadable one is recorded and skipped, so it blocks no other. */
 export const decodeEvent = <A, I>(
   schema: Schema.Schema<A, I>,
   key: string,

@@ -13,13 +13,13 @@ const COMMON = `👍 +1, 👎 -1, 👌 ok_hand, 👏 clap, 🙏 pray, 🙌 raise
   .split(/,\s+/)
   .map((pair) => pair.split(" "));
 
-/** Without its skin tone, and the mark that asks for colour. */
+/** Removes skin tones and the variation selector. */
 export const bareEmoji = (emoji: string): string => emoji.replace(/\ufe0f|\p{Emoji_Modifier}/gu, "");
 
 const NAMES = new Map(COMMON.map(([emoji = "", name]) => [bareEmoji(emoji), name]));
 const EMOJI = new Map(COMMON.map(([emoji, name]) => [name, emoji]));
 
-/** A name, with or without its colons, passes as it is. That is the way to any other emoji, custom ones included. */
+/** The short name of an emoji. A name, with or without colons, passes unchanged, which allows custom emoji. */
 export const emojiName = (emoji: string): Effect.Effect<string, DeliveryError> => {
   const name = NAMES.get(bareEmoji(emoji)) ?? /^:?([\w+'-]+(?:::skin-tone-\d)?):?$/.exec(emoji)?.[1];
   return name === undefined

@@ -1,4 +1,4 @@
-// Small readings of a platform's events.
+// Helpers for reading platform events.
 import type { InboundEvent } from "../domain/inbox/Inbound.js";
 import { shortKey } from "./keys.js";
 
@@ -13,8 +13,9 @@ export const contentKey = (value: unknown): string => shortKey(JSON.stringify([v
 export const epochMillis = (time: number | undefined): number | undefined =>
   time !== undefined && time > 0 && Number.isFinite(time) ? time * (time < LEAST_MS ? 1000 : 1) : undefined;
 
-/** When a message was said. Other events come first in an order by this. */
-export const saidAt = (event: InboundEvent): number => (event.kind === "message" ? (event.message.timestamp ?? 0) : 0);
+/** A message's timestamp, for sorting. Other events sort first. */
+export const timestampOf = (event: InboundEvent): number =>
+  event.kind === "message" ? (event.message.timestamp ?? 0) : 0;
 
 /** The start of a message, for a platform where a reply carries its own copy of what it quotes. */
 export const excerptOf = (text: string): string => [...text].slice(0, EXCERPT_LENGTH).join("");

@@ -38,7 +38,7 @@ export interface RpcNotification {
 export interface RpcOptions {
   /** The program's name, for error messages. */
   readonly label: string;
-  /** Where it returns nothing, the code decides. An error's own words can quote a message, so they are left out. */
+  /** If it returns undefined, the error code decides. The error's text is never shown, since it can quote a message. */
   readonly classify?: (error: RpcError) => DeliveryError | undefined;
   /** Finds the cause of an exit in the end of a program's stderr, which is never shown as it is. */
   readonly explainExit?: (stderr: string) => DeliveryError | undefined;
@@ -58,8 +58,8 @@ export interface JsonRpc {
 
 /** With this many unread, the reader stops and the peer must wait. */
 const BACKLOG = 1024;
-/** A stray line is passed over. This many in a row mean that the peer is broken, or is another program. */
-const MAX_RUBBISH_LINES = 20;
+/** A line that is not JSON-RPC is skipped. This many in a row mean that the peer is broken, or is another program. */
+const MAX_INVALID_LINES = 20;
 const EXIT_WAIT_MS = 1000;
 
 const refusal = (label: string, method: string, { code }: RpcError): DeliveryError => {
@@ -76,11 +76,11 @@ export const jsonRpc = Effect.fnUntraced(function* (
   const unread = yield* Queue.bounded<RpcNotification | undefined>(BACKLOG);
   const ended = yield* Deferred.make<DeliveryError>();
   let lastId = 0;
-  let rubbish = 0;
+  let invalidLines = 0;
 
   const route = (line: unknown): Effect.Effect<unknown, DeliveryError> => {
-    rubbish = isLine(line) ? 0 : rubbish + 1;
-    if (rubbish >= MAX_RUBBISH_LINES) return notSent("transient", `What ${label} prints is not JSON-RPC`);
+    invalidLines = isLine(line) ? 0 : invalidLines + 1;
+    if (invalidLines >= MAX_INVALID_LINES) return notSent("transient", `What ${label} prints is not JSON-RPC`);
     if (!isLine(line)) return Effect.void;
     if (line.method !== undefined) return unread.offer({ method: line.method, params: line.params });
     return answers.answer(line.id ?? "", line);
@@ -93,14 +93,16 @@ export const jsonRpc = Effect.fnUntraced(function* (
   yield* connection.receive.pipe(
     Effect.matchEffect({ onFailure: ({ message }) => lost(message), onSuccess: (line) => route(parseJson(line)) }),
     Effect.forever,
-    Effect.catchAll((error) => Deferred.succeed(ended, error)),
-    // The end takes its turn behind whatever is unread.
+    // A defect also ends the connection, and reaches every caller.
+    Effect.flip,
+    Effect.intoDeferred(ended),
+    // Signals the end of the connection, after any unread notifications.
     Effect.zipRight(Effect.forever(unread.offer(undefined))),
     Effect.interruptible,
     Effect.forkScoped,
   );
 
-  /** A broken pipe says less than the exit behind it. */
+  /** After a failed write, waits briefly for the exit, which explains more than a broken pipe does. */
   const explained = (error: DeliveryError): Effect.Effect<never, DeliveryError> =>
     Effect.flatMap(Effect.timeoutOption(ended, EXIT_WAIT_MS), (end) => {
       const { kind, message } = Option.getOrElse(end, () => error);
@@ -112,7 +114,7 @@ export const jsonRpc = Effect.fnUntraced(function* (
       if (over) return Effect.flip(ended);
       const id = ++lastId;
       const write = Effect.catchAll(connection.send(JSON.stringify({ jsonrpc: "2.0", id, method, params })), explained);
-      // An answer that came just before the end still counts, so its caller runs first.
+      // Yields first, so that a response which arrived just before the end still wins the race.
       const end = Effect.zipLeft(ended, Effect.yieldNow({ priority: 1 }));
       return Effect.raceFirst(
         answers.ask(id, write, timeoutMs),

@@ -12,7 +12,7 @@ import { makeMutex } from "../services/runtime/Mutex.js";
 import { makeApiClient } from "./api.js";
 
 const KEYS_LAST_MS = 60 * 60_000;
-/** Anyone can name an unknown key, and must not be able to make us fetch at will. */
+/** Anyone can send an unknown key id, and must not be able to trigger unlimited fetches. */
 const REFETCH_AFTER_MS = 30_000;
 const SKEW_SECONDS = 300;
 

@@ -1,4 +1,4 @@
-// A part's key in the shapes that platforms ask for. The same key always gives the same result.
+// A part's idempotency key in the formats that platforms require. The same key always gives the same result.
 import { createHash } from "node:crypto";
 
 /** Lower-case letters and digits, at most 64 of them. Each carries 4 bits, so take as many as the platform allows. */

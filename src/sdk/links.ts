@@ -1,4 +1,4 @@
-// Addresses that arrive in a platform's events.
+// URLs that arrive in a platform's events.
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
@@ -18,7 +18,7 @@ const TAG_BYTES = 16;
 const keyFrom = (secret: Redacted.Redacted<string>): Buffer =>
   createHash("sha256").update("sealed link:").update(Redacted.value(secret)).digest();
 
-/** Makes an attachment's `ref` of a link that is itself the permission to read the file. */
+/** Encrypts a URL that grants access to a file, so that it can be stored as an attachment's `ref`. */
 export const sealLink = (url: string, secret: Redacted.Redacted<string>): string => {
   const iv = randomBytes(IV_BYTES);
   const cipher = createCipheriv("aes-256-gcm", keyFrom(secret), iv);

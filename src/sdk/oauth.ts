@@ -44,6 +44,6 @@ export const makeOAuthToken = Effect.fnUntraced(function* (
   );
 });
 
-/** Fit to be an API client's `headers`. */
+/** Use it as an API client's `headers`. */
 export const authorizedBy = <E>(token: TokenCache<E>, scheme = "Bearer"): Effect.Effect<HttpHeaders, E> =>
   Effect.map(token.get, (value) => ({ authorization: `${scheme} ${Redacted.value(value)}` }));

@@ -1,4 +1,4 @@
-// For platforms that take no key, where a send can be recognised only by its words and its time.
+// For platforms with no idempotency key, where a send can be recognised only by its text and time.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -18,7 +18,7 @@ export interface OwnMessage {
 }
 
 export interface OwnMessages {
-  /** Wraps a send, so that what it posts is never taken for a later part with the same words. */
+  /** Wraps a send and records what it posted, so a later part with the same text is not matched to it. */
   readonly track: (
     part: OutboundPart,
     send: Effect.Effect<PartReceipt, DeliveryError>,
@@ -42,22 +42,22 @@ const CLOCK_SKEW_MS = 5000;
 const LATE_ROW_MS = 60_000;
 const KEEP_MS = 2 * 24 * 60 * 60_000;
 const MAX_SENDS = 100;
-/** A reflection bears nearly the same time as the message that it reflects. A person who repeats it comes later. */
-const REFLECTION_MS = 10_000;
+/** An echo has nearly the same timestamp as the original. A person who repeats the text comes later. */
+const ECHO_WINDOW_MS = 10_000;
 const MAX_SEEN = 1000;
 
-const wordsKey = (conversation: string, text: string): string =>
+const textKey = (conversation: string, text: string): string =>
   `own:${shortKey(JSON.stringify([conversation, text.trim()]), 32)}`;
 
 export const makeOwnMessages = (state: KeyValues): OwnMessages => {
   const seenAt = new Map<string, number>();
-  const keyOf = (part: OutboundPart): string => wordsKey(part.target.id, part.text);
+  const keyOf = (part: OutboundPart): string => textKey(part.target.id, part.text);
   const sendsLike = (part: OutboundPart): Effect.Effect<Sends, DeliveryError> =>
     Effect.mapBoth(state.get(keyOf(part), Sends), {
       onFailure: ({ message }) => notSent("transient", message),
       onSuccess: (sends) => sends ?? [],
     });
-  /** The message is out, so a store that is down must not turn that into a failure. */
+  /** The message has been sent, so a store error here must not fail it. */
   const note = (part: OutboundPart, id: string | undefined): Effect.Effect<void> =>
     Effect.all([sendsLike(part), Clock.currentTimeMillis]).pipe(
       Effect.flatMap(([sends, at]) =>
@@ -95,14 +95,14 @@ export const makeOwnMessages = (state: KeyValues): OwnMessages => {
     flagEcho: (event) => {
       if (event.kind !== "message") return event;
       const { target, text, sender, timestamp = Number.NaN } = event.message;
-      const key = wordsKey(target.id, text);
-      // The account's own copy must not use up the hash that its reflection will need.
+      const key = textKey(target.id, text);
+      // The account's own copy is not flagged, so the sent-text hash stays available for the echo.
       if (sender.isSelf) {
         if (seenAt.size >= MAX_SEEN) seenAt.clear();
         seenAt.set(key, timestamp);
         return event;
       }
-      const repeatedLater = timestamp - (seenAt.get(key) ?? timestamp) > REFLECTION_MS;
+      const repeatedLater = timestamp - (seenAt.get(key) ?? timestamp) > ECHO_WINDOW_MS;
       return { ...event, message: { ...event.message, possibleEcho: !repeatedLater } };
     },
   };

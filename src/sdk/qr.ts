@@ -1,4 +1,4 @@
-// Whoever scans a login code decides whose account this is, so it goes to a terminal and a private file, never a log.
+// Whoever scans a login code controls the account, so it goes to a terminal and a private file, never a log.
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -8,7 +8,7 @@ import { AccountHost } from "../services/ports/AccountHost.js";
 /** The text that the code stands for, or the picture where a platform gives only that. */
 export type LoginCode = { readonly text: string } | { readonly png: Uint8Array };
 
-/** Shows a code in place of the one before. It gives a sentence that says where to find it, fit for a status. */
+/** Replaces the code on show. Returns a sentence for the account's status that says where to find it. */
 export type ShowLoginCode = (code: LoginCode) => Effect.Effect<string>;
 
 const SVG_FILE = "login-qr.svg";

@@ -1,11 +1,11 @@
-// A lookup that goes back by this machine's time would miss its part, and call it absent, if this clock were ahead.
+// Tracks clock skew. If our clock is ahead, a history lookup by our time would miss a part and wrongly call it absent.
 import * as Effect from "effect/Effect";
 import type { HttpResponse } from "../services/ports/transport/Http.js";
 
 export interface ServerClock {
   /** Learns the difference from an answer's Date header. */
   readonly observe: (answer: HttpResponse) => void;
-  /** A time by the server's clock that is surely before this one by ours. */
+  /** Converts our time to a server time that is certainly not later. */
   readonly before: (time: number) => number;
 }
 
@@ -15,7 +15,7 @@ const MARGIN_MS = 10 * 60_000;
 export const makeServerClock: Effect.Effect<ServerClock> = Effect.map(Effect.clock, (clock) => {
   let aheadMs = 0;
   return {
-    // The most ever seen, since this clock may have been put right after the time in question.
+    // Keeps the largest skew seen, since our clock may have been corrected after the time in question.
     observe: ({ headers }) => {
       aheadMs = Math.max(aheadMs, clock.unsafeCurrentTimeMillis() - Date.parse(headers.date ?? "") || 0);
     },

@@ -1,13 +1,13 @@
 const FENCE = /^[ >]*`{3,}[^`]*$/;
 /**
- * An escaped character may yet pair up as markup, and an address may grow. A word alone on the last line may be a
- * list's number, or the language of code that has not begun.
+ * Text that may still change: an escaped character may pair up as markup, and a URL may grow. A lone word on the last
+ * line may become a list number or a code block's language.
  */
 const UNSETTLED = /!?\\|<?https?:|&\w*$|!$|[*~`]+$|(?:^|\n)[ >]*[a-z\d][a-z\d+#-]*$/;
 
 /**
- * For a native stream whose text may only grow: the start of a draft, as `toCommonMark` wrote it, that later drafts
- * are likely to keep. Only likely, so check that each result still starts with the one before.
+ * For append-only streams: the prefix of a `toCommonMark` draft that later drafts will probably keep. Check that each
+ * result still starts with the previous one.
  */
 export const settledMarkdown = (draft: string): string => {
   const lines = draft.split("\n");

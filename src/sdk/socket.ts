@@ -11,7 +11,7 @@ const ANSWER_TIMEOUT_MS = 30_000;
 
 export interface JsonSocket {
   readonly send: (value: unknown) => Effect.Effect<void, DeliveryError>;
-  /** Handles each message in order until the connection closes. What is not JSON is passed over. */
+  /** Handles each message in order until the connection closes. Messages that are not JSON are skipped. */
   readonly run: <E, R>(
     handle: (value: unknown) => Effect.Effect<unknown, E, R>,
   ) => Effect.Effect<never, E | DeliveryError, R>;
@@ -36,7 +36,7 @@ export const jsonSocket = (
 export interface Heartbeat {
   /** Run this when the platform answers a beat. */
   readonly acknowledge: Effect.Effect<void>;
-  /** Fails when a beat is still unanswered as the next falls due. Join it to the reader with `Effect.raceFirst`. */
+  /** Fails when a heartbeat is unanswered as the next is due. Race it with the reader using `Effect.raceFirst`. */
   readonly run: (intervalMs: number, beat: Effect.Effect<void, DeliveryError>) => Effect.Effect<never, DeliveryError>;
 }
 
@@ -100,7 +100,7 @@ export const makeCorrelator = Effect.fnUntraced(function* <Answer>(): Effect.fn.
 
 /** How `send` reaches the source's connection. Set `send.needsSource` too. */
 export interface CurrentConnection<A> {
-  /** For the source, before `ready`: offers the connection until the scope closes. */
+  /** The source calls this before `ready`, to share the connection until the scope closes. */
   readonly hold: (connection: A) => Effect.Effect<void, never, Scope.Scope>;
   /** Fails as `not_sent` while there is none. */
   readonly get: Effect.Effect<A, DeliveryError>;

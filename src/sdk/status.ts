@@ -39,6 +39,6 @@ export const statusFailure = (status: number, message: string, details?: Failure
   return notSent(REFUSALS[status] ?? "unknown", message, details);
 };
 
-/** For a step ahead of the send, such as a token or an upload: however that ended, no message was posted. */
+/** Marks the failure of a step before the send, such as a token request or an upload, as `not_sent`. */
 export const beforeSend = (error: DeliveryError): DeliveryError =>
   new DeliveryError({ ...failureOf(error), certainty: "not_sent" });

@@ -14,9 +14,9 @@ export interface IssuedToken {
 }
 
 export interface TokenCache<E> {
-  /** Callers share one request, which outlives any that give up. A failure is not kept. */
+  /** Callers share one request, which continues if they are interrupted. Failures are not cached. */
   readonly get: Effect.Effect<Redacted.Redacted<string>, E>;
-  /** Fit to be an adapter's `refreshCredentials`. A request in flight is kept, since its token is new. */
+  /** Use it as an adapter's `refreshCredentials`. A request in flight is kept, since its token is new. */
   readonly invalidate: Effect.Effect<void>;
 }
 

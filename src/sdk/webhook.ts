@@ -16,7 +16,7 @@ const FIVE_MINUTES = 5 * 60_000;
 const check = (passed: boolean, message: string): Check =>
   passed ? Effect.void : Effect.fail(new WebhookRefused({ status: 401, message }));
 
-/** Takes the same time wherever the two differ, and whether or not their lengths do. Nothing matches an empty secret. */
+/** A constant-time comparison, even when the lengths differ. An empty secret matches nothing. */
 export const secretsMatch = (given: string | null | undefined, expected: string): boolean => {
   const [offered, wanted] = [Buffer.from(given ?? ""), Buffer.from(expected)];
   const sameLength = offered.length === wanted.length;

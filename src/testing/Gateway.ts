@@ -51,7 +51,7 @@ export interface TestGatewayOptions extends TestConfig, TimeOptions {
   readonly storage?: Layer.Layer<SqlServices, StoreError>;
   /** Where adapters may keep files. */
   readonly directory?: string;
-  /** How long a clean stop or a pause waits for requests in flight. Left out, it does not. */
+  /** How long a clean stop or a pause waits for requests in flight. The default is 0. */
   readonly graceMs?: number;
   readonly seed?: number;
 }
@@ -72,14 +72,14 @@ export class GatewayDown extends Data.TaggedError("GatewayDown") {}
 type Intent = DurableSendIntent;
 type StartError = ConfigError | StoreError | ChannelSetupError;
 
-/** Calls that wait move the clock as far as they need, and die after an hour of it. */
+/** Calls that wait advance the test clock as far as they need, and die after one simulated hour. */
 export interface TestGateway {
   readonly time: TestTime;
   readonly advance: (duration: Duration.DurationInput) => Effect.Effect<void>;
   readonly until: (done: () => boolean, within?: Duration.DurationInput) => Effect.Effect<void>;
   /** Runs an effect on the live gateway's services. */
   readonly run: <A, E>(effect: Effect.Effect<A, E, TestServices | Scope.Scope>) => Effect.Effect<A, E | GatewayDown>;
-  /** The same, and it leaves the clock alone: for a caller that runs beside others. */
+  /** Like `run`, but does not advance the clock. Use it for concurrent callers. */
   readonly call: <A, E>(effect: Effect.Effect<A, E, TestServices>) => Effect.Effect<A, E | GatewayDown>;
   readonly submit: (request: SendRequest) => Effect.Effect<Intent, SendError | GatewayDown>;
   /** Waits, through any crashes, until the intent has ended or is held. */
@@ -93,10 +93,10 @@ export interface TestGateway {
   readonly events: ReadonlyArray<GatewayEvent>;
   /** Each line is JSON. Nothing is printed. */
   readonly logs: ReadonlyArray<string>;
-  /** Adds to the faults in force, and gives the way to withdraw it. After an injected crash the gateway starts again. */
+  /** Adds a fault plan, and returns a function that removes it. After an injected crash the gateway restarts. */
   readonly inject: (plan: FaultPlan) => () => void;
   readonly setStoreDown: (down: boolean) => void;
-  /** Severs the store and the transports, and leaves the gateway down. */
+  /** Cuts off the store and the transports, and leaves the gateway down. */
   readonly crash: Effect.Effect<void>;
   readonly crashes: () => number;
   readonly stop: Effect.Effect<void>;
@@ -110,7 +110,7 @@ const LONGEST_WAIT = "1 hour";
 const bytesOf = (body: unknown): Buffer =>
   Buffer.from(typeof body === "string" || body instanceof Uint8Array ? body : (JSON.stringify(body) ?? ""));
 
-/** The real gateway on in-memory storage, fake transports, a test clock and seeded chance. */
+/** The real gateway on in-memory storage, fake transports, a test clock and seeded randomness. */
 export const makeTestGateway = Effect.fnUntraced(function* (
   options: TestGatewayOptions,
 ): Effect.fn.Return<TestGateway, StartError, Scope.Scope> {
@@ -125,20 +125,24 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     logger,
   );
   const logged = Effect.locally(FiberRef.currentLoggers, loggers);
-  const lasting = yield* Layer.build(
+  const persistent = yield* Layer.build(
     Layer.mergeAll(options.storage ?? MemoryStorage, fakeTransports(options.platform ?? {}), Events.layer),
   );
-  yield* Context.get(lasting, Events).listen((event) => events.push(event));
-  const rosterOf = ({ accounts, agents = {}, routes = [] }: TestConfig): Effect.Effect<RuntimeConfig, ConfigError> =>
+  yield* Context.get(persistent, Events).listen((event) => events.push(event));
+  const resolveConfig = ({
+    accounts,
+    agents = {},
+    routes = [],
+  }: TestConfig): Effect.Effect<RuntimeConfig, ConfigError> =>
     resolveRuntimeConfig({ accounts, agents, routes: Schema.decodeSync(Schema.Array(RouteRule))(routes) }, ".").pipe(
-      Effect.provide(lasting),
+      Effect.provide(persistent),
     );
-  let runtimeConfig = yield* rosterOf(options);
+  let runtimeConfig = yield* resolveConfig(options);
   let storeDown = false;
   let crashes = 0;
-  const lives = yield* makeGatewayInstances({
+  const instances = yield* makeGatewayInstances({
     ...options,
-    lasting,
+    persistent,
     runtimeConfig: () => runtimeConfig,
     storeIsDown: () => storeDown,
     onCrash: () => crashes++,
@@ -166,20 +170,20 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     );
   const call: TestGateway["call"] = (effect) =>
     Effect.suspend(() => {
-      const life = lives.current();
-      if (life === undefined) return new GatewayDown();
-      const down = Effect.zipRight(Deferred.await(life.ended), new GatewayDown());
-      return Effect.raceFirst(down, logged(Effect.provide(effect, life.services)));
+      const instance = instances.current();
+      if (instance === undefined) return new GatewayDown();
+      const down = Effect.zipRight(Deferred.await(instance.ended), new GatewayDown());
+      return Effect.raceFirst(down, logged(Effect.provide(effect, instance.services)));
     });
   const run: TestGateway["run"] = (effect) => driven(call(Effect.scoped(effect)));
 
-  const database = Context.get(lasting, Database);
+  const database = Context.get(persistent, Database);
   const settled: TestGateway["settled"] = Effect.fnUntraced(function* (id, within) {
     // A crash can swallow the event, so the store is asked again whenever anything has happened.
     const giveUpAt = time.now() + Duration.toMillis(within ?? LONGEST_WAIT);
     while (true) {
       const mark = events.length + crashes;
-      const intent = yield* Effect.orDie(Context.get(lasting, IntentStore).get(id));
+      const intent = yield* Effect.orDie(Context.get(persistent, IntentStore).get(id));
       if (intent && isSettled(intent)) return intent;
       if (!(yield* time.runUntil(() => events.length + crashes > mark, giveUpAt - time.now()))) {
         return yield* Effect.dieMessage(`Intent ${id} did not settle: ${JSON.stringify(intent?.trail.slice(-5))}`);
@@ -188,10 +192,10 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   });
   const submit: TestGateway["submit"] = (request) => run(Effect.flatMap(Outbox, (outbox) => outbox.submit(request)));
   const start: TestGateway["start"] = Effect.fnUntraced(function* (config) {
-    if (config) runtimeConfig = yield* rosterOf(config);
-    yield* driven(lives.start);
+    if (config) runtimeConfig = yield* resolveConfig(config);
+    yield* driven(instances.start);
   });
-  const crash = driven(lives.end("crash"));
+  const crash = driven(instances.end("crash"));
 
   yield* start();
   return {
@@ -220,8 +224,8 @@ export const makeTestGateway = Effect.fnUntraced(function* (
         ),
       ),
     status: (account) => {
-      const life = lives.current();
-      return life && Context.get(life.services, Accounts).find(account)?.account.connection.status();
+      const instance = instances.current();
+      return instance && Context.get(instance.services, Accounts).find(account)?.account.connection.status();
     },
     intents: Effect.orDie(Effect.suspend(() => selectIntents(database, "true ORDER BY i.created_at, i.seq", []))),
     inbox: Effect.orDie(Effect.suspend(() => selectRecords(database, "true ORDER BY seq", []))),
@@ -233,7 +237,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
       storeDown = down;
     },
     crashes: () => crashes,
-    stop: driven(lives.end("stop")),
+    stop: driven(instances.end("stop")),
     restart: Effect.zipRight(crash, start()),
   };
 });

@@ -22,21 +22,21 @@ import { type Wiring, wiredChannel, wiredDatabase, wiredTransports } from "./Fau
 
 export type TestServices = CoreServices | SqlServices | Transports;
 
-export interface Life {
+export interface Instance {
   readonly services: Context.Context<TestServices>;
-  /** Completed when this life ends, however it does. */
+  /** Completed when this instance stops or crashes. */
   readonly ended: Deferred.Deferred<void>;
 }
 
 export interface GatewayInstances {
-  readonly current: () => Life | undefined;
+  readonly current: () => Instance | undefined;
   readonly start: Effect.Effect<void, StoreError | ChannelSetupError>;
   readonly end: (how: "crash" | "stop") => Effect.Effect<void>;
 }
 
 export interface GatewayInstancesOptions extends Pick<Wiring, "faultAt" | "storeIsDown"> {
   readonly runtimeConfig: () => RuntimeConfig;
-  readonly lasting: Context.Context<SqlServices | Transports>;
+  readonly persistent: Context.Context<SqlServices | Transports>;
   readonly provide?: Layer.Layer<never, never, Storage>;
   readonly directory?: string;
   readonly graceMs?: number;
@@ -47,7 +47,7 @@ interface Running extends Pick<Wiring, "severed"> {
   readonly sever: () => void;
   readonly close: Effect.Effect<void>;
   /** Given once it has started. */
-  readonly life?: Life;
+  readonly instance?: Instance;
 }
 
 export const makeGatewayInstances = Effect.fnUntraced(function* (
@@ -88,8 +88,8 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
     };
     const runtimeConfig = options.runtimeConfig();
     const accounts = runtimeConfig.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) }));
-    const database = wiredDatabase(Context.get(options.lasting, Database), wiring);
-    const wired = Context.merge(options.lasting, wiredTransports(options.lasting, wiring));
+    const database = wiredDatabase(Context.get(options.persistent, Database), wiring);
+    const wired = Context.merge(options.persistent, wiredTransports(options.persistent, wiring));
     const build = Effect.gen(function* () {
       const stored = Context.merge(Context.add(wired, Database, database), yield* makeSqlStorage(database));
       const added = options.provide ? yield* Effect.provide(Layer.build(options.provide), stored) : Context.empty();
@@ -102,7 +102,7 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
     });
     running = { sever, close, severed: wiring.severed };
     const services = yield* Effect.onError(Scope.extend(build, scope), () => close);
-    running = { sever, close, severed: wiring.severed, life: { services, ended } };
+    running = { sever, close, severed: wiring.severed, instance: { services, ended } };
   });
   const start: GatewayInstances["start"] = Effect.async((resume) => {
     Runtime.runFork(runtime, Effect.map(Effect.exit(oneAtATime(begin)), resume));
@@ -111,6 +111,6 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
   return {
     start,
     end,
-    current: () => (running?.severed() ? undefined : running?.life),
+    current: () => (running?.severed() ? undefined : running?.instance),
   };
 });

@@ -14,14 +14,14 @@ export interface TestTime extends TestClock.TestClock {
   readonly now: () => number;
   /** Lets everything run that can without time passing. */
   readonly settle: Effect.Effect<void>;
-  /** ConversationRedirects the clock from timer to timer until `done`, for `within` at most. It says whether that was reached. */
+  /** Advances the clock timer by timer until `done`, for `within` at most. Returns whether `done` became true. */
   readonly runUntil: (done: () => boolean, within: Duration.DurationInput) => Effect.Effect<boolean>;
-  /** ConversationRedirects the clock in one jump, as a machine that was asleep finds it. */
+  /** Advances the clock in one jump, as after a machine wakes from sleep. */
   readonly leap: (duration: Duration.DurationInput) => Effect.Effect<void>;
 }
 
 export interface TimeOptions {
-  /** Real time to allow before each move of the clock, for work that no clock sees, such as WebCrypto. */
+  /** Real time to wait before each clock step, for work outside Effect's scheduler, such as WebCrypto. */
   readonly patienceMs?: number;
 }
 
@@ -34,7 +34,7 @@ const START = Date.UTC(2027, 0, 1);
 /** A fiber that never waits must not keep a test's own time-out from firing. */
 const TASKS_PER_SLICE = 20_000;
 
-/** No clock sees a file being read or written, and it always ends soon. */
+/** File I/O runs outside the test clock, and always ends soon. */
 const isUsingDisk = (): boolean => process.getActiveResourcesInfo().some((kind) => /^(FSReq|CloseReq)/.test(kind));
 
 const makeTasks = (): { readonly scheduler: Scheduler.Scheduler; readonly idle: () => Promise<void> } => {

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
   type ApiClient,
+  type ApiResponse,
   type DeliveryError,
   download,
   Http,
@@ -34,14 +34,14 @@ const isFailedRow = Schema.is(Schema.Struct({ data: Schema.Struct({ error: Schem
 
 const NOT_REGISTERED = 22;
 
-/** The verdict of Messages itself, from a row's error column. */
+/** The error that Messages itself recorded in the row's error column. */
 export const notDelivered = (code: number): DeliveryError =>
   code === NOT_REGISTERED
     ? notSent("not_found", "The recipient is not on iMessage", { missing: "conversation" })
     : notSent("unknown", `Messages could not deliver it (error ${code})`);
 
-/** The server's own words can quote the script that it ran, and so the message. None are passed on. */
-const classify = ({ status: httpStatus, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+/** The server's error text can quote the AppleScript that it ran, and so the message. It is never passed on. */
+const classify = ({ status: httpStatus, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   const answer = decodeAnswer(json);
   const { status = httpStatus, error } = answer._tag === "Some" ? answer.value : { error: undefined };
   if (status < 400) return undefined;

@@ -35,11 +35,11 @@ export type Message = typeof Message.Type;
 
 export const quoteOf = ({ guid, text, isFromMe, handle }: Message): MessageQuote => ({
   messageId: guid,
-  text: AppleMessages.wordsOf(text),
+  text: AppleMessages.textOf(text),
   sender: isFromMe ? { id: "me", isSelf: true } : handle && { id: handle.address.toLowerCase() },
 });
 
-/** What a row says about one of our sends. Only a webhook has `tempGuid`, and only while that send is running. */
+/** Delivery evidence for one of our sends. Only a webhook has `tempGuid`, and only while that send is running. */
 export const evidenceIn = ({ guid, tempGuid, isFromMe, error = 0 }: Message): ReadonlyArray<InboundEvent> => {
   if (!isFromMe || (tempGuid === undefined && error === 0)) return [];
   const failure = error === 0 ? undefined : failureOf(notDelivered(error));

@@ -1,4 +1,4 @@
-// A webhook is posted once and never again, so it only makes things quick. Reading by row id is what loses nothing.
+// A webhook is never redelivered, so it only lowers latency. Polling by row id is what guarantees that nothing is lost.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Redacted from "effect/Redacted";
@@ -57,7 +57,7 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
         ]),
     });
 
-  /** A row is written before it is joined to its chat, so the cursor waits once for each that has none. */
+  /** A row is written before it is linked to its chat, so the cursor pauses once at each row that has no chat yet. */
   let waitedFor = 0;
   const lastWhole = (rows: ReadonlyArray<typeof Row.Type>): number => {
     const idsOf = (some: typeof rows): Array<number> => some.map((row) => row.originalROWID);
@@ -66,7 +66,7 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
     return Math.min(Math.max(0, ...idsOf(rows)), Math.min(...unjoined) - 1);
   };
 
-  /** Pages go by date, so only the first one's rows are sure to have none missing below them. */
+  /** Pages are ordered by date, not row id, so only the first page is sure to have no gap before it. */
   const catchUp = Effect.fnUntraced(function* (
     context: SourceContext,
     from: AppleMessages.Position,

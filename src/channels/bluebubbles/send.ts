@@ -24,7 +24,7 @@ const UPLOAD_TIMEOUT_MS = 21 * 60_000;
 
 const chatGuidOf = ({ id, nativeChannelId }: MessageTarget): string => nativeChannelId ?? `iMessage;-;${id}`;
 
-/** Keyboards differ on the variation selector. */
+/** Strips the variation selector, which only some keyboards add. */
 const bare = (emoji: string): string => emoji.replaceAll("\uFE0F", "");
 
 const post = (api: ServerApi, part: OutboundPart, privateApi: boolean): Effect.Effect<PartReceipt, DeliveryError> => {
@@ -73,7 +73,7 @@ export const makeSend = (api: ServerApi, own: OwnMessages, hasPrivateApi: () => 
           )
           .map((row) => ({
             id: row.guid,
-            text: AppleMessages.wordsOf(row.text),
+            text: AppleMessages.textOf(row.text),
             timestamp: row.dateCreated,
             hasFile: Boolean(row.attachments?.length),
           })),

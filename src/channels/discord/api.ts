@@ -8,8 +8,8 @@ import {
   type Http,
   type MessageTarget,
   makeApiClient,
+  memoizeByKey,
   path,
-  remembering,
 } from "../../sdk/index.js";
 import type { DiscordConfig } from "./config.js";
 import { classify } from "./errors.js";
@@ -25,17 +25,17 @@ export interface Bot {
 export interface Rest {
   readonly call: ApiClient;
   readonly login: Effect.Effect<Bot, DeliveryError>;
-  /** What `login` last said, asking only if it never has. */
+  /** The cached result of `login`. It logs in first if there is none. */
   readonly bot: Effect.Effect<Bot, DeliveryError>;
   /** A thread is a channel of its own, and a person's is opened on first use. */
   readonly channelOf: (target: MessageTarget) => Effect.Effect<string, DeliveryError>;
-  /** The first page of messages after an id, oldest first. Without leave to read history it is empty. */
+  /** The first page of messages after an id, oldest first. It is empty without the Read Message History permission. */
   readonly messagesAfter: (channel: string, after: string) => Effect.Effect<ReadonlyArray<WithId>, DeliveryError>;
 }
 
 export const PAGE_SIZE = 100;
 
-/** Keeps its other fields, to be decoded apart. */
+/** Keeps its other fields, which are decoded separately. */
 export const WithId = Schema.Struct({ id: Snowflake }, Schema.Record({ key: Schema.String, value: Schema.Unknown }));
 export type WithId = typeof WithId.Type;
 
@@ -56,14 +56,14 @@ export const makeRest = Effect.fnUntraced(function* ({
   let known: Bot | undefined;
   const login = Effect.gen(function* () {
     const { id } = yield* call({ method: "GET", path: "/users/@me" }, WithId);
-    // The intent is asked for until it is there, so that a health probe is usually one request.
+    // Rechecks the Message Content intent only while it is missing, so a health probe is usually one request.
     const { flags = CONTENT_FLAGS } = known?.readsContent
       ? {}
       : yield* call({ method: "GET", path: "/applications/@me" }, Application);
     known = { id, readsContent: (flags & CONTENT_FLAGS) !== 0 };
     return known;
   });
-  const openDirect = remembering((recipient_id) =>
+  const openDirect = memoizeByKey((recipient_id) =>
     Effect.mapBoth(call({ method: "POST", path: "/users/@me/channels", body: { json: { recipient_id } } }, WithId), {
       onFailure: beforeSend,
       onSuccess: ({ id }) => id,

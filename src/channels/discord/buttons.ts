@@ -7,7 +7,7 @@ const BUTTON = 2;
 const PRIMARY = 1;
 const LINK = 5;
 const PER_ROW = 5;
-/** A `custom_id` holds 100, and starts with the button's position because no two may be the same. */
+/** A `custom_id` holds 100 characters. Ours starts with the button's position, because each must be unique. */
 const MAX_DATA_BYTES = 96;
 
 export const dataIn = (customId: string): string => customId.replace(/^\d+:/, "");

@@ -1,5 +1,5 @@
-// Stores what the gateway dispatches, each event with the position from which to go on, and reads from history what
-// was said between two sessions.
+// Stores each gateway event with the position to resume from, and backfills from history what was missed between
+// sessions.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -12,17 +12,17 @@ import {
   type InboundEvent,
   ignoredEvent,
   type KeyValues,
+  memoizeByKey,
   notSent,
   path,
-  remembering,
   type SourceContext,
   withButtonValue,
 } from "../../sdk/index.js";
 import { PAGE_SIZE, type Rest, WithId } from "./api.js";
-import { isOutOfReach } from "./errors.js";
+import type { ChannelCache } from "./channelCache.js";
+import { isInaccessible } from "./errors.js";
 import { fromMessage, fromPress } from "./inbound.js";
 import { type Frame, Guild, Member, Message, Press, Ready } from "./payloads.js";
-import type { Places } from "./places.js";
 import { idBefore, timeOf } from "./snowflake.js";
 
 const Session = Schema.Struct({ id: Schema.String, url: Schema.String, seq: Schema.Number });
@@ -30,16 +30,16 @@ type Session = typeof Session.Type;
 
 const Position = Schema.Struct({
   session: Schema.optional(Session),
-  /** Every message from before this time is stored, but for those in `gap`. */
+  /** Every message from before this time is stored, except those in `gap`. */
   caughtUpTo: Schema.Number,
   /** The servers whose history is still to be read, and from when. */
-  gap: Schema.optional(Schema.Struct({ since: Schema.Number, owed: Schema.Array(Schema.String) })),
+  gap: Schema.optional(Schema.Struct({ since: Schema.Number, pendingGuilds: Schema.Array(Schema.String) })),
 });
 type Position = typeof Position.Type;
 
 const decodePosition = Schema.decodeUnknownOption(Schema.parseJson(Position));
 
-/** Stands for the direct channels among the servers that are owed. */
+/** Stands for the direct channels in the list of servers that still need a backfill. */
 const DIRECT = "@me";
 /** Different servers' messages do not come in the order of their ids. */
 const OVERLAP_MS = 60_000;
@@ -55,7 +55,7 @@ export interface Dispatcher {
 export interface DispatcherParts {
   readonly rest: Rest;
   readonly state: KeyValues;
-  readonly places: Places;
+  readonly channelCache: ChannelCache;
   /** How far each channel of an unfinished backfill has been read, so that a rate limit does not start it afresh. */
   readonly backfilled: Map<string, string>;
   /** Runs a request that nothing waits for, and that outlives the connection. */
@@ -63,7 +63,7 @@ export interface DispatcherParts {
 }
 
 export const makeDispatcher = Effect.fnUntraced(function* (
-  { rest, state, places, backfilled, inBackground }: DispatcherParts,
+  { rest, state, channelCache, backfilled, inBackground }: DispatcherParts,
   context: SourceContext,
 ): Effect.fn.Return<Dispatcher, AdapterError> {
   const self = context.identity;
@@ -80,8 +80,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     });
   };
 
-  const memberAt = remembering((route) =>
-    Effect.catchIf(rest.call({ method: "GET", path: route }, Member), isOutOfReach, () => Effect.succeed(undefined)),
+  const memberAt = memoizeByKey((route) =>
+    Effect.catchIf(rest.call({ method: "GET", path: route }, Member), isInaccessible, () => Effect.succeed(undefined)),
   );
 
   /** A message from history names neither its server nor its author's roles, which an allowlist may need. */
@@ -92,8 +92,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     const decoded = decodeQuietly(Message, raw);
     if (Either.isLeft(decoded)) return ignoredEvent(raw.id, `unreadable: ${decoded.left}`);
     const message = decoded.right;
-    const target = yield* places.targetOf(message.channel_id, historyOf ?? message.guild_id);
-    if (target.kind === "direct") yield* places.noteDirect(target.id);
+    const target = yield* channelCache.targetOf(message.channel_id, historyOf ?? message.guild_id);
+    if (target.kind === "direct") yield* channelCache.noteDirect(target.id);
     const asks = historyOf !== undefined && !message.webhook_id && message.author.id !== self;
     const member = asks ? yield* memberAt(path`/guilds/${historyOf}/members/${message.author.id}`) : message.member;
     return fromMessage({ ...message, member }, target, self);
@@ -106,41 +106,41 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   ): Effect.fn.Return<void, AdapterError> {
     for (let full = true; full; ) {
       const after = backfilled.get(channel) ?? idBefore(since);
-      const page = yield* Effect.catchIf(rest.messagesAfter(channel, after), isOutOfReach, () => Effect.succeed([]));
+      const page = yield* Effect.catchIf(rest.messagesAfter(channel, after), isInaccessible, () => Effect.succeed([]));
       yield* context.accept(yield* Effect.forEach(page, (raw) => eventOf(raw, guild)));
       backfilled.set(channel, page.at(-1)?.id ?? after);
       full = page.length === PAGE_SIZE;
     }
   });
 
-  /** Reads the history that is owed for a server, or for the direct channels. */
-  const closeGap = Effect.fnUntraced(function* (
+  /** Backfills one server, or the direct channels. */
+  const backfillGuild = Effect.fnUntraced(function* (
     owner: string,
     channels: (since: number) => Effect.Effect<ReadonlyArray<string>, AdapterError>,
   ): Effect.fn.Return<void, AdapterError> {
     const gap = position?.gap;
-    if (!gap?.owed.includes(owner)) return;
+    if (!gap?.pendingGuilds.includes(owner)) return;
     for (const channel of yield* channels(gap.since)) {
       yield* backfill(channel, owner === DIRECT ? undefined : owner, gap.since);
     }
-    const owed = gap.owed.filter((other) => other !== owner);
-    yield* commit([], { gap: owed.length === 0 ? undefined : { since: gap.since, owed } });
+    const pendingGuilds = gap.pendingGuilds.filter((other) => other !== owner);
+    yield* commit([], { gap: pendingGuilds.length === 0 ? undefined : { since: gap.since, pendingGuilds } });
     backfilled.clear();
   });
 
   const onReady = (data: unknown, seq: number): Effect.Effect<void, AdapterError> => {
     if (!Schema.is(Ready)(data)) return notSent("transient", "Discord's READY could not be read");
     const session = { id: data.session_id, url: data.resume_gateway_url, seq };
-    // What was said before a first connection starts nothing.
+    // A first connection has no backfill: older messages start no turns.
     const gap = position && {
       since: Math.max(position.gap?.since ?? position.caughtUpTo, startedAt - LONGEST_GAP_MS),
-      owed: [DIRECT, ...data.guilds.map(({ id }) => id)],
+      pendingGuilds: [DIRECT, ...data.guilds.map(({ id }) => id)],
     };
     return commit([], { session, gap });
   };
 
   const onGuild = ({ id, channels, threads = [] }: Guild): Effect.Effect<void, AdapterError> =>
-    closeGap(id, (since) =>
+    backfillGuild(id, (since) =>
       Effect.succeed(
         [...channels, ...threads]
           .filter(({ last_message_id: last }) => last && timeOf(last) >= since)
@@ -157,7 +157,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     press: Press,
     session: Session | undefined,
   ): Effect.fn.Return<void, AdapterError> {
-    const target = yield* places.targetOf(press.channel_id, press.guild_id);
+    const target = yield* channelCache.targetOf(press.channel_id, press.guild_id);
     yield* commit([yield* withButtonValue(fromPress(press, target, self), state)], { session });
     // It only stops the button's spinner.
     const route = path`/interactions/${press.id}/${press.token}/callback`;
@@ -173,12 +173,12 @@ export const makeDispatcher = Effect.fnUntraced(function* (
       const seq = s ?? position?.session?.seq ?? 0;
       if (type === "READY") yield* onReady(data, seq);
       if (type === "READY" || type === "RESUMED") yield* context.ready;
-      yield* closeGap(DIRECT, () => places.directChannels);
+      yield* backfillGuild(DIRECT, () => channelCache.directChannels);
       const session = position?.session && { ...position.session, seq };
       if (type === "MESSAGE_CREATE" && Schema.is(WithId)(data)) return yield* onMessage(data, session);
       if (type === "INTERACTION_CREATE" && Schema.is(Press)(data)) return yield* onPress(data, session);
       if (type === "GUILD_CREATE" && Schema.is(Guild)(data)) yield* onGuild(data);
-      // Other events are harmless to replay, so their number waits for the next commit.
+      // Other events are harmless to replay, so their sequence number is stored with the next commit.
       position &&= { ...position, session };
     }),
   };

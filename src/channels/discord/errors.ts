@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type ConnectionClosed,
   type DeliveryError,
   type DeliveryFailureKind,
@@ -39,7 +39,7 @@ const WRONG_TOKEN = "Discord says that the token is wrong. Reset it on the appli
 
 export const TURN_ON_CONTENT = "Turn on Message Content Intent on the application's Bot page, and restart.";
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (status === 401) return notSent("auth", WRONG_TOKEN);
   if (status < 400 || status >= 500 || !isRefusal(json)) return undefined;
   const { code = 0, retry_after: seconds } = json;
@@ -52,7 +52,7 @@ export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryErr
   return known ? notSent(known[0], message, { ...wait, missing: known[1] }) : statusFailure(status, message, wait);
 };
 
-/** Connecting again would only spend logins. */
+/** Close codes after which reconnecting would only use up the daily login allowance. */
 const FATAL_CLOSES: Readonly<Record<number, string>> = {
   4004: WRONG_TOKEN,
   4010: "Discord refused the shard.",
@@ -70,5 +70,5 @@ export const classifyClose = ({ code = 0 }: ConnectionClosed): DeliveryError | u
 /** After these, the session cannot be resumed. */
 export const endsSession = ({ code }: ConnectionClosed): boolean => code === 4003 || code === 4007 || code === 4009;
 
-/** The bot may not see it, or it is gone. Asking again would not help. */
-export const isOutOfReach = ({ kind }: DeliveryError): boolean => kind === "permission" || kind === "not_found";
+/** The bot lacks access, or the thing is gone. A retry would not help. */
+export const isInaccessible = ({ kind }: DeliveryError): boolean => kind === "permission" || kind === "not_found";

@@ -1,4 +1,5 @@
 // One connection to Discord's gateway: a resumed session where there is one, and otherwise a new one.
+import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Queue from "effect/Queue";
 import * as Redacted from "effect/Redacted";
@@ -33,13 +34,14 @@ export const makeSource = (
   parts: DispatcherParts,
 ): NonNullable<MessageReceiveAdapter["source"]> => {
   const { rest, state } = parts;
-  let fruitless = 0;
+  let failedResumes = 0;
 
   return Effect.fnUntraced(function* (context) {
     const dispatcher = yield* makeDispatcher(parts, context);
-    // The session is kept until another replaces it, so it is tried again if the fault was only the network's.
-    const givesUp = fruitless++ % (RESUMES_BEFORE_IDENTIFY + 1) === RESUMES_BEFORE_IDENTIFY;
-    const session = givesUp ? undefined : dispatcher.session();
+    // Every fourth failed resume tries a new session. The old one is kept until replaced, in case only the network was
+    // down.
+    const startsNewSession = failedResumes++ % (RESUMES_BEFORE_IDENTIFY + 1) === RESUMES_BEFORE_IDENTIFY;
+    const session = startsNewSession ? undefined : dispatcher.session();
     const entry = session ?? (yield* askToIdentify(rest, state));
     const { readsContent } = yield* rest.bot;
 
@@ -53,14 +55,14 @@ export const makeSource = (
     const heartbeat = yield* makeHeartbeat;
     const beat = Effect.suspend(() => socket.send({ op: OP.heartbeat, d: seq }));
 
-    // Events are handled apart from the reader, so that heartbeats are answered during a long backfill. The end of
-    // the connection queues behind them, so that all that came before it is stored.
+    // Events are handled on another fiber than the reader, so heartbeats are answered during a long backfill. A
+    // connection failure is queued behind them, so every event before it is stored.
     const work = yield* Queue.bounded<Effect.Effect<void, AdapterError>>(MAX_WAITING_EVENTS);
-    const endWith = (error: AdapterError): Effect.Effect<unknown> =>
-      work.offer(Effect.zipRight(sessionEnded ? dispatcher.forgetSession : Effect.void, Effect.fail(error)));
-    const alongside = (
+    const endWith = (cause: Cause.Cause<AdapterError>): Effect.Effect<unknown> =>
+      work.offer(Effect.zipRight(sessionEnded ? dispatcher.forgetSession : Effect.void, Effect.failCause(cause)));
+    const forkLoop = (
       loop: Effect.Effect<never, AdapterError, Scope.Scope>,
-    ): Effect.Effect<unknown, never, Scope.Scope> => Effect.forkScoped(Effect.catchAll(loop, endWith));
+    ): Effect.Effect<unknown, never, Scope.Scope> => Effect.forkScoped(Effect.catchAllCause(loop, endWith));
 
     const greeting: Effect.Effect<void, AdapterError> =
       "spend" in entry
@@ -80,12 +82,12 @@ export const makeSource = (
     const onFrame = (frame: Frame): Effect.Effect<unknown, AdapterError, Scope.Scope> => {
       switch (frame.op) {
         case OP.dispatch:
-          fruitless = 0;
+          failedResumes = 0;
           seq = frame.s ?? seq;
           return work.offer(dispatcher.handle(frame));
         case OP.hello:
           if (!isHello(frame.d)) return notSent("transient", "Discord's greeting could not be read");
-          return Effect.zipRight(alongside(heartbeat.run(frame.d.heartbeat_interval, beat)), greeting);
+          return Effect.zipRight(forkLoop(heartbeat.run(frame.d.heartbeat_interval, beat)), greeting);
         case OP.heartbeat:
           return beat;
         case OP.ack:
@@ -100,7 +102,7 @@ export const makeSource = (
       }
     };
 
-    yield* alongside(
+    yield* forkLoop(
       socket.run((frame) => Effect.zipRight(context.alive, isFrame(frame) ? onFrame(frame) : Effect.void)),
     );
     return yield* Effect.forever(Effect.flatten(work.take));

@@ -31,8 +31,8 @@ const actorOf = (user: User, self: string, member?: Member): MessageActor => ({
   isSelf: user.id === self,
 });
 
-/** Words for the kinds of message that have none. */
-const described = ({ sticker_items: [sticker] = [], poll, message_snapshots }: Message): string => {
+/** A text description of messages that have no text, such as stickers. */
+const describeContent = ({ sticker_items: [sticker] = [], poll, message_snapshots }: Message): string => {
   if (message_snapshots?.length) return ONLY_FORWARDED;
   if (sticker) return `[Sticker: ${sticker.name}]`;
   if (poll)
@@ -67,7 +67,7 @@ export const downloadAttachment = (
 export const fromMessage = (message: Message, target: MessageTarget, self: string): InboundEvent => {
   const { id, type = DEFAULT, referenced_message: replied } = message;
   if (type !== DEFAULT && type !== REPLY) return ignoredEvent(id, "a notice from Discord");
-  const text = message.content || described(message);
+  const text = message.content || describeContent(message);
   const unaddressed = text.replace(/<@!?(\d+)> ?/g, (mention, named) => (named === self ? "" : mention));
   const sender = actorOf(message.author, self, message.member);
   const snapshot = message.message_snapshots?.[0]?.message;

@@ -1,11 +1,18 @@
 import * as Effect from "effect/Effect";
-import { AccountHost, type ChannelDefinition, defineChannelMessageAdapter, Http, Sockets } from "../../sdk/index.js";
+import {
+  AccountHost,
+  type ChannelDefinition,
+  defineChannelMessageAdapter,
+  Http,
+  runInBackground,
+  Sockets,
+} from "../../sdk/index.js";
 import { makeRest } from "./api.js";
+import { makeChannelCache } from "./channelCache.js";
 import { DiscordConfig } from "./config.js";
 import { TURN_ON_CONTENT } from "./errors.js";
 import { makeSource } from "./gateway.js";
 import { downloadAttachment } from "./inbound.js";
-import { makePlaces } from "./places.js";
 import { MAX_TEXT_LENGTH, render } from "./render.js";
 import { makeLive, makeSend } from "./send.js";
 import { budgets, resolveTarget } from "./target.js";
@@ -34,9 +41,9 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
     const source = makeSource(config.token, yield* Sockets, {
       rest,
       state,
-      places: makePlaces(rest, state),
+      channelCache: makeChannelCache(rest, state),
       backfilled: new Map(),
-      inBackground: (request) => request.pipe(Effect.ignore, Effect.interruptible, Effect.forkIn(scope)),
+      inBackground: (request) => runInBackground("A Discord request", request, scope),
     });
     return {
       login: Effect.map(rest.login, (bot) => ({ identity: bot.id, warnings: bot.readsContent ? [] : [NO_CONTENT] })),

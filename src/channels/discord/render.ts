@@ -3,8 +3,8 @@ import { type Block, type MessageRenderAdapter, toCommonMark } from "../../sdk/i
 export const MAX_TEXT_LENGTH = 2000;
 const DEEPEST_HEADING = 3;
 
-/** Discord has no rules and few headings, and ends a code block at any three backticks, however long its fence. */
-const fitted = (block: Block): Block => {
+/** Discord has no horizontal rules and only three heading levels, and any three backticks end a code block. */
+const toSupportedBlock = (block: Block): Block => {
   switch (block.type) {
     case "rule":
       return { type: "paragraph", children: [{ type: "text", text: "───" }] };
@@ -13,14 +13,14 @@ const fitted = (block: Block): Block => {
     case "code":
       return { ...block, text: block.text.replace(/``(?=`)/g, "``\u200b") };
     case "quote":
-      return { ...block, blocks: block.blocks.map(fitted) };
+      return { ...block, blocks: block.blocks.map(toSupportedBlock) };
     case "list":
-      return { ...block, items: block.items.map((item) => ({ ...item, blocks: item.blocks.map(fitted) })) };
+      return { ...block, items: block.items.map((item) => ({ ...item, blocks: item.blocks.map(toSupportedBlock) })) };
     default:
       return block;
   }
 };
 
 export const render: MessageRenderAdapter = {
-  format: (document) => ({ text: toCommonMark(document.map(fitted), { tables: false }) }),
+  format: (document) => ({ text: toCommonMark(document.map(toSupportedBlock), { tables: false }) }),
 };

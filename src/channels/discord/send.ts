@@ -62,8 +62,8 @@ const receiptOf = ({ target, replyToId }: OutboundPart, id: string): PartReceipt
   replyToId,
 });
 
-/** History does not keep nonces, so once one has lapsed a part can only be known by its looks. */
-const findByLooks = Effect.fnUntraced(function* (
+/** History does not keep nonces, so after the nonce expires a part can only be found by its content. */
+const findByContent = Effect.fnUntraced(function* (
   rest: Rest,
   part: OutboundPart,
 ): Effect.fn.Return<Reconciliation, DeliveryError> {
@@ -103,7 +103,7 @@ const callIn = <A, I>(
 const routeOf = ({ platformMessageId = "" }: PartReceipt): string => path`/messages/${platformMessageId}`;
 
 export const makeSend = (rest: Rest, state: KeyValues): MessageSendAdapter => ({
-  // Short, so that several repeats fit into a nonce's life.
+  // Short, so that several retries fit before the nonce expires.
   timeoutMs: 15_000,
   send: (part) =>
     componentsOf(part.buttons, state).pipe(
@@ -111,7 +111,7 @@ export const makeSend = (rest: Rest, state: KeyValues): MessageSendAdapter => ({
         callIn(rest, part.target, { method: "POST", path: "/messages", body: bodyOf(part, components) }, WithId),
       ),
       Effect.map(({ id }) => receiptOf(part, id)),
-      // The nonce is known, and its message has been deleted since.
+      // Discord recognised the nonce, but that message has since been deleted.
       Effect.catchIf(
         (error) => part.inDoubt && error.missing === "message",
         () => Effect.succeed({ threadId: part.target.threadId }),
@@ -128,7 +128,7 @@ export const makeSend = (rest: Rest, state: KeyValues): MessageSendAdapter => ({
   delete: (target, of) => callIn(rest, target, { method: "DELETE", path: routeOf(of) }, Schema.Unknown),
   react: ({ target }, { messageId, emoji }) =>
     callIn(rest, target, { method: "PUT", path: path`/messages/${messageId}/reactions/${emoji}/@me` }, Schema.Unknown),
-  reconcileUnknownSend: (part) => findByLooks(rest, part),
+  reconcileUnknownSend: (part) => findByContent(rest, part),
 });
 
 export const makeLive = (rest: Rest): MessageLiveAdapter => ({

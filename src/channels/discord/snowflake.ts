@@ -8,7 +8,7 @@ export const Snowflake = Schema.String.pipe(Schema.pattern(/^\d{1,20}$/));
 
 export const timeOf = (id: string): number => Number(BigInt(id) >> TIME_SHIFT) + EPOCH_MS;
 
-/** The id after which come all that were made at this time or later. */
+/** The id to page after, to get everything created at this time or later. */
 export const idBefore = (time: number): string =>
   time <= EPOCH_MS ? "0" : String((BigInt(Math.floor(time) - EPOCH_MS) << TIME_SHIFT) - 1n);
 

@@ -55,8 +55,8 @@ const Written = Schema.Struct({ data: Schema.Struct({ reply_id: Text, comment_id
 const repliesPath = (token: string, commentId: string): string =>
   path`/drive/v1/files/${token}/comments/${commentId}/replies`;
 
-/** The notice holds no words. A comment's own are its first reply. */
-const wordsOf = Effect.fnUntraced(function* (
+/** The event holds no text. A comment's text is stored as its first reply. */
+const textOf = Effect.fnUntraced(function* (
   call: ApiClient,
   notice: CommentNotice,
 ): Effect.fn.Return<string | undefined, DeliveryError> {
@@ -80,7 +80,7 @@ const wordsOf = Effect.fnUntraced(function* (
   return undefined;
 });
 
-/** Fails when asking again may help, so that the notice is not acknowledged and comes again. */
+/** Fails when a retry may help, so that the event is not acknowledged and Feishu redelivers it. */
 export const readComment = (
   call: ApiClient,
   notice: CommentNotice,
@@ -96,7 +96,7 @@ export const readComment = (
     id: commentsOn({ type: meta.file_type, token: meta.file_token }),
     threadId: comment_id,
   } as const;
-  return wordsOf(call, notice).pipe(
+  return textOf(call, notice).pipe(
     Effect.filterOrFail(
       (text) => text !== undefined,
       () => notSent("transient", "A comment could not be read yet"),
@@ -141,7 +141,8 @@ export const writeComment = (
     }));
   const onWholeDocument = write(path`/drive/v1/files/${token}/comments`, { reply_list: { replies: [reply] } });
   if (threadId === undefined) return onWholeDocument;
-  // A comment on the whole document takes no replies: it is answered by another. The refusal has other causes too.
+  // A comment on the whole document cannot have replies, so it is answered with a new comment. This error has other
+  // causes too.
   return Effect.catchIf(write(repliesPath(token, threadId), reply), hasCode(BAD_COMMENT_PARAMETER), (error) =>
     Effect.flatMap(isOnWholeDocument(call, { type, token }, threadId), (whole) => (whole ? onWholeDocument : error)),
   );

@@ -1,13 +1,13 @@
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
-  answeredWith,
+  type ApiResponse,
   type DeliveryError,
   type DeliveryFailureKind,
+  errorPrefix,
   type FailureDetails,
+  hasErrorCode,
   maybeSent,
   notSent,
-  openingPhrase,
   parseRetryAfter,
   statusFailure,
 } from "../../sdk/index.js";
@@ -21,7 +21,7 @@ const CODES: ReadonlyArray<readonly [DeliveryFailureKind, ReadonlyArray<number>,
   ["rate_limit", [99991400], { scope: "account" }],
   ["rate_limit", [230020, 11232]],
   ["auth", [514, 10014, 10015, 20005, 20013, 99991661, 99991663, 99991664, 99991665, 99991668, 99991671]],
-  // A comment that is forbidden, fails review or is one too many, and the month's calls being used up.
+  // A comment that is forbidden, fails review or exceeds a limit; or the monthly API quota is used up.
   ["permission", [1069303, 1069306, 1069308, 99991403]],
   [
     "permission",
@@ -39,23 +39,23 @@ const CODES: ReadonlyArray<readonly [DeliveryFailureKind, ReadonlyArray<number>,
 /** An earlier request with this uuid is still being worked on. */
 const IN_PROGRESS = 230049;
 
-/** A comment's "fail", which is a 400 but no refusal. */
+/** A comment's generic "fail". It comes as a 400, but does not prove that nothing was posted. */
 const COMMENT_FAULT = 1069301;
 
 /** Feishu's own faults have many codes, come with any status, and do not say whether the work was done. */
 const INTERNAL = /^internal (\w+ )?(error|timeout)/i;
 
-/** From a token's request, this is a malformed app id. From any other, it is that request's fault alone. */
+/** From a token request, this means a malformed app id. From any other request, only that request is at fault. */
 const INVALID_PARAMETER = 10003;
 
 const CHECK_CREDENTIALS = "Check appId and appSecret, and apiUrl for Lark.";
 
-export const hasCode = answeredWith("Feishu");
+export const hasCode = hasErrorCode("Feishu");
 
 /** The code decides: a refusal can come with HTTP 200, and a rate limit with 400. */
-export const classify = ({ status, json, headers, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, headers, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (!isAnswer(json) || json.code === 0) return undefined;
-  const message = `Feishu answered ${json.code}: ${openingPhrase(json.msg)}`;
+  const message = `Feishu answered ${json.code}: ${errorPrefix(json.msg)}`;
   if ([IN_PROGRESS, COMMENT_FAULT].includes(json.code) || INTERNAL.test(json.msg ?? "")) return maybeSent(message);
   const wait = { retryAfterMs: parseRetryAfter(headers["x-ogw-ratelimit-reset"], 0) ?? retryAfterMs };
   const [kind, , details] = CODES.find(([, codes]) => codes.includes(json.code)) ?? [];
@@ -65,7 +65,7 @@ export const classify = ({ status, json, headers, retryAfterMs }: ApiAnswer): De
 };
 
 /** For the calls that carry the app's own secret. */
-export const classifyLogin = (answer: ApiAnswer): DeliveryError | undefined => {
+export const classifyLogin = (answer: ApiResponse): DeliveryError | undefined => {
   const error = classify(answer);
   return error && hasCode([INVALID_PARAMETER])(error)
     ? notSent("auth", `${error.message}. ${CHECK_CREDENTIALS}`)

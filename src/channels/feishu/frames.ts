@@ -5,7 +5,7 @@ import protobuf from "protobufjs/light.js";
 export const CONTROL = 0;
 
 export interface Frame {
-  /** 64 bits each, and only ever handed back. */
+  /** 64-bit values that are only echoed back. */
   readonly SeqID: unknown;
   readonly LogID: unknown;
   readonly service: number;
@@ -44,7 +44,7 @@ export const headerOf = ({ headers }: Frame, name: string): string | undefined =
 /** An event whose pieces never all came is not acknowledged, and so is sent again whole. */
 const MAX_UNFINISHED = 16;
 
-/** Takes each frame of an event, and gives the event's text with the last. */
+/** Collects an event's frames, and returns its text when the last one arrives. */
 export const makeAssembler = (): ((frame: Frame) => string | undefined) => {
   const unfinished = new Map<string | undefined, Map<number, Uint8Array>>();
   return (frame) => {

@@ -72,7 +72,7 @@ const FILES = new Map<string, AttachmentKind>([
   ["media", "video"],
 ]);
 
-const wordsOf = ({ text, title, content = [] }: Content): string => {
+const textOf = ({ text, title, content = [] }: Content): string => {
   const rows = content.map((row) =>
     row
       .map((one) => (one.tag === "at" ? one.user_id : one.href ? `${one.text} (${one.href})` : one.text) ?? "")
@@ -93,7 +93,7 @@ const attachmentsOf = (messageId: string, type: string, content: Content): Reado
 const fromMessage = ({ sender, message }: typeof Received.Type, botId: string): InboundEvent => {
   // One message can come again under a new event id.
   const { message_id: id, content } = message;
-  const words = wordsOf(content);
+  const words = textOf(content);
   const attachments = attachmentsOf(id, message.message_type, content);
   if (words === "" && attachments.length === 0) return ignoredEvent(id, "content that is not read");
   const mentions = message.mentions ?? [];
@@ -112,7 +112,7 @@ const fromMessage = ({ sender, message }: typeof Received.Type, botId: string): 
       target: {
         kind: message.chat_type === "p2p" ? "direct" : "group",
         id: message.chat_id,
-        // A topic is written to by answering its first message. A mere chain of replies has no thread id.
+        // To post in a topic, reply to its first message. A plain reply chain has no thread id.
         threadId: message.thread_id ? message.root_id || id : undefined,
       },
       sender: {

@@ -19,7 +19,9 @@ const Found = Schema.Struct({
   data: Schema.Struct({ items: Schema.Array(Schema.Struct({ chat_id: Schema.String })) }),
 });
 
-/** A reply goes to whichever chat holds the message that it answers, so an id from a caller is checked first. */
+/**
+ * A reply goes to the chat that holds the quoted message, so a caller's message id is first checked against the target.
+ */
 const checkAnchor = (
   call: ApiClient,
   { target, message }: OutboundPart,

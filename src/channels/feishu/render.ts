@@ -1,4 +1,4 @@
-// A part is kept in each form that it may need: plain as its text, and Markdown and a post's rows as its data.
+// A part is stored in every form that it may need: plain in `text`, and as Markdown and post rows in `data`.
 import {
   type MarkdownDocument,
   type MessageButton,
@@ -37,8 +37,8 @@ const STYLES: Partial<Record<StyledSpan["style"], string>> = {
 
 const withoutMentions = (text: string): string => text.replace(/<(?=\/?(?:at|person)\b)/gi, `<${GAP}`);
 
-/** Even a text message reads a few tags, and Markdown's links. */
-export const inert = (text: string): string =>
+/** Feishu parses some tags and Markdown links even in a text message, so they are broken up. */
+export const neutralizeTags = (text: string): string =>
   withoutMentions(text)
     .replace(/<(?=\/?[bius]>)/gi, `<${GAP}`)
     .replaceAll("](", `]${GAP}(`);
@@ -87,7 +87,7 @@ export const makeRender = ({ render }: FeishuConfig): MessageRenderAdapter => ({
   measure: ({ text, data }, target) => {
     if (documentOf(target.id)) return (text.length / MAX_COMMENT_LENGTH) * MAX_CONTENT_BYTES;
     const { markdown, rows } = data as Forms;
-    return Math.max(wireBytes(inert(text)), wireBytes(markdown), wireBytes(rows));
+    return Math.max(wireBytes(neutralizeTags(text)), wireBytes(markdown), wireBytes(rows));
   },
   decorate: (document, message) => (isSpoken(message) ? [] : document),
 });
@@ -95,7 +95,7 @@ export const makeRender = ({ render }: FeishuConfig): MessageRenderAdapter => ({
 const formsOf = ({ data }: OutboundPart): Forms => data as Forms;
 export const markdownOf = (part: OutboundPart): string => formsOf(part).markdown;
 
-/** A press says only which chat it came from, so the button remembers the rest. */
+/** A press reports only the chat, so the button's value carries the chat kind and thread. */
 const toButton = (button: MessageButton, { kind, threadId }: MessageTarget): object => ({
   tag: "button",
   text: { tag: "plain_text", content: button.label },
@@ -127,7 +127,7 @@ export const typeFor = (part: OutboundPart, render: FeishuConfig["render"]): Tex
 
 export const contentOf = (part: OutboundPart, type: TextType): string => {
   if (type === "interactive") return cardOf(part);
-  const text = inert(part.text);
+  const text = neutralizeTags(part.text);
   return JSON.stringify(
     type === "text" ? { text } : { zh_cn: { content: formsOf(part).rows ?? [[{ tag: "text", text }]] } },
   );

@@ -14,7 +14,7 @@ import { writeComment } from "./comments.js";
 import type { FeishuConfig } from "./config.js";
 import { type Content, isSpoken, upload } from "./media.js";
 import { post } from "./post.js";
-import { contentOf, inert, typeFor } from "./render.js";
+import { contentOf, neutralizeTags, typeFor } from "./render.js";
 import { documentOf } from "./target.js";
 
 export const UUID_WINDOW_MS = 60 * 60_000;
@@ -40,12 +40,12 @@ const REACTIONS = new Map(
 const inChat = <A>({ id }: MessageTarget, action: Effect.Effect<A, DeliveryError>): Effect.Effect<A, DeliveryError> =>
   documentOf(id) ? notSent("permission", "A comment can be written, and not changed or reacted to") : action;
 
-/** A voice note that stands for its message's text, and is refused, must not take the words with it. */
-const wordsInstead = ({ message }: OutboundPart, error: DeliveryError): Effect.Effect<Content, DeliveryError> =>
+/** If a voice note that replaces the message's text is refused, the text is sent instead. */
+const sendTextInstead = ({ message }: OutboundPart, error: DeliveryError): Effect.Effect<Content, DeliveryError> =>
   isSpoken(message) && isFinal(error)
     ? Effect.as(Effect.logWarning(`A voice note was refused, and its words go as text: ${error.message}`), {
         msg_type: "text",
-        content: JSON.stringify({ text: inert(message.body.text) }),
+        content: JSON.stringify({ text: neutralizeTags(message.body.text) }),
       })
     : error;
 
@@ -57,7 +57,7 @@ export const makeSend = (call: ApiClient, { render }: FeishuConfig): MessageSend
     if (document) return writeComment(call, part, document);
     if (part.attachment && part.content) {
       return upload(call, part.attachment, part.content).pipe(
-        Effect.catchAll((error) => wordsInstead(part, error)),
+        Effect.catchAll((error) => sendTextInstead(part, error)),
         Effect.flatMap((content) => post(call, part, content)),
       );
     }

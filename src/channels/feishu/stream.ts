@@ -36,7 +36,8 @@ export const makeStream = (call: ApiClient, cancel: NativeStream["cancel"]): Nat
   ): Effect.fn.Return<PartReceipt, DeliveryError> {
     const card = stream.raw as Card;
     const age = (yield* Clock.currentTimeMillis) - card.createdAt;
-    // By the clock, so that it rises across lost answers and restarts, and a late draft cannot undo the final.
+    // Based on the clock, so it keeps rising across lost responses and restarts, and a late draft cannot replace the
+    // final.
     const sequence = Math.max(card.sequence + 1, age);
     const put = (suffix: string, content: object): Effect.Effect<unknown, DeliveryError> =>
       call(

@@ -7,7 +7,7 @@ export interface DocumentRef {
 
 export const commentsOn = ({ type, token }: DocumentRef): string => `comment:${type}:${token}`;
 
-/** The document whose comments a target is, if it is no chat. */
+/** The document that a target names, if it is a comment thread and not a chat. */
 export const documentOf = (id: string): DocumentRef | undefined => {
   const [, type, token] = /^comment:([a-z]+):(\w+)$/.exec(id) ?? [];
   return type === undefined || token === undefined ? undefined : { type, token };

@@ -14,7 +14,7 @@ import {
 import { toEvent } from "./inbound.js";
 
 const isSealed = Schema.is(Schema.Struct({ encrypt: Schema.String }));
-/** Its text is given back to whoever sends it, so it may be nothing but an id. */
+/** The challenge is echoed to whoever sends it, so it may only look like an id. */
 const isChallenge = Schema.is(
   Schema.Struct({
     type: Schema.Literal("url_verification"),

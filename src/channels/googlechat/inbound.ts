@@ -78,7 +78,9 @@ const actorOf = ({ name, displayName, email, type }: typeof User.Type): MessageA
   isBot: type === "BOT",
 });
 
-/** Every message has a thread. In a space the answer joins it; in a chat, only if the message was itself a reply. */
+/**
+ * Every message has a thread. In a space the answer joins it; in a direct chat, only if the message was itself a reply.
+ */
 const targetOf = ({ space, message }: Payload): MessageTarget => {
   const direct = space.spaceType === undefined ? space.type === "DM" : space.spaceType === "DIRECT_MESSAGE";
   const threaded = message.threadReply || !(direct || space.spaceThreadingState === "UNTHREADED_MESSAGES");
@@ -118,7 +120,7 @@ const fromMessage = (payload: Payload): InboundEvent => {
   };
 };
 
-/** `bodyKey` stands in for the key of an event that has no id. */
+/** `bodyKey` is the dedupe key for an event that has no id. */
 export const toEvent = (raw: unknown, bodyKey: string): InboundEvent =>
   decodeEvent(Event, bodyKey, raw, (event) => {
     const { type, space, message, chat } = event;

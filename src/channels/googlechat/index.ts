@@ -29,7 +29,7 @@ const googleChat: ChannelDefinition<GoogleChatConfig, typeof GoogleChatConfig.En
     threads: { reply: false, nativeThread: true },
     interactive: { buttons: true },
     live: { edit: true, delete: true, intervalMs: 2000 },
-    // Google states no window for a request id, but a message's own id is taken for as long as the message is kept.
+    // Google states no window for a request id, but a client-assigned message id stays taken while the message exists.
     delivery: { keyWindowMs: 24 * 60 * 60_000 },
     origin: "registry",
   },

@@ -1,15 +1,15 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
   type ApiClient,
+  type ApiResponse,
   type DeliveryError,
+  errorPrefix,
   type MessageButton,
   type MessageSendAdapter,
   missingIs,
   notSent,
   type OutboundPart,
-  openingPhrase,
   type PartReceipt,
   shortKey,
   statusFailure,
@@ -22,9 +22,9 @@ type Posted = typeof Posted.Type;
 
 const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ message: Schema.String }) }));
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined =>
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined =>
   status >= 400 && isRefusal(json)
-    ? statusFailure(status, `Google Chat answered ${status}: ${openingPhrase(json.error.message)}`, { retryAfterMs })
+    ? statusFailure(status, `Google Chat answered ${status}: ${errorPrefix(json.error.message)}`, { retryAfterMs })
     : undefined;
 
 const nameOf = ({ platformMessageId: name = "" }: PartReceipt): Effect.Effect<string, DeliveryError> =>
@@ -67,7 +67,7 @@ export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdap
       },
       Posted,
     ).pipe(
-      // The request id has been forgotten, but the message's own id is taken: it exists, and answers to that id.
+      // The request id has expired but the client-assigned message id is taken, so the message exists under that id.
       Effect.catchIf(
         (error) => error.kind === "conflict" && part.inDoubt,
         () => Effect.orElseSucceed(api({ method: "GET", path: `/v1/${alias}` }, Posted), () => ({ name: alias })),

@@ -14,6 +14,7 @@ import {
   type MessageReceiveAdapter,
   notSent,
   type OwnMessages,
+  withPings,
 } from "../../sdk/index.js";
 import type { IMessageConfig } from "./config.js";
 import { readAttachment } from "./files.js";
@@ -33,13 +34,15 @@ const newestRow = Effect.fnUntraced(function* (rpc: JsonRpc): Effect.fn.Return<n
   return row?.id ?? BEFORE_ALL_ROWS;
 });
 
-/** In a group, the account's own messages bear its own handle or none. In a direct chat they bear the other's. */
+/**
+ * In a group, the account's own messages have its own handle or none. In a direct chat they have the other person's.
+ */
 const quoteOf = (message: Message): MessageQuote | undefined => {
   const { thread_originator_guid: messageId, reply_to_text: text, reply_to_sender: author } = message;
   if (!messageId || text === undefined) return undefined;
   const sender =
     author && author !== message.destination_caller_id ? { id: author.toLowerCase() } : { id: "me", isSelf: true };
-  return { messageId, text: AppleMessages.wordsOf(text), sender };
+  return { messageId, text: AppleMessages.textOf(text), sender };
 };
 
 const toEvent = (message: Message, config: IMessageConfig, connectedAt: number): InboundEvent => {
@@ -86,17 +89,10 @@ export const makeReceive = (
     );
     yield* current.hold(rpc);
     yield* context.ready;
-    yield* listChats(rpc, 1).pipe(
-      Effect.zipRight(context.alive),
-      Effect.ignore,
-      Effect.delay(PING_MS),
-      Effect.forever,
-      Effect.forkScoped,
-    );
 
     const read = (message: { readonly id: number }): InboundEvent =>
       own.flagEcho(decodeEvent(Message, `row:${message.id}`, message, (it) => toEvent(it, config, connectedAt)));
-    while (true) {
+    const readBatch = Effect.gen(function* () {
       const batch = yield* rpc.notifications;
       const rows = batch.flatMap(({ method, params }) =>
         method === "message" && hasRow(params) ? params.message : [],
@@ -106,6 +102,7 @@ export const makeReceive = (
       if (batch.some(({ method }) => method === "error")) {
         return yield* notSent("transient", "imsg stopped watching the Messages database");
       }
-    }
+    });
+    return yield* withPings(PING_MS, Effect.zipRight(listChats(rpc, 1), context.alive), Effect.forever(readBatch));
   }),
 });

@@ -44,7 +44,9 @@ export type Message = typeof Message.Type;
 const Chat = Schema.Struct({ id: Schema.Int, identifier: Text, guid: Text });
 const Chats = Schema.Struct({ chats: Schema.Array(Chat) });
 
-/** imsg serves one request at a time, so any may wait behind a slow send. The core cuts a send short itself. */
+/**
+ * imsg serves one request at a time, so any call may wait behind a slow send. The core applies its own send timeout.
+ */
 export const CALL_TIMEOUT_MS = 20 * 60_000;
 
 const classify = ({ data }: RpcError): DeliveryError | undefined => {

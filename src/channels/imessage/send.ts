@@ -26,7 +26,7 @@ const post = (rpc: JsonRpc, part: OutboundPart): Effect.Effect<PartReceipt, Deli
     const params = {
       ...(target.nativeChannelId ? { chat_guid: target.nativeChannelId } : { to: target.id, service: "imessage" }),
       ...(attachment && content ? { file: yield* stage(attachment, content) } : { text: part.text }),
-      // Left to choose, imsg tries its bridge and then sends again by AppleScript.
+      // By default imsg tries its bridge and then resends by AppleScript, which could duplicate the message.
       transport: "applescript",
     };
     const { guid } = yield* rpc.call("send", params, Sent, CALL_TIMEOUT_MS);
@@ -51,7 +51,7 @@ const sentTo = Effect.fnUntraced(function* (
     .filter((row) => row.is_from_me)
     .map((row) => ({
       id: row.guid,
-      text: AppleMessages.wordsOf(row.text),
+      text: AppleMessages.textOf(row.text),
       timestamp: row.created_at.getTime(),
       hasFile: Boolean(row.attachments?.length),
     }));

@@ -1,7 +1,7 @@
 import { type DeliveryError, type DeliveryFailureKind, notSent } from "../../sdk/index.js";
 import type { Line } from "./line.js";
 
-/** In our own words, because a server's can quote the message. */
+/** Our own wording, because a server's error text can quote the message. */
 const REFUSALS: Readonly<Record<string, readonly [DeliveryFailureKind, string]>> = {
   263: ["rate_limit", "the server is busy"],
   401: ["not_found", "nobody by that name is online"],
@@ -24,7 +24,7 @@ const REFUSALS: Readonly<Record<string, readonly [DeliveryFailureKind, string]>>
 };
 
 /** These name no target. */
-const ABOUT_THE_LINE = ["263", "412", "417"];
+const ERRORS_WITHOUT_TARGET = ["263", "412", "417"];
 const RATE_LIMIT_WAIT_MS = 30_000;
 
 /** The refusal among the replies to a command for `target`, if there is one. */
@@ -34,7 +34,7 @@ export const refusalIn = (
   same: (a: string, b: string) => boolean,
 ): DeliveryError | undefined => {
   const refusal = replies.find(({ verb, params }) => {
-    if (verb === "FAIL" || ABOUT_THE_LINE.includes(verb)) return true;
+    if (verb === "FAIL" || ERRORS_WITHOUT_TARGET.includes(verb)) return true;
     return (/^[459]\d\d$/.test(verb) || Object.hasOwn(REFUSALS, verb)) && same(params[1] ?? "", target);
   });
   if (refusal === undefined) return undefined;

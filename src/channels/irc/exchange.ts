@@ -7,10 +7,12 @@ import { command, type Line } from "./line.js";
 import type { Wire } from "./wire.js";
 
 export interface Exchange {
-  /** Sends a command, and gives the replies once the server has dealt with it. There may be others' lines among them. */
+  /**
+   * Sends a command, and returns the lines received until the server has handled it. Unrelated lines may be among them.
+   */
   readonly ask: (line: Line) => Effect.Effect<ReadonlyArray<Line>, DeliveryError>;
   /** For the reader to call with every line. */
-  readonly hear: (line: Line) => Effect.Effect<unknown>;
+  readonly onLine: (line: Line) => Effect.Effect<unknown>;
 }
 
 interface Open {
@@ -24,7 +26,7 @@ type Answer = (id: string, replies: ReadonlyArray<Line>) => Effect.Effect<unknow
 
 interface Method {
   readonly send: (id: string, line: Line) => Effect.Effect<void, DeliveryError>;
-  readonly hear: Exchange["hear"];
+  readonly onLine: Exchange["onLine"];
 }
 
 /** IRCv3: the reply, or a batch of them, carries the command's label. */
@@ -32,7 +34,7 @@ const byLabel = (wire: Wire, answer: Answer): Method => {
   const batches = new Map<string, Open>();
   return {
     send: (label, line) => wire.send({ ...line, tags: { ...line.tags, label } }),
-    hear: (line) => {
+    onLine: (line) => {
       const { label, batch } = line.tags;
       const reference = line.verb === "BATCH" ? (line.params[0] ?? "") : "";
       const closed = reference.startsWith("-") ? batches.get(reference.slice(1)) : undefined;
@@ -59,10 +61,10 @@ const byPing = (wire: Wire, answer: Answer): Method => {
         const ping = Effect.mapError(wire.send(command("PING", id)), ({ message }) => maybeSent(message));
         return Effect.zipRight(wire.send(line), ping);
       }).pipe(inTurn),
-    hear: (line) => {
+    onLine: (line) => {
       const done = line.verb === "PONG" ? open.findIndex(({ id }) => id === line.params.at(-1)) : -1;
       if (done < 0) return Effect.succeed(open[0]?.replies.push(line));
-      // Any before it were given up before their PING was written.
+      // Earlier commands were abandoned before their PING was written.
       const ended = open.splice(0, done + 1);
       return answer(
         line.params.at(-1) ?? "",
@@ -78,10 +80,10 @@ export const makeExchange = (
 ): Effect.Effect<Exchange, never, Scope.Scope> =>
   Effect.map(makeCorrelator<ReadonlyArray<Line>>(), (correlator) => {
     const labelled = capabilities.has("labeled-response") && capabilities.has("batch");
-    const { send, hear } = (labelled ? byLabel : byPing)(wire, correlator.answer);
+    const { send, onLine } = (labelled ? byLabel : byPing)(wire, correlator.answer);
     let asked = 0;
     return {
-      hear,
+      onLine,
       ask: (line) =>
         Effect.suspend(() => {
           const id = `w${++asked}`;

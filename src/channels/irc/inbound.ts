@@ -34,7 +34,7 @@ const addressing = (text: string, presence: Presence): { mentioned: boolean; tex
   };
 };
 
-/** `visited` says whether an earlier connection was in a channel, so that what it plays back may have been missed. */
+/** `visited` says whether an earlier connection joined a channel. If so, its playback may hold missed messages. */
 export const toEvent = (
   line: Line,
   serial: string,

@@ -10,7 +10,7 @@ import { ANSWER_TIMEOUT_MS } from "./exchange.js";
 import { lowerCase, resolveTarget } from "./names.js";
 import { sendLine } from "./send.js";
 import { runSession, type Session } from "./session.js";
-import { MAX_LINE_BYTES, relayedBytes, roomyMask, toIrcText } from "./text.js";
+import { MAX_LINE_BYTES, relayedBytes, toIrcText, worstCaseMask } from "./text.js";
 
 const irc: ChannelDefinition<IrcConfig, typeof IrcConfig.Encoded> = defineChannelMessageAdapter({
   id: "irc",
@@ -41,7 +41,7 @@ const irc: ChannelDefinition<IrcConfig, typeof IrcConfig.Encoded> = defineChanne
       receive: { source: (context) => runSession(config, sockets, offer, context) },
       render: {
         format: (document) => ({ text: toIrcText(document) }),
-        measure: ({ text }, { id }) => relayedBytes(roomyMask(config.nick, latest?.presence.self()), id, text),
+        measure: ({ text }, { id }) => relayedBytes(worstCaseMask(config.nick, latest?.presence.self()), id, text),
       },
       resolveTarget,
       budgets: () => [{ key: "connection", intervalMs: config.lineInterval, burst: config.lineBurst }],

@@ -1,10 +1,10 @@
 import type { MessageTarget } from "../../sdk/index.js";
 
-// Neither admits a comma or a mask, with which one line would reach many people.
+// Neither pattern allows a comma or a mask, which would send one line to many people.
 export const NICK = /^[\p{L}[\]\\`_^{|}][\p{L}\p{N}[\]\\`_^{|}-]{0,49}$/u;
 export const CHANNEL = /^[#&][^\s,*?\p{Cc}]{0,64}$/u;
 
-/** The folding that every server agrees on, and so the one for ids that are stored. */
+/** The case folding that all servers share, used for stored ids. */
 export const lowerCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 /** Folds a name as a server with this CASEMAPPING does. */

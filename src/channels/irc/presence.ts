@@ -1,4 +1,4 @@
-// Who and where the bot is on one connection, kept current from the lines that go by.
+// The bot's mask and joined channels on one connection, updated from incoming lines.
 import { type Line, type Mask, parseMask } from "./line.js";
 import { fold } from "./names.js";
 import type { Welcome } from "./register.js";
@@ -10,7 +10,7 @@ export interface Presence {
   readonly isIn: (channel: string) => boolean;
   /** The line was said before the bot was there, and is being played back. */
   readonly isReplay: (line: Line) => boolean;
-  readonly hear: (line: Line) => void;
+  readonly onLine: (line: Line) => void;
 }
 
 const REPLAY_BATCHES = ["chathistory", "znc.in/playback"];
@@ -24,7 +24,7 @@ export const makePresence = ({ nick, supports, capabilities }: Welcome): Presenc
   const replays = new Set<string>();
   let self: Mask = { nick, user: "", host: "" };
 
-  const hear = ({ verb, source, tags, params: [first = "", second = ""] }: Line): void => {
+  const onLine = ({ verb, source, tags, params: [first = "", second = ""] }: Line): void => {
     if (verb === "BATCH" && REPLAY_BATCHES.includes(second)) replays.add(first.slice(1));
     else if (verb === "BATCH") replays.delete(first.slice(1));
     else if (verb === "KICK" && same(second, self.nick)) channels.delete(folded(first));
@@ -43,7 +43,7 @@ export const makePresence = ({ nick, supports, capabilities }: Welcome): Presenc
   return {
     self: () => self,
     same,
-    hear,
+    onLine,
     isIn: (channel) => channels.has(folded(channel)),
     isReplay: ({ tags, params }) =>
       capabilities.has("batch")

@@ -11,7 +11,7 @@ export interface Welcome {
   readonly capabilities: ReadonlySet<string>;
   /** What the server said in ISUPPORT. */
   readonly supports: ReadonlyMap<string, string>;
-  /** Lines that came early and are the session's to read. */
+  /** Lines that arrived during registration, for the session to handle. */
   readonly early: ReadonlyArray<Line>;
 }
 
@@ -50,7 +50,7 @@ const refusalIn = ({ verb }: Line): DeliveryError | undefined => {
 
 const saslPlain = ({ account, password }: NonNullable<IrcConfig["sasl"]>): ReadonlyArray<Line> => {
   const encoded = Buffer.from(`${account}\0${account}\0${Redacted.value(password)}`).toString("base64");
-  // A full chunk promises another, so an exact multiple ends with an empty one.
+  // A full chunk means that more follow, so an exact multiple ends with an empty chunk.
   return Array.from({ length: Math.floor(encoded.length / SASL_CHUNK) + 1 }, (_, index) =>
     command("AUTHENTICATE", encoded.slice(index * SASL_CHUNK, (index + 1) * SASL_CHUNK) || "+"),
   );
@@ -109,7 +109,7 @@ export const register = (wire: Wire, config: IrcConfig): Effect.Effect<Welcome, 
         case "433":
         case "437":
           if (++taken > SPARE_NICKS) return yield* notSent("conflict", `The nickname ${config.nick} is in use`);
-          // It stays as long as it was, since it may be as long as the server allows.
+          // The length stays the same, since the nickname may already be at the server's limit.
           yield* wire.send(command("NICK", config.nick.replace(/(?<=.{8}).$|$/u, String(taken))));
           break;
         case "001":

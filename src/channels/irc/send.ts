@@ -7,7 +7,7 @@ import type { Session } from "./session.js";
 import { MAX_LINE_BYTES, relayedBytes } from "./text.js";
 
 export const sendLine = Effect.fnUntraced(function* (
-  { presence, hasTags, ask, enter, checkAsker }: Session,
+  { presence, hasTags, ask, enter, checkRecipient }: Session,
   part: OutboundPart,
 ): Effect.fn.Return<PartReceipt, DeliveryError> {
   const { target, text, replyToId: quoted } = part;
@@ -16,8 +16,8 @@ export const sendLine = Effect.fnUntraced(function* (
   // A line of nothing but control codes has nothing left to show.
   if (text === "") return {};
   yield* Effect.mapError(enter(checked.id), beforeSend);
-  yield* checkAsker(part);
-  // The server would cut it short without a word. Refused, it is split again for the mask as it is now.
+  yield* checkRecipient(part);
+  // The server would silently truncate it. Refusing makes the core split it again for the current mask.
   if (relayedBytes(presence.self(), checked.id, text) > MAX_LINE_BYTES) {
     return yield* notSent("invalid_payload", "The line is too long for the bot's present mask");
   }

@@ -11,7 +11,6 @@ import {
   type SocketsService,
   type SourceContext,
 } from "../../sdk/index.js";
-import { type CheckAsker, makeCheckAsker } from "./asker.js";
 import type { IrcConfig } from "./config.js";
 import { refusalIn } from "./errors.js";
 import { type Exchange, makeExchange } from "./exchange.js";
@@ -19,6 +18,7 @@ import { toEvent } from "./inbound.js";
 import { command, type Line, parseMask } from "./line.js";
 import { lowerCase } from "./names.js";
 import { makePresence, type Presence } from "./presence.js";
+import { type CheckRecipient, makeCheckRecipient } from "./recipient.js";
 import { register } from "./register.js";
 import { makeWire } from "./wire.js";
 
@@ -28,7 +28,7 @@ export interface Session {
   readonly ask: Exchange["ask"];
   /** Joins a listed channel that the bot is not in. It does nothing for any other target. */
   readonly enter: (target: string) => Effect.Effect<void, DeliveryError>;
-  readonly checkAsker: CheckAsker;
+  readonly checkRecipient: CheckRecipient;
 }
 
 const HEARTBEAT_MS = 90_000;
@@ -56,26 +56,26 @@ export const runSession = Effect.fnUntraced(function* (
   const wire = makeWire(yield* sockets.tcp({ host, port, tls, ca }));
   const welcome = yield* register(wire, config);
   const presence = makePresence(welcome);
-  const { ask, hear } = yield* makeExchange(wire, welcome.capabilities);
+  const { ask, onLine } = yield* makeExchange(wire, welcome.capabilities);
   const enter = makeEnter(config, presence, ask);
-  const checkAsker = makeCheckAsker(ask, presence);
+  const checkRecipient = makeCheckRecipient(ask, presence);
   const heartbeat = yield* makeHeartbeat;
   const connectionId = `${yield* Clock.currentTimeMillis}-${yield* Random.nextIntBetween(0, 2 ** 30)}`;
   let received = 0;
 
-  // The cursor lists the channels whose first playback is over. Without the store, all playback is history.
+  // The cursor lists the channels whose first playback is over. If the store is down, all playback counts as history.
   const visited = new Set((yield* Effect.orElseSucceed(context.cursor, () => undefined))?.split(" ").filter(Boolean));
   const cursor = (): string => [...visited].join(" ");
 
   const handle = Effect.fnUntraced(function* (line: Line): Effect.fn.Return<void, AdapterError> {
-    presence.hear(line);
+    presence.onLine(line);
     yield* heartbeat.acknowledge;
     if (line.verb === "PRIVMSG" && !presence.same(parseMask(line.source).nick, presence.self().nick)) {
       const now = yield* Clock.currentTimeMillis;
       const event = toEvent(line, `${connectionId}-${++received}`, now, presence, (name) => visited.has(name));
       yield* context.accept([event], cursor());
     }
-    yield* hear(line);
+    yield* onLine(line);
   });
   const read = Effect.zipRight(
     Effect.forEach(welcome.early, handle),
@@ -94,7 +94,7 @@ export const runSession = Effect.fnUntraced(function* (
   const beat = Effect.suspend(() =>
     Effect.zipRight(
       wire.send(command("PING", "alive")),
-      // After a lost connection, the nickname is often held for a while by the bot's own ghost.
+      // After a lost connection, the bot's old session often holds the nickname for a while.
       presence.same(presence.self().nick, config.nick) ? Effect.void : wire.send(command("NICK", config.nick)),
     ),
   );
@@ -104,7 +104,7 @@ export const runSession = Effect.fnUntraced(function* (
     if (botMode) yield* wire.send(command("MODE", welcome.nick, `+${botMode}`));
     // Each waits for the server's answer, so a long list cannot flood it.
     for (const entry of config.channels) yield* join(typeof entry === "string" ? entry : entry.name);
-    yield* offer({ presence, ask, enter, checkAsker, hasTags: welcome.capabilities.has("message-tags") });
+    yield* offer({ presence, ask, enter, checkRecipient, hasTags: welcome.capabilities.has("message-tags") });
     yield* context.ready;
     return yield* heartbeat.run(HEARTBEAT_MS, beat);
   });

@@ -2,7 +2,7 @@
 import { type Dialect, type MarkdownDocument, toMarkup } from "../../sdk/index.js";
 import type { Mask } from "./line.js";
 
-/** 512 bytes less CRLF. It binds the line as others receive it, with the sender's mask in front. */
+/** 512 bytes less CRLF. The limit applies to the line as others receive it, with the sender's mask in front. */
 export const MAX_LINE_BYTES = 510;
 
 const DIALECT: Dialect = {
@@ -26,8 +26,8 @@ export const relayedBytes = ({ nick, user, host }: Mask, target: string, text: s
 
 const longer = (a: string, b = ""): string => (Buffer.byteLength(b) > Buffer.byteLength(a) ? b : a);
 
-/** A line is cut when it is accepted and may be sent under another mask, so room is left for a long one. */
-export const roomyMask = (nick: string, seen: Mask | undefined): Mask => ({
+/** Text is split when it is accepted and may be sent under another mask, so room is left for a long mask. */
+export const worstCaseMask = (nick: string, seen: Mask | undefined): Mask => ({
   nick: longer(`${nick}1`, seen?.nick),
   user: longer("u".repeat(11), seen?.user),
   host: longer("h".repeat(64), seen?.host),

@@ -1,4 +1,4 @@
-// One part as a LINE message object. What LINE cannot show is refused here, and the core then says it in words.
+// Builds the LINE message object for one part. What LINE cannot show is refused here, and the core falls back to text.
 import * as Either from "effect/Either";
 import { type DeliveryError, type MessageButton, notSent, type OutboundPart } from "../../sdk/index.js";
 

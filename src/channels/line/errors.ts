@@ -1,14 +1,14 @@
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, notSent, openingPhrase, statusFailure } from "../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, errorPrefix, notSent, statusFailure } from "../../sdk/index.js";
 
 const isRefusal = Schema.is(Schema.Struct({ message: Schema.String }));
 
 export const isDeadReplyToken = (error: DeliveryError): boolean =>
   error.certainty === "not_sent" && /invalid reply token/i.test(error.message);
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (status < 400 || !isRefusal(json)) return undefined;
-  const message = `LINE answered ${status}: ${openingPhrase(json.message)}`;
+  const message = `LINE answered ${status}: ${errorPrefix(json.message)}`;
   if (status === 401) return notSent("auth", `${message}. Issue the channel access token again.`);
   // The quota comes back next month, so waiting is no remedy.
   if (status === 429 && /monthly limit/i.test(json.message)) {

@@ -56,7 +56,7 @@ const KINDS = new Map<string, AttachmentKind>([
   ["file", "file"],
 ]);
 
-const wordsOf = ({ type, text, title, address, latitude, longitude, keywords = [] }: Content): string => {
+const textOf = ({ type, text, title, address, latitude, longitude, keywords = [] }: Content): string => {
   if (type === "location") return `[Location: ${[title, address, latitude, longitude].filter(Boolean).join(", ")}]`;
   if (type === "sticker") return `[${["Sticker", text ?? keywords[0]].filter(Boolean).join(": ")}]`;
   return text ?? "";
@@ -64,7 +64,7 @@ const wordsOf = ({ type, text, title, address, latitude, longitude, keywords = [
 
 const said = (content: Content, quotesUs: boolean): Omit<InboundMessage, "target" | "sender"> => {
   const { id, fileName: name, fileSize: size } = content;
-  const text = wordsOf(content);
+  const text = textOf(content);
   const own = content.mention?.mentionees.find(({ isSelf }) => isSelf);
   // LINE holds no bytes for media that is hosted elsewhere.
   const kind = content.contentProvider?.type === "external" ? undefined : KINDS.get(content.type);

@@ -46,7 +46,7 @@ const webhook =
       return {};
     });
 
-/** A push always has its key, but an account is only as sure as its replies. */
+/** A push has an idempotency key and a reply does not, so an account that uses reply tokens declares none. */
 const capabilitiesWith = (replyTokens: boolean): MessageCapabilities => ({
   text: { maxLength: 5000 },
   attachments: { upload: false, remoteUrl: true },

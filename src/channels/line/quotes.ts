@@ -8,7 +8,7 @@ const KEPT_MS = 14 * 24 * 60 * 60_000;
 const Quotable = Schema.Struct({ token: Schema.String, own: Schema.Boolean });
 type Quotable = typeof Quotable.Type;
 
-/** A quote is never worth failing a message for, so the store's errors end here. */
+/** Store errors are swallowed here, since a missing quote should not fail a message. */
 export interface Quotes {
   readonly keep: (chatId: string, messageId: string, quotable: Quotable) => Effect.Effect<void>;
   readonly find: (chatId: string, messageId: string | undefined) => Effect.Effect<Quotable | undefined>;

@@ -1,5 +1,5 @@
-// A reply token sends one message free of quota, soon after its event. Each is granted to one part, so that all the
-// others are pushed under a retry key.
+// A reply token sends one message free of quota, soon after its event. Each token goes to one part, and all other parts
+// are pushed with a retry key.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type KeyValues, type OutboundPart, type StoreError, shortKey } from "../../sdk/index.js";

@@ -23,7 +23,7 @@ const Sent = Schema.Struct({
 });
 type Sent = typeof Sent.Type;
 
-/** Settled before the first attempt, because a retry key's request must never change. */
+/** Fixed before the first attempt, because requests with the same retry key must be identical. */
 interface Prepared {
   readonly reply?: ReplyToken;
   readonly quoteToken?: string;
@@ -73,7 +73,7 @@ export const makeSend = (api: ApiClient, quotes: Quotes): MessageSendAdapter => 
 
   return {
     timeoutMs: 10_000,
-    // A token is no key: LINE refuses a used one and one that expired early in the same words.
+    // A reply token is not an idempotency key: LINE gives the same error for a used token and an expired one.
     recovery: (part) => (liveToken(part, part.firstAttemptAt) ? {} : { keyWindowMs: RETRY_KEY_WINDOW_MS }),
     send: Effect.fnUntraced(function* (part) {
       const { quoteToken } = preparedOf(part);

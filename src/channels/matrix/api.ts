@@ -3,10 +3,10 @@ import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
   type ApiClient,
+  cacheLast,
   type DeliveryError,
   download,
   Http,
-  keepingLast,
   makeApiClient,
   notSent,
   path,
@@ -30,7 +30,7 @@ export interface MatrixApi {
   /** Paths are under /_matrix/client/v3. */
   readonly call: ApiClient;
   readonly whoami: Effect.Effect<Self, DeliveryError>;
-  /** What `whoami` last said, asking only if it never has. */
+  /** The cached result of `whoami`. It asks first if there is none. */
   readonly self: Effect.Effect<Self, DeliveryError>;
   readonly event: (room: string, eventId: string) => Effect.Effect<RoomEvent, DeliveryError>;
   /** A room's events, newest first. */
@@ -64,12 +64,12 @@ export const makeMatrixApi = Effect.fnUntraced(function* ({
       error.kind === "not_found" ? notSent("not_found", "No Matrix homeserver answers at apiUrl") : error,
     onSuccess: ({ user_id, device_id }): Self => ({ userId: user_id, deviceId: device_id }),
   });
-  const me = keepingLast(whoami);
+  const me = cacheLast(whoami);
   return {
     call,
     whoami: me.ask,
     self: me.last,
-    // Anyone can post a malformed event, so that must not pass for a passing fault of the homeserver.
+    // Anyone can post a malformed event, so one must not be treated as a transient homeserver error.
     event: (room, eventId) =>
       Effect.filterOrFail(
         call({ method: "GET", path: path`/rooms/${room}/event/${eventId}` }, Schema.Object),

@@ -11,7 +11,7 @@ const MEDIA = new Map<string, AttachmentKind>([
 
 export const VOICE_FIELD = "org.matrix.msc3245.voice";
 
-/** Older clients start a reply with the quoted lines, which would pass another's words off as the sender's. */
+/** Older clients start a reply with the quoted lines. They are removed, so they are not taken for the sender's text. */
 const REPLY_FALLBACK = /^> (\* )?<@[^\n]*\n(>[^\n]*\n)*\n?/;
 
 export const textOf = (content: MessageContent): string => {
@@ -23,7 +23,7 @@ export const textOf = (content: MessageContent): string => {
   return msgtype === "m.emote" ? `* ${body}` : body;
 };
 
-/** An encrypted file's key is in its event, and a `ref` holds no secret. So that `ref` names the event. */
+/** An encrypted file's key is in its event, and a `ref` must hold no secret, so the `ref` names the event. */
 export const attachmentOf = (
   room: string,
   event: RoomEvent,

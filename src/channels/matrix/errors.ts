@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, isFinal, notSent, statusFailure } from "../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, isFinal, notSent, statusFailure } from "../../sdk/index.js";
 
 const isRefusal = Schema.is(
   Schema.Struct({
@@ -10,7 +10,7 @@ const isRefusal = Schema.is(
   }),
 );
 
-/** In our own words, because a server's can quote the message. */
+/** Our own wording, because a server's error text can quote the message. */
 const REASONS = new Map([
   ["M_UNKNOWN_TOKEN", "the access token is wrong, has expired or was logged out"],
   ["M_MISSING_TOKEN", "no access token reached it. Check that a proxy passes the Authorization header"],
@@ -22,10 +22,10 @@ const REASONS = new Map([
 
 export const hasCode =
   (code: string) =>
-  ({ json }: ApiAnswer): boolean =>
+  ({ json }: ApiResponse): boolean =>
     isRefusal(json) && json.errcode === code;
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (!isRefusal(json)) return undefined;
   const { errcode, error, retry_after_ms: waitMs } = json;
   const answered = `Matrix answered ${status} ${errcode.slice(0, 60)}`;
@@ -42,6 +42,7 @@ export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryErr
   });
 };
 
-/** For what is good to know: undefined when the server will never tell. */
-export const ifAllowed = <A>(request: Effect.Effect<A, DeliveryError>): Effect.Effect<A | undefined, DeliveryError> =>
-  Effect.catchIf(request, isFinal, () => Effect.succeed(undefined));
+/** For optional information: returns undefined when the server refuses permanently. */
+export const undefinedIfRefused = <A>(
+  request: Effect.Effect<A, DeliveryError>,
+): Effect.Effect<A | undefined, DeliveryError> => Effect.catchIf(request, isFinal, () => Effect.succeed(undefined));

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 const { Struct, optional } = Schema;
 const Text = optional(Schema.NullOr(Schema.String));
 
-/** Our keys in an event's content. The first marks each message with a hash of its part's key. */
+/** Our custom fields in an event's content. The first holds a hash of the part's idempotency key. */
 export const KEY_FIELD = "dev.waybill.key";
 export const ORIGIN_FIELD = "dev.waybill.origin";
 export const DRAFT_FIELD = "dev.waybill.draft";
@@ -12,7 +12,7 @@ export const DRAFT_FIELD = "dev.waybill.draft";
 export const Content = Schema.Record({ key: Schema.String, value: Schema.Unknown });
 export type Content = typeof Content.Type;
 
-/** What the homeserver vouches for. `content` is whatever the sender wrote. */
+/** The homeserver guarantees these fields, except `content`, which is whatever the sender wrote. */
 const RoomEvent = Struct({
   event_id: Schema.String,
   type: Schema.String,

@@ -13,7 +13,7 @@ import {
   type MessageTarget,
 } from "../../sdk/index.js";
 import { attachmentOf, namesUser, textOf, withoutName } from "./content.js";
-import { ifAllowed } from "./errors.js";
+import { undefinedIfRefused } from "./errors.js";
 import { Content, DRAFT_FIELD, KEY_FIELD, MessageContent, ORIGIN_FIELD, Relation, type RoomEvent } from "./events.js";
 import type { Members } from "./rooms.js";
 import type { Session } from "./session.js";
@@ -28,13 +28,13 @@ const contentOf = ({ type, content }: RoomEvent): Either.Either<MessageContent, 
   return type === "m.room.message" ? decodeQuietly(MessageContent, content) : Either.left("it is not a message");
 };
 
-/** The event in the clear, if the homeserver has it and we have its key. */
+/** The decrypted event, if the homeserver has it and we have its key. */
 export const fetchEvent = (
   { api, cipher }: Session,
   room: string,
   eventId: string,
 ): Effect.Effect<RoomEvent | undefined, DeliveryError> =>
-  Effect.flatMap(ifAllowed(api.event(room, eventId)), (event) =>
+  Effect.flatMap(undefinedIfRefused(api.event(room, eventId)), (event) =>
     event?.type === "m.room.encrypted" && typeof cipher !== "string"
       ? Effect.map(cipher.decrypt(room, event), (clear) => ("reason" in clear ? undefined : clear))
       : Effect.succeed(event),
@@ -44,7 +44,7 @@ const isEdit = Schema.is(
   Schema.Struct({ "m.relates_to": Schema.Struct({ event_id: Schema.String }), "m.new_content": Content }),
 );
 
-/** Another Waybill's draft as its last edit leaves it. Undefined for any other edit. */
+/** The final text of another Waybill's draft, taken from its last edit. Undefined for any other edit. */
 const finishedDraft = (
   session: Session,
   room: string,
@@ -55,7 +55,7 @@ const finishedDraft = (
   return Effect.map(fetchEvent(session, room, content["m.relates_to"].event_id), (draft) => {
     if (draft?.sender !== sender || !draft.content[DRAFT_FIELD]) return undefined;
     const relation = draft.content["m.relates_to"];
-    // The mark keeps its sender a bot, now that it is no notice.
+    // Keep our marker field, so the sender still counts as a bot now that the message is not an `m.notice`.
     const finished = { ...content["m.new_content"], "m.relates_to": relation, [KEY_FIELD]: edit.content[KEY_FIELD] };
     return { ...edit, event_id: draft.event_id, content: finished };
   });
@@ -79,7 +79,7 @@ export const makeReadEvent = (session: Session, bots: ReadonlyArray<string>): Re
     { "m.relates_to": relation }: MessageContent,
     members: Members,
   ): Effect.Effect<MessageQuote | undefined, DeliveryError> => {
-    // Every message in a thread claims to answer the one before, for clients that have no threads.
+    // For clients without threads, every threaded message has a fallback reply to the one before. That is not a quote.
     const messageId = relation?.is_falling_back ? undefined : relation?.["m.in_reply_to"]?.event_id;
     if (!messageId) return Effect.succeed(undefined);
     return Effect.map(
@@ -100,7 +100,7 @@ export const makeReadEvent = (session: Session, bots: ReadonlyArray<string>): Re
     if (given.content[DRAFT_FIELD]) return ignoredEvent(given.event_id, "a draft");
     const finished = yield* finishedDraft(session, room, given);
     const event = finished ?? given;
-    // By the draft's id, so that a later edit of the same answer is a repeat.
+    // Keyed by the draft's id, so that a later edit of the same answer is deduplicated.
     const key = finished ? `finished:${event.event_id}` : event.event_id;
     const members = yield* rooms.members(room);
     const name = (yield* rooms.state(room, "m.room.name"))?.name;

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { isFinal, type KeyValues, makeMutex, path, type StoreError } from "../../sdk/index.js";
+import { isFinal, type KeyValues, makeMutex, path, runInBackground, type StoreError } from "../../sdk/index.js";
 import { Done } from "./api.js";
 import type { Session } from "./session.js";
 import type { Sync } from "./timeline.js";
@@ -43,7 +43,7 @@ export const loadInvites = Effect.fnUntraced(function* (
       Effect.tap(() => pending.delete(room)),
       // At worst the room is joined again.
       Effect.zipRight(Effect.ignore(store)),
-      Effect.forkIn(scope),
+      (task) => runInBackground("Joining a Matrix room", task, scope),
     );
 
   yield* Effect.forEach([...pending], join);

@@ -1,4 +1,4 @@
-// The two ways out of doubt: the transaction id, and then the room's history.
+// Resolves an ambiguous send: first by its transaction id, then from the room's history.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -8,7 +8,7 @@ import { isRoomEvent, KEY_FIELD } from "./events.js";
 import { receiptOf, transactionId } from "./send.js";
 import type { Session } from "./session.js";
 
-/** The spec names no window. Synapse's is a day, but little is lost by leaning on the lookup sooner. */
+/** The spec names no window. Synapse keeps ids for a day, but switching to the lookup sooner costs little. */
 export const KEY_WINDOW_MS = 20 * 60_000;
 
 /** How far the homeserver's clock may be behind ours. */
@@ -17,7 +17,7 @@ const MAX_PAGES = 50;
 
 const Device = Schema.Struct({ id: Schema.optional(Schema.String), since: Schema.Number });
 
-/** When this device replaced another. A transaction id that the other used protects nothing. */
+/** When this device replaced another. Transaction ids are per device, so older ones deduplicate nothing. */
 export const deviceSince = Effect.fnUntraced(function* (
   state: KeyValues,
   { deviceId }: Self,
@@ -42,7 +42,7 @@ export const lookUp = Effect.fnUntraced(function* (
     const own = chunk.filter(isRoomEvent).filter(({ sender }) => sender === self.userId);
     const found = own.find(({ content }) => content[KEY_FIELD] === mark);
     if (found) return { status: "sent", receipt: receiptOf(part, found.event_id) };
-    // Redaction removes the mark, so a message that a moderator has deleted could be this one.
+    // Redaction removes our marker field, so a message that a moderator deleted could be this part.
     erased ||= own.some(
       ({ origin_server_ts, unsigned }) =>
         origin_server_ts >= earliest && unsigned?.redacted_because && unsigned.redacted_because.sender !== self.userId,

@@ -1,4 +1,4 @@
-// What the homeserver says of each room, remembered until a sync shows that it may have changed.
+// A cache of room state, invalidated when a sync shows that it may have changed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type DeliveryError, path } from "../../sdk/index.js";
@@ -34,7 +34,7 @@ const isAbsent = hasCode("M_NOT_FOUND");
 export const makeRooms = ({ call }: MatrixApi): Rooms => {
   const known = new Map<string, Map<string, { answer?: Effect.Effect<unknown> }>>();
 
-  /** The slot is taken before asking, so that an answer overtaken by `forget` is not kept. */
+  /** The cache entry is created before the request, so a response that arrives after `forget` is not kept. */
   const remembered = <A>(
     room: string,
     type: string,

@@ -23,7 +23,7 @@ type Attempt<A> = Effect.Effect<A, DeliveryError>;
 
 const Sent = Schema.Struct({ event_id: Schema.String });
 
-/** A repeated id gets the first event back whatever its content, so each kind of request has ids of its own. */
+/** A repeated transaction id returns the first event whatever its content, so each kind of request has its own ids. */
 export const transactionId = (kind: "send" | "edit" | "react" | "redact", key: string): string =>
   shortKey(`${kind} ${key}`, 32);
 
@@ -41,7 +41,7 @@ const cipherFor = ({ rooms, cipher }: Session, room: string): Attempt<Cipher | u
     return notSent("permission", `Room ${room} is encrypted, and nothing is sent to it in the clear: ${cipher}`);
   });
 
-/** The request that posts an event, encrypted if its room is. The mark stays readable, for a lookup. */
+/** The request that posts an event, encrypted if its room is. Our marker field stays unencrypted, for lookups. */
 const posting = (
   session: Session,
   room: string,

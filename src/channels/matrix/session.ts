@@ -7,11 +7,11 @@ import type { Sync } from "./timeline.js";
 
 interface Undecrypted {
   readonly reason: string;
-  /** Its key has not come, and still may. */
+  /** Its room key has not arrived, but still may. */
   readonly awaitsKey: boolean;
 }
 
-/** End-to-end encryption for one device. Its keys are stored before anything that depends on them leaves. */
+/** End-to-end encryption for one device. Keys are stored before anything that depends on them is sent. */
 export interface Cipher {
   /** Takes in the keys and device changes that a sync brought. */
   readonly absorb: (sync: Sync) => Effect.Effect<void, DeliveryError>;
@@ -23,11 +23,11 @@ export interface Cipher {
   readonly decryptFile: (data: Uint8Array, keys: unknown) => Effect.Effect<Uint8Array, DeliveryError>;
 }
 
-/** What lasts as long as one run of the sync loop, which is what keeps it true. */
+/** State that is valid only during one run of the sync loop, which keeps it current. */
 export interface Session {
   readonly api: MatrixApi;
   readonly self: Self;
   readonly rooms: Rooms;
-  /** A string says why there is none, with the remedy. */
+  /** A string gives the reason that encryption is unavailable, and the remedy. */
   readonly cipher: Cipher | string;
 }

@@ -25,7 +25,7 @@ const POLL_MS = 30_000;
 /** A first sync of an account in many rooms is slow and large. */
 const FIRST_TIMEOUT_MS = 5 * 60_000;
 const MAX_SYNC_BYTES = 256 * 1024 * 1024;
-/** The least time between syncs that bring nothing, for a server that does not hold them. */
+/** The least time between empty syncs, for a server that does not long-poll. */
 const IDLE_POLL_MS = 500;
 const EVENTS_PER_COMMIT = 200;
 
@@ -39,7 +39,7 @@ const forgetChanged = (rooms: Rooms, sync: Sync): void => {
   }
 };
 
-/** The next sync acknowledges the keys that this one brought, so its token is stored last of all. */
+/** The next sync acknowledges the to-device keys in this one, so the sync token is stored last. */
 export const runSync = Effect.fnUntraced(function* (
   config: MatrixConfig,
   session: Session,

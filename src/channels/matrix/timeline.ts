@@ -8,7 +8,7 @@ import { STATE_TYPES } from "./rooms.js";
 
 const { Struct, optional } = Schema;
 const Names = Schema.optionalWith(Schema.Array(Schema.String), { nullable: true });
-/** Each event is decoded apart, so that one which is unreadable does not spoil a batch. */
+/** Each event is decoded separately, so one unreadable event does not fail the batch. */
 const events = { events: optional(Schema.Array(Schema.Unknown)) };
 const byId = <A, I>(value: Schema.Schema<A, I>): Schema.optional<Schema.Schema<Record<string, A>, Record<string, I>>> =>
   optional(Schema.Record({ key: Schema.String, value }));

@@ -1,4 +1,4 @@
-// A room's key can come after the message that it opens. Such messages wait here, by id, across restarts.
+// A room key can arrive after the message that it decrypts. Such messages wait here, by id, across restarts.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -10,13 +10,13 @@ import {
   type StoreError,
 } from "../../sdk/index.js";
 import type { MatrixApi } from "./api.js";
-import { ifAllowed } from "./errors.js";
+import { undefinedIfRefused } from "./errors.js";
 import type { ReadEvent } from "./inbound.js";
 
 export interface Waiting {
-  /** Gives an event to record if there is no room for another. */
+  /** If the list is full, returns an event that records the message as undecryptable. */
   readonly add: (room: string, eventId: string) => Effect.Effect<InboundEvent | undefined, StoreError>;
-  /** Hands over those that can now be read, and those that have waited too long. */
+  /** Passes on the messages that can now be decrypted, and those that have waited too long. */
   readonly settle: (keysCame: boolean) => Effect.Effect<void, AdapterError>;
 }
 
@@ -53,7 +53,7 @@ export const loadWaiting = (
         const now = yield* Clock.currentTimeMillis;
         const settled = new Map<string, InboundEvent>();
         for (const { room, eventId, since } of entries) {
-          const event = keysCame ? yield* ifAllowed(api.event(room, eventId)) : undefined;
+          const event = keysCame ? yield* undefinedIfRefused(api.event(room, eventId)) : undefined;
           const outcome = (event && (yield* read(room, event))) ?? (now - since > WAIT_MS && givenUp(eventId));
           if (outcome) settled.set(eventId, outcome);
         }

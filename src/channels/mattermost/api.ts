@@ -6,16 +6,16 @@ import {
   type ApiClient,
   beforeSend,
   type Connection,
+  cacheLast,
   type DeliveryError,
   download,
   Http,
-  keepingLast,
   type MessageAttachment,
   type MessageTarget,
   makeApiClient,
   makeServerClock,
+  memoizeByKey,
   path,
-  remembering,
   type ServerClock,
   Sockets,
 } from "../../sdk/index.js";
@@ -28,7 +28,7 @@ export type Bot = typeof Bot.Type;
 
 export const WithId = Schema.Struct({ id: Schema.String });
 
-/** Keeps its other fields, to be decoded apart. */
+/** Keeps its other fields, which are decoded separately. */
 export const RawPost = Schema.Struct(
   { id: Schema.String, create_at: Schema.Number },
   Schema.Record({ key: Schema.String, value: Schema.Unknown }),
@@ -45,7 +45,7 @@ export interface Server {
   readonly call: ApiClient;
   readonly clock: ServerClock;
   readonly login: Effect.Effect<Bot, DeliveryError>;
-  /** What `login` last said, asking only if it never has. */
+  /** The cached result of `login`. It logs in first if there is none. */
   readonly bot: Effect.Effect<Bot, DeliveryError>;
   /** A person's channel is opened on first use. */
   readonly channelOf: (target: MessageTarget) => Effect.Effect<string, DeliveryError>;
@@ -74,8 +74,8 @@ export const makeServer = Effect.fnUntraced(function* ({
     },
   });
 
-  const { ask: login, last: bot } = keepingLast(call({ method: "GET", path: "/users/me" }, Bot));
-  const openDirect = remembering((user) =>
+  const { ask: login, last: bot } = cacheLast(call({ method: "GET", path: "/users/me" }, Bot));
+  const openDirect = memoizeByKey((user) =>
     bot.pipe(
       Effect.flatMap(({ id }) =>
         call({ method: "POST", path: "/channels/direct", body: { json: [id, user] } }, WithId),

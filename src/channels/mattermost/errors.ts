@@ -1,10 +1,10 @@
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, maybeSent, notSent, statusFailure } from "../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, maybeSent, notSent, statusFailure } from "../../sdk/index.js";
 
 /** Only the id is used: the message beside it is translated, and can quote the request. */
 const isRefusal = Schema.is(Schema.Struct({ id: Schema.String }));
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (status === 401) {
     return notSent(
       "auth",

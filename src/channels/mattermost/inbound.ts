@@ -33,32 +33,32 @@ export const Reaction = Struct({
   create_at: Schema.Number,
 });
 
-/** What is known about a post from outside it. */
-export interface Surroundings {
+/** Facts about a post that come from its WebSocket event or its channel. */
+export interface PostContext {
   readonly channelType: string;
   readonly channelName?: string;
   readonly senderName?: string;
 }
 
-export interface Listener {
+export interface InboundOptions {
   readonly bot: Bot;
   readonly replyInThread: boolean;
 }
 
 const KINDS: Readonly<Record<string, MessageTarget["kind"]>> = { D: "direct", G: "group" };
 
-/** A name may hold dots and dashes, so those after it are punctuation only if no more name follows. */
+/** A username may hold dots and dashes, so trailing ones count as punctuation only when no name character follows. */
 const withoutName = (text: string, username: string): string =>
   text.replace(/(?<![\p{L}\p{N}])@([\w.-]*\w) ?/gu, (mention, name: string) =>
     name.toLowerCase() === username ? "" : mention,
   );
 
-export const toEvent = (raw: RawPost, around: Surroundings, { bot, replyInThread }: Listener): InboundEvent =>
+export const toEvent = (raw: RawPost, postContext: PostContext, { bot, replyInThread }: InboundOptions): InboundEvent =>
   decodeEvent(Post, raw.id, raw, (post) => {
     const { id } = raw;
     const { message: text, props } = post;
     if (post.type?.startsWith("system_")) return ignoredEvent(id, "a notice from Mattermost");
-    const kind = KINDS[around.channelType] ?? "channel";
+    const kind = KINDS[postContext.channelType] ?? "channel";
     const unaddressed = withoutName(text, bot.username);
     const mentioned = unaddressed !== text;
     const byWebhook = String(props?.from_webhook) === "true";
@@ -71,13 +71,13 @@ export const toEvent = (raw: RawPost, around: Surroundings, { bot, replyInThread
         target: {
           kind,
           id: post.channel_id,
-          label: around.channelName || undefined,
+          label: postContext.channelName || undefined,
           threadId: post.root_id || (startsThread ? id : undefined),
         },
         sender: {
           // A webhook posts under the id of the person who made it, for anyone who has its address.
           id: byWebhook ? `webhook:${post.user_id}` : post.user_id,
-          username: around.senderName?.replace(/^@/, ""),
+          username: postContext.senderName?.replace(/^@/, ""),
           isBot: String(props?.from_bot) === "true" || byWebhook,
           isSelf: post.user_id === bot.id,
         },
@@ -97,8 +97,8 @@ export const toEvent = (raw: RawPost, around: Surroundings, { bot, replyInThread
     };
   });
 
-/** The event names a channel but not its kind. That decides nothing, since a reaction starts no turn. */
-export const toReaction = (reaction: typeof Reaction.Type, channel: string, { bot }: Listener): InboundEvent => {
+/** The event does not give the channel's type. That is harmless, since a reaction starts no turn. */
+export const toReaction = (reaction: typeof Reaction.Type, channel: string, { bot }: InboundOptions): InboundEvent => {
   const { user_id, post_id, emoji_name, create_at } = reaction;
   return {
     kind: "reaction",

@@ -32,7 +32,7 @@ const find = Effect.fnUntraced(function* (
     yield* server.channelOf(part.target),
     server.clock.before(part.firstAttemptAt),
   );
-  // Anyone can read a key and post it as their own.
+  // Anyone can copy an idempotency key into their own post, so the author is checked too.
   const found = posts.find((post) => isKeyed(post) && post.user_id === bot.id && post.props.waybill_key === part.key);
   return found && receiptOf(part, found.id);
 });
@@ -56,7 +56,7 @@ const post = Effect.fnUntraced(function* (
   server: Server,
   part: OutboundPart,
 ): Effect.fn.Return<PartReceipt, DeliveryError> {
-  // The server keeps its keys in memory, so the restart that cost the first answer may have cost the key too.
+  // The server deduplicates in memory, so a restart that lost our response may have lost the idempotency key too.
   const earlier = part.inDoubt ? yield* Effect.mapError(find(server, part), beforeSend) : undefined;
   if (earlier) return earlier;
   const bot = yield* server.bot;
@@ -77,7 +77,7 @@ const post = Effect.fnUntraced(function* (
 const routeOf = ({ platformMessageId = "" }: PartReceipt): string => path`/posts/${platformMessageId}`;
 
 export const makeSend = (server: Server): MessageSendAdapter => ({
-  // Short, so that a repeat fits into a key's 30 seconds.
+  // Short, so that a retry fits in the idempotency key's 30-second window.
   timeoutMs: 12_000,
   send: (part) => post(server, part),
   // A patch without `props` leaves them as they are.

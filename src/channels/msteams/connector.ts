@@ -13,7 +13,7 @@ import {
 } from "../../sdk/index.js";
 import { conversationOf } from "./target.js";
 
-/** Anyone can have a name under trafficmanager.net, so only this one counts. */
+/** Anyone can register a name under trafficmanager.net, so only this host is trusted. */
 const SERVICE_DOMAINS = ["smba.trafficmanager.net", "teams.microsoft.com"];
 
 /** Whether the bot's token may be sent there. */

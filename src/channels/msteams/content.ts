@@ -25,7 +25,10 @@ export const render: MessageRenderAdapter = {
 
 export const textActivity = (text: string): object => ({ type: "message", textFormat: "markdown", text });
 
-/** The words go inside the card, because Teams splits text and a card into two messages. A text run has no markup. */
+/**
+ * The text goes inside the card, because Teams splits text and a card into two messages. A TextRun is not parsed as
+ * markup.
+ */
 const card = (words: string, inputs: ReadonlyArray<object>, actions: ReadonlyArray<object>): object => ({
   type: "message",
   attachments: [

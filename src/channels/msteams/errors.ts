@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, notSent, openingPhrase, statusFailure } from "../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, errorPrefix, notSent, statusFailure } from "../../sdk/index.js";
 
 const Text = Schema.optional(Schema.String);
 const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Text, message: Text }) }));
@@ -8,9 +8,9 @@ const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Text, m
 export const isStreamOver = (error: DeliveryError): boolean =>
   error.kind === "permission" && /exceeded streaming time|already completed/i.test(error.message);
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   const error = isRefusal(json) ? json.error : undefined;
-  const message = `Teams answered ${status}${error ? ` ${error.code}: ${openingPhrase(error.message)}` : ""}`;
+  const message = `Teams answered ${status}${error ? ` ${error.code}: ${errorPrefix(error.message)}` : ""}`;
   if (status < 300) return error && notSent("unknown", message);
   // Another operation on the same conversation got in first.
   if (status === 412) return notSent("transient", message);

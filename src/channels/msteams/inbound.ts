@@ -105,6 +105,6 @@ const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): In
   };
 };
 
-/** `bodyKey` stands in for the key of an activity that cannot be read. `secret` seals its files' links. */
+/** `bodyKey` is the dedupe key of an activity that cannot be read. `secret` encrypts its file links. */
 export const toEvent = (raw: unknown, bodyKey: string, secret: Redacted.Redacted<string>): InboundEvent =>
   decodeEvent(Activity, bodyKey, raw, (activity) => fromActivity(activity, secret));

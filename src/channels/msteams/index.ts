@@ -65,7 +65,7 @@ const teams: ChannelDefinition<TeamsConfig, typeof TeamsConfig.Encoded> = define
     const api = yield* makeApiClient({ label: "Teams", baseUrl: "", headers, classify });
     const connector = makeConnector(api, apiUrl, (yield* AccountHost).state);
     return {
-      // The Connector has no call that only reads, so a new token is the sign of health.
+      // The Connector has no read-only call, so the health probe fetches a new token.
       login: token.invalidate.pipe(Effect.zipRight(token.get), Effect.as({ identity: appId })),
       refreshCredentials: token.invalidate,
       send: makeSend(connector),

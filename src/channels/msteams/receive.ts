@@ -22,7 +22,7 @@ import { type Connector, isServiceUrl } from "./connector.js";
 import { toEvent } from "./inbound.js";
 
 const TEAMS = "msteams";
-/** The token opens all of the Connector, so an address from a message gets it only for this. */
+/** The token is valid for the whole Connector, so it is sent only to attachment URLs. */
 const ATTACHMENT_PATH = /\/v3\/attachments\/[\w-]+\/views\/\w+$/;
 
 const Envelope = Schema.Struct({ serviceUrl: Schema.String, channelId: Schema.String });

@@ -33,7 +33,7 @@ const streaminfo = (streamId: string | undefined, streamType: string, streamSequ
 export const makeStream = (connector: Connector): NativeStream => {
   const advance = (part: OutboundPart, stream: PartReceipt): Effect.Effect<PartReceipt, DeliveryError> => {
     const { sequence, sent } = progressOf(stream);
-    // A plain draft is the agent's progress, which goes in the bar and not in the answer.
+    // A plain draft is the agent's progress, which is shown as an informative update and not as answer text.
     const text = part.plain ? "" : settledMarkdown(part.text);
     const adds = text === "" ? sent === "" && (part.plain || sequence === 0) : text !== sent && text.startsWith(sent);
     if (!adds) return Effect.succeed(stream);
@@ -51,7 +51,7 @@ export const makeStream = (connector: Connector): NativeStream => {
       Effect.as({ ...stream, raw: { ...progressOf(stream), over: true } }),
     );
 
-  /** False if it had ended already, and so may show other text. */
+  /** Returns false if the stream had already ended, and so may show other text. */
   const end = (target: MessageTarget, stream: PartReceipt, text: string): Effect.Effect<boolean, DeliveryError> =>
     progressOf(stream).over
       ? Effect.succeed(false)

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type DeliveryError,
   type Http,
   hmacSha256,
@@ -29,8 +29,8 @@ const Status = Schema.Struct({ maintenance: Schema.optional(Schema.Boolean) });
 
 export const referenceOf = ({ key }: OutboundPart): string => shortKey(key, 64);
 
-const classify = ({ status, retryAfterMs = THROTTLE_MS }: ApiAnswer): DeliveryError | undefined => {
-  // Talk answers both causes alike, and one room must not park the whole account.
+const classify = ({ status, retryAfterMs = THROTTLE_MS }: ApiResponse): DeliveryError | undefined => {
+  // Talk answers 401 both for a wrong secret and for a room without the bot. One room must not stop the whole account.
   if (status === 401) {
     return notSent("permission", "Nextcloud refused the bot: enable it in this conversation, and check webhookSecret");
   }
@@ -66,7 +66,7 @@ export const makeBot = (
     const lostQuote = (): DeliveryError =>
       notSent("not_found", "Nextcloud cannot quote that message", { missing: "quote" });
 
-    /** With no history to ask, a 400 to a quote stays in doubt, and the resend goes without the quote. */
+    /** Without history access, a 400 to a quoted reply is ambiguous, and the resend goes without the quote. */
     const quoteOf = ({ key, replyToId }: OutboundPart): Effect.Effect<string | undefined> =>
       replyToId === undefined || find !== undefined
         ? Effect.succeed(replyToId)

@@ -1,9 +1,9 @@
-// What a room member's login adds: reading history, to settle a send in doubt and to catch up.
+// With a room member's login, history can be read, to resolve ambiguous sends and to backfill.
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type DeliveryError,
   type Http,
   makeApiClient,
@@ -56,7 +56,7 @@ export interface History {
   readonly find: (part: OutboundPart) => Effect.Effect<Reconciliation, DeliveryError>;
 }
 
-const classify = ({ status }: ApiAnswer): DeliveryError | undefined => {
+const classify = ({ status }: ApiResponse): DeliveryError | undefined => {
   if (status === 401) return notSent("auth", "Nextcloud refused the login: check user and appPassword");
   return status === 404
     ? notSent("not_found", "Nextcloud answered HTTP 404: is the user in the conversation?")
@@ -74,7 +74,7 @@ export const makeHistory = Effect.fnUntraced(function* (
   const client = yield* makeApiClient({ label: "Nextcloud", baseUrl: `${apiUrl}/ocs/v2.php`, headers, classify, ca });
 
   const page: History["page"] = Effect.fnUntraced(function* (room, way, from) {
-    let last: ApiAnswer | undefined;
+    let last: ApiResponse | undefined;
     const body = yield* client(
       {
         method: "GET",

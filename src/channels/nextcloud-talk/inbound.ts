@@ -1,4 +1,4 @@
-// A webhook and a history entry tell of a message in different words, and must give the same event.
+// A webhook and a history entry describe a message differently, and must produce the same event.
 import * as Schema from "effect/Schema";
 import {
   decodeEvent,
@@ -50,26 +50,26 @@ const fill = (message: string, parameters: unknown): string =>
 
 const actorOf = (id: string, name: string | undefined): MessageActor => ({ id, name, isBot: id.startsWith("bots/") });
 
-interface Said extends MessageQuote {
+interface TalkMessage extends MessageQuote {
   readonly messageId: string;
   readonly sender: MessageActor;
 }
 
-const saidInHook = ({ actor, object }: typeof Parent.Type): Said => ({
+const messageInWebhook = ({ actor, object }: typeof Parent.Type): TalkMessage => ({
   messageId: String(object.id),
   sender: actorOf(actor.id, actor.name),
   text: fill(object.content.message, object.content.parameters),
 });
 
-const saidInHistory = (chat: Chat): Said => ({
+const messageInHistory = (chat: Chat): TalkMessage => ({
   messageId: String(chat.id),
   sender: actorOf(`${chat.actorType}/${chat.actorId}`, chat.actorDisplayName),
   text: fill(chat.message, chat.messageParameters),
 });
 
 const toEvent = (
-  { messageId: id, sender, text }: Said,
-  quote: Said | undefined,
+  { messageId: id, sender, text }: TalkMessage,
+  quote: TalkMessage | undefined,
   target: MessageTarget,
   { botName }: Audience,
   timestamp?: number,
@@ -88,19 +88,19 @@ export const fromWebhook = (key: string, body: unknown, audience: Audience): Inb
     const parent = decodeParent(created.object.inReplyTo);
     const target = roomTarget(created.target.id, audience, created.target.name);
     return toEvent(
-      saidInHook(created),
-      parent._tag === "Some" ? saidInHook(parent.value) : undefined,
+      messageInWebhook(created),
+      parent._tag === "Some" ? messageInWebhook(parent.value) : undefined,
       target,
       audience,
     );
   });
 
 export const fromHistory = (chat: Chat, room: Room, audience: Audience): InboundEvent => {
-  // No webhook tells of a bot's message, and ours cannot be told from another's.
+  // Bot messages have no webhook, and ours cannot be told from another bot's.
   if (chat.messageType !== "comment" || chat.actorType === "bots") {
     return ignoredEvent(eventKey(room.token, chat.id), "a bot's or the system's message");
   }
-  const quote = isChat(chat.parent) ? saidInHistory(chat.parent) : undefined;
+  const quote = isChat(chat.parent) ? messageInHistory(chat.parent) : undefined;
   const target = roomTarget(room.token, audience, room.displayName);
-  return toEvent(saidInHistory(chat), quote, target, audience, chat.timestamp * 1000);
+  return toEvent(messageInHistory(chat), quote, target, audience, chat.timestamp * 1000);
 };

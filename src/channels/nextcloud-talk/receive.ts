@@ -22,8 +22,8 @@ const Activity = Schema.Struct({ type: Schema.String, object: Subject, target: S
 const hasId = Schema.is(Schema.Struct({ id: Schema.Int }));
 
 /**
- * The id up to which a room's history has been read. The user may be in rooms where the bot is not, so a room gets
- * one only from a webhook. Later webhooks do not move it: there may be a gap before them.
+ * The id up to which a room's history has been read. The user may be in rooms without the bot, so a room gets a cursor
+ * only from its first webhook. Later webhooks do not advance it, since there may be a gap before them.
  */
 const readUpTo = (room: string | number): string => `room:${room}`;
 
@@ -79,7 +79,7 @@ export const makeReceive = (
           ? fromWebhook(eventKey(String(target.id), object.id), parseJson(body), audience)
           : ignoredEvent(shortKey(body.toString(), 32), `an activity of type ${type}`),
       ]);
-      // While the store is down the event is buffered, and the room's next webhook notes it.
+      // If the store is down, the event is buffered, and the room's next webhook sets the cursor.
       if (history) yield* Effect.ignore(noteRoom(activity));
       return {};
     }),

@@ -1,4 +1,5 @@
-// People find the account by its list of relays. A new list replaces the old everywhere, so it is made with care.
+// People find the account through its relay list. A new list replaces the old one everywhere, so check before
+// publishing.
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
@@ -33,9 +34,9 @@ export const announce = ({ signer, pool, state, relays, lookupRelays }: Presence
       );
     }
     const current = newest && listed.join() === relays.join() ? newest : undefined;
-    // A relay that is away may hold a list that nobody else has.
-    const unheard = failures.find(({ kind }) => kind !== "permission");
-    if (unheard && !current) return yield* unheard;
+    // An unreachable relay may hold the only copy of an existing list.
+    const unreachable = failures.find(({ kind }) => kind !== "permission");
+    if (unreachable && !current) return yield* unreachable;
     const tags = relays.map((url) => ["relay", url]);
     const list = current ?? (yield* signer.sign(Kind.inboxRelays, tags));
     yield* state.set(madeHere(list.id), true);

@@ -72,7 +72,7 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
     const recipients = new Set(tagValues(rumor, "p").filter((key) => key !== rumor.pubkey));
     if (isSelf) return ignoredEvent(id, "the account's own message");
     if (!legacy && rumor.kind !== Kind.message) return ignoredEvent(id, `a wrapped event of kind ${rumor.kind}`);
-    // Answering a group's message to its sender alone would be another conversation.
+    // Group messages are ignored: a reply to the sender alone would go to a different conversation.
     if (!legacy && !(recipients.size === 1 && recipients.has(pubkey)))
       return ignoredEvent(id, "not for this account alone");
     return {
@@ -102,7 +102,8 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
         const event = finalizeEvent({ kind: Kind.legacyMessage, created_at, tags, content }, secretKey);
         return { id: event.id, event };
       }
-      // The id is a hash, so without the key the same words twice in a second would be one message.
+      // The id is a content hash, so without the idempotency key the same text twice in one second would be one
+      // message.
       const unsigned = {
         pubkey,
         kind: Kind.message,
@@ -123,7 +124,7 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
       );
       if (Either.isLeft(opened))
         return ignoredEvent(event.id, "unreadable: it does not decrypt, or its seal is not its author's");
-      // A rumor is not signed, so the id that it claims counts for nothing.
+      // A rumor is unsigned, so its claimed id is not trusted.
       return decodeEvent(Rumor, event.id, opened.right, (rumor) =>
         toEvent(rumor, legacy, legacy ? event.id : getEventHash(rumor)),
       );

@@ -12,7 +12,7 @@ import type { Pool } from "./pool.js";
 const MAX_INBOXES = 5;
 const PUBLIC_NAME = /^(?:[a-z0-9-]+\.)+(?!(?:localhost|local|internal|lan|home|arpa)$)[a-z][a-z0-9-]*$/;
 
-/** One spelling for each relay. */
+/** Normalizes a relay URL. */
 export const relayAddress = (url: string): string => new URL(url).href.replace(/\/+$/, "");
 
 /** A stranger writes the list, so it must not steer the gateway into its own network. TLS guards against DNS tricks. */

@@ -31,7 +31,7 @@ const nostr: ChannelDefinition<NostrConfig, typeof NostrConfig.Encoded> = define
     // Two layers of padding and base64 nearly triple this, and many relays stop at 64 kB.
     text: { maxLength: 8000, unit: "bytes" },
     threads: { reply: true },
-    // An event's id is its hash, so a repeat is harmless for as long as relays take it.
+    // An event's id is its hash, so a retry is deduplicated for as long as relays accept the event.
     delivery: { keyWindowMs: 7 * 24 * 60 * 60_000 },
     origin: "registry",
   },

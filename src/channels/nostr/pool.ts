@@ -1,4 +1,4 @@
-// Many relays: any one that takes an event is enough.
+// A pool of relays. An event is sent once any one of them accepts it.
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
@@ -8,9 +8,9 @@ import type { Signer } from "./envelope.js";
 import { connect, type Relay } from "./relay.js";
 
 export interface Pool {
-  /** A connection that others borrow until the scope closes. */
+  /** Opens a connection that `use` shares until the scope closes. */
   readonly hold: (url: string) => Effect.Effect<Relay, DeliveryError, Scope.Scope>;
-  /** Borrows the held connection, or makes one for the occasion. */
+  /** Uses the shared connection if there is one, and otherwise a temporary one. */
   readonly use: <A>(
     url: string,
     work: (relay: Relay) => Effect.Effect<A, DeliveryError>,
@@ -24,8 +24,8 @@ export interface Pool {
   readonly offer: (urls: ReadonlyArray<string>, event: NostrEvent) => Effect.Effect<unknown>;
 }
 
-/** Doubt at one relay is doubt overall, and a refusal that may pass outweighs one that will not. */
-const gravest = (failures: ReadonlyArray<DeliveryError>): DeliveryError =>
+/** Picks the failure to report: an ambiguous one first, then one that a retry may fix. */
+const worstFailure = (failures: ReadonlyArray<DeliveryError>): DeliveryError =>
   failures.find(({ certainty }) => certainty === "maybe_sent") ??
   failures.find(({ kind }) => kind === "rate_limit") ??
   failures.find(({ kind }) => kind === "transient") ??
@@ -62,7 +62,7 @@ export const makePool = Effect.fnUntraced(function* (
     anyOf: (urls, work) =>
       Effect.flatMap(start(urls, work), (fibers) =>
         Effect.orElse(Effect.raceAll(fibers.map(Fiber.join)), () =>
-          Effect.flatMap(Effect.partition(fibers, Fiber.join), ([failures]) => gravest(failures)),
+          Effect.flatMap(Effect.partition(fibers, Fiber.join), ([failures]) => worstFailure(failures)),
         ),
       ),
     offer: (urls, event) => start(urls, (relay) => relay.publish(event)),

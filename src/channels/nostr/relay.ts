@@ -35,10 +35,10 @@ export interface Relay {
   /** A relay that already has the event counts as having taken it. */
   readonly publish: (event: NostrEvent) => Effect.Effect<void, DeliveryError>;
   readonly query: (filter: Filter & { limit: number }) => Effect.Effect<Array<NostrEvent>, DeliveryError>;
-  /** Gives the way to take the next event that arrives after the stored ones. */
+  /** Subscribes, and returns an effect that takes the next live event. */
   readonly follow: (filter: Filter) => Effect.Effect<Effect.Effect<NostrEvent, DeliveryError>, DeliveryError>;
-  /** Proves who we are, if the relay has asked. */
-  readonly introduce: Effect.Effect<void, DeliveryError>;
+  /** Authenticates (NIP-42), if the relay has sent a challenge. */
+  readonly authenticate: Effect.Effect<void, DeliveryError>;
   readonly closed: Effect.Effect<never, DeliveryError>;
 }
 
@@ -50,7 +50,7 @@ interface Subscription {
 }
 
 /** The reason for a refusal, or undefined for a success. */
-type Verdict = string | undefined;
+type RejectReason = string | undefined;
 
 export const connect = Effect.fnUntraced(function* (
   sockets: SocketsService,
@@ -58,12 +58,12 @@ export const connect = Effect.fnUntraced(function* (
   url: string,
 ): Effect.fn.Return<Relay, DeliveryError, Scope.Scope> {
   const { host } = new URL(url);
-  // One relay that turns us away says nothing of the account's key.
+  // One relay's refusal says nothing about the account's key, so it is only transient.
   const connection = yield* Effect.mapError(sockets.webSocket({ url }), ({ message }) => notSent("transient", message));
   const socket = jsonSocket(connection);
-  const answers = yield* makeCorrelator<Verdict>();
+  const answers = yield* makeCorrelator<RejectReason>();
   const challenged = yield* Effect.makeLatch();
-  const oneProof = makeMutex();
+  const authLock = makeMutex();
   const ended = yield* Deferred.make<never, DeliveryError>();
   const subscriptions = new Map<string, Subscription>();
   let challenge: string | undefined;
@@ -104,31 +104,31 @@ export const connect = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(Effect.intoDeferred(socket.run(handle), ended));
 
   const lost = Effect.mapError(ended, () => maybeSent(`${host} closed the connection before it answered`));
-  const ask = (id: string, frame: ReadonlyArray<unknown>): Effect.Effect<Verdict, DeliveryError> =>
+  const ask = (id: string, frame: ReadonlyArray<unknown>): Effect.Effect<RejectReason, DeliveryError> =>
     Effect.flatMap(Deferred.isDone(ended), (gone) =>
       gone ? ended : Effect.raceFirst(answers.ask(id, socket.send(frame), ANSWER_TIMEOUT_MS), lost),
     );
 
-  const introduce = Effect.gen(function* () {
+  const authenticate = Effect.gen(function* () {
     if (challenge === undefined) return;
     const proof = yield* signer.sign(Kind.auth, [
       ["relay", url],
       ["challenge", challenge],
     ]);
     yield* Effect.mapError(ask(proof.id, ["AUTH", proof]), ({ message }) => notSent("transient", message));
-  }).pipe(oneProof);
+  }).pipe(authLock);
 
-  /** Asks again, once, if the relay first wants to know who we are. */
+  /** Retries once after authenticating, if the relay requires that. */
   const request = Effect.fnUntraced(function* (
     id: string,
     frame: ReadonlyArray<unknown>,
   ): Effect.fn.Return<void, DeliveryError> {
-    let verdict = yield* ask(id, frame);
-    if (verdict !== undefined && /^(auth-required|restricted):/.test(verdict)) {
+    let rejection = yield* ask(id, frame);
+    if (rejection !== undefined && /^(auth-required|restricted):/.test(rejection)) {
       yield* Effect.timeoutOption(challenged.await, CHALLENGE_TIMEOUT_MS);
-      if (challenge !== undefined) verdict = yield* Effect.zipRight(introduce, ask(id, frame));
+      if (challenge !== undefined) rejection = yield* Effect.zipRight(authenticate, ask(id, frame));
     }
-    if (verdict !== undefined) return yield* refusal(verdict);
+    if (rejection !== undefined) return yield* refusal(rejection);
   });
 
   const subscribe = (filter: Filter, live?: Subscription["live"]): readonly [string, Subscription] => {
@@ -138,7 +138,7 @@ export const connect = Effect.fnUntraced(function* (
   };
 
   return {
-    introduce,
+    authenticate,
     closed: ended,
     publish: (event) => request(event.id, ["EVENT", event]),
     query: (filter) =>

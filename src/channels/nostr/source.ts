@@ -9,7 +9,7 @@ import {
   type DeliveryError,
   type InboundEvent,
   type SourceContext,
-  saidAt,
+  timestampOf,
 } from "../../sdk/index.js";
 import { announce, type Presence } from "./announce.js";
 import { BACKDATING_SECONDS, Kind, nowInSeconds } from "./envelope.js";
@@ -25,7 +25,7 @@ const REMEMBERED_EVENTS = 50_000;
 const QUIET_MS = 60_000;
 const REJOIN_MS = 30_000;
 
-export interface Listener extends Presence {
+export interface SourceOptions extends Presence {
   readonly nip04: boolean;
 }
 
@@ -48,9 +48,9 @@ const backlog = Effect.fnUntraced(function* (
   return [...found.values()];
 });
 
-export const makeSource = (listener: Listener): ((context: SourceContext) => Effect.Effect<void, AdapterError>) => {
-  const { signer, pool, state, relays, nip04 } = listener;
-  /** Each relay, and each reconnection, brings the same wraps again, and opening one is dear. */
+export const makeSource = (options: SourceOptions): ((context: SourceContext) => Effect.Effect<void, AdapterError>) => {
+  const { signer, pool, state, relays, nip04 } = options;
+  /** Every relay and reconnection repeats the same gift wraps, and decrypting one is expensive. */
   const recorded = new Set<string>();
 
   return Effect.fnUntraced(function* (context) {
@@ -68,13 +68,13 @@ export const makeSource = (listener: Listener): ((context: SourceContext) => Eff
       for (const event of events) {
         if (recorded.has(event.id) || !verifyEvent(event)) continue;
         const read = signer.open(event);
-        const isOld = stored && read.kind === "message" && saidAt(read) < firstAt * 1000;
+        const isOld = stored && read.kind === "message" && timestampOf(read) < firstAt * 1000;
         opened.push(isOld ? { ...read, message: { ...read.message, history: true } } : read);
         // A long backlog must not hold up the rest of the gateway.
         if (fresh.push(event.id) % 10 === 0)
           yield* Effect.async<void>((resume) => void setImmediate(resume, Effect.void));
       }
-      opened.sort((a, b) => saidAt(a) - saidAt(b));
+      opened.sort((a, b) => timestampOf(a) - timestampOf(b));
       for (const batch of Arr.chunksOf(opened, PAGE_SIZE)) yield* (yield* context.accept(batch)).recorded;
       if (recorded.size > REMEMBERED_EVENTS) recorded.clear();
       for (const id of fresh) recorded.add(id);
@@ -92,7 +92,7 @@ export const makeSource = (listener: Listener): ((context: SourceContext) => Eff
       const ping = relay.query(listFilter(signer.pubkey));
       // A round trip lets the relay's challenge arrive.
       yield* Effect.ignore(ping);
-      yield* relay.introduce;
+      yield* relay.authenticate;
       const next = yield* relay.follow(filter);
       yield* accept(yield* backlog(relay, filter, url), true);
       yield* state.set(heardKey, heardAt);
@@ -109,8 +109,11 @@ export const makeSource = (listener: Listener): ((context: SourceContext) => Eff
       }
     });
 
-    /** While any relay works, the others are rejoined here. When none does, the core takes over. */
-    const attend = (url: string): Effect.Effect<never, AdapterError> =>
+    /**
+     * While any relay works, failed ones are reconnected here. When none works, the source fails and the core restarts
+     * it.
+     */
+    const keepConnected = (url: string): Effect.Effect<never, AdapterError> =>
       Effect.scoped(Effect.flatMap(pool.hold(url), (relay) => Effect.raceFirst(read(url, relay), relay.closed))).pipe(
         Effect.catchAll((error): Effect.Effect<void, AdapterError> => {
           const wasWorking = working.delete(url);
@@ -123,7 +126,6 @@ export const makeSource = (listener: Listener): ((context: SourceContext) => Eff
         Effect.forever,
       );
 
-    yield* Effect.fork(announce(listener));
-    yield* Effect.forEach(relays, attend, { concurrency: "unbounded", discard: true });
+    yield* Effect.all([announce(options), ...relays.map(keepConnected)], { concurrency: "unbounded", discard: true });
   });
 };

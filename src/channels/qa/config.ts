@@ -3,7 +3,7 @@ import { type MessageCapabilities, Setting } from "../../sdk/index.js";
 
 const { Choice, Flag, Int, Text, withDefault } = Setting;
 
-/** Each key makes the channel stand in for another kind of platform. */
+/** These settings let the channel imitate different kinds of platform. */
 export const QaConfig = Schema.Struct({
   recovery: withDefault(Choice("key", "lookup", "none"), "key"),
   maxLength: withDefault(Int(20, 1_000_000), 4000),

@@ -9,7 +9,7 @@ import { makeOutbound } from "./send.js";
 
 type QaChannel = ChannelDefinition<QaConfig, typeof QaConfig.Encoded>;
 
-/** A chat that needs no platform. A test gives it a room, to look into and to outlive a crash. */
+/** A chat that needs no platform. A test can pass its own room, to inspect it and to keep it across crashes. */
 export const qaChannel = (given?: QaRoom): QaChannel =>
   defineChannelMessageAdapter({
     id: "qa",

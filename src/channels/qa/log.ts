@@ -7,7 +7,7 @@ import { ChannelSetupError, parseJson } from "../../sdk/index.js";
 import { makeQaRoom, QaMessage, type QaRoom } from "./room.js";
 
 const isMessage = Schema.is(QaMessage);
-/** A kill or a full disk can leave half a line. The break comes first, so that such a line spoils no other. */
+/** A kill or a full disk can leave half a line. Writing the newline first keeps that from corrupting the next one. */
 const lineOf = (message: QaMessage): string => `\n${JSON.stringify(message)}`;
 
 const open = (directory: string): { readonly room: QaRoom; readonly file: number } => {

@@ -1,4 +1,4 @@
-// How the chat page and scripts speak to the room. Only the gateway's own credentials are let in.
+// The webhook through which the chat page and scripts use the room. It needs the gateway's own credentials.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -44,7 +44,7 @@ export type QaSay = typeof QaSay.Type;
 const Scripted = Schema.Struct({ fault: QaFault });
 const SHOWN = 200;
 
-/** It is JSON whatever it is labelled, as curl labels it a form. A misspelt key would change a test unseen. */
+/** Parsed as JSON whatever the content type, since curl sends a form type. Unknown keys are refused, so typos show. */
 const readRequest = (body: Buffer): Either.Either<QaSay | typeof Scripted.Type, WebhookRefused> => {
   const json = parseJson(body);
   const refuse = (message: string): WebhookRefused => new WebhookRefused({ status: 400, message });

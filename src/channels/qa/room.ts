@@ -1,4 +1,4 @@
-// The platform behind the qa channel: messages, and a script of faults to answer requests with.
+// The platform behind the qa channel: its messages, and scripted faults.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { DeliveryError, DeliveryFailure, MessageButton, MessagePoll, maybeSent } from "../../sdk/index.js";

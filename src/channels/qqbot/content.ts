@@ -1,4 +1,4 @@
-// One part as the body of a message, less what makes it a reply.
+// Builds the message body for one part, without the reply fields.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {

@@ -1,12 +1,12 @@
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
-  answeredWith,
+  type ApiResponse,
   type DeliveryError,
   type DeliveryFailureKind,
+  errorPrefix,
+  hasErrorCode,
   maybeSent,
   notSent,
-  openingPhrase,
   statusFailure,
 } from "../../sdk/index.js";
 
@@ -23,7 +23,8 @@ const MARKDOWN_OR_BUTTONS_REFUSED = [50056, 304036, 304037, 305007, 40034011, 40
 
 const CODES: ReadonlyArray<readonly [DeliveryFailureKind, ReadonlyArray<number>, remedy?: string]> = [
   ["rate_limit", [20028, 50002]],
-  // Either the minute's allowance or the day's. Waiting out a day would hold up the conversation's replies.
+  // The per-minute or the daily quota. It is not a rate limit, since waiting a day would block the conversation's
+  // replies.
   ["transient", [22009, 40034100], "The allowance of messages to this chat is used up."],
   ["auth", [11241, 11243, 11244, 100007, 100016], "Check appId and appSecret."],
   ["transient", [11298], "Put this machine's public address on the bot's IP allowlist."],
@@ -40,19 +41,19 @@ const CODES: ReadonlyArray<readonly [DeliveryFailureKind, ReadonlyArray<number>,
 const codesOf = (json: unknown): ReadonlyArray<number> =>
   isAnswer(json) ? [json.err_code ?? 0, json.code ?? 0].filter((code) => code !== 0) : [];
 
-export const isUnderReview = ({ json }: ApiAnswer): boolean =>
+export const isUnderReview = ({ json }: ApiResponse): boolean =>
   codesOf(json).some((code) => UNDER_REVIEW.includes(code));
 
-export const hasCode = answeredWith("QQ");
+export const hasCode = hasErrorCode("QQ");
 
 /** A known code is a refusal whatever the status, which can be 200 or 500. */
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   const given = codesOf(json);
   if (!isAnswer(json) || given.length === 0) return undefined;
   const [kind, codes = given, remedy = ""] =
     CODES.find(([, known]) => given.some((code) => known.includes(code))) ?? [];
   const message =
-    `QQ answered ${given.find((code) => codes.includes(code))}: ${openingPhrase(json.message)}. ${remedy}`.trim();
+    `QQ answered ${given.find((code) => codes.includes(code))}: ${errorPrefix(json.message)}. ${remedy}`.trim();
   if (given.some((code) => INTERNAL.includes(code))) return maybeSent(message);
   if (kind === undefined && status >= 300) return statusFailure(status, message, { retryAfterMs });
   return notSent(kind ?? "unknown", message, { retryAfterMs });

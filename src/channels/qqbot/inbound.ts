@@ -62,8 +62,8 @@ const toAttachment = (file: typeof Attachment.Type, secret: Redacted.Redacted<st
   return { kind: attachmentKind(type), name, size, mimeType: type.includes("/") ? type : undefined, ref };
 };
 
-/** Whether each kind of message names the bot by being of that kind. A group's owner can switch it to the last. */
-const NAMES_BOT = new Map([
+/** Whether each event type implies that the bot was mentioned. A group's owner can switch to the last type. */
+const IMPLIES_MENTION = new Map([
   ["C2C_MESSAGE_CREATE", false],
   ["GROUP_AT_MESSAGE_CREATE", true],
   ["GROUP_MESSAGE_CREATE", false],
@@ -101,10 +101,10 @@ const fromMessage = (
   };
 };
 
-/** `secret` seals the links of a message's files. */
+/** `secret` encrypts the links of a message's files. */
 export const toEvent = ({ id, t, d }: Payload, now: number, secret: Redacted.Redacted<string>): InboundEvent => {
   const key = id ?? shortKey(JSON.stringify([t, d]), 32);
-  const named = NAMES_BOT.get(t ?? "");
+  const named = IMPLIES_MENTION.get(t ?? "");
   return named === undefined
     ? ignoredEvent(key, "a kind of event that starts nothing")
     : decodeEvent(Message, key, d, (message) => fromMessage(message, named, now, secret));

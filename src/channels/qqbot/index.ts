@@ -22,7 +22,7 @@ import { QqConfig } from "./config.js";
 import { MAX_UPLOAD_BYTES } from "./content.js";
 import { classify } from "./errors.js";
 import { makeFormat, withTaggedMedia } from "./render.js";
-import { makeAllotter } from "./replies.js";
+import { makeSequenceAllocator } from "./replies.js";
 import { makeSend } from "./send.js";
 import { makeSource } from "./socket.js";
 import { makeStream } from "./stream.js";
@@ -93,7 +93,7 @@ const qqBot: ChannelDefinition<QqConfig, typeof QqConfig.Encoded> = defineChanne
       render: {
         arrange: withTaggedMedia,
         format: makeFormat(markdown),
-        prepare: makeAllotter((yield* AccountHost).state),
+        prepare: makeSequenceAllocator((yield* AccountHost).state),
       },
       live: { stream: makeStream(api) },
       resolveTarget,

@@ -8,14 +8,17 @@ import {
 } from "../../sdk/index.js";
 
 /** QQ reads these tags anywhere, code included. A zero-width space makes them text. */
-const inert = (text: string): string => text.replace(/<(?=qqbot-|[@#]|emoji:|faceType=)|@(?=everyone)/gi, "$&\u200b");
+const neutralizeTags = (text: string): string =>
+  text.replace(/<(?=qqbot-|[@#]|emoji:|faceType=)|@(?=everyone)/gi, "$&\u200b");
 
 /** With Markdown, `data` is the plain text, for when QQ refuses the other. */
 export const makeFormat =
   (markdown: boolean): MessageRenderAdapter["format"] =>
   (document) => {
-    const plain = inert(toPlainText(document));
-    return markdown ? { text: inert(toCommonMark(document, { tables: false })), data: plain } : { text: plain };
+    const plain = neutralizeTags(toPlainText(document));
+    return markdown
+      ? { text: neutralizeTags(toCommonMark(document, { tables: false })), data: plain }
+      : { text: plain };
   };
 
 const TAG_KINDS: Readonly<Record<string, AttachmentKind>> = {

@@ -1,5 +1,5 @@
-// A reply cites the message that it answers and a sequence number, and QQ refuses a pair that it has seen. Each part
-// gets its number durably and keeps it, which makes the pair an idempotency key while the reply window is open.
+// A reply cites the message that it answers and a sequence number, and QQ rejects a repeated pair. Each part's number
+// is stored, so the pair is an idempotency key while the reply window is open.
 
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -23,7 +23,7 @@ export const windowOf = ({ relation }: OutboundPart["message"]): ReplyWindow | u
 
 export const replyOf = ({ prepared }: OutboundPart): Reply | undefined => prepared as Reply | undefined;
 
-export const makeAllotter = (state: KeyValues): MessageRenderAdapter["prepare"] => {
+export const makeSequenceAllocator = (state: KeyValues): MessageRenderAdapter["prepare"] => {
   const oneAtATime = makeMutex();
   return ({ key, message }) => {
     const window = windowOf(message);

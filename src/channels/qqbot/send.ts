@@ -49,7 +49,8 @@ export const makeSend = (api: ApiClient): MessageSendAdapter => {
       const reply = replyOf(part);
       if (reply === undefined || (yield* Clock.currentTimeMillis) >= reply.closesAt) return yield* unprompted;
       const asReply = post(part.target, { ...body, msg_id: reply.messageId, msg_seq: reply.sequence });
-      // In doubt, a closed window leaves it unknown whether the first attempt got through: the part is then held.
+      // After an ambiguous attempt, a closed reply window does not say whether that attempt arrived, so the part is
+      // held.
       return yield* part.inDoubt
         ? Effect.catchIf(asReply, hasCode(SEQUENCE_USED), () => Effect.succeed({}))
         : Effect.catchIf(asReply, hasCode(REPLY_WINDOW_CLOSED), () => unprompted);

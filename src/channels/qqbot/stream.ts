@@ -72,7 +72,7 @@ export const makeStream = (api: ApiClient): NativeStream => {
       if (stream.platformMessageId === undefined || part.buttons || !part.text.startsWith(progressOf(stream).sent)) {
         return notSent("not_found", "The stream cannot become this answer", { missing: "message" });
       }
-      // No refusal of a repeat proves that the last frame arrived: all frames share one sequence number.
+      // A "duplicate" error does not prove that the last frame arrived, because all frames share one sequence number.
       return Effect.as(frame(part.target, stream, part.text, DONE), {
         platformMessageId: stream.platformMessageId,
         raw: undefined,

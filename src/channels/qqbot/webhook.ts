@@ -10,7 +10,9 @@ const ACKNOWLEDGE = 12;
 /** What precedes a 32-byte seed in an Ed25519 private key, as PKCS #8. */
 const KEY_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 
-/** Anyone can ask for this signature, and one key signs events too. So it is given only for text that is no JSON object. */
+/**
+ * Anyone can ask for this signature, and the same key signs events. So only text that is not a JSON object is signed.
+ */
 const isChallenge = Schema.is(
   Schema.Struct({
     op: Schema.Literal(13),

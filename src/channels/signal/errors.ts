@@ -33,7 +33,9 @@ const rateLimited = (results: ReadonlyArray<RecipientResult>): DeliveryError => 
   return notSent("rate_limit", message, { retryAfterMs: seconds * 1000, scope: "account" });
 };
 
-/** Why a send reached nobody. One recipient who has it makes it sent, since a repeat would reach that one twice. */
+/**
+ * The failure of a send that reached nobody. If any recipient got it, it counts as sent, since a retry would duplicate.
+ */
 export const failureOfAll = (results: ReadonlyArray<RecipientResult>): DeliveryError | undefined => {
   const types = results.map(({ type }) => type);
   if (types.length === 0 || types.includes("SUCCESS")) return undefined;

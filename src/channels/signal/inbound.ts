@@ -68,7 +68,7 @@ const fromEnvelope = (envelope: Envelope, self: string): InboundEvent => {
   const { timestamp, dataMessage: data } = envelope;
   const sender = actor(envelope.sourceUuid, envelope.sourceNumber, self);
   const key = messageId(timestamp, sender?.id);
-  // An envelope that could not be decrypted is sent again under the same time, so this key must differ.
+  // An envelope that could not be decrypted is resent with the same timestamp, so this dedupe key must differ.
   if (sender === undefined || data === undefined) return ignoredEvent(`${key}:other`, "an envelope with no message");
 
   const { groupInfo: group, mentions = [], quote, reaction } = data;
@@ -114,7 +114,7 @@ const fromEnvelope = (envelope: Envelope, self: string): InboundEvent => {
 
 const isTyping = Schema.is(Schema.Struct({ typingMessage: Schema.Object }));
 
-/** A daemon may serve other accounts, whose messages are none of this one's business. */
+/** A daemon may serve other accounts, whose messages are skipped. */
 export const toEvents = ({ method, params }: RpcNotification, self: string): ReadonlyArray<InboundEvent> => {
   const delivery = isWrapped(params) ? params.result : params;
   if (method !== "receive" || !isDelivery(delivery)) return [];

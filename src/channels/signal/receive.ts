@@ -11,6 +11,7 @@ import {
   type Processes,
   Sockets,
   spawnJsonRpc,
+  withPings,
 } from "../../sdk/index.js";
 import type { SignalConfig } from "./config.js";
 import { classify, explainExit } from "./errors.js";
@@ -53,10 +54,9 @@ export const makeReceive = (
     yield* rpc.call("subscribeReceive", { account: self }, Schema.Unknown, START_TIMEOUT_MS);
     yield* current.hold(rpc);
     yield* ready;
-    yield* rpc
-      .call("version", {}, Schema.Unknown)
-      .pipe(Effect.zipRight(alive), Effect.ignore, Effect.delay(PING_MS), Effect.forever, Effect.forkScoped);
-    while (true) yield* accept((yield* rpc.notifications).flatMap((notification) => toEvents(notification, self)));
+    const ping = Effect.suspend(() => Effect.zipRight(rpc.call("version", {}, Schema.Unknown), alive));
+    const read = Effect.flatMap(rpc.notifications, (batch) => accept(batch.flatMap((each) => toEvents(each, self))));
+    return yield* withPings(PING_MS, ping, Effect.forever(read));
   }),
   download: ({ ref, size = Number.POSITIVE_INFINITY }) =>
     size > MAX_DOWNLOAD_BYTES

@@ -20,7 +20,7 @@ import { address, parseMessageId } from "./target.js";
 /** A file goes inside the request as Base64, and signal-cli's JSON parser takes 20 million characters at most. */
 export const MAX_UPLOAD_BYTES = 14_000_000;
 const SEND_TIMEOUT_MS = 60_000;
-/** The core cuts a send short, at a time that grows with its upload. */
+/** Only an upper bound: the core applies its own send timeout, which grows with the upload. */
 const LONGEST_CALL_MS = 10 * 60_000;
 
 const Sent = Schema.Struct({ timestamp: maybe(Schema.Int), results: maybe(Schema.Array(RecipientResult)) });
@@ -42,7 +42,7 @@ export const render: MessageRenderAdapter = {
 
 const words = (part: OutboundPart): object => ({ message: part.text, textStyle: part.plain ? undefined : part.data });
 
-/** signal-cli opens as a path whatever is not a valid data URI, so neither the type nor the name may break this one. */
+/** signal-cli treats anything but a valid data URI as a file path, so the type and name are sanitized. */
 const attached = ({ attachment, content }: OutboundPart): Effect.Effect<object> => {
   if (attachment === undefined || content === undefined) return Effect.succeed({});
   const type = /^[\w.+-]+\/[\w.+-]+/.exec(attachment.mimeType ?? "")?.[0] ?? "application/octet-stream";
@@ -90,7 +90,7 @@ export const makeSend = (
           Effect.map((receipt) => ({ ...receipt, replyToId: part.replyToId })),
         );
       },
-      // An edit has a time of its own, which the next edit names. The message keeps its first as its id.
+      // Each edit has its own timestamp, which the next edit must cite. The first timestamp stays the message's id.
       edit: (part, of) => {
         const latest = parseMessageId(of.editToken ?? of.platformMessageId, self);
         if (latest?.author !== self) return noSuch("message");

@@ -30,7 +30,7 @@ export const parseMessageId = (
   return timestamp === undefined ? undefined : { timestamp: Number(timestamp), author };
 };
 
-/** Signal publishes no limits, and asks a hasty sender for a captcha. */
+/** Signal publishes no limits, and shows a captcha to fast senders. */
 export const budgets = ({ id }: MessageTarget): ReadonlyArray<Budget> => [
   { key: `chat:${id}`, intervalMs: 1000, burst: 5 },
   { key: "account", intervalMs: 200, burst: 10 },

@@ -9,7 +9,7 @@ import {
   type MessageTarget,
   makeApiClient,
   makeServerClock,
-  remembering,
+  memoizeByKey,
   type ServerClock,
 } from "../../sdk/index.js";
 import type { SlackConfig } from "./config.js";
@@ -68,7 +68,7 @@ export const makeWebApi = Effect.fnUntraced(function* ({
     headers: bearer(token),
     classify: (answer) => {
       clock.observe(answer);
-      // The header lists the scopes of whichever token was used, so only the bot's own login is believed.
+      // The header lists the scopes of whichever token was used, so it is read only from the bot's own login.
       if (Schema.is(Me)(answer.json)) granted = answer.headers["x-oauth-scopes"]?.split(/\s*,\s*/);
       for (const scope of refusalIn(answer)?.needed?.split(",") ?? []) refused.add(scope);
       return classify(answer);
@@ -76,7 +76,7 @@ export const makeWebApi = Effect.fnUntraced(function* ({
   });
   const call: WebApi["call"] = (method, params, answer, options) =>
     client({ method: "POST", path: method, body: { form: asForm(params) }, ...options }, answer);
-  const open = remembering((users) => Effect.mapError(call("conversations.open", { users }, Opened), beforeSend));
+  const open = memoizeByKey((users) => Effect.mapError(call("conversations.open", { users }, Opened), beforeSend));
   return {
     call,
     clock,

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type DeliveryError,
   type DeliveryFailureKind,
   type FailureDetails,
@@ -15,11 +15,12 @@ const Refusal = Schema.Struct({
 });
 const isRefusal = Schema.is(Refusal);
 
-export const refusalIn = ({ json }: ApiAnswer): typeof Refusal.Type | undefined => (isRefusal(json) ? json : undefined);
+export const refusalIn = ({ json }: ApiResponse): typeof Refusal.Type | undefined =>
+  isRefusal(json) ? json : undefined;
 
 export const refusedAs =
   (...names: ReadonlyArray<string>) =>
-  (answer: ApiAnswer): boolean =>
+  (answer: ApiResponse): boolean =>
     names.includes(refusalIn(answer)?.error ?? "");
 
 /** Slack says of these that some of the work may have been done. */
@@ -48,7 +49,7 @@ const remedyFor = ({ error, needed }: typeof Refusal.Type, kind: DeliveryFailure
   return error === "not_in_channel" ? " Invite the bot to the channel." : "";
 };
 
-export const classify = (answer: ApiAnswer): DeliveryError | undefined => {
+export const classify = (answer: ApiResponse): DeliveryError | undefined => {
   const refusal = refusalIn(answer);
   if (refusal === undefined || answer.status >= 500) return undefined;
   const said = `Slack answered ${refusal.error.slice(0, 80)}.`;

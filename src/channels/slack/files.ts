@@ -20,7 +20,10 @@ import { addScopes, refusedAs } from "./errors.js";
 export interface Files {
   /** Slack posts the message later, so the receipt has the file's id. */
   readonly share: (part: OutboundPart, content: Blob) => Effect.Effect<PartReceipt, DeliveryError>;
-  /** The files that attempts at this part may have shared. An upload takes no metadata, so a lookup seeks these. */
+  /**
+   * The files that earlier attempts at this part may have shared. An upload has no metadata, so a lookup searches for
+   * these.
+   */
   readonly attempted: (part: OutboundPart) => Effect.Effect<ReadonlyArray<string>, DeliveryError>;
   readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
 }
@@ -58,7 +61,10 @@ export const makeFiles = ({ apiUrl, token }: SlackConfig, api: WebApi, http: Htt
     return slot.file_id;
   });
 
-  /** Slack shares a file for a lost thread in the conversation itself, and later, so it could not be taken back. */
+  /**
+   * If the thread is gone, Slack shares the file in the channel, asynchronously, so it could not be removed. Check
+   * first.
+   */
   const checkThread = (channel: string, ts: string | undefined): Effect.Effect<void, DeliveryError> =>
     ts === undefined
       ? Effect.void

@@ -70,7 +70,7 @@ const isSpeech = Schema.is(
   }),
 );
 
-export interface Listener {
+export interface InboundOptions {
   /** The bot's user id. */
   readonly self: string;
   readonly replyInThread: boolean;
@@ -86,7 +86,7 @@ const reference = (address: string, label: string | undefined): string => {
   return label === address ? label : `${label} (${address})`;
 };
 
-/** The words as they were typed, without Slack's escapes and angle brackets. */
+/** The text as it was typed, without Slack's escapes and angle brackets. */
 export const readable = (text: string): string =>
   text
     .replace(/<([^<>|]+)(?:\|([^<>]*))?>/g, (_, address: string, label?: string) => reference(address, label))
@@ -111,7 +111,11 @@ const forwardedIn = ({ attachments }: Message, self: string): MessageQuote | und
 const threadOf = ({ ts, thread_ts }: Pick<Message, "ts" | "thread_ts">): string | undefined =>
   thread_ts === ts ? undefined : thread_ts;
 
-const fromMessage = (message: Message, teamId: string | undefined, { self, replyInThread }: Listener): InboundEvent => {
+const fromMessage = (
+  message: Message,
+  teamId: string | undefined,
+  { self, replyInThread }: InboundOptions,
+): InboundEvent => {
   const { channel, ts, text = "", user, bot_id } = message;
   // A mention comes twice, as `message` and as `app_mention`, under two event ids.
   const key = `${channel}:${ts}`;
@@ -175,7 +179,7 @@ const fromReaction = ({ user, reaction, item, event_ts }: typeof Reaction.Type, 
 });
 
 /** Nothing for a notice that has no id, such as `app_rate_limited`. */
-export const toEvents = (payload: Payload, listener: Listener): ReadonlyArray<InboundEvent> => {
+export const toEvents = (payload: Payload, listener: InboundOptions): ReadonlyArray<InboundEvent> => {
   const { type, event, team_id } = payload;
   const key = payload.event_id ?? payload.trigger_id;
   if (type === "block_actions") return [decodeEvent(Press, key ?? type, payload, fromPress)];

@@ -32,7 +32,7 @@ export const lookUp = Effect.fnUntraced(function* (
   const oldest = (api.clock.before(part.firstAttemptAt) / 1000).toFixed(6);
 
   const idIn = (message: typeof Posted.Type): string | undefined => {
-    // Any app can read a key and post it as its own.
+    // Any app can copy an idempotency key into its own post, so the author is checked too.
     if (message.user !== api.self()) return undefined;
     const payload = message.metadata?.event_payload;
     if (Predicate.hasProperty(payload, "key") && payload.key === part.key) return message.ts;

@@ -40,7 +40,7 @@ const eventsApi =
       const posted = yield* decodeWebhookBody(request, Posted);
       const payload = isPressForm(posted) ? posted.payload : posted;
       if (payload.type === "url_verification") return { body: { challenge: payload.challenge } };
-      // A retry is taken like any other delivery: it may be the only copy that ever came.
+      // Retries are accepted like first deliveries, since the first may never have arrived.
       yield* accept(payload, receiver);
       return {};
     });

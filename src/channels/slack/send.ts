@@ -25,7 +25,7 @@ import { recoveryIn } from "./scopes.js";
 /** Slack drops metadata whose type has a dot in it. */
 const EVENT_TYPE = "waybill_message";
 
-/** The origin's fields lie beside the part's key in one flat payload. */
+/** The origin's fields and the part's idempotency key share one flat metadata payload. */
 export const origin: MessageOriginAdapter = {
   encode: identity,
   decode: (payload) => (Predicate.isRecord(payload) ? Record.remove(payload, "key") : undefined),
@@ -66,15 +66,15 @@ const post = Effect.fnUntraced(function* (
   const { ts, message } = yield* api.call("chat.postMessage", params, Posted);
   const receipt = { platformMessageId: ts, threadId: message ? message.thread_ts : target.threadId };
   if (target.threadId === undefined || receipt.threadId !== undefined) return receipt;
-  // The thread is gone, and Slack has put the post in the conversation itself without a word.
+  // The thread is gone, and Slack has silently posted in the channel instead.
   return yield* Effect.matchEffect(remove(api, target, receipt), {
     onSuccess: () => notSent("not_found", "Slack has no such thread", { missing: "thread" }),
     onFailure: () => Effect.succeed(receipt),
   });
 });
 
-/** A post found outside its thread is removed like any other. The next attempt then fails for the lost thread. */
-const takeBackStray = (
+/** A post found outside its thread is deleted. The next attempt then fails because the thread is gone. */
+const deleteMisplacedPost = (
   api: WebApi,
   { target, attachment }: OutboundPart,
   found: Reconciliation,
@@ -91,10 +91,11 @@ export const makeSend = (api: WebApi, files: Files): MessageSendAdapter => ({
     Effect.flatMap(Effect.all({ name: emojiName(emoji), channel: api.channelOf(target) }), (params) =>
       api.call("reactions.add", { ...params, timestamp: messageId }, Done, { accept: refusedAs("already_reacted") }),
     ),
-  reconcileUnknownSend: (part) => Effect.flatMap(lookUp(api, files, part), (found) => takeBackStray(api, part, found)),
+  reconcileUnknownSend: (part) =>
+    Effect.flatMap(lookUp(api, files, part), (found) => deleteMisplacedPost(api, part, found)),
   recovery: (part) => {
     const recovery = recoveryIn(api, part.target);
-    // Slack shares a file in its own time, so not finding one proves nothing.
+    // Slack shares files asynchronously, so not finding one proves nothing.
     return part.attachment && recovery.lookup ? { lookup: "presence" } : recovery;
   },
 });

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, type Http, makeApiClient, notSent } from "../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, type Http, makeApiClient, notSent } from "../../sdk/index.js";
 import type { SynologyConfig } from "./config.js";
 
 const TOO_FAST_WAIT_MS = 1500;
@@ -12,7 +12,7 @@ const isRefusal = Schema.is(
 );
 
 /** Refusals come as HTTP 200. Their wording can quote the message, so only the code is read. */
-const classify = ({ json }: ApiAnswer): DeliveryError | undefined => {
+const classify = ({ json }: ApiResponse): DeliveryError | undefined => {
   if (!isRefusal(json)) return undefined;
   const said = (meaning: string): string => `Synology Chat answered error ${json.error.code}: ${meaning}`;
   switch (json.error.code) {

@@ -31,7 +31,7 @@ export interface Listening {
   readonly channelId: string | undefined;
 }
 
-/** A trigger word fires in every public channel, and an answer can go to only one. A string is the reason to pass. */
+/** A trigger word fires in every public channel, but answers can go to only one. Returns a string to skip the post. */
 const targetOf = (post: Post, { isBot, channelId }: Listening): MessageTarget | string => {
   if (isBot) {
     // An outgoing webhook may number users otherwise than a bot does.
@@ -70,7 +70,7 @@ export const makeReceive = (listening: Listening): MessageReceiveAdapter => ({
     const { token } = yield* Effect.orElseSucceed(decodeWebhookBody(request, Signed), () => ({ token: undefined }));
     yield* verifySecret(token, listening.secret);
     yield* receiver.accept([toEvent(yield* decodeWebhookBody(request, Post), listening)]);
-    // Chat would post whatever a body said.
+    // Chat would post any response body as a message.
     return { status: 204 };
   }),
 });

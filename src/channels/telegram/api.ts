@@ -3,10 +3,10 @@ import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
   type ApiRequest,
+  cacheLast,
   type DeliveryError,
   download,
   Http,
-  keepingLast,
   type MessageAttachment,
   makeApiClient,
 } from "../../sdk/index.js";
@@ -29,7 +29,7 @@ export interface BotApi {
     options?: Pick<ApiRequest, "body" | "timeoutMs" | "accept">,
   ) => Effect.Effect<A, DeliveryError>;
   readonly getMe: Effect.Effect<Bot, DeliveryError>;
-  /** What `getMe` last said, asking only if it never has. */
+  /** The cached result of `getMe`. It asks first if there is none. */
   readonly bot: Effect.Effect<Bot, DeliveryError>;
   readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
 }
@@ -58,7 +58,7 @@ export const makeBotApi = Effect.fnUntraced(function* ({
     onFailure: (error) => (error.kind === "not_found" ? wrongToken() : error),
     onSuccess: ({ result }): Bot => ({ id: String(result.id), username: result.username }),
   });
-  const me = keepingLast(getMe);
+  const me = cacheLast(getMe);
   return {
     call,
     getMe: me.ask,

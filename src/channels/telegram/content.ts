@@ -6,8 +6,8 @@ import type { Media, Message } from "./updates.js";
 export const joined = (separator: string, ...pieces: ReadonlyArray<string | undefined>): string =>
   pieces.filter(Boolean).join(separator);
 
-/** Words for the kinds of message that have none. */
-export const described = ({ sticker, location, venue, contact, poll, dice }: Message): string => {
+/** A text description of messages that have no text, such as stickers and locations. */
+export const describeContent = ({ sticker, location, venue, contact, poll, dice }: Message): string => {
   if (sticker) return `[${joined(": ", "Sticker", sticker.emoji)}]`;
   if (location)
     return `[Location: ${joined(", ", venue?.title, venue?.address, `${location.latitude}, ${location.longitude}`)}]`;

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type DeliveryError,
   type DeliveryFailure,
   type FailureDetails,
@@ -38,14 +38,14 @@ export const wrongToken = (): DeliveryError =>
     "Telegram says that the token is wrong. Copy it again from @BotFather, and check apiUrl if it is set.",
   );
 
-export const isNotModified = ({ json }: ApiAnswer): boolean =>
+export const isNotModified = ({ json }: ApiResponse): boolean =>
   isRefusal(json) && json.description?.includes("message is not modified") === true;
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (status === 401) return wrongToken();
   if (!isRefusal(json)) return undefined;
   const { error_code: code = status, description = "no reason given", parameters } = json;
-  // What Telegram quotes comes from the message itself.
+  // Quoted text in Telegram's description comes from the message, so it is removed.
   const reason = description.replace(/\s(["']).*\1/s, " …").slice(0, 300);
   const message = `Telegram answered ${code}: ${reason}`;
   if (code === 401) return wrongToken();

@@ -9,14 +9,14 @@ import {
   ONLY_FORWARDED,
 } from "../../sdk/index.js";
 import type { Bot } from "./api.js";
-import { addressing, attachmentOf, described, joined } from "./content.js";
+import { addressing, attachmentOf, describeContent, joined } from "./content.js";
 import { isPrivate } from "./target.js";
-import { CallbackQuery, Message, type Party, type Place, Reaction, type Update } from "./updates.js";
+import { CallbackQuery, Message, type Place, Reaction, type Update, type UserOrChat } from "./updates.js";
 
-const nameOf = (party: Party): string | undefined =>
+const nameOf = (party: UserOrChat): string | undefined =>
   party.title ?? (joined(" ", party.first_name, party.last_name) || undefined);
 
-const actorOf = (party: Party, bot: Bot): MessageActor => ({
+const actorOf = (party: UserOrChat, bot: Bot): MessageActor => ({
   id: String(party.id),
   name: nameOf(party),
   username: party.username,
@@ -24,7 +24,7 @@ const actorOf = (party: Party, bot: Bot): MessageActor => ({
   isSelf: String(party.id) === bot.id,
 });
 
-/** When someone speaks as a chat, `from` is a stand-in that all such senders share. */
+/** When someone posts as a chat, `from` is a placeholder user that all such senders share. */
 const senderOf = ({ sender_chat, from }: Pick<Message, "sender_chat" | "from">, bot: Bot): MessageActor | undefined => {
   const party = sender_chat ?? from;
   return party && actorOf(party, bot);
@@ -45,7 +45,7 @@ const targetOf = ({ chat, is_topic_message, message_thread_id }: Place): Message
 const millis = (seconds: number | undefined): number | undefined => (seconds ? seconds * 1000 : undefined);
 
 const quoteOf = ({ reply_to_message: replied, quote }: Message, bot: Bot): MessageQuote | undefined => {
-  // Every message in a topic claims to answer the topic's creation.
+  // Every message in a topic is marked as a reply to the topic's creation. That is not a quote.
   if (replied === undefined || replied.forum_topic_created !== undefined) return quote;
   return {
     messageId: String(replied.message_id),
@@ -56,7 +56,7 @@ const quoteOf = ({ reply_to_message: replied, quote }: Message, bot: Bot): Messa
 
 const fromMessage = (message: Message, updateId: string, bot: Bot): InboundEvent => {
   const key = `${updateId}:${message.chat.id}:${message.message_id}`;
-  const said = message.text ?? message.caption ?? described(message);
+  const said = message.text ?? message.caption ?? describeContent(message);
   const attachment = attachmentOf(message);
   if (said === "" && attachment === undefined)
     return ignoredEvent(key, "a service message, or content that is not read");

@@ -20,7 +20,7 @@ const FORMS: Partial<Record<AttachmentKind, MediaForm & { readonly types: RegExp
   video: { method: "sendVideo", field: "video", types: /^video\/mp4/i },
 };
 
-/** Refusals of the form and not of the file, which only Telegram can foresee. */
+/** Errors that reject a file as a photo or the like, while it could still be sent as a document. */
 const WRONG_FORM = /PHOTO_INVALID_DIMENSIONS|PHOTO_SAVE_FILE_INVALID|IMAGE_PROCESS_FAILED|VOICE_MESSAGES_FORBIDDEN/;
 
 export const inBestForm = <A>(

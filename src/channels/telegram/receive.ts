@@ -10,6 +10,7 @@ import {
   type KeyValues,
   type MessageReceiveAdapter,
   type Receiver,
+  runInBackground,
   type SourceContext,
   verifySecret,
   WebhookRefused,
@@ -22,9 +23,9 @@ import { ALLOWED_UPDATES, Update } from "./updates.js";
 
 const POLL_SECONDS = 30;
 const POLL_TIMEOUT_MS = (POLL_SECONDS + 15) * 1000;
-/** The least time between polls that bring nothing new, for a server that does not hold them. */
+/** The least time between empty polls, for a server that does not long-poll. */
 const IDLE_POLL_MS = 500;
-/** Update ids start again after a quiet week, and an offset from before that could acknowledge updates unseen. */
+/** Update ids restart after a quiet week, and an older offset could then acknowledge unseen updates. */
 const OFFSET_LIFE_MS = 24 * 60 * 60_000;
 
 const Updates = Schema.Struct({ result: Schema.Array(Update) });
@@ -40,7 +41,10 @@ const offsetIn = (cursor: string | undefined, now: number): number | undefined =
   return now - storedAt < OFFSET_LIFE_MS ? offset : undefined;
 };
 
-/** An offset acknowledges all before it, so one is sent only after its updates are stored, and only until it is heard. */
+/**
+ * An offset acknowledges all earlier updates, so it is sent only after they are stored, and only until one poll
+ * succeeds.
+ */
 const poll = Effect.fnUntraced(function* (
   api: BotApi,
   accept: Accept,
@@ -90,11 +94,13 @@ export const makeReceive = (
   state: KeyValues,
   scope: Scope.Scope,
 ): MessageReceiveAdapter => {
-  /** It only stops the button's spinner, so nothing waits for it and a failure is of no account. */
+  /** It only stops the button's spinner, so nothing waits for it and a failure is ignored. */
   const answerPress = (id: unknown): Effect.Effect<unknown> =>
-    api
-      .call("answerCallbackQuery", { callback_query_id: id }, Done)
-      .pipe(Effect.ignore, Effect.interruptible, Effect.forkIn(scope));
+    runInBackground(
+      "Answering a button press",
+      api.call("answerCallbackQuery", { callback_query_id: id }, Done),
+      scope,
+    );
 
   const accept: Accept = Effect.fnUntraced(function* (updates, receiver, cursor) {
     const bot = yield* api.bot;

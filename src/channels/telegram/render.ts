@@ -52,7 +52,9 @@ const spellOutLinks = (block: Block): Block => {
 
 const endOf = ({ offset, length }: Entity): number => offset + length;
 
-/** Only a quote may hold code. So a link keeps its label whole and plain, and other styles stop around the code. */
+/**
+ * Only a blockquote may contain a code entity. So code in a link label becomes plain, and other styles skip over code.
+ */
 const toEntities = (spans: ReadonlyArray<StyledSpan>): ReadonlyArray<Entity> => {
   const entities: Array<Entity> = [];
   let around: Array<Entity> = [];

@@ -116,7 +116,7 @@ export const makeLive = (api: BotApi): MessageLiveAdapter => {
     );
   return {
     typing: ({ target }) => api.call("sendChatAction", { ...address(target), action: "typing" }, Done),
-    // A draft is no message: it fades by itself, and the final is an ordinary send.
+    // A draft is not a message: it disappears by itself, and the final is an ordinary send.
     stream: {
       supports: ({ target }) => isPrivate(target.id),
       start: (part) => showDraft(part, { editToken: String(1 + Number.parseInt(shortKey(part.key, 7), 16)) }),

@@ -8,7 +8,7 @@ const Flag = optional(Schema.Boolean);
 const Amount = optional(Schema.Number);
 
 /** A user or a chat: either can be a sender. */
-const Party = Struct({
+const UserOrChat = Struct({
   id: Id,
   type: Text,
   is_bot: Flag,
@@ -17,21 +17,21 @@ const Party = Struct({
   last_name: Text,
   username: Text,
 });
-export type Party = typeof Party.Type;
+export type UserOrChat = typeof UserOrChat.Type;
 
 const Entities = optional(
   Schema.Array(
-    Struct({ type: Schema.String, offset: Schema.Int, length: Schema.Int, url: Text, user: optional(Party) }),
+    Struct({ type: Schema.String, offset: Schema.Int, length: Schema.Int, url: Text, user: optional(UserOrChat) }),
   ),
 );
 const Media = Struct({ file_id: Schema.String, file_name: Text, mime_type: Text, file_size: Amount });
 export type Media = typeof Media.Type;
 
-const place = { message_id: Id, chat: Party, message_thread_id: optional(Id), is_topic_message: Flag };
+const place = { message_id: Id, chat: UserOrChat, message_thread_id: optional(Id), is_topic_message: Flag };
 const Place = Struct(place);
 export type Place = typeof Place.Type;
 
-const words = { from: optional(Party), sender_chat: optional(Party), text: Text, caption: Text };
+const words = { from: optional(UserOrChat), sender_chat: optional(UserOrChat), text: Text, caption: Text };
 
 export const Message = Struct({
   ...place,
@@ -43,7 +43,7 @@ export const Message = Struct({
   reply_to_message: optional(Struct({ message_id: Id, ...words, forum_topic_created: optional(Schema.Unknown) })),
   quote: optional(Struct({ text: Schema.String })),
   forward_origin: optional(
-    Struct({ sender_user: optional(Party), sender_chat: optional(Party), chat: optional(Party) }),
+    Struct({ sender_user: optional(UserOrChat), sender_chat: optional(UserOrChat), chat: optional(UserOrChat) }),
   ),
   photo: optional(Schema.Array(Media)),
   voice: optional(Media),
@@ -61,22 +61,22 @@ export const Message = Struct({
 });
 export type Message = typeof Message.Type;
 
-export const CallbackQuery = Struct({ id: Id, from: Party, message: optional(Place), data: Text });
+export const CallbackQuery = Struct({ id: Id, from: UserOrChat, message: optional(Place), data: Text });
 export type CallbackQuery = typeof CallbackQuery.Type;
 
 const Reactions = Schema.Array(Struct({ emoji: Text }));
 export const Reaction = Struct({
   message_id: Id,
-  chat: Party,
-  user: optional(Party),
-  actor_chat: optional(Party),
+  chat: UserOrChat,
+  user: optional(UserOrChat),
+  actor_chat: optional(UserOrChat),
   date: Amount,
   old_reaction: Reactions,
   new_reaction: Reactions,
 });
 export type Reaction = typeof Reaction.Type;
 
-/** Its content is decoded apart, so that one unreadable update does not spoil a batch. */
+/** Its content is decoded separately, so one unreadable update does not fail the batch. */
 export const Update = Struct({
   update_id: Schema.Int,
   message: optional(Schema.Unknown),

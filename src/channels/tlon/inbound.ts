@@ -25,7 +25,7 @@ export const toEvent = Effect.fnUntraced(function* (
       id,
       target,
       sender: {
-        // The network vouches for a DM's peer, but the author is whatever that peer wrote.
+        // The network authenticates a DM's peer, but the author field is whatever that peer wrote.
         id: target.kind === "direct" && !isSelf ? target.id : authorOf(post),
         isSelf,
         isBot: typeof essay.author !== "string",

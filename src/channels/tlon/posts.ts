@@ -1,4 +1,4 @@
-// The ship tells of a message in four live shapes and one stored shape. All become a Post.
+// The ship reports messages in four live shapes and one stored shape. All are decoded to a Post.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type { MessageTarget } from "../../sdk/index.js";

@@ -37,7 +37,9 @@ const storyOf = ({ data = [], attachment }: OutboundPart): ReadonlyArray<Verse> 
   ];
 };
 
-/** An id is a time. The key fills in digits far below a millisecond, so two nodes or runs never make the same one. */
+/**
+ * An id is a timestamp. The idempotency key supplies its sub-millisecond digits, so two nodes or runs never collide.
+ */
 const writId = (me: string, part: OutboundPart): string =>
   `${me}/${dotted(da.fromUnix(sentOf(part)) + BigInt(`0x${shortKey(part.key, 12)}`))}`;
 
@@ -76,7 +78,7 @@ export const makeSend = (ship: Ship, state: KeyValues, current: CurrentConnectio
       const author = yield* name;
       const reply = { content: storyOf(part), author, sent: sentOf(part), blob: null };
       const essay = threadId === undefined ? { ...reply, kind: "/chat", meta: null } : reply;
-      // A channel's host gives the id, later.
+      // In a channel, the host ship assigns the id later.
       if (target.kind !== "direct") return yield* Effect.as(inChannel(target, { add: essay }), { threadId });
       const id = writId(author, part);
       yield* inDirect(target, id, { add: { [threadId === undefined ? "essay" : "reply-essay"]: essay, time: null } });

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   type DeliveryError,
   Http,
   makeApiClient,
@@ -29,7 +29,7 @@ export interface Ship {
   ) => Effect.Effect<Stream.Stream<Uint8Array, DeliveryError>, DeliveryError, Scope.Scope>;
 }
 
-const classify = ({ status }: Pick<ApiAnswer, "status">): DeliveryError | undefined =>
+const classify = ({ status }: Pick<ApiResponse, "status">): DeliveryError | undefined =>
   status === 401 || status === 403 ? notSent("auth", "The ship refused the session") : undefined;
 
 export const makeShip = Effect.fnUntraced(function* ({

@@ -108,7 +108,7 @@ export const listen = Effect.fnUntraced(function* (
     }
   });
 
-  // The ship keeps updates until the stream is read, so they follow what was missed, with no gap between.
+  // The ship buffers updates until the stream is read, so they follow the backfill with no gap.
   yield* ship.put(
     channel,
     APPS.map(({ app, path }) => ({ id: ++lastId, action: "subscribe", ship: me.slice(1), app, path })),

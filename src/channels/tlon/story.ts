@@ -62,7 +62,7 @@ const WORDS = [
   ...["task", "listing", "list", "item", "contents", "items", "content", "link", "image", "src", "url"],
 ];
 
-/** The words of a story, which another ship wrote and may have any shape. `ships` gathers whom it mentions. */
+/** The text of a story, which another ship wrote and may have any shape. Mentioned ships are added to `ships`. */
 const wordsIn = (node: unknown, ships: Set<string>, depth: number): string => {
   if (typeof node === "string") return node;
   if (depth > MAX_DEPTH || !Predicate.isObject(node)) return "";

@@ -29,5 +29,5 @@ export const resolveTarget = (to: string, thread: string | undefined): MessageTa
   return threadId === undefined ? "A Tlon thread is named by the id of its first message" : { ...target, threadId };
 };
 
-/** Where it is noted that the account has spoken in a thread. */
+/** The state key that records that the account has posted in a thread. */
 export const threadKey = ({ id, threadId }: MessageTarget): string => `thread:${id}/${threadId}`;

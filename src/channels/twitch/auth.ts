@@ -32,11 +32,11 @@ export interface BotUser {
 
 export interface Auth {
   readonly token: Effect.Effect<Redacted.Redacted<string>, DeliveryError>;
-  /** Has the next call fetch a new token. There is none without a refresh token. */
+  /** Makes the next call fetch a new token. Undefined without a refresh token. */
   readonly invalidate: Effect.Effect<void> | undefined;
   /** Asks Twitch whose token it is, renewing it if it has expired. */
   readonly validate: Effect.Effect<BotUser, DeliveryError>;
-  /** What `validate` last said, asking only if it never has. */
+  /** The cached result of `validate`. It validates first if there is none. */
   readonly user: Effect.Effect<BotUser, DeliveryError>;
 }
 
@@ -56,7 +56,7 @@ export const makeAuth = Effect.fnUntraced(function* (
   };
   // Renewed tokens belong to the configured ones, so new credentials start afresh.
   const storeKey = `tokens:${shortKey(JSON.stringify(configured), 32)}`;
-  /** A refresh token may be good for one use, so its successor must outlive a failed write. */
+  /** A refresh token may be single-use, so a new one is kept in memory until it is stored. */
   let unsaved: Tokens | undefined;
   let stale = false;
   let known: BotUser | undefined;

@@ -9,10 +9,10 @@ import {
   type AdapterError,
   type Connection,
   type DeliveryError,
+  type EchoLookup,
   isFinal,
   notSent,
   parseJson,
-  type Sightings,
   type SocketsService,
   type SourceContext,
 } from "../../sdk/index.js";
@@ -49,7 +49,7 @@ export interface EventSub {
   readonly sockets: SocketsService;
   readonly auth: Auth;
   readonly helix: Helix;
-  readonly sightings: Sightings;
+  readonly echoes: EchoLookup;
 }
 
 const nextFrame = Effect.fnUntraced(function* (connection: Connection): Effect.fn.Return<Frame, DeliveryError> {
@@ -86,7 +86,7 @@ const join = Effect.fnUntraced(function* (
 });
 
 export const listen = (eventSub: EventSub, context: SourceContext): Effect.Effect<never, AdapterError, Scope.Scope> => {
-  const { config, sockets, auth, sightings } = eventSub;
+  const { config, sockets, auth, echoes } = eventSub;
 
   const handle = Effect.fnUntraced(function* ({ metadata, payload }: Frame): Effect.fn.Return<void, AdapterError> {
     yield* context.alive;
@@ -103,7 +103,7 @@ export const listen = (eventSub: EventSub, context: SourceContext): Effect.Effec
       const { id, target, text, quote } = event.message;
       // Twitch starts a reply with the name of whoever it answers.
       const words = quote ? text.replace(/^@\S+ /, "") : text;
-      sightings.see(target.id, { id, text: words, timestamp: yield* Clock.currentTimeMillis, hasFile: false });
+      echoes.see(target.id, { id, text: words, timestamp: yield* Clock.currentTimeMillis, hasFile: false });
     }
     yield* context.accept([event]);
   });

@@ -2,16 +2,16 @@ import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
+  type ApiResponse,
   beforeSend,
   type DeliveryError,
+  errorPrefix,
   type Http,
   makeApiClient,
   maybe,
+  memoizeByKey,
   notSent,
   type OutboundPart,
-  openingPhrase,
-  remembering,
   statusFailure,
 } from "../../sdk/index.js";
 import type { Auth } from "./auth.js";
@@ -31,15 +31,15 @@ const Sent = Schema.Struct({
 });
 const isExplained = Schema.is(Schema.Struct({ message: Schema.String }));
 
-const classify = ({ status, headers, json, retryAfterMs }: ApiAnswer, now: number): DeliveryError | undefined => {
+const classify = ({ status, headers, json, retryAfterMs }: ApiResponse, now: number): DeliveryError | undefined => {
   if (status < 400) return undefined;
-  const reason = isExplained(json) ? `: ${openingPhrase(json.message)}` : "";
+  const reason = isExplained(json) ? `: ${errorPrefix(json.message)}` : "";
   const message = `Twitch answered HTTP ${status}${reason}`;
   if (status !== 429) {
     const lostQuote = status === 400 && /reply|parent/i.test(reason);
     return lostQuote ? notSent("not_found", message, { missing: "quote" }) : statusFailure(status, message);
   }
-  // With points left in the API's bucket, it is one chat's own limit that was hit.
+  // If the API's rate-limit bucket still has points, the limit that was hit is this chat's own.
   const untilReset = Number(headers["ratelimit-reset"]) * 1000 - now;
   return untilReset > 0 && !(Number(headers["ratelimit-remaining"]) > 0)
     ? notSent("rate_limit", message, { retryAfterMs: untilReset, scope: "account" })
@@ -49,7 +49,7 @@ const classify = ({ status, headers, json, retryAfterMs }: ApiAnswer, now: numbe
 /** Chat's refusals come as HTTP 200. */
 const dropped = (code: string, inDoubt: boolean): DeliveryError => {
   const message = `Twitch dropped the message: ${code}`;
-  // In doubt, the twin may be this very part: waiting the filter out would post it twice.
+  // After an ambiguous attempt, the "duplicate" may be this part itself. Waiting and retrying would post it twice.
   if (/duplicate/.test(code) && inDoubt) return notSent("unknown", message);
   if (/rate_?limit|slow_?mode|duplicate/.test(code))
     return notSent("rate_limit", message, { retryAfterMs: CHAT_WINDOW_MS });
@@ -77,7 +77,7 @@ export const makeHelix = Effect.fnUntraced(function* (
     })),
     classify: (answer) => classify(answer, clock.unsafeCurrentTimeMillis()),
   });
-  const idOf = remembering((login) =>
+  const idOf = memoizeByKey((login) =>
     Effect.flatMap(
       Effect.mapError(client({ method: "GET", path: "/users", query: { login } }, Users), beforeSend),
       ({ data: [user] }) =>

@@ -4,7 +4,7 @@ import {
   type ChannelDefinition,
   defineChannelMessageAdapter,
   type MarkdownDocument,
-  makeSightings,
+  makeEchoLookup,
   Sockets,
   toPlainText,
 } from "../../sdk/index.js";
@@ -37,7 +37,7 @@ const twitch: ChannelDefinition<TwitchConfig, typeof TwitchConfig.Encoded> = def
     const sockets = yield* Sockets;
     const auth = yield* makeAuth(config);
     const helix = yield* makeHelix(config.apiUrl, auth);
-    const sightings = makeSightings((yield* AccountHost).state);
+    const echoes = makeEchoLookup((yield* AccountHost).state);
     return {
       login: Effect.map(auth.validate, ({ id, scopes }) => ({
         identity: id,
@@ -48,15 +48,15 @@ const twitch: ChannelDefinition<TwitchConfig, typeof TwitchConfig.Encoded> = def
       refreshCredentials: auth.invalidate,
       send: {
         send: (part) =>
-          sightings.track(
+          echoes.track(
             part,
             Effect.map(helix.say(part), (platformMessageId) => ({ platformMessageId, replyToId: part.replyToId })),
           ),
-        reconcileUnknownSend: sightings.find,
+        reconcileUnknownSend: echoes.find,
       },
       // Twitch sends a keepalive after ten quiet seconds.
       receive: {
-        source: (context) => listen({ config, sockets, auth, helix, sightings }, context),
+        source: (context) => listen({ config, sockets, auth, helix, echoes }, context),
         stallAfterMs: 30_000,
       },
       render: { format: (document) => ({ text: toChatLine(document) }) },

@@ -1,4 +1,5 @@
-// WhatsApp's markup has no escape. A character of the text's own becomes a look-alike, but only where it would style.
+// WhatsApp's markup has no escape. A literal marker becomes a look-alike character, but only where it would add a
+// style.
 import { type Dialect, type MessageRenderAdapter, toMarkup } from "../../sdk/index.js";
 
 const LOOK_ALIKES: Readonly<Record<string, string>> = { "*": "∗", _: "＿", "~": "∼", "`": "ˋ" };
@@ -7,7 +8,8 @@ const lookAlike = (marker: string): string => LOOK_ALIKES[marker] ?? marker;
 const isWord = (char = " "): boolean => /[\p{L}\p{N}]/u.test(char);
 const isSpace = (char = " "): boolean => /\s/.test(char);
 
-// Whether a marker has a partner shows only in the finished line, so until then the text's own follow a NUL.
+// Whether a marker has a partner is known only in the finished line, so literal markers are tagged with a NUL until
+// then.
 const tagMarkers = (text: string): string =>
   text
     .replaceAll("\0", "")
@@ -19,7 +21,7 @@ const styled = (marker: string): ((content: string) => string) => {
 };
 
 /** A style runs from a marker that starts a word to one that ends a word on its line. Three backticks need neither. */
-const disarm = (tagged: string): string => {
+const neutralizeMarkers = (tagged: string): string => {
   const pieces = tagged.match(/\0?[^\0]/gu) ?? [];
   const chars = pieces.map((piece) => piece.replace("\0", ""));
   const fenceAt = (at: number): boolean => [0, 1, 2].every((step) => chars[at + step] === "`");
@@ -46,4 +48,6 @@ const dialect: Dialect = {
   codeBlock: (code) => `\`\`\`\n${code.replaceAll("\0", "").replace(/`(?=``)/g, lookAlike)}\n\`\`\``,
 };
 
-export const render: MessageRenderAdapter = { format: (document) => ({ text: disarm(toMarkup(document, dialect)) }) };
+export const render: MessageRenderAdapter = {
+  format: (document) => ({ text: neutralizeMarkers(toMarkup(document, dialect)) }),
+};

@@ -9,7 +9,7 @@ import {
   isPlatformUrl,
   loadOptionalPeer,
   type MessageTarget,
-  makeSightings,
+  makeEchoLookup,
   notSent,
 } from "../../sdk/index.js";
 import { makeFetch } from "./fetch.js";
@@ -46,7 +46,7 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
     make: Effect.fnUntraced(function* () {
       const { Zalo } = yield* loadOptionalPeer("zca-js@2.2", load);
       const http = yield* Http;
-      const sightings = makeSightings((yield* AccountHost).state);
+      const echoes = makeEchoLookup((yield* AccountHost).state);
       const quotable = new Map<string, unknown>();
       // Unless told otherwise, the library asks a registry for its latest version at each login.
       const session = yield* makeSession(
@@ -67,14 +67,14 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
           // The end of an upload is reported on the socket.
           needsSource: true,
           send: (part) =>
-            sightings.track(
+            echoes.track(
               part,
               Effect.flatMap(session.api, (api) => send(api, part, quotable)),
             ),
-          reconcileUnknownSend: sightings.find,
+          reconcileUnknownSend: echoes.find,
         },
         receive: {
-          source: (context) => Effect.flatMap(session.api, (api) => listen(api, sightings, quotable, context)),
+          source: (context) => Effect.flatMap(session.api, (api) => listen(api, echoes, quotable, context)),
           download: ({ ref: url = "" }) =>
             isPlatformUrl(url, ZALO_WEB, FILE_DOMAINS)
               ? download(http, { url })

@@ -27,9 +27,9 @@ export const makeFetch: Effect.Effect<Fetch, never, Http | Scope.Scope> = Effect
   // The runtime keeps this fiber's flags, and an adapter may be built where it cannot be interrupted.
   const run = yield* Effect.interruptible(FiberSet.makeRuntimePromise());
   return async (url, { method, headers, body, signal } = {}) => {
-    const { refs, signal: givenUp } = caller.getStore() ?? {};
+    const { refs, signal: interrupted } = caller.getStore() ?? {};
     // A send that has timed out may be repeated, so its upload must not go on to post it.
-    const stop = AbortSignal.any([signal, givenUp].flatMap((each) => each ?? []));
+    const stop = AbortSignal.any([signal, interrupted].flatMap((each) => each ?? []));
     stop.throwIfAborted();
     const exchange = Effect.gen(function* () {
       if (refs) yield* Effect.setFiberRefs(refs);

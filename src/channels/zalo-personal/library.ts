@@ -61,7 +61,7 @@ const classify = (error: unknown): DeliveryError => {
     : maybeSent("zca-js could not complete the request, or could not read Zalo's answer", "unknown");
 };
 
-/** The fiber for which the library is working, and the signal that it has given up. */
+/** The fiber that called the library, and a signal that is aborted when that fiber is interrupted. */
 export const caller = new AsyncLocalStorage<{ readonly refs: FiberRefs.FiberRefs; readonly signal: AbortSignal }>();
 
 export const call = <A>(run: () => Promise<A>): Effect.Effect<A, DeliveryError> =>

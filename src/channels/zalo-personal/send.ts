@@ -24,7 +24,7 @@ const isQuote = Schema.is(Schema.Struct({ msgId: Schema.Union(Schema.String, Sch
 export const threadOf = ({ id }: MessageTarget): readonly [string, number] =>
   id.startsWith(GROUP_PREFIX) ? [id.slice(GROUP_PREFIX.length), ThreadType.group] : [id, ThreadType.user];
 
-/** Styles and mentions ride beside the text, so no text is markup. */
+/** Styles and mentions are sent beside the text, so the text is never parsed as markup. */
 export const format = (document: MarkdownDocument): FormattedText => {
   const { text, spans } = toStyledText(document, ["link", "quote"]);
   return {

@@ -24,7 +24,7 @@ const hasImage = Schema.is(Schema.Struct({ image: Schema.String }));
 export interface Session {
   /** Logs in if need be. While a QR code waits to be scanned, it fails with where to find the code. */
   readonly api: Effect.Effect<Api, DeliveryError>;
-  /** Has the next call log in again. */
+  /** Makes the next call log in again. */
   readonly drop: Effect.Effect<void>;
 }
 
@@ -34,7 +34,9 @@ export const makeSession = Effect.fnUntraced(function* (
   const host = yield* AccountHost;
   const scope = yield* Effect.scope;
   let api: Api | undefined;
-  /** The news of the login under way, which outlasts its callers: a person takes longer than they can wait. */
+  /**
+   * The result of the login in progress. It outlives its callers, since scanning a code takes longer than they wait.
+   */
   let attempt: Deferred.Deferred<Api, DeliveryError> | undefined;
 
   const scan = (tell: (notice: string) => Effect.Effect<unknown>): Effect.Effect<Api, DeliveryError | StoreError> =>
@@ -68,9 +70,9 @@ export const makeSession = Effect.fnUntraced(function* (
       return linked;
     }).pipe(Effect.scoped, Effect.provideService(AccountHost, host));
 
-  const logIn = (news: Deferred.Deferred<Api, DeliveryError>): Effect.Effect<unknown> =>
+  const logIn = (loginResult: Deferred.Deferred<Api, DeliveryError>): Effect.Effect<unknown> =>
     Effect.gen(function* () {
-      const byScan = scan((notice) => Deferred.fail(news, notSent("transient", notice)));
+      const byScan = scan((notice) => Deferred.fail(loginResult, notSent("transient", notice)));
       const stored = yield* host.loginState.get(CREDENTIALS, Credentials);
       // Refused credentials are kept until a scan replaces them, since the refusal may pass.
       const linked = yield* stored
@@ -93,17 +95,17 @@ export const makeSession = Effect.fnUntraced(function* (
           attempt = undefined;
         }),
       ),
-      Effect.intoDeferred(news),
+      Effect.intoDeferred(loginResult),
     );
 
   return {
     api: Effect.gen(function* () {
       if (api) return api;
-      const news = yield* Deferred.make<Api, DeliveryError>();
+      const loginResult = yield* Deferred.make<Api, DeliveryError>();
       if (attempt) return yield* attempt;
-      attempt = news;
-      yield* Effect.forkIn(Effect.interruptible(logIn(news)), scope);
-      return yield* news;
+      attempt = loginResult;
+      yield* Effect.forkIn(Effect.interruptible(logIn(loginResult)), scope);
+      return yield* loginResult;
     }),
     drop: Effect.sync(() => {
       api = undefined;

@@ -5,10 +5,10 @@ import type * as Scope from "effect/Scope";
 import {
   type AdapterError,
   type DeliveryError,
+  type EchoLookup,
   notSent,
-  type Sightings,
   type SourceContext,
-  saidAt,
+  timestampOf,
 } from "../../sdk/index.js";
 import { toEvent } from "./inbound.js";
 import { type Api, ThreadType } from "./library.js";
@@ -27,7 +27,7 @@ const closedWith = (code: number): DeliveryError => {
 /** `quotable` gathers the newest messages, for callers that name one to quote by its id alone. */
 export const listen = Effect.fnUntraced(function* (
   api: Api,
-  sightings: Sightings,
+  echoes: EchoLookup,
   quotable: Map<string, unknown>,
   context: SourceContext,
 ): Effect.fn.Return<void, AdapterError, Scope.Scope> {
@@ -38,17 +38,19 @@ export const listen = Effect.fnUntraced(function* (
   if (stored === undefined) yield* context.accept([], String(firstAt));
 
   const accept = (messages: ReadonlyArray<unknown>, old: boolean): Effect.Effect<unknown, AdapterError> => {
-    const events = messages.map((message) => toEvent(message, api.getOwnId())).sort((a, b) => saidAt(a) - saidAt(b));
+    const events = messages
+      .map((message) => toEvent(message, api.getOwnId()))
+      .sort((a, b) => timestampOf(a) - timestampOf(b));
     return context.accept(
       events.map((event) => {
         if (event.kind !== "message") return event;
         const { id, target, text, sender, attachments, replyContext } = event.message;
-        // Any two files look alike, so only words count as a sighting.
+        // Files cannot be told apart, so only text messages are recorded for lookups.
         if (sender.isSelf && !attachments)
-          sightings.see(target.id, { id, text, timestamp: saidAt(event), hasFile: false });
+          echoes.see(target.id, { id, text, timestamp: timestampOf(event), hasFile: false });
         quotable.set(`${target.id}/${id}`, replyContext);
         if (quotable.size > MAX_QUOTABLE) quotable.delete(quotable.keys().next().value as string);
-        return { ...event, message: { ...event.message, history: old && saidAt(event) < firstAt } };
+        return { ...event, message: { ...event.message, history: old && timestampOf(event) < firstAt } };
       }),
     );
   };

@@ -2,14 +2,14 @@ import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
-  type ApiAnswer,
   type ApiRequest,
+  type ApiResponse,
   type DeliveryError,
+  errorPrefix,
   type Http,
   makeApiClient,
   maybeSent,
   notSent,
-  openingPhrase,
   statusFailure,
 } from "../../sdk/index.js";
 import type { ZaloConfig } from "./config.js";
@@ -33,14 +33,15 @@ const isRefusal = Schema.is(
 );
 
 /** A refusal can come as HTTP 200, with its status in the body. */
-export const codeOf = ({ status, json }: ApiAnswer): number => (isRefusal(json) ? (json.error_code ?? status) : status);
+export const codeOf = ({ status, json }: ApiResponse): number =>
+  isRefusal(json) ? (json.error_code ?? status) : status;
 
-const classify = (answer: ApiAnswer): DeliveryError | undefined => {
+const classify = (answer: ApiResponse): DeliveryError | undefined => {
   const { json, retryAfterMs } = answer;
   const code = codeOf(answer);
   if (code === 401) return notSent("auth", "Zalo says that the token is wrong. Copy it again from Zalo Bot Creator.");
   if (!isRefusal(json)) return undefined;
-  const message = `Zalo answered ${code}: ${openingPhrase(json.description)}`;
+  const message = `Zalo answered ${code}: ${errorPrefix(json.description)}`;
   // Zalo's reference gives this code to its own internal errors.
   if (code === 403) return maybeSent(message);
   if (code < 400 || code > 599) return notSent("unknown", message);

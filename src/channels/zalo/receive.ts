@@ -15,7 +15,7 @@ import type { ZaloConfig } from "./config.js";
 
 const POLL_SECONDS = 30;
 const POLL_TIMEOUT_MS = (POLL_SECONDS + 15) * 1000;
-/** The least time between empty polls, for a server that does not hold them. */
+/** The least time between empty polls, for a server that does not long-poll. */
 const IDLE_POLL_MS = 500;
 const NOTHING_ARRIVED = 408;
 

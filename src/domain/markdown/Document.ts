@@ -48,7 +48,7 @@ export const markerOf = ({ number }: ListItem, bullet = "•"): string =>
 /** A link's `url` has these encoded, where its author could write them as they are. */
 const ENCODED_IN_URL = /["`|\\]/g;
 
-/** The label of a link that shows nothing but its own address. */
+/** The label of a link whose text is its own URL. */
 export const bareLabel = ({ url, children }: Link): string | undefined => {
   const [only] = children;
   if (children.length !== 1 || only?.type !== "text") return undefined;

@@ -4,7 +4,7 @@ const LINE_END = /\r\n?|\n/g;
 /** A blank line does not end these: more items, or more code, may follow it. */
 const SPANS_BLANK_LINES = new Set(["bullet_list_open", "ordered_list_open", "code_block", "fence"]);
 
-/** The offset up to which a text that is still growing consists of whole blocks that nothing later can change. */
+/** In text that is still growing, the offset where the complete blocks end. Nothing appended later can change them. */
 export const completeBlocksEnd = (text: string): number => {
   const starts = [0, ...Array.from(text.matchAll(LINE_END), (end) => end.index + end[0].length)];
   // The unfinished last line is left out, since what it will be is not known yet.

@@ -1,4 +1,4 @@
-// Where a part may end, and where the next one then begins. A cut at an offset falls just before that character.
+// Where a part may end, and where the next one begins. A cut at an offset falls just before that character.
 import { type Layout, Rank } from "./layout.js";
 
 const MAX_KEPT_INDENT = 32;
@@ -25,7 +25,7 @@ const rankAt = ({ text, seams, inCode }: Layout, offset: number): number => {
   return ".!?…。！？".includes(before) ? Rank.sentence : Rank.word;
 };
 
-/** The last of the best places from `earliest` to `latest`. */
+/** The last of the best-ranked cut positions from `earliest` to `latest`. */
 export const bestCut = (layout: Layout, earliest: number, latest: number): number | undefined => {
   let best: number | undefined;
   let bestRank: number = Rank.none;

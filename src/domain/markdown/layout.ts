@@ -1,4 +1,4 @@
-// Lays a document out along one string, so that any range of it can be taken as a document of its own.
+// Flattens a document into one string, so that any range of it can be rebuilt as a document.
 import {
   type Block,
   bareLabel,
@@ -28,7 +28,7 @@ interface Span<A> extends Range {
   readonly slice: (from: number, to: number) => ReadonlyArray<A>;
 }
 
-/** Taken whole or not at all. */
+/** A range that cannot be split. */
 export interface Atom extends Range {
   /** What to send instead, when it cannot fit even alone. */
   readonly degraded: () => MarkdownDocument;

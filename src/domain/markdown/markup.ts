@@ -1,4 +1,4 @@
-// The one walker behind every renderer.
+// The tree walker that every renderer uses.
 import {
   type Block,
   bareLabel,
@@ -20,7 +20,7 @@ export type Wrap = string | ((content: string) => string);
  * must be escaped by the function that takes them; every other argument is already rendered.
  */
 export interface Dialect {
-  /** Makes text stay text. `next` is what follows it. */
+  /** Escapes text. `next` is the node that follows it. */
   readonly escape?: (text: string, next?: Inline) => string;
   readonly bold?: Wrap;
   readonly italic?: Wrap;
@@ -103,7 +103,7 @@ const codeBlock = (code: string, language: string | undefined, dialect: Dialect)
   dialect.codeBlock?.(code, language) ?? escaped(code, dialect);
 
 /** In CommonMark, only a list that starts with a bullet or a 1 may directly follow a paragraph. */
-const hugsItem = (block: Block): boolean => block.type === "list" && (block.items[0]?.number ?? 1) === 1;
+const followsWithoutBlankLine = (block: Block): boolean => block.type === "list" && (block.items[0]?.number ?? 1) === 1;
 
 const renderItem = (item: ListItem, dialect: Dialect, outer: string): string => {
   const marker = markerOf(item, dialect.bullet);
@@ -112,7 +112,7 @@ const renderItem = (item: ListItem, dialect: Dialect, outer: string): string => 
   return item.blocks.reduce((text, block, index) => {
     const indented = dialect.nestsByIndent || block.type === "paragraph" || block.type === "list";
     const margin = indented ? indent : "";
-    const gap = hugsItem(block) || !indented ? "\n" : "\n\n";
+    const gap = followsWithoutBlankLine(block) || !indented ? "\n" : "\n\n";
     const before = index > 0 ? gap + margin : indented ? "" : gap;
     if (block.type === "list") return text + before + renderList(block.items, dialect, margin);
     return text + before + renderBlock(block, dialect).replaceAll("\n", `\n${margin}`);

@@ -14,7 +14,7 @@ import {
 import { readInlines } from "./parseInline.js";
 import { tokenize } from "./tokenizer.js";
 
-/** Text that matches nowhere is one paragraph, exactly as written. */
+/** Text with no match is one paragraph, exactly as written, and needs no parsing. */
 const MAY_BE_MARKUP = /[\\`*_~[<>&#|\r\0]|:\/\/|(?:^|\n)(?:[\s+=-]|\d+[.)])|\s(?:\n|$)/;
 const LANGUAGE = /^[\w+#.-]{1,32}(?=\s|$)/;
 
@@ -95,7 +95,10 @@ export const parseMarkdown = (text: string): MarkdownDocument => {
 
 const SLICE_LENGTH = 32_000;
 
-/** The same, a run of whole blocks at a time. From a block that is longer than a slice, the rest is read in one. */
+/**
+ * Like `parseMarkdown`, but yields after each slice of whole blocks. If a block is longer than a slice, the rest is
+ * parsed at once.
+ */
 export function* parseInSteps(text: string): Steps<MarkdownDocument> {
   const slices: Array<MarkdownDocument> = [];
   let from = 0;

@@ -11,7 +11,7 @@ export interface SplitOptions {
   readonly singleLine?: boolean;
 }
 
-/** A part may be left this full for the sake of a better place to cut. */
+/** A part may be only this full, if that allows a better cut. */
 const MIN_FILL = 0.6;
 /** Near enough to the limit to stop measuring. */
 const FULL = 0.99;
@@ -67,7 +67,7 @@ function* splitOversized(document: MarkdownDocument, options: SplitOptions): Gen
     const length = longestFit((size) => sizeOf(start, start + size), maxLength, guess, available);
     guess = Math.max(length, 1);
     let cut = cutWithin(start, start + length);
-    // Less text can render longer, as when a cut leaves a character that must now be escaped.
+    // Shorter text can render longer, as when a cut leaves a character that must now be escaped.
     while (cut > start && cut < start + length && sizeOf(start, cut) > maxLength) cut = cutWithin(start, cut - 1);
 
     const atom = layout.atomAt(start);
@@ -85,7 +85,10 @@ function* splitOversized(document: MarkdownDocument, options: SplitOptions): Gen
   }
 }
 
-/** Parts that each fit as rendered and are valid alone, cut at the largest structure that leaves them well filled. */
+/**
+ * Yields parts that each fit once rendered and are valid alone. It cuts at the largest structure that keeps them well
+ * filled.
+ */
 export function* eachPart(document: MarkdownDocument, options: SplitOptions): Generator<MarkdownDocument> {
   if (options.singleLine) {
     const eachLine = { ...options, singleLine: false };

@@ -18,8 +18,8 @@ export interface StyledText {
 
 type Style = Omit<StyledSpan, "offset" | "length">;
 
-// Offsets are known only once the walker has laid the text out, so spans travel through it as tags: NUL and an index
-// opens one, NUL and a slash closes it, and a NUL of the text's own is doubled.
+// Offsets are known only after the text is laid out, so spans pass through the walker as tags: NUL and an index opens
+// one, NUL and a slash closes it, and a literal NUL is doubled.
 const TAG = /\0(\0|\/|\d+;)/;
 
 const escapeTags = (text: string): string => text.replaceAll("\0", "\0\0");
@@ -39,8 +39,8 @@ const taggingDialect = (styles: Array<Style>): Dialect => {
 };
 
 /**
- * Text with its styling beside it. A bare URL gets no span, and a quote inside a quote is part of the outer one.
- * What the platform has no style for, `spelledOut`, is written as in plain text.
+ * Text with separate style spans. A bare URL gets no span, and a nested quote merges with the outer one. Styles in
+ * `spelledOut`, which the platform lacks, are written as in plain text.
  */
 export const toStyledText = (
   document: MarkdownDocument,

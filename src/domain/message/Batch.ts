@@ -25,7 +25,7 @@ const UnitAction = Schema.Union(
     type: Schema.Literal("edit"),
     /** Left out, it is the placeholder that the unit before posted. */
     of: Schema.optional(PartReceipt),
-    /** `message` is an edit that was asked for. The others finalise a draft, and can give way to a fresh send. */
+    /** `message` is an edit that a caller asked for. The others finalise a draft, and can fall back to a new send. */
     role: Schema.Literal("message", "draft", "stream"),
   }),
   /** A draft that already shows its final text. */
@@ -39,7 +39,7 @@ export const RenderedMessageUnit = Schema.Struct({
   index: Schema.Number,
   kind: PartKind,
   payload: PartPayload,
-  /** A unit that is not required is passed over when it cannot be delivered. */
+  /** A unit that is not required is skipped when it cannot be delivered. */
   required: Schema.Boolean,
   action: Schema.optional(UnitAction),
   /** The unit's text without markup, where that differs, for the plain-text fallback. */
@@ -57,7 +57,7 @@ export const RenderedMessageBatch = Schema.Struct({
 });
 export type RenderedMessageBatch = typeof RenderedMessageBatch.Type;
 
-/** The key that a platform sees for one part. It is the same on every attempt. */
+/** The idempotency key of one part. It is the same on every attempt. */
 export const partKey = (batchKey: string, index: number): string => `${batchKey}-${index}`;
 
 export const parsePartKey = (key: string): { readonly batchKey: string; readonly index: number } | undefined => {

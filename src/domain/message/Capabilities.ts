@@ -12,9 +12,9 @@ export const textLength = (text: string, unit: LengthUnit = "utf16"): number => 
   return text.length - (text.match(/[\u{10000}-\u{10FFFF}]/gu)?.length ?? 0);
 };
 
-/** How a send whose outcome is unknown can be settled. */
+/** How a send with an unknown outcome can be resolved. */
 export const Recovery = Schema.Struct({
-  /** The platform drops a repeat of a part's key for this long after the first attempt. */
+  /** The platform deduplicates a part's idempotency key for this long after the first attempt. */
   keyWindowMs: Amount,
   /** `exact` can prove that a part is absent; `presence` can only find it. Both need `reconcileUnknownSend`. */
   lookup: Schema.optional(Schema.Literal("exact", "presence")),
@@ -30,7 +30,7 @@ export const MessageCapabilities = Schema.Struct({
     unit: Schema.optional(LengthUnit),
     /** A part cannot hold a line break, so each line becomes a part. */
     singleLine: Flag,
-    /** Text up to this long rides on the first attachment as its caption. */
+    /** Text up to this length is sent as the first attachment's caption. */
     captionLength: Amount,
   }),
   attachments: Schema.optional(
@@ -52,13 +52,13 @@ export const MessageCapabilities = Schema.Struct({
       nativeStream: Flag,
       /** Tool progress is folded into the draft of a streaming answer. */
       progress: Flag,
-      /** A draft is marked as one, so it gets a last edit even if it shows the whole answer already. */
+      /** Drafts are visibly marked, so one gets a last edit even if it already shows the whole answer. */
       marksDrafts: Flag,
       /** How long one typing call shows. Leave out where there is no typing. */
       typingMs: Amount,
       /** The least time between preview updates. One second unless said otherwise. */
       intervalMs: Amount,
-      /** A draft older than this gives way to a fresh message, which notifies where an edit would not. */
+      /** A draft older than this is replaced by a new message, because an edit would not notify anyone. */
       staleAfterMs: Amount,
       /** How often one message may be edited. The last edit is kept for the final. */
       maxEdits: Amount,
@@ -67,7 +67,10 @@ export const MessageCapabilities = Schema.Struct({
   delivery: Schema.optional(Schema.Struct({ ...Recovery.fields, silent: Flag })),
   receive: Schema.optional(
     Schema.Struct({
-      /** Set where the platform never redelivers: one sentence on what can be lost. Waybill then buffers, not refuses. */
+      /**
+       * Set where the platform never redelivers: one sentence on what can be lost. While the store is down, events are
+       * then buffered in memory.
+       */
       lossWindow: Schema.optional(Schema.String),
       /** Own sends can come back under a new id, as if from someone else. See `InboundMessage.possibleEcho`. */
       reflectsSends: Flag,

@@ -1,4 +1,4 @@
-// What a channel cannot show natively is said in words.
+// Text fallbacks for content that a channel cannot show natively.
 import type { MessageAttachment, MessageButton, MessagePoll } from "./Message.js";
 
 export const buttonsAsText = (buttons: ReadonlyArray<MessageButton>): string =>

@@ -13,7 +13,7 @@ export const MessageTarget = Schema.Struct({
   parentId: OptionalString,
   threadId: OptionalString,
   nativeChannelId: OptionalString,
-  /** Who has an address that can pass from one person to another, such as a nickname. Each has a session of their own. */
+  /** Identifies the current owner of a reusable address, such as a nickname. Each owner has a separate session. */
   holderId: OptionalString,
 });
 export type MessageTarget = typeof MessageTarget.Type;
@@ -27,7 +27,7 @@ export const conversationKey = (target: MessageTarget): string =>
 export const MessageActor = Schema.Struct({
   /** Stable and unforgeable on the platform: allowlists and pairings match it. */
   id: Schema.String,
-  /** Other ids that the platform vouches for, such as a phone number beside a UUID. Allowlists match these too. */
+  /** Other ids that the platform has verified, such as a phone number beside a UUID. Allowlists match these too. */
   aliases: Schema.optional(Schema.Array(Schema.String)),
   name: OptionalString,
   username: OptionalString,
@@ -88,7 +88,7 @@ export const MessageBody = Schema.Struct({
 });
 export type MessageBody = typeof MessageBody.Type;
 
-/** Someone else's words that ride along with a message. */
+/** A quoted or forwarded message. */
 export const MessageQuote = Schema.Struct({
   messageId: OptionalString,
   text: Schema.String,
@@ -133,7 +133,7 @@ export const MessageRelation = Schema.Union(
   Schema.Struct({
     kind: Schema.Literal("system"),
     reason: SystemReason,
-    /** As a reply's, on a question that is put in answer to a message. */
+    /** The inbound message's `replyContext`, for a question that is asked in answer to a message. */
     context: Schema.optional(Schema.Unknown),
   }),
 );

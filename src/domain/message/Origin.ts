@@ -24,7 +24,10 @@ export const gatewayFailureOrigin = (code: GatewayFailureCode): MessageOrigin =>
   echoPolicy: "drop_bot_room_echo",
 });
 
-/** A failure notice that a bot posted in a room must not become another bot's prompt. Judged by tag, never by text. */
+/**
+ * A failure notice that a bot posted in a room must not become another bot's prompt. Only the origin tag decides, never
+ * the text.
+ */
 export const shouldDropOpenClawEcho = (facts: {
   readonly origin?: MessageOrigin;
   readonly isBotAuthor: boolean;

@@ -5,7 +5,7 @@ const OptionalString = Schema.optional(Schema.String);
 export const PartKind = Schema.Literal("text", "media", "voice", "card", "preview", "unknown");
 export type PartKind = typeof PartKind.Type;
 
-/** What a platform said when it took one part. Some platforms give no id. It is stored, so `raw` must be JSON. */
+/** The platform's response to one part. Some platforms give no id. It is stored, so `raw` must be JSON. */
 export const PartReceipt = Schema.Struct({
   platformMessageId: OptionalString,
   threadId: OptionalString,

@@ -9,7 +9,7 @@ export const ScheduleSettings = Schema.Struct({
   cron: optional(Text),
   timezone: optional(Text),
   every: optional(Duration),
-  /** How late a firing that was missed may still be made. */
+  /** How late a missed run may still start. */
   catchUp: withDefault(Duration, 60 * 60_000),
   ...Address,
   text: optional(Text),

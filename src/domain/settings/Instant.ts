@@ -30,7 +30,7 @@ const fromIso = (text: string): Either.Either<number, string> => {
 const read = (text: string): Either.Either<number, string> =>
   /^\d+(\.\d+)?$/.test(text) ? fromEpoch(Number(text)) : fromIso(text);
 
-/** A moment as a caller writes it, decoded to epoch milliseconds. Neither its zone nor its unit is ever guessed. */
+/** A point in time, decoded to epoch milliseconds. Its time zone and unit are never guessed. */
 export const Instant: Schema.Schema<number, string | number> = Schema.transformOrFail(
   Schema.Union(Schema.String, Schema.Number).annotations({
     message: () => ({ message: EXPECTED, override: true }),

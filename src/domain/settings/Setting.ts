@@ -45,7 +45,7 @@ const scalar = <A>(
   );
 
 const same = <A extends Scalar>(value: A): A => value;
-/** A `false` where an id or a secret belongs is a slip in the caller's code, and must not become the word. */
+/** A `false` in place of an id or a secret is a bug in the caller, and must not become the string "false". */
 const someText = (text: string, given: Scalar): string | undefined =>
   text === "" || typeof given === "boolean" ? undefined : text;
 const TEXT = { type: "string" };
@@ -112,7 +112,7 @@ const UNITS: ReadonlyArray<readonly [RegExp, Duration_.DurationInput]> = [
 
 const readDuration = (text: string): number | undefined => {
   const [, amount, name = ""] = /^(\d{1,9}(?:\.\d+)?)\s*([a-z]+)$/i.exec(text) ?? [];
-  // To many, M is a month.
+  // `M` is refused, since many read it as a month.
   const unit = name === "M" ? undefined : UNITS.find(([pattern]) => pattern.test(name.toLowerCase()))?.[1];
   return unit === undefined ? undefined : Math.round(Number(amount) * Duration_.toMillis(unit));
 };
@@ -126,7 +126,7 @@ export const Duration: Schema.Schema<number, Scalar> = scalar(
   TEXT,
 );
 
-/** For a limit. People write 0 to mean "no limit", and it would act as the strictest one. */
+/** A duration that must be positive. People write 0 to mean "no limit", but it would act as the strictest one. */
 export const TimeLimit: Schema.Schema<number, Scalar> = Duration.pipe(
   Schema.filter((millis) => millis > 0 || "expected a duration above zero. For no limit, give a long one"),
 );

@@ -1,4 +1,4 @@
-// What the core asks of a channel. An adapter translates and classifies; it never retries, sleeps, splits or stores.
+// What the core asks of a channel. An adapter translates and classifies; the core stores, orders and retries sends.
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { MarkdownDocument } from "../../domain/markdown/Document.js";

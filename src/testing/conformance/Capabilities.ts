@@ -63,7 +63,7 @@ const threading: Case = {
   }),
 };
 
-/** A message that the platform knows: someone else's if it can be had, and otherwise our own. */
+/** A message that exists on the platform: someone else's if possible, and otherwise our own. */
 const someMessage = Effect.fnUntraced(function* (world: World): Effect.fn.Return<string, unknown> {
   if (world.platform.say) {
     yield* world.say("hello");

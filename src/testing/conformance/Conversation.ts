@@ -30,7 +30,7 @@ const storeDown: Case = {
   name: "a message that comes while the store is down is not lost",
   run: Effect.fnUntraced(function* (world) {
     world.gateway.setStoreDown(true);
-    const hook = yield* world.utter("hello");
+    const hook = yield* world.simulateInbound("hello");
     const refused = hook && (yield* world.gateway.webhook(ACCOUNT, hook)).status >= 500;
     yield* world.gateway.advance("2 seconds");
     world.gateway.setStoreDown(false);
@@ -44,7 +44,7 @@ const gatewayDown: Case = {
   run: Effect.fnUntraced(function* (world) {
     yield* world.gateway.advance("2 seconds");
     yield* world.gateway.crash;
-    const hook = yield* world.utter("hello");
+    const hook = yield* world.simulateInbound("hello");
     yield* world.gateway.start();
     if (hook) yield* world.gateway.webhook(ACCOUNT, hook);
     yield* answeredOnce(world);
@@ -65,8 +65,8 @@ const forged = ({ method, headers, body }: TestWebhook, config: World["platform"
 
 const forgery: Case = {
   name: "a forged or malformed webhook is refused, and nothing is stored",
-  run: Effect.fnUntraced(function* ({ gateway, platform, utter }) {
-    const hook = yield* utter("hello");
+  run: Effect.fnUntraced(function* ({ gateway, platform, simulateInbound }) {
+    const hook = yield* simulateInbound("hello");
     assert(hook);
     for (const request of [forged(hook, platform.config), { body: "\u0000{" }]) {
       const { status } = yield* gateway.webhook(ACCOUNT, request);

@@ -1,4 +1,4 @@
-// Faults at every step of a send. What the platform then shows must be what the channel's recovery route promises.
+// Injects faults at every step of a send, and checks that the platform shows what the channel's recovery promises.
 import assert from "node:assert/strict";
 import * as Effect from "effect/Effect";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
@@ -11,15 +11,19 @@ import type { FakeHttp } from "../transport/index.js";
 import { longText, PICTURE, wordsShown } from "./Capabilities.js";
 import type { Case, World } from "./World.js";
 
-interface Cargo {
+interface TrialContent {
   readonly name: string;
   readonly fields: Partial<SendRequest>;
   readonly count: (world: World) => number;
 }
 
-// Every trial sends the same words, so a lookup that takes an earlier message for this one loses it, and is caught.
-const TEXT: Cargo = { name: "text", fields: { text: "parcel" }, count: (world) => world.showing("parcel").length };
-const FILE: Cargo = {
+// Every trial sends the same text, which catches a lookup that matches an earlier message.
+const TEXT: TrialContent = {
+  name: "text",
+  fields: { text: "parcel" },
+  count: (world) => world.showing("parcel").length,
+};
+const FILE: TrialContent = {
   name: "a file",
   fields: { attachments: [PICTURE] },
   count: ({ platform }) => platform.visible().filter((seen) => seen.hasFile).length,
@@ -32,22 +36,22 @@ const routeOf = ({ account }: World, intent: DurableSendIntent): Recovery => {
 
 const isExact = (route: Recovery): boolean => route.keyWindowMs !== undefined || route.lookup === "exact";
 
-/** Sends the cargo with a fault in force, and judges by what the platform gained. */
+/** Sends the content under a fault, and checks which new messages the platform shows. */
 const trial = Effect.fnUntraced(function* (
   world: World,
-  cargo: Cargo,
+  content: TrialContent,
   fault: string,
   meanwhile: Effect.Effect<void, unknown> = Effect.void,
 ): Effect.fn.Return<void, unknown> {
-  const before = cargo.count(world);
-  const request = world.request({ ...cargo.fields, idempotencyKey: `${before} ${fault}` });
+  const before = content.count(world);
+  const request = world.request({ ...content.fields, idempotencyKey: `${before} ${fault}` });
   const { id } = yield* world.gateway.submit(request).pipe(
     Effect.tapError(() => world.gateway.time.settle),
     Effect.retry({ times: 1, while: ({ _tag }) => _tag === "GatewayDown" || _tag === "StoreError" }),
   );
   yield* meanwhile;
   const intent = yield* world.gateway.settled(id);
-  const copies = cargo.count(world) - before;
+  const copies = content.count(world) - before;
   const story = `After ${fault}, the platform shows ${copies} copies. The trail: ${JSON.stringify(intent.trail)}`;
   assert(intent.status === "sent" && copies >= 1, story);
   if (isExact(routeOf(world, intent)))
@@ -65,12 +69,12 @@ const AT_SEND: ReadonlyArray<readonly [string, Boundary["phase"], Fault]> = [
   ["a crash just before the request", "before", "crash"],
 ];
 
-const atTheSend = (cargo: Cargo): Case => ({
-  name: `${cargo.name} survives a lost request, a lost answer and a crash`,
+const atTheSend = (content: TrialContent): Case => ({
+  name: `${content.name} survives a lost request, a lost answer and a crash`,
   run: (world) =>
     Effect.forEach(AT_SEND, ([name, phase, fault]) => {
       world.gateway.inject(faultAt({ at: "send", phase }, fault));
-      return trial(world, cargo, name);
+      return trial(world, content, name);
     }),
 });
 
@@ -91,20 +95,20 @@ const AT_REQUEST: Readonly<Record<string, (serve: FakeHttp) => FakeHttp>> = {
   "a 502 after acceptance": (serve) => (request) => Effect.as(serve(request), { status: 502, body: "Bad Gateway" }),
 };
 
-const NEVER_STRUCK =
+const FAULT_NOT_REACHED =
   "No HTTP request of the send was seen, so no fault was tried. Make its requests in the send's own fiber or with " +
   "that fiber's refs, or give the platform `sendsOverHttp: false`.";
 
-const atEachRequest = (cargo: Cargo): Case => ({
-  name: `${cargo.name} survives a fault at each HTTP request`,
+const atEachRequest = (content: TrialContent): Case => ({
+  name: `${content.name} survives a fault at each HTTP request`,
   run: Effect.fnUntraced(function* (world) {
     for (const [name, broken] of Object.entries(AT_REQUEST)) {
       for (let step = 0, struck = true; struck; step++) {
         let seen = 0;
         world.interceptSends((serve) => (seen++ === step ? broken(serve) : serve));
-        yield* trial(world, cargo, `${name} at request ${step}`);
+        yield* trial(world, content, `${name} at request ${step}`);
         struck = seen > step;
-        assert(struck || step > 0, NEVER_STRUCK);
+        assert(struck || step > 0, FAULT_NOT_REACHED);
       }
     }
   }),
@@ -140,9 +144,9 @@ const midBatch: Case = {
 };
 
 export const recoveryCases = (declared: MessageCapabilities, usesHttp: boolean): ReadonlyArray<Case | false> => [
-  ...(declared.attachments?.upload ? [TEXT, FILE] : [TEXT]).flatMap((cargo) => [
-    atTheSend(cargo),
-    usesHttp && atEachRequest(cargo),
+  ...(declared.attachments?.upload ? [TEXT, FILE] : [TEXT]).flatMap((content) => [
+    atTheSend(content),
+    usesHttp && atEachRequest(content),
   ]),
   atEachCommit,
   declared.delivery?.keyWindowMs !== undefined && lateInTheWindow,

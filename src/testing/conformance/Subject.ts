@@ -50,6 +50,6 @@ export interface ConformanceSubject {
   readonly channel: AnyChannel;
   /** Makes a fresh platform for each case, under the test clock. */
   readonly platform: Effect.Effect<PlatformUnderTest, never, Scope.Scope>;
-  /** Real time to allow before each move of the clock, for work that no clock sees, such as WebCrypto. */
+  /** Real time to wait before each clock step, for work outside Effect's scheduler, such as WebCrypto. */
   readonly patienceMs?: number;
 }

@@ -24,13 +24,13 @@ const runScoped = async <A>(effect: Effect.Effect<A, unknown, Scope.Scope>): Pro
 const casesFor = Effect.fnUntraced(function* (
   subject: ConformanceSubject,
 ): Effect.fn.Return<ReadonlyArray<Case>, unknown, Scope.Scope> {
-  const { capabilities, platform, account, utter } = yield* makeWorld(subject, {});
+  const { capabilities, platform, account, simulateInbound } = yield* makeWorld(subject, {});
   const receives = account.adapter.receive !== undefined;
   assert(!receives || platform.say, "The channel receives, so its platform must have `say`");
   return [
     ...capabilityCases(capabilities),
     ...recoveryCases(capabilities, platform.sendsOverHttp ?? platform.transports?.http !== undefined),
-    ...(receives ? conversationCases(capabilities, (yield* utter("hello")) !== undefined) : []),
+    ...(receives ? conversationCases(capabilities, (yield* simulateInbound("hello")) !== undefined) : []),
   ].flatMap((each) => each || []);
 });
 

@@ -34,10 +34,10 @@ export interface World {
   /** Sends, and asserts that it ends as sent. */
   readonly deliver: (fields: Partial<SendRequest>) => Effect.Effect<DurableSendIntent, unknown>;
   readonly showing: (word: string) => ReadonlyArray<SeenMessage>;
-  /** Someone speaks. Gives the webhook, if there is one, without posting it. */
-  readonly utter: (text: string) => Effect.Effect<TestWebhook | undefined>;
+  /** Simulates an inbound message. Returns the webhook request, if there is one, without posting it. */
+  readonly simulateInbound: (text: string) => Effect.Effect<TestWebhook | undefined>;
   readonly say: (text: string) => Effect.Effect<TestWebhook | undefined, unknown>;
-  /** Stands between the adapter and the platform for the HTTP requests that a send makes. */
+  /** Intercepts the HTTP requests that a send makes. */
   readonly interceptSends: (intercept: ((serve: FakeHttp) => FakeHttp) | undefined) => void;
 }
 
@@ -93,14 +93,14 @@ export const makeWorld = Effect.fnUntraced(function* (
   const { account } = yield* gateway.run(Effect.flatMap(Accounts, (accounts) => accounts.get(ACCOUNT)));
 
   const request: World["request"] = (fields) => ({ account: ACCOUNT, to: platform.to, ...fields });
-  const utter: World["utter"] = (text) => platform.say?.(text) ?? Effect.succeed(undefined);
+  const simulateInbound: World["simulateInbound"] = (text) => platform.say?.(text) ?? Effect.succeed(undefined);
   return {
     gateway,
     platform,
     account,
     turns,
     request,
-    utter,
+    simulateInbound,
     capabilities: account.connection.capabilities(),
     showing: (word) => platform.visible().filter(({ text }) => new RegExp(`\\b${word}\\b`).test(text)),
     interceptSends: (next) => {
@@ -111,7 +111,7 @@ export const makeWorld = Effect.fnUntraced(function* (
         assert(status === "sent" && !incomplete, `The send ended as ${status}: ${failure?.message}`),
       ),
     say: (text) =>
-      Effect.tap(utter(text), (hook) =>
+      Effect.tap(simulateInbound(text), (hook) =>
         Effect.map(hook ? gateway.webhook(ACCOUNT, hook) : Effect.succeed({ status: 200 }), ({ status }) =>
           assert(status < 300, `The webhook was answered with ${status}`),
         ),

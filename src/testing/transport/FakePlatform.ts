@@ -27,8 +27,8 @@ export interface FakeResponse {
 }
 
 /**
- * `refuse` is a connection that was never made, so act on nothing before it. `reset` drops it with no answer. To hang,
- * never return. As on a real server, a handler runs on after its caller has given up.
+ * `refuse` simulates a refused connection, so change no state before it. `reset` drops the connection with no response.
+ * To hang, never return. As on a real server, a handler keeps running after its caller gives up.
  */
 export type FakeHttp = (request: FakeRequest) => Effect.Effect<FakeResponse | "refuse" | "reset">;
 

@@ -13,7 +13,7 @@ import { attempt, type CryptoSdk, type Machine, openMachine } from "./machine.js
 const MEGOLM = "m.megolm.v1.aes-sha2";
 const isClear = Schema.is(Schema.Struct({ type: Schema.String, content: Content }));
 
-/** Made afresh for each call, which takes ownership of them. An id that the package refuses can have no devices. */
+/** Made anew for each call, which consumes them. An id that the package rejects cannot have devices, and is skipped. */
 const userIds = (sdk: CryptoSdk, ids: ReadonlyArray<string> = []): Array<Sdk.UserId> =>
   ids.flatMap((id) =>
     Either.getOrElse(
@@ -37,7 +37,7 @@ const settingsOf = (sdk: CryptoSdk, room: Content, joinedOnly: boolean): Sdk.Enc
 };
 
 const makeEncrypt = (sdk: CryptoSdk, { use, save, deliver, flush }: Machine, rooms: Rooms): Cipher["encrypt"] => {
-  // A room's threads send side by side, and share one key.
+  // A room's threads send concurrently and share one room key, so each room has a lock.
   const locks = new Map<string, Mutex>();
   const tracked = new WeakSet<object>();
   return (room, type, content) => {

@@ -70,7 +70,7 @@ export interface Mirror {
   readonly close: () => void;
 }
 
-/** The tables written to, by the name of their database. IndexedDB has no event for that. */
+/** The tables written to, by database name. IndexedDB has no change event. */
 const written = new Map<string, Set<string>>();
 const { transaction } = IDBDatabase.prototype;
 IDBDatabase.prototype.transaction = function (stores, mode, options) {
@@ -106,7 +106,7 @@ const readTable = async (store: ObjectStore): Promise<Table> => {
   return { shape, rows: keys.map((key, index) => [key, values[index]]) };
 };
 
-/** Call it once the package has opened the database, and so brought it to the version that it wants. */
+/** Call it after the package has opened, and so migrated, the database. */
 export const mirror = async (name: string): Promise<Mirror> => {
   const connection = await resultOf(indexedDB.open(name));
   const dirty = new Set(connection.objectStoreNames);

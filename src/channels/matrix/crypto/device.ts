@@ -1,9 +1,9 @@
-// The device's standing on the homeserver.
+// Publishes and cross-signs the device's keys on the homeserver.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { DeliveryError } from "../../../sdk/index.js";
 import { Done, type MatrixApi } from "../api.js";
-import { ifAllowed } from "../errors.js";
+import { undefinedIfRefused } from "../errors.js";
 import { Content } from "../events.js";
 import type { Machine } from "./machine.js";
 
@@ -41,7 +41,7 @@ export const publishDevice = Effect.fnUntraced(function* (
   deviceId: string,
 ): Effect.fn.Return<string | undefined, DeliveryError> {
   const body = { json: { device_keys: { [userId]: [] } } };
-  const published = yield* ifAllowed(api.call({ method: "POST", path: "/keys/query", body }, OwnKeys));
+  const published = yield* undefinedIfRefused(api.call({ method: "POST", path: "/keys/query", body }, OwnKeys));
   if (published === undefined) return "the homeserver does not serve device keys";
   const listed = published.device_keys?.[userId]?.[deviceId];
   const device = isDevice(listed) ? listed : undefined;

@@ -4,7 +4,7 @@ import { type AdapterError, type ChannelSetupError, type KeyValues, loadOptional
 import type { MatrixConfig } from "../config.js";
 import type { Cipher, Session } from "../session.js";
 
-/** A string says why this device cannot encrypt. */
+/** Returns a string with the reason if this device cannot encrypt. */
 type OpenCipher = (
   session: Omit<Session, "cipher">,
   state: KeyValues,

@@ -1,4 +1,4 @@
-// The crypto package's state machine, joined to the store and to the homeserver.
+// The crypto package's state machine, connected to the store and the homeserver.
 
 import type * as Sdk from "@matrix-org/matrix-sdk-crypto-wasm";
 import * as Effect from "effect/Effect";
@@ -16,7 +16,7 @@ export interface Machine {
   readonly use: <A>(step: (olm: Sdk.OlmMachine) => Promise<A>) => Effect.Effect<A, DeliveryError>;
   /** Succeeds once all that the machine has done so far is on disk. */
   readonly save: Effect.Effect<void, DeliveryError>;
-  /** Makes one of the machine's requests, and gives it the answer. */
+  /** Sends one of the machine's outgoing requests, and hands it the response. */
   readonly deliver: (request: Sdk.OutgoingRequest) => Effect.Effect<void, DeliveryError>;
   /** Delivers all that the machine wants sent: new keys, and questions about devices. */
   readonly flush: Effect.Effect<void, DeliveryError>;
@@ -67,7 +67,8 @@ export const openMachine = Effect.fnUntraced(function* (
       }),
   );
 
-  // Once memory and disk may differ, this machine does no more. The next run of the source loads another.
+  // Set once memory and disk may differ. The machine then refuses all work, and the next run of the source loads a new
+  // one.
   let ended: DeliveryError | undefined;
   const oneSave = makeMutex();
   const oneFlush = makeMutex();
@@ -87,7 +88,7 @@ export const openMachine = Effect.fnUntraced(function* (
   );
 
   const deliver: Machine["deliver"] = Effect.fnUntraced(function* (request) {
-    // A key that others have seen must outlive a crash, and a ratchet that has turned must never turn back.
+    // Save first: a published key must survive a crash, and a ratchet must never move backwards.
     yield* save;
     const body = { json: JSON.parse(request.body) };
     const answer = yield* api.call({ ...endpointOf(sdk, request), body }, Schema.Object);

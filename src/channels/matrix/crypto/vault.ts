@@ -1,5 +1,5 @@
-// Keeps an image of the key database in the account's store. Its rows are dealt into pages, and a page that has
-// changed is written beside its old copy. One last write, of the manifest, then switches to all new pages at once.
+// Stores a snapshot of the key database in the account's store. Rows are grouped into pages, and a changed page is
+// written beside its old copy. A last write of the manifest switches to all new pages atomically.
 import { createHash } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import * as Arr from "effect/Array";
@@ -12,8 +12,8 @@ export interface Vault {
   /** Undefined for a device that has no keys yet. */
   readonly stored: Image | undefined;
   /**
-   * The first call must hold every table, and later ones those that changed. After a failure, which may yet have been
-   * written, only a vault opened afresh knows which pages are in use.
+   * The first call must include every table, and later calls only those that changed. A failed write may still have
+   * been committed, so reopen the vault after one.
    */
   readonly write: (changes: Image) => Effect.Effect<void, StoreError>;
 }

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { type ApiAnswer, type DeliveryError, type DeliveryFailure, maybeSent, notSent } from "../../../sdk/index.js";
+import { type ApiResponse, type DeliveryError, type DeliveryFailure, maybeSent, notSent } from "../../../sdk/index.js";
 
 type Meaning = readonly [DeliveryFailure["kind"], string, Pick<DeliveryFailure, "retryAfterMs" | "scope" | "missing">?];
 
@@ -8,7 +8,7 @@ const wholeAccount = (retryAfterMs: number): Meaning[2] => ({ retryAfterMs, scop
 const WINDOW_CLOSED =
   "more than 24 hours have passed since this person last wrote. Only a template reaches them: see the template key";
 
-// Meta's own details can quote a parameter, and so the message. These words take their place.
+// Our own wording, because Meta's details can quote a parameter, and so the message.
 const CODES: ReadonlyArray<readonly [ReadonlyArray<number>, ...Meaning]> = [
   [[0, 190], "auth", "the access token is wrong or has expired. Use a system user's permanent token"],
   [[33, 133010], "auth", "the phone number is deleted or not registered"],
@@ -29,7 +29,7 @@ const CODES: ReadonlyArray<readonly [ReadonlyArray<number>, ...Meaning]> = [
   [[131016, 131057, 133004], "transient", "the service is unavailable for now"],
 ];
 
-/** Meta's word for a fault of its own, which says nothing of how far the message got. */
+/** Meta's internal errors, which do not say whether the message was sent. */
 const UNEXPLAINED = [1, 2, 131000];
 
 /** What a code means, when the message is known not to have been delivered. */
@@ -44,7 +44,7 @@ export const refusal = (code: number, retryAfterMs?: number): DeliveryError => {
 
 const isError = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Schema.Number }) }));
 
-export const classify = ({ status, json, retryAfterMs }: ApiAnswer): DeliveryError | undefined => {
+export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   if (!isError(json)) return undefined;
   const { code } = json.error;
   const failure = refusal(code, retryAfterMs);

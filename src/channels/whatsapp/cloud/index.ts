@@ -28,7 +28,7 @@ export const CLOUD_CAPABILITIES: MessageCapabilities = {
   origin: "registry",
 };
 
-/** What a person who hides their number is known by. */
+/** The id of a person who hides their phone number. */
 const USER_ID = /^[A-Z]{2}\.[\w.]{1,140}$/;
 
 const resolveTarget = (to: string, threadId: string | undefined): MessageTarget | string => {

@@ -53,7 +53,7 @@ export const makeReceive = (
       prefix: "sha256=",
     });
     const events = toEvents(yield* decodeWebhookBody(request, Notification), config.phoneNumberId);
-    // First, since an answer can leave as soon as its message is accepted.
+    // This comes first, since an answer can be sent as soon as the message is accepted.
     if (config.template) yield* openWindows(state, events);
     yield* receiver.accept(events);
     return {};

@@ -41,7 +41,7 @@ export const makeSend = (
 
   const asMedia = (part: OutboundPart, attachment: MessageAttachment): Effect.Effect<Content, DeliveryError> => {
     const type = formOf(attachment);
-    // The core then sends the words and the file apart.
+    // The core then sends the text and the file separately.
     if (type === "audio" && part.text !== "") return notSent("invalid_payload", "Audio cannot have a caption");
     const details = {
       caption: part.text || undefined,
@@ -76,7 +76,7 @@ export const makeSend = (
       // Without its plus, a number is taken to be in the sender's own country.
       ...(digitsOf(target.id) ? { to: `+${target.id}` } : { recipient: target.id }),
       context: replyToId === undefined ? undefined : { message_id: replyToId },
-      // Status webhooks hand this back, which settles a send whose answer was lost.
+      // Status webhooks echo this value, which resolves a send whose response was lost.
       biz_opaque_callback_data: part.key,
       ...content,
     };

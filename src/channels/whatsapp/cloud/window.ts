@@ -1,5 +1,5 @@
-// Meta delivers free text only within 24 hours of a person's last message. It accepts a later one, and reports the
-// failure afterwards. An account with a template keeps track, so as to send that instead.
+// Meta delivers free text only within 24 hours of a person's last message. It accepts a later send, and reports the
+// failure afterwards. An account with a template tracks the window, and sends the template once it has closed.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

@@ -12,7 +12,7 @@ export interface Device {
   readonly auth: AuthenticationState;
   /** When its pairing began. Anything said before that is history. */
   readonly since: number;
-  /** Seals the keys of inbound files, which are stored with their messages. */
+  /** Encrypts the keys of inbound files, which are stored with their messages. */
   readonly secret: Redacted.Redacted<string>;
   readonly save: Effect.Effect<void, StoreError>;
 }
@@ -31,7 +31,7 @@ export const makeDevices = (baileys: Baileys, store: KeyValues, runtime: Runtime
   const write = (value: unknown): string => JSON.stringify(value, baileys.BufferJSON.replacer);
   const read = (text: string): object => JSON.parse(text, baileys.BufferJSON.reviver);
 
-  /** Keys are filed under the device's own, so a new pairing never meets an old one's sessions. */
+  /** Keys are stored under a prefix made from the device's key, so a new pairing never reads an old one's sessions. */
   const keysOf = ({ noiseKey }: AuthenticationCreds): SignalKeyStore => {
     const name = (type: string, id: string): string =>
       `${Buffer.from(noiseKey.public).toString("hex", 0, 8)}:${type}:${id}`;
@@ -53,7 +53,7 @@ export const makeDevices = (baileys: Baileys, store: KeyValues, runtime: Runtime
             value ? store.set(name(type, id), write(value)) : store.remove(name(type, id)),
           ),
         );
-        // Made together, they share a commit.
+        // Concurrent writes share one commit.
         return Runtime.runPromise(runtime, Effect.all(writes, { concurrency: "unbounded", discard: true }));
       },
     };
@@ -72,7 +72,7 @@ export const makeDevices = (baileys: Baileys, store: KeyValues, runtime: Runtime
       (stored) => stored && deviceOf(read(stored.creds) as AuthenticationCreds, stored.since),
     ),
     create: (now) => deviceOf(baileys.initAuthCreds(), now),
-    // The device goes first, so that a crash never leaves it with half its keys.
+    // The device record is removed first, so a crash never leaves a device with half of its keys.
     forget: Effect.zipRight(store.remove(DEVICE), store.clear),
   };
 };

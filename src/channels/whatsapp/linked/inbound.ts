@@ -16,7 +16,7 @@ import { isGroup, jidOf, lidOf, messageId } from "./target.js";
 
 type Jid = string | null | undefined;
 
-/** The same person comes by number or by LID, mostly with the other beside it. The number is preferred. */
+/** A person can appear by phone number or by LID, usually with both. The number is preferred. */
 const actorOf = (jids: ReadonlyArray<Jid>, { auth }: Device, name?: string): MessageActor | undefined => {
   const [digits] = jids.flatMap((jid) => digitsOf(jid ?? "") ?? []);
   const [lid] = jids.flatMap((jid) => lidOf(jid ?? "") ?? []);
@@ -26,7 +26,7 @@ const actorOf = (jids: ReadonlyArray<Jid>, { auth }: Device, name?: string): Mes
   return { ...person(id, lid, name), isSelf: id === digitsOf(ownJid) || id === lidOf(ownLid) };
 };
 
-/** `author` is as the chat addresses them, which is what a quote or a reaction must give back. */
+/** `author` is the JID that the chat uses for them, which a quote or a reaction must cite. */
 const idOf = (id: string, author: Jid, isOwn: Jid | boolean): string =>
   messageId(id, isOwn || !author ? undefined : jidOf(digitsOf(author) ?? lidOf(author) ?? author));
 
@@ -45,7 +45,7 @@ const quoteOf = (
 
 export const toEvent = (baileys: Baileys, raw: WAMessage, device: Device): InboundEvent => {
   const { id, remoteJid: chat, remoteJidAlt, participant, participantAlt, fromMe } = raw.key;
-  // A message that could not be decrypted comes again under the same id, so these keys differ from its own.
+  // A message that could not be decrypted is resent with the same id, so these dedupe keys must differ from its own.
   const pass = (reason: string): InboundEvent => ignoredEvent(`${chat}:${id}:passed`, reason);
   if (fromMe) return pass("self_echo");
   const group = chat && isGroup(chat) ? chat : undefined;

@@ -12,20 +12,20 @@ const KEY_DUMPS = new Set<unknown>([
   "Removing old closed session:",
   "Session already closed",
 ]);
-const muffled = new WeakSet<object>();
+const suppressed = new WeakSet<object>();
 
 /** libsignal takes no logger, so the console is the only place to stop them. */
-const muffleKeyDumps = (): void => {
+const suppressKeyDumps = (): void => {
   for (const level of ["info", "warn"] as const) {
     const print = console[level];
-    if (muffled.has(print)) continue;
+    if (suppressed.has(print)) continue;
     console[level] = (...line: Array<unknown>): void => (KEY_DUMPS.has(line[0]) ? undefined : print(...line));
-    muffled.add(console[level]);
+    suppressed.add(console[level]);
   }
 };
 
 export const loadLibrary = (load: LoadBaileys): Effect.Effect<Baileys, ChannelSetupError> =>
-  Effect.tap(loadOptionalPeer("baileys@7.0.0-rc14", load), muffleKeyDumps);
+  Effect.tap(loadOptionalPeer("baileys@7.0.0-rc14", load), suppressKeyDumps);
 
 const discard = (): void => undefined;
 

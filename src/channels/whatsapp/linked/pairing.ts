@@ -1,4 +1,4 @@
-// Logging in. Pairing takes a person and some minutes, so it runs beside the core's short attempts at a login.
+// Login and pairing. Pairing needs a person and some minutes, so it runs in the background across login attempts.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
@@ -35,22 +35,22 @@ export const makePairing = Effect.fnUntraced(function* (
 
   /** WhatsApp closes the socket once a code has been scanned, or when it has no more codes to offer. */
   const showCodes = Effect.gen(function* () {
-    // A crash, or a write that came late, may have left keys of the device before.
+    // A crash or a late write may have left keys from the previous device.
     yield* devices.forget;
     const show = yield* makeLoginCodeDisplay("WhatsApp, under Linked devices");
-    const { device, happenings } = yield* open(devices.create(yield* Clock.currentTimeMillis));
+    const { device, socketEvents } = yield* open(devices.create(yield* Clock.currentTimeMillis));
     while (true) {
-      const happening = yield* happenings.take;
-      if (happening.type === "qr") notice = yield* show(happening);
-      if (happening.type === "credentials") yield* device.save;
-      if (happening.type !== "close") continue;
+      const socketEvent = yield* socketEvents.take;
+      if (socketEvent.type === "qr") notice = yield* show(socketEvent);
+      if (socketEvent.type === "credentials") yield* device.save;
+      if (socketEvent.type !== "close") continue;
       return device.auth.creds.me
         ? device
-        : yield* notSent("transient", `Not paired. ${closeFailure(happening.code).message}`);
+        : yield* notSent("transient", `Not paired. ${closeFailure(socketEvent.code).message}`);
     }
   }).pipe(Effect.scoped, Effect.provideService(AccountHost, host));
 
-  /** The phone waits for the new device to connect, which is therefore not left until the core's next attempt. */
+  /** The phone waits for the new device to connect, so connect now and not at the core's next attempt. */
   const connectAtOnce = Effect.fnUntraced(function* (device: Device): Effect.fn.Return<void> {
     const scope = yield* Scope.fork(adapterScope, ExecutionStrategy.sequential);
     opened = { scope, session: yield* Scope.extend(open(device), scope) };

@@ -16,7 +16,7 @@ import type { Devices } from "./device.js";
 import { toEvent } from "./inbound.js";
 import type { Baileys } from "./library.js";
 import type { Pairing } from "./pairing.js";
-import { closeFailure, type Happening, type Session, UNLINKED } from "./session.js";
+import { closeFailure, type Session, type SocketEvent, UNLINKED } from "./session.js";
 
 const BATCH = 256;
 const DRAIN_MS = 2000;
@@ -56,15 +56,15 @@ export const makeReceive = (
   // There is no stall watchdog, because Baileys pings the server and closes the socket when that goes unanswered.
   source: Effect.fnUntraced(function* ({ accept, ready }) {
     const session = yield* pairing.connect;
-    const { socket, device, happenings } = session;
-    const eventsIn = (batch: Iterable<Happening>): ReadonlyArray<InboundEvent> =>
+    const { socket, device, socketEvents } = session;
+    const eventsIn = (batch: Iterable<SocketEvent>): ReadonlyArray<InboundEvent> =>
       [...batch]
-        .flatMap((happening) => (happening.type === "messages" ? happening.messages : []))
+        .flatMap((socketEvent) => (socketEvent.type === "messages" ? socketEvent.messages : []))
         .map((message) => toEvent(baileys, message, device));
-    // WhatsApp will not send again what is still in hand.
+    // WhatsApp will not resend messages that are still buffered here, so store them before closing.
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => socket.ev.flush()).pipe(
-        Effect.zipRight(happenings.takeAll),
+        Effect.zipRight(socketEvents.takeAll),
         Effect.flatMap((rest) => accept(eventsIn(rest))),
         Effect.interruptible,
         Effect.timeout(DRAIN_MS),
@@ -74,10 +74,10 @@ export const makeReceive = (
       ),
     );
     while (true) {
-      const batch = [...(yield* happenings.takeBetween(1, BATCH))];
+      const batch = [...(yield* socketEvents.takeBetween(1, BATCH))];
       yield* accept(eventsIn(batch));
       if (batch.some(({ type }) => type === "credentials")) yield* device.save;
-      const close = batch.find((happening) => happening.type === "close");
+      const close = batch.find((socketEvent) => socketEvent.type === "close");
       if (close) {
         if (UNLINKED.includes(close.code)) yield* devices.forget;
         return yield* closeFailure(close.code);

@@ -16,7 +16,7 @@ import type { SentMessages } from "./sent.js";
 import { type Session, statusCodeOf } from "./session.js";
 import { isGroup, jidOf, parseMessageId } from "./target.js";
 
-/** The core cuts a send short, at a time that grows with its upload. */
+/** Only an upper bound: the core applies its own send timeout, which grows with the upload. */
 const LONGEST_SEND_MS = 20 * 60_000;
 
 /** The same on every attempt, so that a recipient's app can recognise a resend. */
@@ -27,7 +27,7 @@ const keyOf = (target: MessageTarget, messageId: string): WAMessageKey => {
   return { remoteJid: jidOf(target.id), id, fromMe: !author, participant: isGroup(target.id) ? author : undefined };
 };
 
-/** Baileys asks for a group's members before it writes a message, and these are the refusals of that question. */
+/** Baileys fetches a group's members before it sends. These errors come from that request, so nothing was sent. */
 const thrown = (error: unknown): DeliveryError => {
   const reason = error instanceof Error ? error.message : "";
   if (reason === "forbidden") return notSent("permission", "The account is not in this group");
@@ -52,7 +52,7 @@ const contentOf = ({ text, attachment, content }: OutboundPart): Effect.Effect<A
   // Without the null, Baileys would fetch the first link in the text to make a preview.
   if (!attachment || !content) return Effect.succeed({ text, linkPreview: null });
   const form = formOf(attachment);
-  // The core then sends the words and the file apart.
+  // The core then sends the text and the file separately.
   if (form === "audio" && text !== "") return notSent("invalid_payload", "Audio cannot have a caption");
   const details = { mimetype: attachment.mimeType ?? "application/octet-stream", caption: text || undefined };
   return Effect.promise(async () => {

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import type { KeyValues } from "../../../sdk/index.js";
 import type { Baileys } from "./library.js";
 
-/** Neither fails: a message that has left must not count as failed for want of a copy. */
+/** Neither method fails: a sent message must not count as failed because its copy could not be stored. */
 export interface SentMessages {
   readonly keep: (id: string, message: proto.IMessage) => Effect.Effect<void>;
   readonly find: (id: string) => Effect.Effect<proto.IMessage | undefined>;

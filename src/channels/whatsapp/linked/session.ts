@@ -9,7 +9,7 @@ import { type Correlator, type DeliveryError, makeCorrelator, notSent } from "..
 import type { Device } from "./device.js";
 import { type Baileys, silentLogger } from "./library.js";
 
-export type Happening =
+export type SocketEvent =
   | { readonly type: "open" | "credentials" }
   | { readonly type: "qr"; readonly text: string }
   | { readonly type: "messages"; readonly messages: ReadonlyArray<WAMessage> }
@@ -18,7 +18,7 @@ export type Happening =
 export interface Session {
   readonly socket: WASocket;
   readonly device: Device;
-  readonly happenings: Queue.Dequeue<Happening>;
+  readonly socketEvents: Queue.Dequeue<SocketEvent>;
   /** The server's answer to each message by its id: an error code, or none. */
   readonly acks: Correlator<string | undefined>;
 }
@@ -33,7 +33,7 @@ export const statusCodeOf = (error: unknown): number | undefined =>
 /** The closes after which the device's keys are of no more use. */
 export const UNLINKED: ReadonlyArray<number | undefined> = [401, 411];
 
-/** Baileys gives 500 for every stream error that it does not know, so that one is no reason to give up. */
+/** Baileys reports every unknown stream error as 500, so that code is treated as transient. */
 export const closeFailure = (code: number | undefined): DeliveryError => {
   if (UNLINKED.includes(code)) return notSent("auth", "The device was unlinked. Restart the account to pair it again");
   if (code === 403) return notSent("auth", "WhatsApp has blocked this number");
@@ -49,9 +49,9 @@ export const sessionOpener =
   (device) =>
     Effect.gen(function* () {
       const runtime = yield* Effect.runtime<never>();
-      const happenings = yield* Queue.unbounded<Happening>();
+      const socketEvents = yield* Queue.unbounded<SocketEvent>();
       const acks = yield* makeCorrelator<string | undefined>();
-      const report = (happening: Happening): boolean => happenings.unsafeOffer(happening);
+      const report = (socketEvent: SocketEvent): boolean => socketEvents.unsafeOffer(socketEvent);
 
       const connect = (): WASocket => {
         const socket = baileys.makeWASocket({
@@ -79,9 +79,9 @@ export const sessionOpener =
         );
         return socket;
       };
-      // Its end is not awaited: a dead peer would hold that up for half a minute.
+      // The close is not awaited, because a dead peer would delay it for half a minute.
       const socket = yield* Effect.acquireRelease(Effect.sync(connect), (open) =>
         Effect.sync(() => void open.end(undefined).catch(() => undefined)),
       );
-      return { socket, device, happenings, acks };
+      return { socket, device, socketEvents, acks };
     });

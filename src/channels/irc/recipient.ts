@@ -8,18 +8,18 @@ import { command } from "./line.js";
 import { lowerCase } from "./names.js";
 import type { Presence } from "./presence.js";
 
-/** Asking before every line would double what the server's flood limit counts. */
+/** How long a nickname check is trusted. Checking before every line would double what the flood limit counts. */
 const TRUSTED_MS = 30_000;
 const MAX_CONFIRMED = 1000;
 const [WHOIS_USER, WHOIS_ACCOUNT] = ["311", "330"];
 
-export type CheckAsker = (part: OutboundPart) => Effect.Effect<void, DeliveryError>;
+export type CheckRecipient = (part: OutboundPart) => Effect.Effect<void, DeliveryError>;
 
-export const makeCheckAsker = (ask: Exchange["ask"], { same }: Presence): CheckAsker => {
+export const makeCheckRecipient = (ask: Exchange["ask"], { same }: Presence): CheckRecipient => {
   const confirmedAt = new Map<string, number>();
   return Effect.fnUntraced(function* ({ target: { id: nick, holderId }, message: { relation } }) {
     if (holderId === undefined) return;
-    // An answer carries the time at which its question came.
+    // A reply's context holds the time at which the message that it answers arrived.
     const askedAt = relation && "context" in relation && typeof relation.context === "number" ? relation.context : 0;
     const now = yield* Clock.currentTimeMillis;
     const key = `${nick} ${holderId}`;

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect";
 
 const CAPACITY = 10_000;
 
-/** Asks once for each key, and keeps the newest answers in memory. A failure is not kept. */
-export const remembering = <A, E>(
+/** Memoizes `ask` by key, for the newest 10,000 keys. Failures are not cached. */
+export const memoizeByKey = <A, E>(
   ask: (key: string) => Effect.Effect<A, E>,
 ): ((key: string) => Effect.Effect<A, E>) => {
   const known = new Map<string, A>();
@@ -19,15 +19,15 @@ export const remembering = <A, E>(
     );
 };
 
-export interface LastAnswer<A, E> {
-  /** Asks afresh. */
+export interface Cached<A, E> {
+  /** Runs the effect, and caches its result. */
   readonly ask: Effect.Effect<A, E>;
-  /** What `ask` last said, asking only if it never has. */
+  /** The cached result. It runs the effect first if there is none. */
   readonly last: Effect.Effect<A, E>;
 }
 
-/** For a login, whose answer sends and sources need too. */
-export const keepingLast = <A, E>(ask: Effect.Effect<A, E>): LastAnswer<A, E> => {
+/** Caches the last result of an effect, such as a login whose result sends and sources also need. */
+export const cacheLast = <A, E>(ask: Effect.Effect<A, E>): Cached<A, E> => {
   let known: Effect.Effect<A> | undefined;
   const asking = Effect.tap(ask, (answer) => {
     known = Effect.succeed(answer);

@@ -1,4 +1,4 @@
-// A `presence` lookup for platforms with no history to ask, whose source shows the account its own messages.
+// A `presence` lookup for platforms that have no history API, but echo the account's own messages to its source.
 import * as Effect from "effect/Effect";
 import type { DeliveryError } from "../domain/message/Failure.js";
 import type { KeyValues } from "../services/ports/AccountHost.js";
@@ -7,14 +7,14 @@ import { makeOwnMessages, type OwnMessage, type OwnMessages } from "./ownMessage
 
 const KEPT = 1000;
 
-export interface Sightings extends Pick<OwnMessages, "track"> {
-  /** For the source. The newest are kept, in memory only. */
+export interface EchoLookup extends Pick<OwnMessages, "track"> {
+  /** The source calls this for each of the account's own messages. The newest are kept, in memory only. */
   readonly see: (targetId: string, message: OwnMessage) => void;
-  /** Fit to be `reconcileUnknownSend`. */
+  /** Use it as `reconcileUnknownSend`. */
   readonly find: (part: OutboundPart) => Effect.Effect<Reconciliation, DeliveryError>;
 }
 
-export const makeSightings = (state: KeyValues): Sightings => {
+export const makeEchoLookup = (state: KeyValues): EchoLookup => {
   const { track, find } = makeOwnMessages(state);
   const seen = new Map<string, OwnMessage & { readonly targetId: string }>();
   return {

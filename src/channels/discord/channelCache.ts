@@ -1,19 +1,19 @@
-// What is known of the channels that messages come from.
+// Cached facts about the channels that messages come from.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
   type DeliveryError,
   type KeyValues,
   type MessageTarget,
+  memoizeByKey,
   path,
-  remembering,
   type StoreError,
 } from "../../sdk/index.js";
 import type { Rest } from "./api.js";
-import { isOutOfReach } from "./errors.js";
+import { isInaccessible } from "./errors.js";
 import { Channel } from "./payloads.js";
 
-export interface Places {
+export interface ChannelCache {
   readonly targetOf: (channelId: string, guildId: string | undefined) => Effect.Effect<MessageTarget, DeliveryError>;
   /** Discord does not list a bot's direct channels, so those last heard from are stored. */
   readonly directChannels: Effect.Effect<ReadonlyArray<string>, StoreError>;
@@ -24,10 +24,10 @@ const THREADS = [10, 11, 12];
 const DIRECT_KEY = "direct-channels";
 const MAX_DIRECT = 500;
 
-export const makePlaces = (rest: Rest, state: KeyValues): Places => {
-  // A message does not say whether its channel is a thread, nor whose.
-  const channelOf = remembering((id) =>
-    Effect.catchIf(rest.call({ method: "GET", path: path`/channels/${id}` }, Channel), isOutOfReach, () =>
+export const makeChannelCache = (rest: Rest, state: KeyValues): ChannelCache => {
+  // A message does not say whether its channel is a thread, or which channel is the parent.
+  const channelOf = memoizeByKey((id) =>
+    Effect.catchIf(rest.call({ method: "GET", path: path`/channels/${id}` }, Channel), isInaccessible, () =>
       Effect.succeed(undefined),
     ),
   );
@@ -45,7 +45,7 @@ export const makePlaces = (rest: Rest, state: KeyValues): Places => {
     directChannels,
     noteDirect: (id) =>
       Effect.flatMap(directChannels, (ids) => {
-        // One in the newer half is in no danger of being dropped, so most messages cost no write.
+        // An id in the newer half of the list will not be evicted soon, so most messages need no write.
         if (ids.slice(0, MAX_DIRECT / 2).includes(id)) return Effect.void;
         return state.set(DIRECT_KEY, [id, ...ids.filter((other) => other !== id)].slice(0, MAX_DIRECT));
       }),
