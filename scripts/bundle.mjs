@@ -2,7 +2,8 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { build } from "esbuild";
 
-const { peerDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
+// Only the optional peers stay outside. Effect is a peer too, and loading it file by file would slow the start.
+const { peerDependenciesMeta: optionalPeers } = JSON.parse(readFileSync("package.json", "utf8"));
 
 await build({
   entryPoints: ["src/main.ts"],
@@ -15,7 +16,7 @@ await build({
   target: "node20.19",
   minifyWhitespace: true,
   minifySyntax: true,
-  external: ["better-sqlite3", ...Object.keys(peerDependencies)],
+  external: ["better-sqlite3", ...Object.keys(optionalPeers)],
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },

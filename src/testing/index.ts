@@ -1,4 +1,4 @@
-// waybill/testing: the real gateway on memory and a test clock, the ways to break it, and the conformance suite.
+// waybill/testing: the real gateway on memory and a test clock, the ways to break it, and the channel and store suites.
 export { qaChannel } from "../channels/qa/index.js";
 export type { QaSay } from "../channels/qa/receive.js";
 export { makeQaRoom, type QaFault, type QaMessage, type QaRoom } from "../channels/qa/room.js";
@@ -7,5 +7,6 @@ export type * from "./conformance/Subject.js";
 export * from "./conformance/Suite.js";
 export { type Boundary, type Fault, type FaultPlan, faultAt } from "./Faults.js";
 export * from "./Gateway.js";
+export { type StoreSubject, storeSuite } from "./store/Suite.js";
 export * from "./Time.js";
 export * from "./transport/index.js";

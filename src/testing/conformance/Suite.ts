@@ -1,24 +1,18 @@
 import assert from "node:assert/strict";
-import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import type * as Scope from "effect/Scope";
+import { runScoped } from "../RunScoped.js";
 import { capabilityCases } from "./Capabilities.js";
 import { conversationCases } from "./Conversation.js";
 import { recoveryCases } from "./Recovery.js";
 import type { ConformanceSubject } from "./Subject.js";
 import { type Case, makeWorld } from "./World.js";
 
-/** For any test runner: `run` rejects if the channel fails the case. */
+/** For any test runner: `run` rejects if the channel or store fails the case. */
 export interface ConformanceCase {
   readonly name: string;
   readonly run: () => Promise<void>;
 }
-
-const runScoped = async <A>(effect: Effect.Effect<A, unknown, Scope.Scope>): Promise<A> =>
-  Exit.getOrElse(await Effect.runPromiseExit(Effect.scoped(effect)), (cause) => {
-    throw Cause.squash(cause);
-  });
 
 /** An account's capabilities can follow from its config and its login, so they are read off a running one. */
 const casesFor = Effect.fnUntraced(function* (

@@ -8,9 +8,9 @@ import { Journal } from "../../../src/layers/storage/Journal.js";
 import { postgresStorage } from "../../../src/layers/storage/postgres/Postgres.js";
 import { sqliteStorage } from "../../../src/layers/storage/Sqlite.js";
 import { Blobs } from "../../../src/services/ports/store/Blobs.js";
+import { anIntent } from "../../../src/testing/store/Records.js";
 import { eventually, makeInstallation } from "../../support/gatewayProcess.js";
 import { hasPostgres, query, startPostgres } from "../../support/postgres.js";
-import { anIntent } from "../storage/records.js";
 
 const TABLES = ["accounts", "intents", "intent_contents", "receipts", "inbox", "transcripts", "stored_values"];
 const on = (layer, body) => Effect.runPromise(Effect.provide(Effect.gen(body), layer));
