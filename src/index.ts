@@ -44,6 +44,7 @@ export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/
 export { AccountStore } from "./services/ports/store/AccountStore.js";
 export { Blobs, type BlobsService } from "./services/ports/store/Blobs.js";
 export type { Change, Changes, ReceiptEntry, ValueKey } from "./services/ports/store/Change.js";
+export { CursorExpired, EventLog, InvalidCursor, type LoggedEvent } from "./services/ports/store/EventLog.js";
 export { Inbox } from "./services/ports/store/Inbox.js";
 export { IntentStore } from "./services/ports/store/IntentStore.js";
 export type { LaneIndex } from "./services/ports/store/LaneIndex.js";
@@ -58,7 +59,8 @@ export {
 } from "./services/ports/store/StorageDriver.js";
 export { Conflict, StoreError } from "./services/ports/store/StoreError.js";
 export { Values } from "./services/ports/store/Values.js";
-export { Events, type GatewayEvent } from "./services/runtime/Events.js";
+export { type FollowOptions, followEvents } from "./services/runtime/EventFeed.js";
+export { Events, type GatewayEvent, SubscriberLagged } from "./services/runtime/Events.js";
 export {
   type ChannelDeliveryResult,
   type ChannelTurnDeliveryAdapter,

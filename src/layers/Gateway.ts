@@ -1,9 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 import type { ChannelSetupError } from "../services/ports/Channel.js";
+import type { EventLog } from "../services/ports/store/EventLog.js";
 import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
+import { logUncommittedEvents } from "../services/runtime/EventFeed.js";
+import { Events, makeEvents } from "../services/runtime/Events.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
 import { type CoreServices, coreLayer } from "./Core.js";
 import { addressOf, type Config, decodeConfig, type GatewayOptions } from "./config/Config.js";
@@ -48,6 +52,18 @@ const presenceFor = (
         ),
       );
 
+/** Built before the accounts and closed after them, so that their first and last states are logged. */
+const eventsFor = (opener: Opener): Layer.Layer<Events, never, EventLog> =>
+  Layer.scoped(
+    Events,
+    Effect.serviceOption(Events).pipe(
+      Effect.map(Option.getOrElse(makeEvents)),
+      Effect.tap((events) =>
+        opener === "gateway" ? Effect.provideService(logUncommittedEvents, Events, events) : Effect.void,
+      ),
+    ),
+  );
+
 /** The store and the accounts, with no server. The whole config is checked before the store is opened. */
 export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.Layer<GatewayServices, GatewayError> =>
   Layer.unwrapEffect(
@@ -57,6 +73,7 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
         Layer.merge(Jobs, presenceFor(config, opener)).pipe(
           Layer.provideMerge(configService(config, opener === "gateway")),
           Layer.provideMerge(coreLayer(runtimeConfig, { directory: config.data })),
+          Layer.provideMerge(eventsFor(opener)),
           Layer.provideMerge(storageFor(config, opener)),
         ),
     }),

@@ -1,10 +1,11 @@
-// ClusterMessage between nodes, by LISTEN and NOTIFY. Any of it may be lost: the store is the record, and the sweep reads it.
+// Messages between nodes, over LISTEN and NOTIFY. Losing one only delays work, which the sweep finds in the store.
 import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { AccountStatus } from "../../domain/AccountStatus.js";
+import { supervise } from "../../services/runtime/Supervisor.js";
 import { afterPendingInput } from "../storage/Database.js";
 import { SILENCE_MS } from "../storage/postgres/Ownership.js";
 import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
@@ -24,21 +25,24 @@ const ClusterMessage = Schema.Union(
 export type ClusterMessage = typeof ClusterMessage.Type;
 
 export interface Bus {
-  /** Tells every other node. */
+  /** Sends to every other node. Equal messages that are still unsent are sent once. */
   readonly tell: (message: ClusterMessage) => void;
+  /** The listener runs inside the driver's callback, so it must be quick and must not throw. */
   readonly hear: (listener: (message: ClusterMessage) => void) => void;
 }
 
 const CHANNEL = "waybill";
 /** A notification holds under 8000 bytes. */
 const PIECE = /.{1,7000}/g;
+/** While the database is unreachable, messages past this size are dropped. */
+const MAX_UNSENT_BYTES = 8 * 2 ** 20;
 const KEEP_ALIVE_MS = 1000;
 const ANSWER_WITHIN_MS = 5000;
 
-/** ClusterMessage that a later version added is passed over. */
+/** A kind of message that a later version added is ignored. */
 const decodeMessage = Schema.decodeUnknownOption(Schema.parseJson(ClusterMessage));
 
-/** One transaction's notifications arrive together and in order. Each names its sender, and how many more follow. */
+/** Splits a batch into notifications. Postgres delivers those of one transaction together and in order. */
 const toPieces = (sender: string, lines: Iterable<string>): ReadonlyArray<string> => {
   const pieces =
     Buffer.from([...lines].join("\n"))
@@ -60,7 +64,8 @@ const makeReader = (self: string, onLine: (line: string) => void): ((payload: st
 export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn.Return<Bus, never, Scope.Scope> {
   const self = randomUUID();
   const listeners: Array<(message: ClusterMessage) => void> = [];
-  const untold = new Set<string>();
+  const unsent = new Set<string>();
+  let unsentBytes = 0;
   const due = yield* Effect.makeLatch(true);
   const read = makeReader(self, (line) =>
     Option.map(decodeMessage(line), (message) => listeners.forEach((listener) => listener(message))),
@@ -70,16 +75,17 @@ export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn
       role: "signals",
       size: 1,
       answerWithinMs: ANSWER_WITHIN_MS,
-      // The server keeps notifications until every listener has read them, so a frozen one must be let go.
+      // The server keeps notifications until every listener has read them, so a frozen one must be disconnected.
       settings: { synchronous_commit: "off", idle_session_timeout: SILENCE_MS },
       onConnect: (client) => client.on("notification", ({ payload = "" }) => read(payload)).query(`LISTEN ${CHANNEL}`),
     }),
   );
 
-  // With nothing to tell, this still finds a dead connection and replaces it.
+  // With nothing to send, this still finds a dead connection and replaces it.
   const flush = Effect.suspend(() => {
-    const pieces = toPieces(self, untold);
-    untold.clear();
+    const pieces = toPieces(self, unsent);
+    unsent.clear();
+    unsentBytes = 0;
     due.unsafeClose();
     return execute(`SELECT pg_notify('${CHANNEL}', piece) FROM unnest(?::text[]) piece`, [pieces]);
   });
@@ -88,14 +94,16 @@ export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn
     Effect.zipRight(afterPendingInput),
     Effect.zipRight(Effect.catchAll(flush, () => Effect.sleep("200 millis"))),
     Effect.forever,
-    Effect.interruptible,
-    Effect.forkScoped,
+    (loop) => supervise("cluster bus", loop),
   );
 
   return {
     hear: (listener) => void listeners.push(listener),
     tell: (message) => {
-      untold.add(JSON.stringify(message));
+      const line = JSON.stringify(message);
+      if (unsentBytes > MAX_UNSENT_BYTES || unsent.has(line)) return;
+      unsent.add(line);
+      unsentBytes += line.length;
       due.unsafeOpen();
     },
   };

@@ -4,8 +4,8 @@ import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { PlacedAccount, PlacementService } from "../../services/ports/Placement.js";
+import type { EventsService } from "../../services/runtime/Events.js";
 import type { Bus } from "./Bus.js";
-import type { ClusterEvents } from "./ClusterEvents.js";
 import type { RunOnce } from "./Singletons.js";
 
 const REPORT_EVERY_MS = 1000;
@@ -19,7 +19,7 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
   node: string,
   runOnce: RunOnce,
   bus: Bus,
-  events: ClusterEvents,
+  events: EventsService,
 ): Effect.fn.Return<PlacementService, never, Scope.Scope> {
   const clock = yield* Effect.clock;
   const fork = yield* Effect.interruptible(FiberMap.makeRuntime<never, string>());
@@ -42,7 +42,7 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
     } else reports.set(status.id, { status, until: clock.unsafeCurrentTimeMillis() + REPORT_LASTS_MS });
     if (status.identity !== undefined && status.identity !== accounts.get(status.id)?.status().identity)
       refresh(status.id);
-    if (differs(before, status)) events.relay({ type: "account", status });
+    if (differs(before, status)) events.signalLog();
   };
 
   bus.hear((message) => {
@@ -56,7 +56,7 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
   });
 
   const report = (status: AccountStatus): void => bus.tell({ type: "status", status: { ...status, node } });
-  yield* events.listen((event) => event.type === "account" && report(event.status));
+  yield* events.observe((event) => event.type === "account" && report(event.status));
   yield* Effect.sync(() => {
     for (const status of Array.from(accounts.values(), (account) => account.status())) {
       if (status.state !== "standby") report(status);

@@ -1,29 +1,41 @@
-// GET /v1/events: what happens, as server-sent events. The store is the record, so nothing is replayed.
+// GET /v1/events: the event log as server-sent events.
 import type { ServerResponse } from "node:http";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { Choice, Text } from "../../domain/settings/Setting.js";
-import { Events, type GatewayEvent } from "../../services/runtime/Events.js";
+import type { EventLog, LogPage, LogReadError } from "../../services/ports/store/EventLog.js";
+import { type FollowOptions, openEventFeed } from "../../services/runtime/EventFeed.js";
+import type { Events } from "../../services/runtime/Events.js";
 import { requireKnownAccount } from "./api/admin/Shared.js";
-import { detailOf, eventViewOf } from "./api/admin/Views.js";
 import { type ApiError, type ApiServices, asApiError } from "./api/Operation.js";
 import { invalid } from "./Body.js";
+
+const HEARTBEAT = "20 seconds";
+
+/** An `id` with no data moves a client's Last-Event-ID, so that a quiet or filtered stream does not expire. */
+const textOf = ({ events, cursor }: LogPage): string =>
+  events.map(({ id, type, data }) => `event: ${type}\ndata: ${JSON.stringify(data)}\nid: ${id}\n\n`).join("") +
+  (events.at(-1)?.id === cursor ? "" : `id: ${cursor}\n\n`);
+
+/**
+ * The body of the response. It reads the log only as fast as it is pulled, so a slow client holds no backlog in memory.
+ * If the log cannot be read later, the stream ends: the client reconnects, and is then told why.
+ */
+export const eventStream = (
+  options: FollowOptions,
+): Effect.Effect<Stream.Stream<string>, LogReadError, EventLog | Events> =>
+  Effect.map(openEventFeed(options), (pages) => {
+    const text = Stream.catchAll(Stream.map(pages, textOf), () => Stream.empty);
+    return Stream.merge(text, Stream.as(Stream.tick(HEARTBEAT), ":\n\n"), { haltStrategy: "left" });
+  });
 
 export const EventFilter = Schema.Struct({
   account: Schema.optional(Text),
   type: Schema.optional(Choice("intent", "inbox", "account")),
+  after: Schema.optional(Text),
 });
-
-/** A client that is this far behind is cut off, so that it can hold no memory and delay no send. */
-const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
-const HEARTBEAT = "20 seconds";
-
-const accountOf = (event: GatewayEvent): string =>
-  event.type === "intent" ? event.intent.accountId : event.type === "inbox" ? event.record.accountId : event.status.id;
-
-const dataOf = (event: GatewayEvent): unknown =>
-  event.type === "intent" ? detailOf(event.intent) : event.type === "inbox" ? eventViewOf(event.record) : event.status;
 
 /** Runs until the client leaves. */
 export const streamEvents = (
@@ -31,23 +43,24 @@ export const streamEvents = (
   response: ServerResponse,
 ): Effect.Effect<never, ApiError, ApiServices> =>
   Effect.gen(function* () {
-    const { account, type } = yield* Effect.mapError(
+    const { account, type, after } = yield* Effect.mapError(
       decodeStrictly(EventFilter, Object.fromEntries(query)),
       (problems) => invalid(problemsInWords(problems)),
     );
     if (account !== undefined) yield* Effect.mapError(requireKnownAccount(account), asApiError);
-    const write = (text: string): void => {
-      if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
-      else response.write(text);
-    };
-    yield* (yield* Events).follow((event) => {
-      if (event.type === (type ?? event.type) && accountOf(event) === (account ?? accountOf(event)))
-        write(`event: ${event.type}\ndata: ${JSON.stringify(dataOf(event))}\n\n`);
-    });
+    const body = yield* eventStream({
+      after: response.req.headers["last-event-id"]?.toString() || after,
+      accounts: account === undefined ? undefined : [account],
+      type,
+    }).pipe(Effect.mapError((error) => (error._tag === "StoreError" ? asApiError(error) : invalid(error.message))));
     response.writeHead(200, {
       "content-type": "text/event-stream",
       "cache-control": "no-store",
       "x-accel-buffering": "no",
     });
-    return yield* Effect.sync(() => write(":\n\n")).pipe(Effect.zipRight(Effect.sleep(HEARTBEAT)), Effect.forever);
-  }).pipe(Effect.scoped);
+    yield* Stream.runForEach(body, (text) =>
+      Effect.async((resume) => void response.write(text, () => resume(Effect.void))),
+    );
+    response.destroy();
+    return yield* Effect.never;
+  });

@@ -35,6 +35,8 @@ export interface Dialect {
    * None where commits never overlap.
    */
   readonly laneLock?: (table: string) => string;
+  /** Waits for the transactions that are writing to this table now to end. None where commits never overlap. */
+  readonly awaitWriters?: (execute: Execute, table: string) => Effect.Effect<void, StoreError>;
   /** Runs a transaction's statements in order, sending each without waiting for the last. None where waits are free. */
   readonly pipeline?: (
     statements: ReadonlyArray<Effect.Effect<Rows, StoreError>>,

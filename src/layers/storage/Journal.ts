@@ -9,6 +9,7 @@ import type { Change, Changes } from "../../services/ports/store/Change.js";
 import { Conflict, isStoreOutage, StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
 import { lean } from "../../services/runtime/Lean.js";
 import type { DatabaseService, Execute } from "./Database.js";
+import { logWrites } from "./SqlEventLog.js";
 import type { ChangeWriter, ChangeWriters } from "./Statement.js";
 
 /** The status that each inserted or updated row of a commit was given, by id. */
@@ -89,6 +90,10 @@ export const makeJournal = Effect.fnUntraced(function* (
       }
     }
     const applied = new Map<string, unknown>();
+    const log = Effect.suspend(() => logWrites(execute, batch, (id) => applied.has(id)));
+    // Only the results say which inbound events were new. Other commits save a round trip by logging with the rest.
+    const logLast = byKind.has("InsertEvent");
+    if (!logLast) statements.push(log);
     for (const results of yield* database.dialect.pipeline?.(statements) ?? Effect.all(statements)) {
       for (const result of results) applied.set(String(result.id), result.status);
     }
@@ -99,7 +104,9 @@ export const makeJournal = Effect.fnUntraced(function* (
         if (guard !== undefined && !applied.has(guard)) refused.set(write, change);
       }
     }
-    return refused.size === 0 ? applied : yield* Effect.fail(new Refusals(refused));
+    if (refused.size > 0) return yield* Effect.fail(new Refusals(refused));
+    if (logLast) yield* log;
+    return applied;
   });
 
   const flush = (batch: ReadonlyArray<Write>): Effect.Effect<void> =>

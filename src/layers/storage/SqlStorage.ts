@@ -3,11 +3,13 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import { EventLog } from "../../services/ports/store/EventLog.js";
 import { type DriverServices, storageServices } from "../../services/ports/store/StorageDriver.js";
 import { Database, type DatabaseService, type Dialect } from "./Database.js";
 import { Journal, makeJournal } from "./Journal.js";
 import { fenceWriter, sqlAccountStore } from "./SqlAccounts.js";
 import { makeSqlClient } from "./SqlClient.js";
+import { sqlEventLog } from "./SqlEventLog.js";
 import { inboxWriters, sqlInbox } from "./SqlInbox.js";
 import { intentWriters, sqlIntentStore } from "./SqlIntents.js";
 import { receiptWriters, sqlReceiptStore } from "./SqlReceipts.js";
@@ -27,7 +29,7 @@ const writersFor = (dialect: Dialect): ChangeWriters => ({
 
 const writersOf = new WeakMap<Dialect, ChangeWriters>();
 
-type Stores = DriverServices | Journal | SqlClient;
+type Stores = DriverServices | Journal | EventLog | SqlClient;
 
 export const makeSqlStorage = Effect.fnUntraced(function* (
   database: DatabaseService,
@@ -44,7 +46,11 @@ export const makeSqlStorage = Effect.fnUntraced(function* (
     sessions: sqlSessions(database),
     values: sqlValues(database),
     accounts: sqlAccountStore(database),
-  }).pipe(Context.add(Journal, journal), Context.add(SqlClient, sql));
+  }).pipe(
+    Context.add(Journal, journal),
+    Context.add(SqlClient, sql),
+    Context.add(EventLog, sqlEventLog(database, sql)),
+  );
 });
 
 /** The one store, on whichever migrated database is provided. */

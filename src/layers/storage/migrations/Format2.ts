@@ -2,7 +2,7 @@
 // primary key: `copy-store` relies on both.
 import type { Dialect } from "../Database.js";
 
-export const format2 = ({ keyedTable }: Dialect): ReadonlyArray<string> => [
+export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<string> => [
   // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
   `CREATE TABLE quarantine (
     kind TEXT NOT NULL,
@@ -12,4 +12,5 @@ export const format2 = ({ keyedTable }: Dialect): ReadonlyArray<string> => [
     found_at BIGINT NOT NULL,
     PRIMARY KEY (kind, id)
   ) ${keyedTable}`,
+  `CREATE TABLE event_log (seq ${serialKey}, created_at BIGINT NOT NULL, size BIGINT NOT NULL, events TEXT)`,
 ];

@@ -28,7 +28,7 @@ export const presence = (node: string | undefined): Layer.Layer<never, StoreErro
       const accounts = yield* Accounts;
       const values = yield* Values;
       const changed = yield* Effect.makeLatch(false);
-      yield* (yield* Events).listen(({ type }) => type === "account" && changed.unsafeOpen());
+      yield* (yield* Events).observe(({ type }) => type === "account" && changed.unsafeOpen());
       const write = Effect.flatMap(Clock.currentTimeMillis, (now) => {
         changed.unsafeClose();
         const here = accounts.statuses().filter((status) => status.node === node);

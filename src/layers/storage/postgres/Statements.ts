@@ -5,6 +5,7 @@ import * as Fiber from "effect/Fiber";
 import type * as Pg from "pg";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import type { Columns, DatabaseService, Dialect, Execute } from "../Database.js";
+import { awaitWriters } from "./AwaitWriters.js";
 import { ROWS_PARAMETER, type Send, withConnection } from "./Connection.js";
 
 /** A SELECT of these columns, in order, from one parameter that holds a JSON array of arrays. */
@@ -31,6 +32,7 @@ export const dialect: Dialect = {
   laneLock: (table) =>
     `SELECT 1 FROM (SELECT DISTINCT hashtext(account || conversation) AS lane FROM v ORDER BY 1) lanes
      WHERE pg_advisory_xact_lock(hashtext('waybill ${table}'), lane) IS NULL`,
+  awaitWriters,
   pipeline: (statements) => Effect.flatMap(Effect.forEach(statements, Effect.fork), Effect.forEach(outcomeOf)),
 };
 
