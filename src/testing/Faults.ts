@@ -30,7 +30,7 @@ export type Fault = "crash" | "hang" | DeliveryError | StoreError;
 
 export type FaultPlan = (boundary: Boundary) => Fault | undefined;
 
-/** Strikes the first `times` boundaries that match. */
+/** Injects the fault at the first `times` boundaries that match. */
 export const faultAt = (
   where: Partial<Boundary> | ((boundary: Boundary) => boolean),
   fault: Fault,
@@ -44,7 +44,7 @@ export const faultAt = (
   return (boundary) => (left > 0 && matches(boundary) && left-- ? fault : undefined);
 };
 
-/** One run of a gateway, from its start to its crash. */
+/** The fault hooks of one gateway instance, from its start to its crash. */
 export interface Wiring {
   readonly faultAt: FaultPlan;
   readonly severed: () => boolean;
@@ -122,7 +122,7 @@ export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel =>
     ),
 });
 
-/** Nothing leaves a crashed gateway, not even the goodbyes that its finalizers would say. */
+/** A crashed gateway sends nothing, not even from its finalizers. */
 export const wiredTransports = (
   transports: Context.Context<Transports>,
   wiring: Wiring,

@@ -128,7 +128,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   const persistent = yield* Layer.build(
     Layer.mergeAll(options.storage ?? MemoryStorage, fakeTransports(options.platform ?? {}), Events.layer),
   );
-  yield* Context.get(persistent, Events).listen((event) => events.push(event));
+  yield* Context.get(persistent, Events).observe((event) => events.push(event));
   const resolveConfig = ({
     accounts,
     agents = {},
