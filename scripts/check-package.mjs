@@ -52,6 +52,12 @@ const answersAMessage = async () => {
   }
 };
 
+/** A program and Waybill exchange Effect values, so they must resolve the same copy. */
+const sharesEffect = () => {
+  const copies = run("npm", ["ls", "effect", "--all", "--parseable"]).trim().split("\n");
+  assert.equal(copies.length, 1, `effect is installed more than once: ${copies}`);
+};
+
 const entriesImport = () => {
   const entries = {
     waybill: "createGateway",
@@ -93,6 +99,7 @@ try {
   install();
   await answersAMessage();
   entriesImport();
+  sharesEffect();
   console.log(`The installed package answers a message, serves its console and imports, and ${docsCompile()}.`);
 } finally {
   rmSync(folder, { recursive: true, force: true });

@@ -25,6 +25,7 @@ export { type AgentFunction, agentFromFunction, type PromiseTurn } from "./layer
 export type { GatewayOptions } from "./layers/config/Config.js";
 export { ConfigError } from "./layers/config/decode.js";
 export { Gateway, type GatewayError, type GatewayServices } from "./layers/Gateway.js";
+export { type HookAnswer, serveWebhook } from "./layers/http/Hooks.js";
 export { ListenError, Listening } from "./layers/http/Server.js";
 export { createGateway, type PromiseGateway, type PromiseGatewayOptions } from "./layers/PromiseGateway.js";
 export { fileBlobs } from "./layers/storage/FileBlobs.js";
@@ -41,6 +42,7 @@ export { Outbox, type SendError } from "./services/outbound/Outbox.js";
 export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";
 export { type Sending, SendingHook } from "./services/outbound/SendingHook.js";
 export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/ports/Agent.js";
+export type { WebhookRequest } from "./services/ports/Receive.js";
 export { AccountStore } from "./services/ports/store/AccountStore.js";
 export { Blobs, type BlobsService } from "./services/ports/store/Blobs.js";
 export type { Change, Changes, ReceiptEntry, ValueKey } from "./services/ports/store/Change.js";
@@ -57,7 +59,7 @@ export {
   type StorageDriverService,
   storageFromDriver,
 } from "./services/ports/store/StorageDriver.js";
-export { Conflict, StoreError } from "./services/ports/store/StoreError.js";
+export { Conflict, StoreError, UnreadableRecord, UnstorableRecord } from "./services/ports/store/StoreError.js";
 export { Values } from "./services/ports/store/Values.js";
 export { type FollowOptions, followEvents } from "./services/runtime/EventFeed.js";
 export { Events, type GatewayEvent, SubscriberLagged } from "./services/runtime/Events.js";

@@ -120,7 +120,7 @@ export const makeMapDriver = (): StorageDriverService => {
         const all = inConversation(events.values(), change.through.accountId, change.through.conversation);
         for (const event of all.slice(0, all.findIndex(({ id }) => id === change.through.id) + 1)) {
           if (event.status === "context")
-            events.set(event.id, { ...event, status: "dropped", version: event.version + 1 });
+            events.set(event.id, { ...event, status: change.through.status, version: event.version + 1 });
         }
         return undefined;
       }

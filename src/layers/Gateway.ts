@@ -23,7 +23,7 @@ import { TransportsLive } from "./transport/index.js";
 export type GatewayServices = CoreServices | SqlServices | Transports | ConfigService;
 export type GatewayError = ConfigError | StoreError | StoreLocked | ChannelSetupError | ListenError;
 
-/** A `command` works on the store and runs no account, so on Postgres it excludes nobody and joins nothing. */
+/** A CLI `command` uses the store but runs no accounts, so on Postgres it takes no lock and joins no cluster. */
 type Opener = "gateway" | "command";
 
 const storageFor = ({ database, cluster, data }: Config, opener: Opener): Layer.Layer<SqlServices, GatewayError> => {

@@ -47,6 +47,16 @@ it("the custom channel passes the conformance suite", async () => {
   expect(stdout).toMatch(/^# pass \d\d\n# fail 0$/m);
 });
 
+it("the custom store passes the store suite", async () => {
+  const running = run(process.execPath, ["--test-reporter=tap", ...withTsx("custom-store/store.test.ts")]);
+  expect((await running.catch((failure) => failure)).stdout).toMatch(/^# pass \d\d\n# fail 0$/m);
+});
+
+it("a gateway on the custom store sends and answers", async () => {
+  const { stdout } = await run(process.execPath, withTsx("custom-store/main.ts"));
+  expect(stdout).toMatch(/: Say something.\nyou: Is anyone there\?\n\S+: Is anyone there\?\n/);
+});
+
 it("the executable loads a channel by package name and by path, and says why it cannot", async () => {
   const { folder, configure, start, cli } = makeInstallation();
   const installed = join(folder, "node_modules", "waybill-channel-parlor");

@@ -23,5 +23,5 @@ export interface AccountHostService {
   readonly directory: string | undefined;
 }
 
-/** What the gateway lends an adapter. */
+/** The storage that the gateway provides to one account's adapter. */
 export class AccountHost extends Context.Tag("waybill/AccountHost")<AccountHost, AccountHostService>() {}

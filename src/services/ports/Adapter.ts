@@ -11,9 +11,9 @@ import type { MessageReceipt, PartKind, PartReceipt } from "../../domain/message
 import type { MessageReceiveAdapter } from "./Receive.js";
 import type { StoreError } from "./store/StoreError.js";
 
-/** One part on its way out: a single request to the platform, give or take an upload. */
+/** One part of an outbound message: one request to the platform, plus an upload if it has a file. */
 export interface OutboundPart extends PartPayload {
-  /** Unique to this part and the same on every attempt: the platform's idempotency key, or what a lookup seeks. */
+  /** Unique to this part and the same on every attempt: use it as the platform's idempotency key, or to look the part up. */
   readonly key: string;
   readonly index: number;
   /** `preview` is a draft or a placeholder, and should not notify. */
@@ -47,14 +47,14 @@ export interface MessageSendAdapter {
   /** It must be safe to repeat. */
   readonly react?: (part: OutboundPart, reaction: MessageReaction) => Effect.Effect<void, DeliveryError>;
   readonly reconcileUnknownSend?: (part: OutboundPart) => Effect.Effect<Reconciliation, DeliveryError>;
-  /** The way out of doubt for one part, where it is not always `capabilities.delivery`: uploads often have no key. */
+  /** How to settle this part's unknown outcome, if not as `capabilities.delivery` says. Uploads often take no key. */
   readonly recovery?: (part: OutboundPart) => Recovery;
   /** Both hooks run once the whole receipt is stored, and again after a crash that comes before they finish. */
   readonly afterSendSuccess?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
   readonly afterCommit?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
   /** Sends go over the source's connection, so they wait until it is ready. */
   readonly needsSource?: boolean;
-  /** The longest that a send can be in flight: 30 s unless said otherwise. Uploads get more, by size. */
+  /** The longest that a send can be in flight: 30 s by default. Uploads get more, by size. */
   readonly timeoutMs?: number;
 }
 
@@ -67,11 +67,11 @@ export interface FormattedText {
 }
 
 export interface MessageRenderAdapter {
-  /** Changes the message before anything is made of it, for example to turn tags in its text into attachments. */
+  /** Changes the message before it is rendered, for example to turn tags in its text into attachments. */
   readonly arrange?: (message: ChannelMessage) => ChannelMessage;
-  /** Turns a piece of the message into the platform's markup, escaping all text. Left out, it is plain text. */
+  /** Turns a piece of the message into the platform's markup, escaping all text. If omitted, it is plain text. */
   readonly format?: (document: MarkdownDocument, message: ChannelMessage) => FormattedText;
-  /** The size to hold against `text.maxLength`. Left out, it is the length of the text in `text.unit`. */
+  /** The size to compare with `text.maxLength`. If omitted, it is the length of the text in `text.unit`. */
   readonly measure?: (formatted: FormattedText, target: MessageTarget) => number;
   /** Changes the whole message before it is split, for example to add a signature. */
   readonly decorate?: (document: MarkdownDocument, message: ChannelMessage) => MarkdownDocument;
@@ -89,9 +89,9 @@ export interface NativeStream {
     stream: PartReceipt,
     shown: string,
   ) => Effect.Effect<PartReceipt, DeliveryError>;
-  /** Turns the stream into the final message. It must be safe to repeat. Left out, the final is sent fresh. */
+  /** Turns the stream into the final message. It must be safe to repeat. If omitted, the final is sent fresh. */
   readonly finish?: (part: OutboundPart, stream: PartReceipt) => Effect.Effect<PartReceipt, DeliveryError>;
-  /** Ends the stream and removes what it shows. Left out, it is taken to vanish by itself. */
+  /** Ends the stream and removes what it shows. If omitted, it is taken to vanish by itself. */
   readonly cancel?: (target: MessageTarget, stream: PartReceipt) => Effect.Effect<void, DeliveryError>;
 }
 
@@ -131,9 +131,9 @@ export interface ChannelMessageAdapter {
   readonly send: MessageSendAdapter;
   /** Checks the credentials. It is also the health probe, so it must be cheap and safe to repeat. */
   readonly login?: Effect.Effect<Login, AdapterError>;
-  /** Drops or renews a short-lived token. It is run once after an `auth` failure, before the account is parked. */
+  /** Drops or renews a short-lived token. It is run once after an `auth` failure, before the account is `parked`. */
   readonly refreshCredentials?: Effect.Effect<void, AdapterError>;
-  /** Reads a caller's `to`; a returned string says why it is no address. Left out, any `to` is a direct chat. */
+  /** Reads a caller's `to`; a returned string says why it is not a valid address. If omitted, any `to` is a direct chat. */
   readonly resolveTarget?: (to: string, threadId: string | undefined) => MessageTarget | string;
   /** The limits that a call to this target spends, narrowest first. */
   readonly budgets?: (target: MessageTarget) => ReadonlyArray<Budget>;

@@ -6,7 +6,7 @@ import type { StoreError } from "./store/StoreError.js";
 
 export type LaneKind = "send" | "turn";
 
-/** How news from other nodes reaches an account, whether or not it runs here. */
+/** How messages from other nodes reach an account, whether or not it runs here. */
 export interface PlacedAccount {
   readonly status: () => AccountStatus;
   readonly wake: (lane: LaneKind, conversation: string) => void;
@@ -15,7 +15,7 @@ export interface PlacedAccount {
 }
 
 export interface Peers {
-  /** Has the other nodes refresh the account. */
+  /** Tells the other nodes to refresh the account. */
   readonly changed: (accountId: string) => void;
   /** The status on the node that runs the account, given the one here. */
   readonly statusOf: (here: AccountStatus) => AccountStatus;

@@ -17,7 +17,7 @@ export interface AckPoints {
 
 export interface Receiver {
   /**
-   * Hands events to the core, in order, and succeeds when it is time to acknowledge them. On failure, do not.
+   * Hands events to the core, in order, and succeeds when it is time to acknowledge them. If it fails, do not acknowledge.
    * A `cursor` is stored in the same commit as the events.
    */
   readonly accept: (events: ReadonlyArray<InboundEvent>, cursor?: string) => Effect.Effect<AckPoints, StoreError>;
@@ -28,7 +28,7 @@ export interface Receiver {
 }
 
 export interface SourceContext extends Receiver {
-  /** Say this once events can flow. */
+  /** Run this once the connection can receive events. */
   readonly ready: Effect.Effect<void>;
   /** Any sign of life, for the stall watchdog. `accept` and `ready` count as one. */
   readonly alive: Effect.Effect<void>;
@@ -41,12 +41,12 @@ export interface WebhookRequest {
   readonly headers: Readonly<Record<string, string | undefined>>;
   /** The exact bytes, as signatures need. At most 2 MiB. */
   readonly body: Buffer;
-  /** It bore the gateway's own credentials, as a request from the chat page or the console does. */
+  /** It carried the gateway's own credentials, as a request from the chat page or the console does. */
   readonly fromOperator?: boolean;
 }
 
 export interface WebhookResponse {
-  /** 200 unless said otherwise. */
+  /** 200 by default. */
   readonly status?: number;
   /** A string goes out as plain text, anything else as JSON. */
   readonly body?: unknown;
@@ -65,8 +65,8 @@ export type WebhookHandler = (
 
 export interface MessageReceiveAdapter {
   /**
-   * One connection's life: a poll loop, a socket or a child process. It runs after a login, and when it ends or
-   * fails the core starts it again with backoff, or after `retryAfterMs`. An `auth` failure parks the account.
+   * Runs one connection: a poll loop, a socket or a child process. It runs after a login, and when it ends or
+   * fails the core starts it again with backoff, or after `retryAfterMs`. An `auth` failure sets the account to `parked`.
    */
   readonly source?: (context: SourceContext) => Effect.Effect<void, DeliveryError | StoreError, Scope.Scope>;
   /** The source is restarted after this long without a sign of life. */
@@ -78,6 +78,6 @@ export interface MessageReceiveAdapter {
   ) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError | StoreError>;
   /** An inbound attachment's bytes. It runs in the turn, and only if the agent asks. */
   readonly download?: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
-  /** `after_receive_record` unless said otherwise. */
+  /** `after_receive_record` by default. */
   readonly ackPolicy?: ReceiveAckPolicy;
 }

@@ -60,7 +60,7 @@ export const inboxCases: StoreCases = {
     const [elsewhere, a, b, c] = [context("bob"), context(), context(), context()];
     yield* inbox.record(arrivals([elsewhere, a, b, c]), []);
     assertSame(yield* inbox.history("main", laneOf("ada"), 2), [b, c]);
-    yield* values.commit([{ _tag: "ConsumeHistory", through: b }]);
+    yield* values.commit([{ _tag: "ConsumeHistory", through: revised(b, { status: "dropped" }) }]);
     assertSame(yield* inbox.history("main", laneOf("ada"), 9), [c]);
     assertSame(yield* inbox.history("main", laneOf("bob"), 9), [elsewhere]);
   },

@@ -40,14 +40,14 @@ export const intentCases: StoreCases = {
     assertSame(yield* keysIn(values), [names[outcomes.indexOf("ok")]]);
   },
 
-  *"applies none of a commit when its last change conflicts"({ intents, receipts, values }) {
+  *"applies none of a commit when its last change conflicts"({ intents, values }) {
     const [stored, added] = [anIntent(), anIntent()];
     yield* intents.insert(stored, undefined, []);
     const stale = { _tag: "UpdateIntent", before: sending(stored), after: sending(sending(stored)) } as const;
-    const write = intents.insert(added, undefined, [put("a"), receipts.record(RECEIPT), stale]);
+    const write = intents.insert(added, undefined, [put("a"), stale]);
     assertSame(yield* outcome(write), "UpdateIntent");
     assertSame([yield* intents.get(added.id), yield* intents.get(stored.id)], [undefined, stored]);
-    assertSame([yield* keysIn(values), yield* receipts.find(RECEIPT)], [[], []]);
+    assertSame(yield* keysIn(values), []);
   },
 
   *"stores an intent as claimed only when its queue is empty"({ intents }) {

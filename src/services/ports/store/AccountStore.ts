@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect";
 import type { StoreError } from "./StoreError.js";
 
 export interface AccountStoreService {
-  /** Makes this process the account's owner, and gives the epoch that fences its writes. */
+  /** Makes this process the account's owner, and returns the new epoch for its `Fence` changes. */
   readonly takeOver: (accountId: string) => Effect.Effect<number, StoreError>;
   readonly setPaused: (accountId: string, paused: boolean) => Effect.Effect<void, StoreError>;
   readonly paused: Effect.Effect<ReadonlyArray<string>, StoreError>;

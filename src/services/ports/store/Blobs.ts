@@ -3,9 +3,9 @@ import type * as Effect from "effect/Effect";
 import type { StoreError } from "./StoreError.js";
 
 export interface BlobsService {
-  /** Succeeds once the copy is synced. */
+  /** Succeeds once the bytes are durable. */
   readonly put: (id: string, content: Blob) => Effect.Effect<void, StoreError>;
-  /** The bytes are read as they are used. */
+  /** The Blob may read its bytes lazily. */
   readonly open: (id: string) => Effect.Effect<Blob | undefined, StoreError>;
   readonly remove: (id: string) => Effect.Effect<void, StoreError>;
   readonly list: Effect.Effect<ReadonlyArray<{ readonly id: string; readonly storedAt: number }>, StoreError>;

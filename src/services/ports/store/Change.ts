@@ -3,6 +3,7 @@ import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
 import type { MessageOrigin } from "../../../domain/message/Origin.js";
 import type { TranscriptEntry } from "../../../domain/turn/Transcript.js";
 
+/** Maps one platform message to the intent that sent it. */
 export interface ReceiptEntry {
   readonly platformMessageId: string;
   readonly channel: string;
@@ -18,14 +19,14 @@ export interface ValueKey {
   readonly key: string;
 }
 
-/** One piece of a write. The pieces of a write are applied together or not at all. */
+/** One change to the store. The changes of one commit are applied together or not at all. */
 export type Change =
-  /** Refused if its idempotency key is taken. With `claimed`, it is stored so, if its lane has nothing else. */
+  /** Conflicts if the idempotency key exists. If its queue is empty, `claimed` is stored instead, saving a commit. */
   | { readonly _tag: "InsertIntent"; readonly intent: DurableSendIntent; readonly claimed?: DurableSendIntent }
-  /** Refused unless the stored version is `before`'s. */
+  /** Conflicts unless the stored version is `before.version`. */
   | { readonly _tag: "UpdateIntent"; readonly before: DurableSendIntent; readonly after: DurableSendIntent }
   | { readonly _tag: "RecordReceipt"; readonly entry: ReceiptEntry }
-  /** A known key is passed over, and refuses nothing. `claimed` is as for an intent. */
+  /** A duplicate is skipped without a conflict. `claimed` works as it does for an intent. */
   | { readonly _tag: "InsertEvent"; readonly record: InboxRecord; readonly claimed?: InboxRecord }
   | { readonly _tag: "UpdateEvent"; readonly before: InboxRecord; readonly after: InboxRecord }
   /** `through` has just been `consumed`. It and the conversation's earlier `context` events take its status. */
@@ -40,7 +41,7 @@ export type Change =
     }
   | { readonly _tag: "ClearTranscript"; readonly sessionKey: string }
   | ({ readonly _tag: "PutValue"; readonly value: unknown; readonly expiresAt?: number } & ValueKey)
-  /** Refused while the key has a value that has not expired: a durable throttle, or a thing done once. */
+  /** Conflicts while the key has a value that has not expired. It serves as a throttle or a run-once marker. */
   | ({
       readonly _tag: "ClaimValue";
       readonly value: unknown;
@@ -48,7 +49,7 @@ export type Change =
       readonly now: number;
     } & ValueKey)
   | ({ readonly _tag: "RemoveValue" } & ValueKey)
-  /** Refused once another node has taken the account. */
+  /** Conflicts once another node has taken over the account. */
   | { readonly _tag: "Fence"; readonly accountId: string; readonly epoch: number };
 
 export type Changes = ReadonlyArray<Change>;

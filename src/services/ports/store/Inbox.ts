@@ -7,14 +7,14 @@ import type { Conflict, StoreError } from "./StoreError.js";
 
 export interface Arrival {
   readonly record: InboxRecord;
-  /** The record with its turn claimed, to be stored if its lane has nothing else. */
+  /** The same record marked `running`. It is stored instead if its conversation's queue is empty. */
   readonly claimed?: InboxRecord;
 }
 
 type Found = Effect.Effect<InboxRecord | undefined, StoreError>;
 
 export interface InboxService extends LaneIndex<InboxRecord> {
-  /** Gives each arrival as stored, or nothing for one whose key was known. */
+  /** Returns each event as it was stored, or `undefined` for a duplicate. */
   readonly record: (
     arrivals: ReadonlyArray<Arrival>,
     inSameCommit: Changes,
@@ -36,4 +36,5 @@ export interface InboxService extends LaneIndex<InboxRecord> {
   ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
 }
 
+/** Inbound events, stored before they are acknowledged. */
 export class Inbox extends Context.Tag("waybill/Inbox")<Inbox, InboxService>() {}

@@ -8,7 +8,7 @@ import type { Conflict, StoreError } from "./StoreError.js";
 type Intent = DurableSendIntent;
 
 export interface IntentStoreService extends LaneIndex<Intent> {
-  /** Gives the intent as stored: `claimed`, if that was offered and its lane had nothing else. */
+  /** Returns what was stored: `claimed` if it was given and the conversation's queue was empty, or else `intent`. */
   readonly insert: (
     intent: Intent,
     claimed: Intent | undefined,
@@ -17,8 +17,9 @@ export interface IntentStoreService extends LaneIndex<Intent> {
   readonly update: (before: Intent, after: Intent, inSameCommit: Changes) => Effect.Effect<void, StoreError | Conflict>;
   readonly get: (id: string) => Effect.Effect<Intent | undefined, StoreError>;
   readonly findByKey: (idempotencyKey: string) => Effect.Effect<Intent | undefined, StoreError>;
-  /** Pending intents whose `sendAt` or expiry has come. */
+  /** Pending intents, not held, whose `sendAt` (or without one, `expiresAt`) has passed. Earliest first. */
   readonly due: (now: number, limit: number) => Effect.Effect<ReadonlyArray<Intent>, StoreError>;
 }
 
+/** Outbound messages, stored before they are sent. */
 export class IntentStore extends Context.Tag("waybill/IntentStore")<IntentStore, IntentStoreService>() {}

@@ -11,11 +11,11 @@ export interface ReceiptQuery {
 }
 
 export interface ReceiptStoreService {
-  /** The change that registers a platform message, to commit with its intent. */
+  /** Returns a change, so that the receipt can be committed with its intent's update. */
   readonly record: (entry: ReceiptEntry) => Change;
-  /** Up to 100 matches: some platforms number messages chat by chat. */
+  /** Up to 100 matches, newest intent first. On some platforms a message id is unique only within its chat. */
   readonly find: (query: ReceiptQuery) => Effect.Effect<ReadonlyArray<ReceiptEntry>, StoreError>;
 }
 
-/** The way from a platform's message id back to the intent that made it. */
+/** Finds the intent that sent a message, given the platform's id for it. */
 export class ReceiptStore extends Context.Tag("waybill/ReceiptStore")<ReceiptStore, ReceiptStoreService>() {}

@@ -7,14 +7,14 @@ import type { StoreError } from "./StoreError.js";
 
 export interface SessionsService {
   readonly transcript: (sessionKey: string) => Effect.Effect<ReadonlyArray<TranscriptEntry>, StoreError>;
-  /** These two give changes, so that a transcript commits with its turn. */
+  /** `append` and `clear` return changes, so that a transcript is committed with its turn. */
   readonly append: (sessionKey: string, entries: ReadonlyArray<TranscriptEntry>, keep: number, now: number) => Change;
   readonly clear: (sessionKey: string) => Change;
 }
 
 export class Sessions extends Context.Tag("waybill/Sessions")<Sessions, SessionsService>() {}
 
-/** A session belongs to one account, under one identity, in one conversation and thread, while one person holds it. */
+/** One session per account, identity and conversation. `holderId` starts a new one when an address changes owner. */
 export const sessionKeyOf = (accountId: string, identity: string, conversation: string, holderId?: string): string => {
   const holder = holderId === undefined ? "" : `,${JSON.stringify({ holderId: indexKey(holderId) })}`;
   return `[${JSON.stringify(accountId)},${JSON.stringify(identity)},${conversation.slice(1, -1)}${holder}]`;

@@ -13,5 +13,5 @@ export class UnreadableRecord extends StoreError {}
 export const isStoreOutage = (error: unknown): boolean =>
   error instanceof StoreError && !(error instanceof UnstorableRecord || error instanceof UnreadableRecord);
 
-/** A guard did not hold, so none of the write was applied. `change` names the kind of change that was refused. */
+/** A condition did not hold, so none of the write was applied. `change` names the kind of change that was refused. */
 export class Conflict extends Data.TaggedError("Conflict")<{ readonly change: string }> {}

@@ -21,9 +21,9 @@ export interface HttpRequest {
   readonly url: string;
   readonly headers?: HttpHeaders;
   readonly body?: HttpBody;
-  /** Until the whole answer is in, or a stream's headers: 2 minutes unless said otherwise, and more for an upload. */
+  /** Until the whole answer is in, or a stream's headers: 2 minutes by default, and more for an upload. */
   readonly timeoutMs?: number;
-  /** The largest answer to take: 16 MiB unless said otherwise. It does not bind a stream. */
+  /** The largest answer to take: 16 MiB by default. It does not bind a stream. */
   readonly maxBytes?: number;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
