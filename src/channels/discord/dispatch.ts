@@ -32,8 +32,8 @@ const Position = Schema.Struct({
   session: Schema.optional(Session),
   /** Every message from before this time is stored, except those in `gap`. */
   caughtUpTo: Schema.Number,
-  /** The servers whose history is still to be read, and from when. */
-  gap: Schema.optional(Schema.Struct({ since: Schema.Number, pendingGuilds: Schema.Array(Schema.String) })),
+  /** `owed` lists the servers that still need a backfill. The field names are stored in the cursor. */
+  gap: Schema.optional(Schema.Struct({ since: Schema.Number, owed: Schema.Array(Schema.String) })),
 });
 type Position = typeof Position.Type;
 
@@ -119,12 +119,12 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     channels: (since: number) => Effect.Effect<ReadonlyArray<string>, AdapterError>,
   ): Effect.fn.Return<void, AdapterError> {
     const gap = position?.gap;
-    if (!gap?.pendingGuilds.includes(owner)) return;
+    if (!gap?.owed.includes(owner)) return;
     for (const channel of yield* channels(gap.since)) {
       yield* backfill(channel, owner === DIRECT ? undefined : owner, gap.since);
     }
-    const pendingGuilds = gap.pendingGuilds.filter((other) => other !== owner);
-    yield* commit([], { gap: pendingGuilds.length === 0 ? undefined : { since: gap.since, pendingGuilds } });
+    const owed = gap.owed.filter((other) => other !== owner);
+    yield* commit([], { gap: owed.length === 0 ? undefined : { since: gap.since, owed } });
     backfilled.clear();
   });
 
@@ -134,7 +134,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     // A first connection has no backfill: older messages start no turns.
     const gap = position && {
       since: Math.max(position.gap?.since ?? position.caughtUpTo, startedAt - LONGEST_GAP_MS),
-      pendingGuilds: [DIRECT, ...data.guilds.map(({ id }) => id)],
+      owed: [DIRECT, ...data.guilds.map(({ id }) => id)],
     };
     return commit([], { session, gap });
   };
