@@ -11,6 +11,7 @@ import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
+import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
 import { StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
 import {
@@ -182,7 +183,7 @@ const MemoryDatabase: Layer.Layer<Database, StoreError> = Layer.scoped(
   ),
 );
 
-export type SqlServices = Storage | Journal | EventLog | Database | SqlClient;
+export type SqlServices = Storage | StorageDriver | Journal | EventLog | Database | SqlClient;
 
 /** The default: a synced SQLite file and a folder of attachments in `directory`, owned by this process. */
 export const sqliteStorage = (directory: string): Layer.Layer<SqlServices, StoreError | StoreLocked> =>
