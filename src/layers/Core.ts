@@ -14,9 +14,9 @@ import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
-import { makeSupervisor, Supervisor, supervise } from "../services/runtime/Supervisor.js";
+import { makeSupervisor, Supervisor } from "../services/runtime/Supervisor.js";
 import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
-import { sweepForever } from "../services/supervisor/Sweep.js";
+import { startSweep } from "../services/supervisor/Sweep.js";
 import { Quarantine } from "../services/turn/TurnQueue.js";
 
 export interface CoreOptions {
@@ -53,7 +53,7 @@ export const makeCore = Effect.fnUntraced(function* (
   const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
-  yield* Effect.provide(supervise("sweep", sweepForever), running);
+  yield* Effect.provide(startSweep, running);
   const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });

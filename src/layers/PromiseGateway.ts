@@ -5,6 +5,8 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Exit from "effect/Exit";
+import * as FiberSet from "effect/FiberSet";
+import { constVoid } from "effect/Function";
 import * as Layer from "effect/Layer";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import * as Option from "effect/Option";
@@ -19,8 +21,7 @@ import { type BroadcastRequest, type BroadcastResult, broadcast } from "../servi
 import { type FollowUpRequest, type FollowUpResult, followUp } from "../services/automation/FollowUp.js";
 import { Outbox } from "../services/outbound/Outbox.js";
 import { StoreError } from "../services/ports/store/StoreError.js";
-import { lean } from "../services/runtime/Lean.js";
-import { makeWorkers } from "../services/runtime/Workers.js";
+import { type GatewayFailed, Supervisor } from "../services/runtime/Supervisor.js";
 import { type AgentFunction, agentFromFunction } from "./agents/promise.js";
 import { decodeConfig, type GatewayOptions } from "./config/Config.js";
 import type { AgentInput } from "./config/ResolveConfig.js";
@@ -46,6 +47,11 @@ export interface PromiseGateway {
   readonly url: string | undefined;
   /** Opens the local chat, at `<url>/chat#account=<name>&key=<chatKey>`, until the gateway closes. */
   readonly chatKey: string | undefined;
+  /**
+   * Resolves if a part that cannot be restarted, such as the store's writer, has failed. The gateway has then closed
+   * itself, and every call rejects with this error. Stored work goes on when a new gateway opens the store.
+   */
+  readonly failed: Promise<GatewayFailed>;
   /** Lets requests in flight finish. What is still waiting is sent at the next start. */
   readonly close: () => Promise<void>;
 }
@@ -67,17 +73,34 @@ export const createGateway = async ({
   const outbox = Context.get(runtime.context, Outbox);
   const listening = Option.getOrUndefined(Context.getOption(runtime.context, Listening));
   const scope = Effect.runSync(Scope.make());
-  const workers = Runtime.runSync(runtime, Scope.extend(lean(makeWorkers), scope));
+  const supervisor = Context.get(runtime.context, Supervisor);
+  const fork = Runtime.runSync(runtime, Scope.extend(FiberSet.makeRuntime(), scope));
+  const whyClosed = (): GatewayFailed | StoreError => supervisor.fatal() ?? closed();
   let closing: Promise<void> | undefined;
+
+  const close = (): Promise<void> => {
+    closing ??= managed.dispose().finally(() => Effect.runPromise(Scope.close(scope, Exit.void)));
+    return closing;
+  };
 
   const run = <A, E>(effect: Effect.Effect<A, E>): Promise<A> =>
     new Promise((resolve, reject) => {
-      if (closing) throw closed();
-      workers.start(effect, (exit) => {
+      if (closing) throw whyClosed();
+      fork(Effect.exit(effect)).addObserver((ended) => {
+        const exit = Exit.flatten(ended);
         if (Exit.isSuccess(exit)) resolve(exit.value);
-        else reject(Exit.isInterrupted(exit) ? closed() : Cause.squash(exit.cause));
+        else reject(Exit.isInterrupted(exit) ? whyClosed() : Cause.squash(exit.cause));
       });
     });
+
+  const failed = new Promise<GatewayFailed>((resolve) => {
+    fork(Effect.flip(supervisor.awaitFatal)).addObserver((exit) => {
+      if (Exit.isSuccess(exit))
+        close()
+          .catch(constVoid)
+          .then(() => resolve(exit.value));
+    });
+  });
 
   return {
     submit: (request) => run(outbox.submit(request)).then(viewOf),
@@ -88,9 +111,7 @@ export const createGateway = async ({
     accounts: Context.get(runtime.context, Accounts).statuses,
     url: listening?.url,
     chatKey: listening?.chatKey,
-    close: () => {
-      closing ??= managed.dispose().then(() => Effect.runPromise(Scope.close(scope, Exit.void)));
-      return closing;
-    },
+    failed,
+    close,
   };
 };

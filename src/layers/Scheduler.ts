@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import type { ScheduleServices } from "../services/automation/Schedule.js";
 import { keepCursorsOf } from "../services/automation/ScheduleCursor.js";
 import { untilStored } from "../services/runtime/Retry.js";
+import { supervise } from "../services/runtime/Supervisor.js";
 import { ConfigService } from "./config/ConfigService.js";
 
 /** Keeps the schedules of the config in force. With none, it loads nothing and sets no timer. */
@@ -12,7 +13,7 @@ export const scheduler: Effect.Effect<never, never, ScheduleServices | ConfigSer
   yield* untilStored(keepCursorsOf(names));
   if (names.length > 0) {
     const { keepSchedules } = yield* Effect.promise(() => import("./config/Schedules.js"));
-    yield* Effect.forkScoped(keepSchedules(config.schedules));
+    yield* supervise("schedules", keepSchedules(config.schedules));
   }
   yield* configService.replaced(config);
 }).pipe(Effect.scoped, Effect.forever);

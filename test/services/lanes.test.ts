@@ -7,7 +7,7 @@ it.live("a clean stop waits for a claim whose lane has not taken its first step"
     const sent = [];
     const request = (claimed) => Effect.map(Effect.sleep(20), () => void sent.push(claimed));
     const drain = (_key, claimed) => Effect.as(lanes.critical(request(claimed)), "idle");
-    const lanes = makeLanes({ capacity: 1, drain, elsewhere: () => {} }, yield* Effect.clock);
+    const lanes = makeLanes({ capacity: 1, drain, elsewhere: () => {} });
     const claim = () =>
       lanes.leave(
         "chat",

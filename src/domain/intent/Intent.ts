@@ -22,22 +22,22 @@ export type IntentStatus = typeof IntentStatus.Type;
 export const MessageDurabilityPolicy = Schema.Literal("required", "best_effort", "disabled");
 export type MessageDurabilityPolicy = typeof MessageDurabilityPolicy.Type;
 
-/** The current part may be on the platform. This stays until that is settled, whatever later attempts say. */
+/** An attempt at the current part had no clear answer, so it may have been sent. Later refusals do not clear this. */
 export const Doubt = Schema.Struct({
-  /** When the first such attempt began. Key windows run from here. */
+  /** When the first such attempt began. A platform's idempotency window is counted from here. */
   since: Schema.Number,
   /** When the latest such attempt can no longer be in flight. */
   deadline: Schema.Number,
   attempts: Schema.Number,
   lookups: Schema.Number,
-  /** A later attempt was refused for good, so sending again settles nothing. */
+  /** A later attempt was refused for good, so another attempt could not tell whether the first arrived. */
   refused: Flag,
 });
 export type Doubt = typeof Doubt.Type;
 
 export const DurableSendIntent = Schema.Struct({
   id: Schema.String,
-  /** The caller's key, and a hash of what it was first used for. */
+  /** The idempotency key as stored (see `IdempotencyKey.ts`), and a hash of the request that first used it. */
   idempotencyKey: Schema.optional(Schema.String),
   contentHash: Schema.optional(Schema.String),
   channel: Schema.String,
@@ -60,15 +60,15 @@ export const DurableSendIntent = Schema.Struct({
   parts: Schema.Array(MessageReceiptPart),
   failure: Schema.optional(DeliveryFailure),
   doubt: Schema.optional(Doubt),
-  /** Out of its lane, waiting for an operator. */
+  /** Taken out of its conversation's queue until an operator retries, resolves or cancels it. */
   held: Flag,
   possibleDuplicate: Flag,
-  /** A part that people should have seen was passed over. */
+  /** A part that people should have seen was skipped. */
   incomplete: Flag,
   /** Parts that the platform took and later reported as undelivered. */
   refuted: Schema.optional(Schema.Array(Schema.Number)),
   plainFallback: Flag,
-  /** Out of its lane until this time. */
+  /** Scheduled: it joins its conversation's queue at this time. */
   sendAt: Time,
   expiresAt: Schema.Number,
   createdAt: Schema.Number,
@@ -80,48 +80,13 @@ export const DurableSendIntent = Schema.Struct({
 });
 export type DurableSendIntent = typeof DurableSendIntent.Type;
 
-/** Every copy has one shape, which V8 makes and reads several times faster than a spread's. */
-export const copyOf = (intent: DurableSendIntent): DurableSendIntent =>
-  ({
-    id: intent.id,
-    idempotencyKey: intent.idempotencyKey,
-    contentHash: intent.contentHash,
-    channel: intent.channel,
-    accountId: intent.accountId,
-    identity: intent.identity,
-    conversation: intent.conversation,
-    eventId: intent.eventId,
-    message: intent.message,
-    batch: intent.batch,
-    status: intent.status,
-    attempt: intent.attempt,
-    deadline: intent.deadline,
-    nextAttemptAt: intent.nextAttemptAt,
-    cursor: intent.cursor,
-    parts: intent.parts,
-    failure: intent.failure,
-    doubt: intent.doubt,
-    held: intent.held,
-    possibleDuplicate: intent.possibleDuplicate,
-    incomplete: intent.incomplete,
-    refuted: intent.refuted,
-    plainFallback: intent.plainFallback,
-    sendAt: intent.sendAt,
-    expiresAt: intent.expiresAt,
-    createdAt: intent.createdAt,
-    updatedAt: intent.updatedAt,
-    version: intent.version,
-    trail: intent.trail,
-    trace: intent.trace,
-  }) satisfies Record<keyof DurableSendIntent, unknown>;
-
 export const isFinished = ({ status }: DurableSendIntent): boolean =>
   status === "sent" || status === "failed" || status === "cancelled";
 
 /** Nothing more happens to it without an operator. */
 export const isSettled = (intent: DurableSendIntent): boolean => isFinished(intent) || intent.held === true;
 
-/** It has a place in its conversation's lane. */
+/** It is in its conversation's queue: not finished, held or scheduled. */
 export const isQueued = (intent: DurableSendIntent): boolean => !isSettled(intent) && intent.sendAt === undefined;
 
 export const currentUnit = (intent: DurableSendIntent): RenderedMessageUnit | undefined =>

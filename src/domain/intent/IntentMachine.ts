@@ -1,12 +1,11 @@
 import * as Data from "effect/Data";
 import * as Either from "effect/Either";
 import { extendHistory, type HistoryEntry } from "../History.js";
-import { merged } from "../Merge.js";
 import type { RenderedMessageUnit } from "../message/Batch.js";
 import type { DeliveryFailure } from "../message/Failure.js";
 import type { MessageTarget } from "../message/Message.js";
 import type { PartReceipt } from "../message/Receipt.js";
-import { copyOf, currentUnit, type DurableSendIntent, type IntentStatus } from "./Intent.js";
+import { currentUnit, type DurableSendIntent, type IntentStatus } from "./Intent.js";
 
 export type IntentEvent =
   /** A request is about to leave. `blind` says that it repeats one which may have arrived. */
@@ -14,11 +13,13 @@ export type IntentEvent =
   /** `hooks` says that the adapter has hooks to run once the last part is done. */
   | { readonly type: "delivered"; readonly receipt: PartReceipt; readonly hooks: boolean; readonly by?: string }
   | { readonly type: "skipped"; readonly failure: DeliveryFailure; readonly hooks: boolean }
-  /** Certainly not sent this time; to be tried again. */
+  /** Certainly not sent this time, and to be tried again. `spent` says that the attempt counts towards the limit. */
   | { readonly type: "deferred"; readonly failure: DeliveryFailure; readonly until: number; readonly spent: boolean }
+  /** The attempt had no clear answer. */
   | { readonly type: "doubted"; readonly failure: DeliveryFailure; readonly until: number; readonly spent: boolean }
   /** Refused for good while an earlier attempt is still in doubt. */
   | { readonly type: "refused"; readonly failure: DeliveryFailure }
+  /** Still in doubt. `asked` says that a lookup counts towards the limit. */
   | { readonly type: "postponed"; readonly reason: string; readonly until: number; readonly asked: boolean }
   /** A lookup proved that the part is not on the platform. */
   | { readonly type: "absent" }
@@ -34,7 +35,11 @@ export type IntentEvent =
   | { readonly type: "cancelled"; readonly reason: string }
   /** The adapter's hooks have run, or have failed too often. */
   | { readonly type: "committed"; readonly problem?: string }
+  /** The platform took a part, and later reported that it was not delivered. */
   | { readonly type: "refuted"; readonly index: number; readonly failure: DeliveryFailure }
+  /** The caller delivered it, or failed to, by its own means. */
+  | { readonly type: "delivered by its caller"; readonly parts: DurableSendIntent["parts"] }
+  | { readonly type: "failed by its caller"; readonly failure: DeliveryFailure }
   /** Its `sendAt` has come. */
   | { readonly type: "released" }
   /** An operator wants it sent after all, under the account's present identity. */
@@ -56,6 +61,8 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   cancelled: ["pending", "unknown_after_send"],
   committed: ["committing"],
   refuted: ["pending", "sending", "committing", "unknown_after_send", "sent"],
+  "delivered by its caller": ["pending", "cancelled"],
+  "failed by its caller": ["pending", "cancelled"],
   released: ["pending"],
   retried: ["pending", "unknown_after_send", "failed", "cancelled"],
 };
@@ -64,7 +71,7 @@ export class IllegalTransition extends Data.TaggedError("IllegalTransition")<{ r
 
 type Patch = Partial<DurableSendIntent>;
 
-/** ConversationRedirects past the current unit, and past any later one that already has a receipt. */
+/** Moves past the current unit, and past any later one that already has a receipt. */
 const advance = (intent: DurableSendIntent, parts: DurableSendIntent["parts"], hooks: boolean): Patch => {
   let cursor = intent.cursor + 1;
   while (intent.parts.some((part) => part.index === cursor)) cursor++;
@@ -100,7 +107,7 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
         possibleDuplicate: event.blind || intent.possibleDuplicate,
       };
     case "delivered": {
-      const part = unit && isVisible(unit) ? [merged(event.receipt, { kind: unit.kind, index: unit.index })] : [];
+      const part = unit && isVisible(unit) ? [{ ...event.receipt, kind: unit.kind, index: unit.index }] : [];
       return advance(intent, intent.parts.concat(part), event.hooks);
     }
     case "skipped": {
@@ -165,6 +172,16 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
         failure: event.failure,
         refuted: [...(intent.refuted ?? []), event.index],
       };
+    case "delivered by its caller":
+      return {
+        status: "sent",
+        cursor: intent.batch.units.length,
+        parts: event.parts,
+        failure: undefined,
+        sendAt: undefined,
+      };
+    case "failed by its caller":
+      return { status: "failed", failure: event.failure, sendAt: undefined };
     case "released":
       return { sendAt: undefined };
     case "retried":
@@ -192,7 +209,7 @@ const detailOf = (event: IntentEvent): string | undefined => {
   return event.type === "committed" ? event.problem : undefined;
 };
 
-/** A claim adds no entry of its own, so that marking an intent changes only what the store can decide by itself. */
+/** A claim adds no entry, so a new intent's claimed and unclaimed forms differ in columns only, and the store can pick one. */
 const historyAfter = (intent: DurableSendIntent, event: IntentEvent, now: number): DurableSendIntent["trail"] => {
   if (event.type === "claimed") return intent.trail;
   const part = intent.cursor;
@@ -220,7 +237,48 @@ const objection = (intent: DurableSendIntent, event: IntentEvent): string | unde
   return waiting && !intent.held ? "it is still being worked on" : undefined;
 };
 
-const NO_DEADLINE: Patch = { deadline: undefined };
+/** What the sender decides about a new intent. The rest is the machine's. */
+export type NewIntent = Pick<
+  DurableSendIntent,
+  | "id"
+  | "idempotencyKey"
+  | "contentHash"
+  | "channel"
+  | "accountId"
+  | "identity"
+  | "conversation"
+  | "eventId"
+  | "message"
+  | "batch"
+  | "sendAt"
+  | "expiresAt"
+  | "trace"
+>;
+
+const SUPPRESSED: DeliveryFailure = { kind: "cancelled", certainty: "not_sent", message: "suppressed" };
+
+/** The first state: `pending`, or `cancelled` if there is nothing to send. */
+export const newIntent = (given: NewIntent, now: number, detail?: string): DurableSendIntent => {
+  const suppressed = given.batch.units.length === 0;
+  return {
+    status: suppressed ? "cancelled" : "pending",
+    failure: suppressed ? SUPPRESSED : undefined,
+    attempt: 0,
+    cursor: 0,
+    parts: [],
+    // Named here so that no transition adds a property, which in V8 makes every later copy several times slower.
+    deadline: undefined,
+    nextAttemptAt: undefined,
+    doubt: undefined,
+    held: undefined,
+    possibleDuplicate: undefined,
+    createdAt: now,
+    updatedAt: now,
+    version: 0,
+    trail: [{ at: now, event: suppressed ? "suppressed" : "accepted", detail, until: given.sendAt }],
+    ...given,
+  };
+};
 
 /** Every change to an intent goes through here. */
 export const transition = (
@@ -232,10 +290,14 @@ export const transition = (
   if (reason !== undefined) {
     return Either.left(new IllegalTransition({ message: `Intent ${intent.id} cannot be ${event.type}: ${reason}` }));
   }
-  const next = Object.assign(copyOf(intent), NO_DEADLINE, patchFor(intent, event));
   // While a request is in flight, `updatedAt` is when it began.
   const updatedAt = intent.status === "sending" && event.type === "refuted" ? intent.updatedAt : now;
-  return Either.right(
-    Object.assign(next, { updatedAt, version: intent.version + 1, trail: historyAfter(intent, event, now) }),
-  );
+  return Either.right({
+    ...intent,
+    deadline: undefined,
+    ...patchFor(intent, event),
+    updatedAt,
+    version: intent.version + 1,
+    trail: historyAfter(intent, event, now),
+  });
 };

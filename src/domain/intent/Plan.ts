@@ -1,15 +1,14 @@
 // How a rendered message becomes a list of platform operations, and how that list changes when one is refused.
 
 import type { Draft } from "../live/Live.js";
-import { merged } from "../Merge.js";
 import type { PartPayload, RenderedMessageUnit } from "../message/Batch.js";
 import type { MessageReceiptPart, PartReceipt } from "../message/Receipt.js";
 
-/** A unit that has no place in a batch yet. */
+/** A unit that has not been given its index in a batch yet. */
 export type Unit = Omit<RenderedMessageUnit, "index">;
 
 export const numbered = (units: ReadonlyArray<Unit>): ReadonlyArray<RenderedMessageUnit> =>
-  units.map((unit, index) => merged(unit, { index }));
+  units.map((unit, index) => ({ ...unit, index }));
 
 export const deletion = (of: PartReceipt, required: boolean, stream?: boolean): Unit => ({
   kind: "unknown",

@@ -5,11 +5,12 @@ import type * as Scope from "effect/Scope";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { PlacedAccount, PlacementService } from "../../services/ports/Placement.js";
 import type { EventsService } from "../../services/runtime/Events.js";
+import { supervise } from "../../services/runtime/Supervisor.js";
 import type { Bus } from "./Bus.js";
 import type { RunOnce } from "./Singletons.js";
 
 const REPORT_EVERY_MS = 1000;
-/** After this, an account whose node has said nothing is shown as running nowhere. */
+/** After this, an account whose node has sent no report is shown as running nowhere. */
 const REPORT_LASTS_MS = 5000;
 
 const differs = (before: AccountStatus | undefined, after: AccountStatus): boolean =>
@@ -57,11 +58,12 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
 
   const report = (status: AccountStatus): void => bus.tell({ type: "status", status: { ...status, node } });
   yield* events.observe((event) => event.type === "account" && report(event.status));
-  yield* Effect.sync(() => {
+  const reportAll = Effect.sync(() => {
     for (const status of Array.from(accounts.values(), (account) => account.status())) {
       if (status.state !== "standby") report(status);
     }
-  }).pipe(Effect.repeat(Schedule.spaced(REPORT_EVERY_MS)), Effect.interruptible, Effect.forkScoped);
+  });
+  yield* supervise("cluster's status report", Effect.repeat(reportAll, Schedule.spaced(REPORT_EVERY_MS)));
 
   return {
     place: (name, run, account) =>
@@ -74,6 +76,9 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
     },
     peers: {
       changed: (account) => bus.tell({ type: "changed", account }),
+      // The first wait is longer than a lease. If this node has lost the account's, it is interrupted before that ends.
+      untilUnowned: (id) =>
+        Effect.asVoid(Effect.repeat(Effect.sleep(REPORT_LASTS_MS), { until: () => reportOn(id) === undefined })),
       statusOf: (here) => (here.state === "standby" ? (reportOn(here.id) ?? here) : { ...here, node }),
     },
   };

@@ -1,4 +1,3 @@
-import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Random from "effect/Random";
 import type { AccountSettings } from "../../domain/settings/Settings.js";
@@ -6,13 +5,12 @@ import type { ChannelMessageAdapter } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 import type { RateLimiter } from "../runtime/RateLimiter.js";
 import type { Tracing } from "../runtime/Tracing.js";
-import type { Workers } from "../runtime/Workers.js";
 import type { AdapterCalls } from "./AdapterCalls.js";
 import type { ConnectionState } from "./ConnectionState.js";
 import type { Identity } from "./Identity.js";
 import type { RuntimeConfig } from "./RuntimeConfig.js";
 
-/** What every part of an account's actor shares. */
+/** What an account's send queue, turn queue and receiver share. */
 export interface Account extends AdapterCalls {
   readonly id: string;
   readonly channel: string;
@@ -23,8 +21,6 @@ export interface Account extends AdapterCalls {
   readonly rateLimiter: RateLimiter;
   readonly runtimeConfig: () => RuntimeConfig;
   readonly tracing: Tracing;
-  readonly clock: Clock.Clock;
-  readonly workers: Workers;
   readonly deadlines: Deadlines;
   readonly now: () => number;
   readonly nextId: (prefix: string) => string;

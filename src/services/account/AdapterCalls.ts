@@ -1,59 +1,66 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import { DeliveryError, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
+import * as FiberId from "effect/FiberId";
+import * as FiberSet from "effect/FiberSet";
+import * as Predicate from "effect/Predicate";
+import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import { DeliveryError, DeliveryFailure, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
 import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
-import type { Workers } from "../runtime/Workers.js";
+import { isolate } from "../runtime/Isolate.js";
 
-/** Calls into an adapter. */
+/** Calls into an adapter. Each runs on its own fiber and in its own scope. */
 export interface AdapterCalls {
-  /** Whatever goes wrong comes back as a DeliveryError with no secret in it. */
-  readonly call: <A, R>(call: () => Effect.Effect<A, AdapterError, R>) => Effect.Effect<A, DeliveryError, R>;
-  /** The same, and given up after a time. */
+  /** Any error, defect or throw comes back as a valid DeliveryError with no secret in it. */
+  readonly call: <A, R>(
+    call: () => Effect.Effect<A, AdapterError, R>,
+  ) => Effect.Effect<A, DeliveryError, Exclude<R, Scope.Scope>>;
+  /** The same, with a time-out. It does not wait for a call that is slow to stop. */
   readonly callWithin: <A>(ms: number, call: () => Effect.Effect<A, AdapterError>) => Effect.Effect<A, DeliveryError>;
 }
 
-const isAdapterError = (error: unknown): error is AdapterError => {
-  const tag = (error as { readonly _tag?: unknown } | undefined)?._tag;
-  return tag === "DeliveryError" || tag === "StoreError";
+const isFailure = Schema.is(DeliveryFailure);
+
+const classify = (cause: Cause.Cause<unknown>, scrub: (text: string) => string): DeliveryError => {
+  if (Cause.isInterruptedOnly(cause)) return maybeSent("The call was cut short");
+  const error = Cause.squash(cause);
+  if (Predicate.isTagged(error, "StoreError")) return notSent("transient", (error as AdapterError).message);
+  if (!Predicate.isTagged(error, "DeliveryError")) return maybeSent(scrub(`The channel failed: ${error}`), "unknown");
+  const given = error as DeliveryError;
+  const failure = { ...failureOf(given), message: scrub(String(given.message)) };
+  // The failure is stored with its send, so one that does not match the schema could not be written.
+  return isFailure(failure)
+    ? new DeliveryError(failure)
+    : maybeSent(`The channel gave a malformed error: ${scrub(String(given.message))}`, "unknown");
 };
 
-export const makeAdapterCalls = (
+export const makeAdapterCalls = Effect.fnUntraced(function* (
   scrub: (text: string) => string,
-  workers: Workers,
   deadlines: Deadlines,
-): AdapterCalls => {
-  const classified = (cause: Cause.Cause<unknown>): DeliveryError => {
-    if (Cause.isInterruptedOnly(cause)) return maybeSent("The call was cut short");
-    const error = Cause.squash(cause);
-    if (!isAdapterError(error)) return maybeSent(scrub(`The channel failed: ${error}`), "unknown");
-    return error._tag === "StoreError"
-      ? notSent("transient", error.message)
-      : new DeliveryError({ ...failureOf(error), message: scrub(String(error.message)) });
-  };
+): Effect.fn.Return<AdapterCalls, never, Scope.Scope> {
+  const fork = yield* Effect.interruptible(FiberSet.makeRuntime());
   return {
-    call: (run) => Effect.catchAllCause(Effect.suspend(run), classified),
+    call: (run) => Effect.catchAllCause(isolate(run), (cause) => classify(cause, scrub)),
     callWithin: (ms, run) =>
       Effect.withFiberRuntime(({ currentSpan }) =>
         Effect.async((resume) => {
-          const callOff = deadlines.after(ms, () => {
-            abandon();
+          const call = Effect.exit(Effect.scoped(Effect.suspend(run)));
+          const cancelTimer = deadlines.after(ms, () => {
             resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
+            fiber.unsafeInterruptAsFork(FiberId.none);
           });
-          const abandon = workers.start(
-            Effect.suspend(run),
-            (exit) => {
-              callOff();
-              resume(Exit.isSuccess(exit) ? Effect.succeed(exit.value) : classified(exit.cause));
-            },
-            currentSpan,
-          );
-          return Effect.sync(() => {
-            callOff();
-            abandon();
+          const fiber = fork(currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
+          fiber.addObserver((ended) => {
+            const exit = Exit.flatten(ended);
+            cancelTimer();
+            resume(
+              Exit.isSuccess(exit) ? Effect.succeed(exit.value) : Effect.suspend(() => classify(exit.cause, scrub)),
+            );
           });
+          return Effect.sync(() => fiber.unsafeInterruptAsFork(FiberId.none));
         }),
       ),
   };
-};
+});

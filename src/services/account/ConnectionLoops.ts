@@ -1,4 +1,4 @@
-// The two loops that keep an account in touch with its platform: one logs in, the other runs the source.
+// The two loops that keep an account connected to its platform: one logs in, the other runs the source.
 import * as Effect from "effect/Effect";
 import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
 import type { Receiver, SourceContext } from "../ports/Receive.js";
@@ -16,11 +16,12 @@ export const park = (account: Account, cause: string): Effect.Effect<void> =>
   account.connection.end({ type: "parked", reason: `${cause} (its work is kept until the config is mended)` });
 
 interface Reconnection {
-  readonly endure: (error: DeliveryError) => Effect.Effect<void>;
+  /** Shows the failure in status, and sleeps before the next try. */
+  readonly backOff: (error: DeliveryError) => Effect.Effect<void>;
   readonly reset: () => void;
 }
 
-/** Waits out a loop's failures. Refused credentials get one refresh, and then park the account. */
+/** Backs off after a loop's failures. Refused credentials get one refresh, and then park the account. */
 const makeReconnection = (account: Account, part: "login" | "source"): Reconnection => {
   let failures = 0;
   let refreshed = false;
@@ -29,7 +30,7 @@ const makeReconnection = (account: Account, part: "login" | "source"): Reconnect
       failures = 0;
       refreshed = false;
     },
-    endure: Effect.fnUntraced(function* (error) {
+    backOff: Effect.fnUntraced(function* (error) {
       if (error.kind === "auth") {
         if (refreshed || !account.adapter.refreshCredentials) {
           return yield* Effect.zipRight(park(account, error.message), Effect.never);
@@ -48,7 +49,7 @@ export const keepLoggedIn = (account: Account): Effect.Effect<never> => {
   const reconnection = makeReconnection(account, "login");
   return connection.login.pipe(
     Effect.matchEffect({
-      onFailure: reconnection.endure,
+      onFailure: reconnection.backOff,
       onSuccess: () => {
         reconnection.reset();
         return Effect.zipRight(connection.report("login", undefined), connection.untilLoggedOut);
@@ -89,15 +90,21 @@ export const keepSourceRunning = (account: Account, receiverNow: () => Receiver)
       while (now() < aliveAt + stallAfterMs) yield* Effect.sleep(aliveAt + stallAfterMs - now());
       return notSent("transient", `The source gave no sign of life for ${stallAfterMs / 1000} s`);
     });
-    return Effect.scoped(account.call(() => source(context))).pipe(
-      Effect.as(notSent("transient", "The connection closed")),
-      Effect.merge,
-      Effect.raceFirst(watchdog),
-      Effect.tap(() => {
-        if (now() - readyAt >= STEADY_AFTER_MS) reconnection.reset();
-      }),
-    );
+    return account
+      .call(() => source(context))
+      .pipe(
+        Effect.as(notSent("transient", "The connection closed")),
+        Effect.merge,
+        Effect.raceFirst(watchdog),
+        Effect.tap(() => {
+          if (now() - readyAt >= STEADY_AFTER_MS) reconnection.reset();
+        }),
+      );
   });
 
-  return connection.untilLoggedIn.pipe(Effect.zipRight(runSource), Effect.flatMap(reconnection.endure), Effect.forever);
+  return connection.untilLoggedIn.pipe(
+    Effect.zipRight(runSource),
+    Effect.flatMap(reconnection.backOff),
+    Effect.forever,
+  );
 };

@@ -12,33 +12,46 @@ import type { AdapterCalls } from "./AdapterCalls.js";
 import { type Identity, platformIdOf } from "./Identity.js";
 import type { AccountSpec } from "./RuntimeConfig.js";
 
-/** Why a ownership, the time for which this node runs the account, is over. */
-export type Ending =
-  { readonly type: "parked"; readonly reason: string } | { readonly type: "restart"; readonly reason: string };
+/** Why this node has stopped running the account. */
+export type OwnershipEnd =
+  | { readonly type: "parked"; readonly reason: string }
+  | { readonly type: "restart"; readonly reason: string }
+  | { readonly type: "deposed" };
 
-/** An account's standing with its platform. The supervisor drives it; lanes read it. */
+/** Whether this node owns an account, and whether it is connected. The account's actor drives it, and lanes read it. */
 export interface ConnectionState {
   readonly status: () => AccountStatus;
   readonly capabilities: () => MessageCapabilities;
-  /** A request may be made now. */
+  /** Whether a request to the platform may be made now. */
   readonly online: () => boolean;
-  /** Goes with every write that permits platform I/O. */
+  /**
+   * Add this to every write that only the owner may make. It is never empty: it names the last epoch that this node
+   * held, so the store refuses it once another node has taken over, and also if this node never held one.
+   */
   readonly fence: () => Changes;
+  /** Run this when the store has refused the fence. */
+  readonly deposed: Effect.Effect<void>;
+  readonly hasOwned: () => boolean;
   readonly hasLoggedIn: () => boolean;
   readonly login: Effect.Effect<void, DeliveryError>;
-  /** Whether the platform answers at all, judged by a login that begins after this is asked. */
+  /** Whether the platform answers at all, judged by a login that begins after this is called. */
   readonly probe: Effect.Effect<boolean>;
-  readonly end: (ending: Ending) => Effect.Effect<void>;
+  /** Ends this node's ownership, if it has one. */
+  readonly end: (end: OwnershipEnd) => Effect.Effect<void>;
   readonly noteReceive: () => void;
 
-  /** Begins a ownership, and gives the wait for its end. */
-  readonly begin: (epoch: number, onOnline: () => void) => Effect.Effect<Ending>;
+  /** Begins this node's ownership. The effect waits for its end. */
+  readonly begin: (epoch: number, onOnline: () => void) => Effect.Effect<OwnershipEnd>;
+  /** Shows the account as not running on this node. */
   readonly rest: (state: "standby" | "paused" | "parked", reason?: string) => Effect.Effect<void>;
+  /** Records why the login or the source is failing, or with `undefined` that it works. */
   readonly report: (part: "login" | "source", problem: string | undefined) => Effect.Effect<void>;
   readonly untilLoggedIn: Effect.Effect<void>;
   readonly untilLoggedOut: Effect.Effect<void>;
 }
 
+/** No store gives this epoch. */
+const NO_EPOCH = -1;
 const LOGIN_TIMEOUT_MS = 30_000;
 const STARTING = "starting";
 
@@ -46,7 +59,7 @@ export const makeConnectionState = (
   spec: AccountSpec,
   adapter: ChannelMessageAdapter,
   identity: Identity,
-  guard: AdapterCalls,
+  calls: AdapterCalls,
   events: EventsService,
   now: () => number,
 ): ConnectionState => {
@@ -54,7 +67,9 @@ export const makeConnectionState = (
   const loggedOut = Effect.unsafeMakeLatch(true);
   const oneProbe = makeMutex();
   const problems: Record<"login" | "source", string | undefined> = { login: STARTING, source: STARTING };
-  let ownership: { fence: Changes; ended: Deferred.Deferred<Ending>; onOnline: () => void } | undefined;
+  const neverOwned: Changes = [{ _tag: "Fence", accountId: spec.id, epoch: NO_EPOCH }];
+  let fence = neverOwned;
+  let ownership: { ended: Deferred.Deferred<OwnershipEnd>; onOnline: () => void } | undefined;
   let shown: { state: AccountState; reason?: string; since: number } = { state: "standby", since: now() };
   let granted: Login | undefined;
   let lastReceiveAt: number | undefined;
@@ -108,21 +123,21 @@ export const makeConnectionState = (
       return show(worst === undefined ? "connected" : "reconnecting", worst);
     });
 
-  const end: ConnectionState["end"] = (ending) =>
+  const end: ConnectionState["end"] = (reason) =>
     Effect.sync(() => {
-      if (ownership) Deferred.unsafeDone(ownership.ended, Effect.succeed(ending));
+      if (ownership) Deferred.unsafeDone(ownership.ended, Effect.succeed(reason));
       ownership = undefined;
     });
 
   const askPlatform: Effect.Effect<Login, DeliveryError> =
     adapter.login === undefined
       ? Effect.succeed({ identity: "default" })
-      : guard.callWithin(LOGIN_TIMEOUT_MS, () => adapter.login as NonNullable<typeof adapter.login>);
+      : calls.callWithin(LOGIN_TIMEOUT_MS, () => adapter.login as NonNullable<typeof adapter.login>);
 
   const login: ConnectionState["login"] = Effect.gen(function* () {
     const result = yield* askPlatform;
     const before = granted?.identity;
-    yield* guard.call(() => identity.adopt(result.identity));
+    yield* calls.call(() => identity.adopt(result.identity));
     for (const warning of result.warnings ?? []) {
       if (!granted?.warnings?.includes(warning)) yield* Effect.logWarning(`Account ${spec.id}: ${warning}`);
     }
@@ -139,7 +154,9 @@ export const makeConnectionState = (
     end,
     report,
     hasLoggedIn: () => granted !== undefined,
-    fence: () => ownership?.fence ?? [],
+    hasOwned: () => fence !== neverOwned,
+    fence: () => fence,
+    deposed: end({ type: "deposed" }),
     untilLoggedIn: loggedIn.await,
     untilLoggedOut: loggedOut.await,
     noteReceive: () => {
@@ -157,8 +174,9 @@ export const makeConnectionState = (
       return Effect.map(oneProbe(once), online);
     }),
     begin: (epoch, onOnline) => {
-      const ended = Deferred.unsafeMake<Ending>(FiberId.none);
-      ownership = { fence: [{ _tag: "Fence", accountId: spec.id, epoch }], ended, onOnline };
+      const ended = Deferred.unsafeMake<OwnershipEnd>(FiberId.none);
+      fence = [{ _tag: "Fence", accountId: spec.id, epoch }];
+      ownership = { ended, onOnline };
       setLogin(STARTING);
       problems.source = adapter.receive?.source ? STARTING : undefined;
       return Effect.zipRight(show("starting", undefined), Deferred.await(ended));

@@ -95,7 +95,11 @@ export const broadcast = Effect.fnUntraced(function* (
 
   const submit = (target: Target): Effect.Effect<BroadcastResult> => {
     const idempotencyKey = key && `broadcast:${fingerprint([key, nameOf(target)])}`;
-    return Effect.match(outbox.submit({ ...content, ...target, to: target.to.trim(), idempotencyKey }), {
+    const accepted = outbox.accept(
+      { ...content, ...target, to: target.to.trim(), idempotencyKey },
+      { internalKey: true },
+    );
+    return Effect.match(Effect.catchTag(accepted, "Conflict", Effect.die), {
       onSuccess: (intent) => ({ ...target, intent: viewOf(intent) }),
       onFailure: (refusal) => ({ ...target, refusal }),
     });

@@ -75,7 +75,7 @@ const fire = Effect.fnUntraced(function* (
     const relation = { kind: "system", reason: "cron" } as const;
     return yield* (yield* Outbox).accept(
       { ...request, format, silent, relation, idempotencyKey: key },
-      { inSameCommit: moved },
+      { inSameCommit: moved, internalKey: true },
     );
   }
   const problem = requestProblem(request);

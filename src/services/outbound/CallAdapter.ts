@@ -20,8 +20,16 @@ export type CallAdapter = (
 
 const decodeReceipt = Schema.decodeUnknownOption(PartReceipt);
 
-/** The platform took the part, so a receipt that cannot be stored costs only its id. */
-export const usableReceipt = (receipt: unknown): PartReceipt => Option.getOrElse(decodeReceipt(receipt), () => ({}));
+const toJson = Option.liftThrowable(JSON.stringify);
+
+/**
+ * The platform took the part, so it must be recorded as sent whatever the adapter returned. A `raw` that is not JSON
+ * is left out, and so is the whole of a receipt that does not match the schema.
+ */
+export const usableReceipt = (given: unknown): PartReceipt => {
+  const receipt = Option.getOrElse(decodeReceipt(given), (): PartReceipt => ({}));
+  return receipt.raw === undefined || Option.isSome(toJson(receipt.raw)) ? receipt : { ...receipt, raw: undefined };
+};
 
 const cannot = (what: string): DeliveryError => notSent("permission", `This channel cannot ${what}`);
 
@@ -66,8 +74,8 @@ export const makeCallAdapter = Effect.fnUntraced(function* (
   return (intent, unit) =>
     Effect.suspend(() => {
       const remaining = (intent.deadline ?? 0) - account.now();
-      // Whoever takes this account over waits out the deadline, and then trusts that nothing more can arrive.
-      // So a request that would have little of its time left is not begun.
+      // A node that takes this account over assumes that no request is in flight after the deadline.
+      // So a request with less than half of its time left is not started.
       if (remaining < timeoutOf(account, unit) / 2)
         return notSent("rate_limit", "Its turn to be sent had passed", { retryAfterMs: 0 });
       const { origin } = intent.message;

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { type NewIntent, newIntent } from "../../domain/intent/IntentMachine.js";
 import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import {
@@ -22,15 +23,19 @@ import { requestProblem, sendAtProblem, targetOf } from "./Validate.js";
 export interface ComposeOptions {
   /** Turns the rendered units into the batch: to edit earlier messages with them, or remove drafts after them. */
   readonly plan?: (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
-  /** There is no caller to refuse, so what the channel cannot do is said in words, or left out. */
+  /** For an agent's reply, which cannot be refused: what the channel cannot do becomes text, or is left out. */
   readonly degrade?: boolean;
-  /** Who must send it. Left out, it is whoever the account is now. */
+  /** The platform identity that must send it. The default is the account's current one. */
   readonly identity?: string;
   readonly eventId?: string;
+  /** The idempotency key in its stored form, and the hash of the request. */
+  readonly storedKey?: string;
   readonly contentHash?: string;
+  /** Tells the sending hook that this is a preview. */
+  readonly preview?: boolean;
 }
 
-/** Makes a whole intent from a request: checked, screened, rendered, and with its attachments copied. */
+/** Makes a whole intent from a request: validated, passed through the sending hook, rendered, and with its attachments copied. */
 export type Compose = (
   request: SendRequest,
   options?: ComposeOptions,
@@ -69,7 +74,7 @@ export const messageOf = (
   timestamp: account.now(),
 });
 
-/** What a caller asked for that this channel cannot do, even in words. */
+/** What a caller asked for that this channel cannot do, and that has no text fallback. */
 const unsupported = (account: Account, message: ChannelMessage): InvalidMessage | undefined => {
   const { attachments, interactive } = account.connection.capabilities();
   if (message.body.reaction && !interactive?.reactions) {
@@ -115,7 +120,7 @@ export const makeCompose = Effect.fnUntraced(function* (
     const refusal = options.degrade ? undefined : unsupported(account, asked);
     if (refusal) return yield* refusal;
 
-    const screened = yield* applySendingHook({ message: asked, preview: false });
+    const screened = yield* applySendingHook({ message: asked, preview: options.preview === true });
     const message = screened ?? { ...asked, body: { text: "" }, attachments: undefined };
     const planned = yield* inSteps(unitsFor(account, screened, options), account.now, cannotRender);
     if (planned.length === 0 && screened && !options.degrade) {
@@ -134,10 +139,9 @@ export const makeCompose = Effect.fnUntraced(function* (
 
     const now = account.now();
     const sendAt = request.sendAt !== undefined && request.sendAt > now ? request.sendAt : undefined;
-    const suppressed = units.length === 0;
-    return {
+    const intent: NewIntent = {
       id,
-      idempotencyKey: request.idempotencyKey,
+      idempotencyKey: options.storedKey,
       contentHash: options.contentHash,
       channel: account.channel,
       accountId: account.id,
@@ -146,18 +150,10 @@ export const makeCompose = Effect.fnUntraced(function* (
       eventId: options.eventId,
       message,
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },
-      status: suppressed ? "cancelled" : "pending",
-      failure: suppressed ? { kind: "cancelled", certainty: "not_sent", message: "suppressed" } : undefined,
-      attempt: 0,
-      cursor: 0,
-      parts: [],
       sendAt,
       expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
-      createdAt: now,
-      updatedAt: now,
-      version: 0,
-      trail: [{ at: now, event: suppressed ? "suppressed" : "accepted", until: sendAt }],
       trace: yield* account.tracing.current,
     };
+    return newIntent(intent, now);
   });
 });

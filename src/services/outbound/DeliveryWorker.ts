@@ -4,13 +4,14 @@ import { currentUnit, type DurableSendIntent, isQueued, receiptOf } from "../../
 import type { IllegalTransition, IntentEvent } from "../../domain/intent/IntentMachine.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
+import type { PartReceipt } from "../../domain/message/Receipt.js";
 import type { Account } from "../account/Account.js";
 import { OriginCodec } from "../account/OriginCodec.js";
 import type { Blobs } from "../ports/store/Blobs.js";
 import type { Changes } from "../ports/store/Change.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
-import type { Conflict } from "../ports/store/StoreError.js";
+import { type Conflict, UnstorableRecord } from "../ports/store/StoreError.js";
 import type { LaneStep, Lanes } from "../runtime/Lanes.js";
 import { sendBackoff, untilStored } from "../runtime/Retry.js";
 import { makeCallAdapter } from "./CallAdapter.js";
@@ -23,23 +24,41 @@ import { expectEcho } from "./SentTextHashes.js";
 
 type Intent = DurableSendIntent;
 
-export interface Claim {
+/** Marks a part as `sending`. It is stored before the request is made. */
+export interface SendClaim {
   readonly event: IntentEvent;
   readonly inSameCommit: Changes;
 }
 
 export interface Progress {
   readonly intent: Intent;
-  /** What the lane does now, if the intent still has its place at the head. */
+  /** What the lane waits for, if the intent is still at the head of its queue. */
   readonly wait?: LaneStep;
 }
 
 export interface DeliveryWorker {
   /** A claim on this unit, if it could leave at once. It spends a permit. */
-  readonly tryClaim: (intent: Intent, unit: RenderedMessageUnit | undefined) => Claim | undefined;
+  readonly tryClaim: (intent: Intent, unit: RenderedMessageUnit | undefined) => SendClaim | undefined;
   /** `claimed` says that the intent's `sending` mark is this caller's own, and no request has followed it. */
   readonly deliver: (intent: Intent, claimed: boolean, apply: Apply) => Effect.Effect<Progress, Conflict>;
 }
+
+/** What a worker knows about an intent beyond what is stored. Each step gives a new value. */
+interface Delivery {
+  readonly intent: Intent;
+  readonly apply: Apply;
+  /**
+   * Whether the `sending` mark is this worker's own, with no request made for it yet. A `stale` claim waited for the
+   * store and has too little time left for a request, so it is given back and made again.
+   */
+  readonly claim: "none" | "held" | "stale";
+  /** The credentials were renewed after the last attempt, so another `auth` failure is final. */
+  readonly refreshed: boolean;
+  /** A permit from the rate limiter has been waited for, and is not used yet. */
+  readonly hasPermit: boolean;
+}
+
+type Next = Effect.Effect<Delivery, Conflict>;
 
 const INTERRUPTED: DeliveryFailure = {
   kind: "transient",
@@ -68,7 +87,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
   const hooks = hasHooks(account);
   const canWork = (): boolean => connection.online() && lanes().isOpen();
 
-  const claimOn = (intent: Intent, unit: RenderedMessageUnit, blind?: boolean): Claim => ({
+  const claimOn = (intent: Intent, unit: RenderedMessageUnit, blind?: boolean): SendClaim => ({
     event: { type: "claimed", deadline: now() + timeoutOf(account, unit), blind },
     inSameCommit: connection.capabilities().receive?.reflectsSends
       ? [...connection.fence(), expectEcho(account, intent, unit)]
@@ -97,114 +116,140 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     );
   };
 
-  const deliver: DeliveryWorker["deliver"] = (start, startsClaimed, apply) => {
-    let intent = start;
-    let claimed = startsClaimed;
-    let refreshed = false;
-    let permitted = false;
-    // A claim that waited for the store has too little time left for a request, so it is given back and made anew.
-    let waited = false;
-
-    const adopt = (after: Intent): Effect.Effect<void> => {
-      intent = after;
-      claimed = after.status === "sending";
-      waited &&= claimed;
-      return Effect.void;
-    };
-
-    const record = (events: ReadonlyArray<IntentEvent>, inSameCommit?: Changes): Effect.Effect<void, Conflict> => {
-      const write = apply(intent, events, inSameCommit);
-      return Effect.matchEffect(write, {
-        onSuccess: adopt,
-        onFailure: (error) => {
-          waited = true;
-          const retried: Effect.Effect<Intent, Conflict | IllegalTransition> =
-            error._tag === "StoreError" ? untilStored(write) : Effect.fail(error);
-          return Effect.flatMap(Effect.catchTag(retried, "IllegalTransition", Effect.die), adopt);
-        },
-      });
-    };
-
-    /** A receipt is a fact, whoever has changed the intent or taken the account meanwhile. */
-    const recordLate = (delivered: IntentEvent, index: number): Effect.Effect<void> =>
-      untilStored(
-        Effect.flatMap(intents.get(intent.id), (stored) =>
-          stored?.cursor === index ? apply(stored, [delivered]) : Effect.void,
-        ),
-      ).pipe(Effect.retry({ while: (error) => error._tag === "Conflict" }), Effect.ignore);
-
-    const attempt = (unit: RenderedMessageUnit): Effect.Effect<void, Conflict> =>
-      Effect.matchEffect(
-        account.tracing.span(
-          "send",
-          { intent: intent.id, part: unit.index, attempt: intent.attempt },
-          callAdapter(waited ? { ...intent, deadline: 0 } : intent, unit),
-          intent.trace,
-        ),
-        {
-          onSuccess: (receipt) => {
-            refreshed = false;
-            const delivered: IntentEvent = { type: "delivered", receipt, hooks };
-            // A retried intent may have receipts further on, so only the machine knows which unit is next.
-            const inSequence = (intent.parts.at(-1)?.index ?? -1) < unit.index;
-            const next = inSequence ? tryClaim(intent, intent.batch.units[unit.index + 1]) : undefined;
-            const stored = next ? record([delivered, next.event], next.inSameCommit) : record([delivered]);
-            return Effect.tapError(stored, () => recordLate(delivered, unit.index));
-          },
-          onFailure: (error) =>
-            Effect.flatMap(handleFailure(account, redirects, intent, unit, error, refreshed), (outcome) => {
-              refreshed = outcome.refreshed === true;
-              return Effect.zipRight(record([outcome.event], outcome.inSameCommit), outcome.afterwards ?? Effect.void);
-            }),
-        },
-      );
-
-    const attemptClaimed = (): Effect.Effect<void, Conflict> => {
-      const unit = currentUnit(intent);
-      return claimed && unit ? Effect.flatMap(attempt(unit), attemptClaimed) : Effect.void;
-    };
-
-    /** A claim, its request and its receipt are seen through even by a gateway that is shutting down. */
-    const send = (claim: Claim | undefined): Effect.Effect<void, Conflict> => {
-      const parts = Effect.flatMap(claim ? record([claim.event], claim.inSameCommit) : Effect.void, attemptClaimed);
-      return lanes().critical(intent.message.origin ? origins.whileSending(intent.message, parts) : parts);
-    };
-
-    /** Does the next thing, or says what to wait for. */
-    const step = (): Effect.Effect<void, Conflict> | LaneStep => {
-      const unit = currentUnit(intent);
-      const { doubt } = intent;
-      if (claimed) return send(undefined);
-      if (intent.status === "sending")
-        return record([{ type: "doubted", failure: INTERRUPTED, until: now(), spent: true }]);
-      if (!doubt && unit && now() >= intent.expiresAt) return record([{ type: "cancelled", reason: "expired" }]);
-      if (!canWork()) return "idle";
-      if (unit === undefined) return Effect.flatMap(runHooks(intent), (event) => record([event]));
-      if (!account.identity.owns(intent.identity)) return record([{ type: "held", failure: OTHER_IDENTITY }]);
-      const notBefore = Math.max(intent.nextAttemptAt ?? 0, rateLimiter.blockedUntil(intent.message.target));
-      if (notBefore > now()) return notBefore;
-
-      const way = doubt && wayOutFor(account, intent, unit, doubt);
-      if (doubt && way && way.type !== "repeat" && way.type !== "resend") {
-        return Effect.flatMap(settleDoubt(account, receipts, intent, unit, doubt, way), record);
-      }
-      if (!permitted && !tryPermit(intent, unit)) {
-        // The wait may outlast a key's window or the intent itself, so everything is judged again after it.
-        permitted = true;
-        return rateLimiter.crowdedUntil(intent.message.target) ?? rateLimiter.take(intent.message.target);
-      }
-      permitted = false;
-      return send(
-        claimOn(intent, unit, way?.type === "resend" && unit.action === undefined && unit.kind !== "preview"),
-      );
-    };
-
-    const proceed = (): Effect.Effect<Progress, Conflict> => {
-      const next = isQueued(intent) ? step() : undefined;
-      return Effect.isEffect(next) ? Effect.flatMap(next, proceed) : Effect.succeed({ intent, wait: next });
-    };
-    return Effect.suspend(proceed);
+  /** Stores the events, however long the store is down. `ifUnstorable` replaces events that the store rejects as invalid. */
+  const record = (
+    delivery: Delivery,
+    events: ReadonlyArray<IntentEvent>,
+    inSameCommit?: Changes,
+    ifUnstorable?: (problem: string) => IntentEvent,
+  ): Next => {
+    const write = delivery.apply(delivery.intent, events, inSameCommit);
+    const stored = (intent: Intent, claim: Delivery["claim"]): Delivery => ({
+      ...delivery,
+      intent,
+      claim: intent.status === "sending" ? claim : "none",
+    });
+    return Effect.matchEffect(write, {
+      onSuccess: (intent) => Effect.succeed(stored(intent, "held")),
+      onFailure: (error) => {
+        if (ifUnstorable && error instanceof UnstorableRecord) return record(delivery, [ifUnstorable(error.message)]);
+        const retried: Effect.Effect<Intent, Conflict | IllegalTransition> =
+          error._tag === "StoreError" ? untilStored(write) : Effect.fail(error);
+        return Effect.map(Effect.catchTag(retried, "IllegalTransition", Effect.die), (intent) =>
+          stored(intent, "stale"),
+        );
+      },
+    });
   };
 
-  return { tryClaim, deliver };
+  /** The part was sent, so its receipt is stored even if the intent has changed or the account has a new owner. */
+  const recordLate = ({ intent, apply }: Delivery, delivered: IntentEvent): Effect.Effect<void> =>
+    untilStored(
+      Effect.flatMap(intents.get(intent.id), (stored) =>
+        stored?.cursor === intent.cursor ? apply(stored, [delivered]) : Effect.void,
+      ),
+    ).pipe(Effect.retry({ while: (error) => error._tag === "Conflict" }), Effect.ignore);
+
+  /** One transaction stores this part's receipt and, if the next part can leave at once, marks it `sending`. */
+  const onReceipt = (delivery: Delivery, unit: RenderedMessageUnit, receipt: PartReceipt): Next => {
+    const { intent } = delivery;
+    const delivered: IntentEvent = { type: "delivered", receipt, hooks };
+    // A retried intent may have receipts further on, so only the machine knows which unit is next.
+    const inSequence = (intent.parts.at(-1)?.index ?? -1) < unit.index;
+    const next = inSequence ? tryClaim(intent, intent.batch.units[unit.index + 1]) : undefined;
+    const events = next ? [delivered, next.event] : [delivered];
+    const withoutReceipt = (): IntentEvent => ({ ...delivered, receipt: {} });
+    return Effect.tapError(record({ ...delivery, refreshed: false }, events, next?.inSameCommit, withoutReceipt), () =>
+      recordLate(delivery, delivered),
+    );
+  };
+
+  const onFailure = (delivery: Delivery, unit: RenderedMessageUnit, error: DeliveryFailure): Next =>
+    Effect.flatMap(handleFailure(account, redirects, delivery.intent, unit, error, delivery.refreshed), (outcome) =>
+      Effect.zipLeft(
+        record(
+          { ...delivery, refreshed: outcome.refreshed === true },
+          [outcome.event],
+          outcome.inSameCommit,
+          (message) => ({
+            type: delivery.intent.doubt ? "refused" : "failed",
+            failure: { kind: "invalid_payload", certainty: error.certainty, message },
+          }),
+        ),
+        outcome.afterwards ?? Effect.void,
+      ),
+    );
+
+  /** Sends parts for as long as each receipt comes with a claim on the next. */
+  const sendClaimed = (delivery: Delivery): Next => {
+    const { intent, claim } = delivery;
+    const unit = currentUnit(intent);
+    if (claim === "none" || unit === undefined) return Effect.succeed(delivery);
+    const request = account.tracing.span(
+      "send",
+      { intent: intent.id, part: unit.index, attempt: intent.attempt },
+      callAdapter(claim === "stale" ? { ...intent, deadline: 0 } : intent, unit),
+      intent.trace,
+    );
+    const recorded = Effect.matchEffect(request, {
+      onSuccess: (receipt) => onReceipt(delivery, unit, receipt),
+      onFailure: (error) => onFailure(delivery, unit, error),
+    });
+    return Effect.flatMap(recorded, sendClaimed);
+  };
+
+  /** A clean shutdown waits for a claim, its request and its receipt. */
+  const send = (delivery: Delivery, claim?: SendClaim): Next => {
+    const { message } = delivery.intent;
+    const claimed = claim ? record(delivery, [claim.event], claim.inSameCommit) : Effect.succeed(delivery);
+    const parts = Effect.flatMap(claimed, sendClaimed);
+    return lanes().critical(message.origin ? origins.whileSending(message, parts) : parts);
+  };
+
+  /** Does the next thing, or says what to wait for. */
+  const step = (delivery: Delivery): Next | LaneStep => {
+    const { intent } = delivery;
+    const { doubt, message } = intent;
+    const unit = currentUnit(intent);
+    if (delivery.claim !== "none") return send(delivery);
+    if (intent.status === "sending")
+      return record(delivery, [{ type: "doubted", failure: INTERRUPTED, until: now(), spent: true }]);
+    if (!doubt && unit && now() >= intent.expiresAt)
+      return record(delivery, [{ type: "cancelled", reason: "expired" }]);
+    if (!canWork()) return "idle";
+    if (unit === undefined) return Effect.flatMap(runHooks(intent), (event) => record(delivery, [event]));
+    if (!account.identity.owns(intent.identity)) return record(delivery, [{ type: "held", failure: OTHER_IDENTITY }]);
+    const notBefore = Math.max(intent.nextAttemptAt ?? 0, rateLimiter.blockedUntil(message.target));
+    if (notBefore > now()) return notBefore;
+
+    const way = doubt && wayOutFor(account, intent, unit, doubt);
+    if (doubt && way && way.type !== "repeat" && way.type !== "resend") {
+      return Effect.flatMap(settleDoubt(account, receipts, intent, unit, doubt, way), (events) =>
+        record(delivery, events),
+      );
+    }
+    if (!delivery.hasPermit && !tryPermit(intent, unit)) {
+      // The wait may outlast the platform's idempotency window or the intent's expiry, so all is checked again after it.
+      return (
+        rateLimiter.crowdedUntil(message.target) ??
+        Effect.as(rateLimiter.take(message.target), { ...delivery, hasPermit: true })
+      );
+    }
+    const blind = way?.type === "resend" && unit.action === undefined && unit.kind !== "preview";
+    return send({ ...delivery, hasPermit: false }, claimOn(intent, unit, blind));
+  };
+
+  const proceed = (delivery: Delivery): Effect.Effect<Progress, Conflict> => {
+    const { intent } = delivery;
+    const next = isQueued(intent) ? step(delivery) : undefined;
+    return Effect.isEffect(next) ? Effect.flatMap(next, proceed) : Effect.succeed({ intent, wait: next });
+  };
+
+  return {
+    tryClaim,
+    deliver: (intent, claimed, apply) =>
+      Effect.suspend(() =>
+        proceed({ intent, apply, claim: claimed ? "held" : "none", refreshed: false, hasPermit: false }),
+      ),
+  };
 });

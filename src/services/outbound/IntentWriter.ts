@@ -1,7 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { type DurableSendIntent, isFinished, isSettled } from "../../domain/intent/Intent.js";
-import { type IllegalTransition, type IntentEvent, transition } from "../../domain/intent/IntentMachine.js";
+import {
+  type IllegalTransition,
+  type IntentEvent,
+  type NewIntent,
+  newIntent,
+  transition,
+} from "../../domain/intent/IntentMachine.js";
 import { draftsOf, numbered, removals } from "../../domain/intent/Plan.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Change, Changes, ReceiptEntry } from "../ports/store/Change.js";
@@ -43,11 +49,11 @@ const CLEAN_UP_WITHIN_MS = 24 * 60 * 60 * 1000;
 /** An answer that will not arrive must not leave its half-written draft behind. */
 const cleanUpAfter = (ended: Intent): Intent | undefined => {
   const units = removals(draftsOf(ended.batch.units.slice(ended.cursor), ended.parts));
-  // The removals that an intent begins with are a clean-up already.
+  // An intent that begins with a deletion is itself a clean-up, and gets no second one.
   if (units.length === 0 || ended.batch.units[0]?.action?.type === "delete") return undefined;
   const id = `${ended.id}c${ended.version}`;
   const { channel, accountId, identity, conversation, eventId, updatedAt: now } = ended;
-  return {
+  const cleanUp: NewIntent = {
     id,
     channel,
     accountId,
@@ -56,16 +62,9 @@ const cleanUpAfter = (ended: Intent): Intent | undefined => {
     eventId,
     message: { ...ended.message, id, body: { text: "" }, attachments: undefined },
     batch: { units: numbered(units), atomicity: "best_effort_parts", idempotencyKey: id },
-    status: "pending",
-    attempt: 0,
-    cursor: 0,
-    parts: [],
-    version: 0,
-    createdAt: now,
-    updatedAt: now,
     expiresAt: now + CLEAN_UP_WITHIN_MS,
-    trail: [{ at: now, event: "accepted", detail: `removes the drafts of ${ended.id}` }],
   };
+  return newIntent(cleanUp, now, `removes the drafts of ${ended.id}`);
 };
 
 const wentWell = ({ status, incomplete, possibleDuplicate }: Intent): boolean =>
@@ -99,8 +98,8 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
     return changes;
   };
 
-  const announce = (after: Intent): Effect.Effect<Intent> => {
-    events.publish({ type: "intent", intent: after });
+  const announce = (after: Intent, unstored?: boolean): Effect.Effect<Intent> => {
+    events.publish({ type: "intent", intent: after, unstored });
     if (!isSettled(after) || (wentWell(after) && !after.message.attachments)) return Effect.succeed(after);
     // Work that can be retried keeps its files. A file that cannot be removed now is left to retention.
     const spent = after.status === "sent" && !mayYetFail() ? blobIdsOf(after) : [];
@@ -111,6 +110,7 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
   const applyWith =
     (
       store: (before: Intent, after: Intent, inSameCommit: Changes) => Effect.Effect<void, StoreError | Conflict>,
+      unstored?: boolean,
     ): Apply =>
     (before, steps, inSameCommit = []) =>
       Effect.suspend((): ReturnType<Apply> => {
@@ -120,13 +120,13 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
           if (Either.isLeft(next)) return next.left;
           after = next.right;
         }
-        return Effect.flatMap(store(before, after, inSameCommit), () => announce(after));
+        return Effect.flatMap(store(before, after, inSameCommit), () => announce(after, unstored));
       });
 
   return {
     apply: applyWith((before, after, inSameCommit) =>
       intents.update(before, after, consequences(before, after).concat(inSameCommit)),
     ),
-    applyUnstored: applyWith(() => Effect.void),
+    applyUnstored: applyWith(() => Effect.void, true),
   };
 });

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
 import { Blobs } from "../ports/store/Blobs.js";
@@ -20,7 +21,9 @@ type Intent = DurableSendIntent;
 
 export type SendError = InvalidMessage | KeyReused | NotFound | StoreError;
 
-export interface AcceptOptions extends Pick<ComposeOptions, "plan" | "degrade" | "identity"> {
+export interface AcceptOptions extends Pick<ComposeOptions, "plan" | "degrade" | "identity" | "preview"> {
+  /** The idempotency key is the gateway's own, and begins with one of the prefixes in `IdempotencyKey.ts`. */
+  readonly internalKey?: boolean;
   /** Commits with the intent. If one of its guards fails, nothing is accepted. */
   readonly inSameCommit?: Changes;
   /** Succeed only once the intent has ended or is held. */
@@ -32,7 +35,7 @@ export interface OutboxService {
   readonly submit: (request: SendRequest) => Effect.Effect<Intent, SendError>;
   /** Succeeds once the intent has ended or is held. Interrupting the wait does not stop the send. */
   readonly send: (request: SendRequest) => Effect.Effect<Intent, SendError>;
-  /** What `submit` and `send` are made of, for senders with state of their own. */
+  /** The general form of `submit` and `send`, for senders that store state of their own in the same commit. */
   readonly accept: (request: SendRequest, options: AcceptOptions) => Effect.Effect<Intent, SendError | Conflict>;
   readonly queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound>;
   readonly get: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
@@ -44,7 +47,7 @@ const sortedKeys = (_key: string, value: unknown): unknown =>
     ? value
     : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 
-/** What is said and where. How durably, and for how long it is tried, may differ between repeats. */
+/** Covers the content and the destination. Durability and expiry may differ between repeats of a request. */
 const contentHashOf = (request: SendRequest): Effect.Effect<string, InvalidMessage> =>
   Effect.map(Effect.forEach(request.attachments ?? [], attachmentHash), (attachments) => {
     const content = { ...request, attachments, durability: undefined, expiresInMs: undefined };
@@ -71,16 +74,23 @@ export const makeOutbox = Effect.fnUntraced(function* (
 
   const settled: OutboxService["settled"] = (id) => events.waitFor(id, settledIn, Effect.map(get(id), ifSettled));
 
-  /** The intent that a key already stands for. */
-  const firstUse = (
+  /** The intent that already has this idempotency key. */
+  const firstUse = Effect.fnUntraced(function* (
     key: string,
+    storedKey: string,
     contentHash: string | undefined,
-  ): Effect.Effect<Intent | undefined, StoreError | KeyReused> =>
-    Effect.filterOrFail(
-      intents.findByKey(key),
-      (first) => first === undefined || first.contentHash === contentHash,
-      (first) => new KeyReused({ message: `This idempotency key was used for other content, by intent ${first?.id}` }),
-    );
+  ): Effect.fn.Return<Intent | undefined, StoreError | KeyReused> {
+    const first = yield* intents.findByKey(storedKey);
+    if (first && first.contentHash !== contentHash) {
+      return yield* new KeyReused({
+        message: `This idempotency key was used for other content, by intent ${first.id}`,
+      });
+    }
+    if (first || storedKey === key) return first;
+    // Store format 1 kept every caller's key unescaped. Only the same request tells such a row from the gateway's own.
+    const unescaped = yield* intents.findByKey(key);
+    return unescaped?.contentHash === contentHash ? unescaped : undefined;
+  });
 
   const enqueue = (
     sendQueue: SendQueue,
@@ -108,16 +118,17 @@ export const makeOutbox = Effect.fnUntraced(function* (
     const problem = key === undefined ? undefined : requestProblem(request);
     if (problem) return yield* problem;
     const contentHash = key === undefined ? undefined : yield* contentHashOf(request);
-    const earlier = key === undefined ? Effect.succeed(undefined) : firstUse(key, contentHash);
+    const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(key);
+    const earlier = key && storedKey ? firstUse(key, storedKey, contentHash) : Effect.succeed(undefined);
     const repeat = (first: Intent): Effect.Effect<Intent, SendError> =>
       options.wait ? settled(first.id) : Effect.succeed(first);
     const first = yield* earlier;
     if (first) return yield* repeat(first);
 
-    const intent = yield* sendQueue.compose(request, { contentHash, ...options });
+    const intent = yield* sendQueue.compose(request, { storedKey, contentHash, ...options });
     const queued = enqueue(sendQueue, request, intent, options.inSameCommit ?? []);
     const result = options.wait ? events.waitFor(intent.id, settledIn, Effect.map(queued, ifSettled)) : queued;
-    // Two uses of one key can both get this far. The store takes one.
+    // Two requests with the same idempotency key can both get this far. The store takes only one.
     return yield* Effect.catchTag(result, "Conflict", (conflict) =>
       Effect.ignore(Effect.forEach(blobIdsOf(intent), blobs.remove)).pipe(
         Effect.zipRight(earlier),

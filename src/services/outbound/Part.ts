@@ -5,10 +5,11 @@ import { partKey, type RenderedMessageUnit } from "../../domain/message/Batch.js
 import type { Recovery } from "../../domain/message/Capabilities.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
 import type { Account } from "../account/Account.js";
+import { onAnyNode } from "../account/AccountHost.js";
 import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 
-/** As much of an intent as a part is made from. A preview has this much too. */
+/** The fields of an intent that a part is made from. A preview, which is no intent, has them too. */
 export type PartSource = Pick<DurableSendIntent, "id" | "message"> &
   Partial<Pick<DurableSendIntent, "parts" | "doubt">>;
 
@@ -39,7 +40,7 @@ export const timeoutOf = (account: Account, unit?: RenderedMessageUnit): number 
   (account.settings.sendTimeout ?? account.adapter.send.timeoutMs ?? DEFAULT_TIMEOUT_MS) +
   Math.floor((unit?.payload.attachment?.size ?? 0) / SLOWEST_UPLOAD_BYTES_PER_MS);
 
-/** Has the channel make whatever must be the same on every attempt, for the units from `first` on. */
+/** Calls the adapter's `prepare` for the units from `first` on. Its result is stored, so every attempt sends the same. */
 export const prepareUnits = (
   account: Account,
   id: string,
@@ -51,9 +52,9 @@ export const prepareUnits = (
   if (prepare === undefined) return Effect.succeed(units);
   const prepareOne = (unit: RenderedMessageUnit): Effect.Effect<RenderedMessageUnit, AdapterError> =>
     Effect.flatten(
-      // A store that is down is no fault of the message, so its error gets past the guard as it is.
+      // A store that is down is no fault of the message, so that error is kept from becoming a DeliveryError.
       account.callWithin<Either.Either<RenderedMessageUnit, StoreError>>(timeoutOf(account), () =>
-        prepare(partOf(account, { id, message }, unit)).pipe(
+        onAnyNode(prepare(partOf(account, { id, message }, unit))).pipe(
           Effect.map((prepared) => Either.right({ ...unit, payload: { ...unit.payload, prepared } })),
           Effect.catchTag("StoreError", (error) => Effect.succeed(Either.left(error))),
         ),

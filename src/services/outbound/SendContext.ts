@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
-import { extendHistory } from "../../domain/History.js";
-import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
+import { type IntentEvent, transition } from "../../domain/intent/IntentMachine.js";
 import { deletion, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageBatch } from "../../domain/message/Batch.js";
@@ -8,13 +8,26 @@ import { type DeliveryFailure, failureOf } from "../../domain/message/Failure.js
 import type { MessageReceipt } from "../../domain/message/Receipt.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
+import { usableReceipt } from "./CallAdapter.js";
 import { blobIdsOf, receiptEntries } from "./IntentWriter.js";
 import { type AcceptOptions, Outbox, type SendError } from "./Outbox.js";
+import { makeSendPreview, type SendPreviewState } from "./SendPreview.js";
 
 type Outcome = Effect.Effect<DurableSendIntent, SendError>;
 
-/** The steps around one outbound message. Each but `render` ends in a stored intent, and gives it once it has settled. */
+/** The steps around one outbound message. A step that stores an intent returns it once it has ended or is held. */
 export interface MessageSendContext {
+  /** The intent of the latest step, as last seen. It is undefined until a step has stored one. */
+  readonly intent: DurableSendIntent | undefined;
+  /** How many attempts that intent's current or last part has had. */
+  readonly attempt: number;
+  /** The preview that is showing, if any. */
+  readonly preview: SendPreviewState | undefined;
+  /**
+   * Shows unfinished text: the first call posts a message, and later calls edit it. `send` turns it into the final, or
+   * deletes it. It does nothing where the channel cannot edit and delete, or the account is not connected on this node.
+   */
+  readonly previewUpdate: (text: string) => Effect.Effect<SendPreviewState | undefined, SendError>;
   /** The parts that the message would become. Nothing is stored. */
   readonly render: Effect.Effect<RenderedMessageBatch, SendError>;
   readonly send: Outcome;
@@ -52,6 +65,25 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
   const receipts = yield* ReceiptStore;
   const sendQueue = yield* outbox.queueOf(request.account);
   const { account } = sendQueue;
+  const preview = makeSendPreview(account, outbox, request);
+  let latest: DurableSendIntent | undefined;
+
+  const remember = (outcome: Outcome): Outcome =>
+    Effect.tap(outcome, (intent) => {
+      latest = intent;
+    });
+  const accept = (as: SendRequest, options: AcceptOptions): Outcome =>
+    remember(Effect.catchTag(outbox.accept(as, options), "Conflict", Effect.die));
+
+  // The preview is handed over as soon as the final is stored, so a caller that stops waiting does not delete it.
+  const send: Outcome = Effect.suspend(() => {
+    // An intent that may not be in the store can only be waited for from its acceptance on.
+    const wait = request.durability === "disabled" || request.durability === "best_effort";
+    const accepted = preview.finalize((plan) => accept(request, { plan, wait }));
+    return Effect.flatMap(accepted, (intent) =>
+      isSettled(intent) ? Effect.succeed(intent) : remember(outbox.settled(intent.id)),
+    );
+  });
 
   const change = (
     verb: "edit" | "delete",
@@ -64,24 +96,39 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
     if (parts.length === 0 || parts.some((part) => part.platformMessageId === undefined)) {
       return new InvalidMessage({ message: `The receipt names no message to ${verb}` });
     }
-    return Effect.catchTag(outbox.accept(as, { ...options, wait }), "Conflict", Effect.die);
+    return accept(as, { ...options, wait });
   };
 
-  const recordAs = (event: string, ending: (intent: DurableSendIntent) => Partial<DurableSendIntent>): Outcome =>
-    Effect.flatMap(sendQueue.compose({ ...request, idempotencyKey: undefined }), (composed) => {
-      const trail = extendHistory(composed.trail, { at: account.now(), event });
-      const intent = { ...composed, ...ending(composed), trail, sendAt: undefined };
-      const entries = receiptEntries(intent, intent.parts).map(receipts.record);
-      return Effect.catchTag(sendQueue.enqueue(intent, entries), "Conflict", Effect.die);
-    });
+  const recordAs = (event: IntentEvent): Outcome =>
+    sendQueue.compose(request).pipe(
+      Effect.flatMap((composed) => transition(composed, event, account.now())),
+      Effect.flatMap((intent) => sendQueue.enqueue(intent, receiptEntries(intent, intent.parts).map(receipts.record))),
+      Effect.catchTags({ Conflict: Effect.die, IllegalTransition: Effect.die }),
+      remember,
+    );
 
-  return yield* use({
-    send: outbox.send(request),
+  const taking =
+    (step: (receipt: MessageReceipt) => Outcome) =>
+    (receipt: MessageReceipt): Outcome =>
+      Effect.tap(step(receipt), () => preview.keepIfIn(receipt));
+
+  const context: MessageSendContext = {
+    get intent() {
+      return latest;
+    },
+    get attempt() {
+      return latest?.attempt ?? 0;
+    },
+    get preview() {
+      return preview.state();
+    },
+    previewUpdate: preview.update,
+    send,
     render: sendQueue.compose(request).pipe(
       Effect.tap((intent) => Effect.forEach(blobIdsOf(intent), blobs.remove)),
       Effect.map((intent) => intent.batch),
     ),
-    edit: (receipt) =>
+    edit: taking((receipt) =>
       request.attachments?.length || request.poll
         ? new InvalidMessage({ message: "Only text and buttons can be edited" })
         : change(
@@ -90,17 +137,17 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
             request,
             { plan: editing(receipt) },
           ),
-    delete: (receipt) => {
+    ),
+    delete: taking((receipt) => {
       const { account: id, to, threadId, relation } = request;
       const plan = (): ReadonlyArray<Unit> => receipt.parts.map((part) => deletion(part, true));
       return change("delete", receipt.parts, { account: id, to, threadId, relation }, { plan });
-    },
-    commit: (receipt) =>
-      recordAs("delivered by its caller", ({ batch }) => ({
-        status: "sent",
-        cursor: batch.units.length,
-        parts: receipt.parts,
-      })),
-    fail: (failure) => recordAs("failed by its caller", () => ({ status: "failed", failure: failureOf(failure) })),
-  });
+    }),
+    commit: taking((receipt) => {
+      const parts = receipt.parts.map(({ kind, index, ...part }) => ({ kind, index, ...usableReceipt(part) }));
+      return recordAs({ type: "delivered by its caller", parts });
+    }),
+    fail: (failure) => recordAs({ type: "failed by its caller", failure: failureOf(failure) }),
+  };
+  return yield* Effect.ensuring(use(context), preview.discard);
 });

@@ -17,7 +17,7 @@ import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { type Compose, makeCompose } from "./Compose.js";
 import { loadRedirects } from "./ConversationRedirects.js";
 import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
-import { type Claim, makeDeliveryWorker, type Progress } from "./DeliveryWorker.js";
+import { makeDeliveryWorker, type Progress, type SendClaim } from "./DeliveryWorker.js";
 import { makeIntentWriter } from "./IntentWriter.js";
 
 type Intent = DurableSendIntent;
@@ -26,20 +26,20 @@ type Intent = DurableSendIntent;
 export interface SendQueue {
   readonly account: Account;
   readonly compose: Compose;
-  /** Stores an intent, with whatever must commit with it, and starts it on its way. */
+  /** Stores an intent, with whatever must commit with it, and wakes its lane. */
   readonly enqueue: (intent: Intent, inSameCommit: Changes) => Effect.Effect<Intent, StoreError | Conflict>;
   /** Puts an intent in its lane without storing it. A crash loses it. */
   readonly enqueueUnstored: (intent: Intent) => Effect.Effect<Intent, StoreError>;
   readonly applyEvidence: ApplyEvidence;
-  /** Called when something is accepted for a conversation, which would then stand below that conversation's draft. */
+  /** By conversation: called when a send is accepted, since it would appear after that conversation's draft. */
   readonly onAccept: Map<string, () => void>;
-  /** Asks the store, which can hold work that no lane has found yet. */
+  /** Whether sends are queued in a conversation. It asks the store, which can hold work that no lane has found yet. */
   readonly hasWaiting: (conversation: string) => Effect.Effect<boolean>;
   readonly lanes: Lanes<Intent>;
 }
 
 const CAPACITY = 512;
-/** A first look is small, since the head may be waiting and nothing behind it can go. */
+/** How many intents a lane reads at a time. The first read is small, since the head may be waiting to retry. */
 const WINDOWS = [2, 32];
 const MAX_UNSTORED = 10_000;
 const UNSTORED_SWEEP_MS = 1000;
@@ -81,7 +81,7 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   });
 
   const waitAfter = ({ intent, wait }: Progress): LaneStep | undefined => {
-    // One that did not arrive may have left a clean-up behind it.
+    // A failed or cancelled send may have queued the deletion of its drafts.
     if (wait === undefined && intent.status !== "sent") lanes.wake(intent.conversation);
     return wait;
   };
@@ -105,33 +105,30 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   });
 
   const afterConflict = ({ change }: Conflict): Effect.Effect<LaneStep> =>
-    change === "Fence"
-      ? Effect.as(account.connection.end({ type: "restart", reason: "another node took it" }), "idle")
-      : Effect.succeed("more");
+    change === "Fence" ? Effect.as(account.connection.deposed, "idle") : Effect.succeed("more");
 
-  const lanes: Lanes<Intent> = makeLanes(
-    {
-      capacity: CAPACITY,
-      elsewhere: (key) => placement.signal(account.id, "send", key),
-      drain: (key, claimed) =>
-        claimed
-          ? Effect.matchEffect(worker.deliver(claimed, true, intentWriter.apply), {
-              onSuccess: (progress) => Effect.succeed(waitAfter(progress) ?? "idle"),
-              onFailure: afterConflict,
-            })
-          : Effect.catchTag(drainStore(key), "Conflict", afterConflict),
-    },
-    account.clock,
-  );
+  const lanes: Lanes<Intent> = makeLanes({
+    name: "send lane",
+    accountId: account.id,
+    capacity: CAPACITY,
+    elsewhere: (key) => placement.signal(account.id, "send", key),
+    drain: (key, claimed) =>
+      claimed
+        ? Effect.matchEffect(worker.deliver(claimed, true, intentWriter.apply), {
+            onSuccess: (progress) => Effect.succeed(waitAfter(progress) ?? "idle"),
+            onFailure: afterConflict,
+          })
+        : Effect.catchTag(drainStore(key), "Conflict", afterConflict),
+  });
 
-  const accepted = (intent: Intent): void => {
+  const accepted = (intent: Intent, unstored?: boolean): void => {
     onAccept.get(intent.conversation)?.();
-    events.publish({ type: "intent", intent });
+    events.publish({ type: "intent", intent, unstored });
   };
 
   const enqueue: SendQueue["enqueue"] = (intent, inSameCommit) =>
     Effect.uninterruptibleMask(() => {
-      let claim: Claim | undefined;
+      let claim: SendClaim | undefined;
       const reserved = lanes.enter(intent.conversation, () => {
         const ready = isQueued(intent) && account.identity.owns(intent.identity);
         claim = ready ? worker.tryClaim(intent, currentUnit(intent)) : undefined;
@@ -141,8 +138,9 @@ export const makeSendQueue = Effect.fnUntraced(function* (
       const store = (offer: Intent | undefined, changes: Changes): Effect.Effect<Intent, StoreError | Conflict> =>
         Effect.matchCauseEffect(intents.insert(intent, offer, changes), {
           onSuccess: (stored) => {
-            accepted(stored);
+            // The lane is left first, so that nothing which `accepted` calls can keep it reserved.
             lanes.leave(intent.conversation, reserved, stored === claimed ? claimed : undefined);
+            accepted(stored);
             return Effect.succeed(stored);
           },
           onFailure: (cause) => {
@@ -182,9 +180,9 @@ export const makeSendQueue = Effect.fnUntraced(function* (
       unstored.set(intent.conversation, queue);
       queue.push(intent);
       unstoredCount++;
-      accepted(intent);
       lanes.wake(intent.conversation);
       if (!sweeping) sweepUnstored();
+      accepted(intent, true);
       return Effect.succeed(intent);
     });
 

@@ -1,9 +1,11 @@
+import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { InvalidMessage } from "../../domain/intent/SendRequest.js";
 import { type ChannelMessage, MessageBody } from "../../domain/message/Message.js";
+import { isolate } from "../runtime/Isolate.js";
 
 export interface Sending {
   readonly message: ChannelMessage;
@@ -28,12 +30,12 @@ export const makeApplySendingHook: Effect.Effect<ApplySendingHook> = Effect.map(
     onSome:
       (hook): ApplySendingHook =>
       (sending) =>
-        Effect.suspend(() => hook(sending)).pipe(
+        isolate(() => hook(sending)).pipe(
           Effect.filterOrFail(
             (body) => body === "suppress" || isBody(body),
             () => 'it gave neither a body nor "suppress"',
           ),
-          Effect.catchAllDefect(Effect.fail),
+          Effect.catchAllCause((cause) => Effect.fail(Cause.squash(cause))),
           Effect.mapBoth({
             onFailure: (problem) => new InvalidMessage({ message: `The sending hook failed: ${problem}` }),
             onSuccess: (body) => (body === "suppress" ? undefined : { ...sending.message, body }),

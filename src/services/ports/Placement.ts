@@ -17,12 +17,14 @@ export interface PlacedAccount {
 export interface Peers {
   /** Tells the other nodes to refresh the account. */
   readonly changed: (accountId: string) => void;
+  /** For a node that was deposed: waits until its own lease must have been checked, and no other node runs the account. */
+  readonly untilUnowned: (accountId: string) => Effect.Effect<void>;
   /** The status on the node that runs the account, given the one here. */
   readonly statusOf: (here: AccountStatus) => AccountStatus;
 }
 
 export interface PlacementService {
-  /** Runs the account wherever it belongs, until the scope closes. On one node, that is here. */
+  /** Runs an account or a job on the node that it belongs to, until the scope closes. The caller supervises `run`. */
   readonly place: (
     name: string,
     run: Effect.Effect<never>,

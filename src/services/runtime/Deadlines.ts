@@ -1,53 +1,56 @@
-import type * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
-import * as Exit from "effect/Exit";
+import * as Effect from "effect/Effect";
+import * as FiberHandle from "effect/FiberHandle";
 import { constVoid } from "effect/Function";
+import type * as Scope from "effect/Scope";
 import { monotonicMillis } from "./MonotonicTime.js";
-import type { Workers } from "./Workers.js";
 
-/** Deadlines, nearly all of which are called off in time. They share one timer, so setting one costs next to nothing. */
+/**
+ * Time-outs that are nearly always cancelled before they expire. They share one timer, because `Effect.timeout` starts
+ * two fibers for each, which adds about a fifth to the CPU of a send.
+ */
 export interface Deadlines {
-  /** The result calls it off. */
-  readonly after: (ms: number, ring: () => void) => () => void;
+  /** Calls `onExpiry`, which must not throw, after `ms`. Returns a function that cancels the timer. */
+  readonly after: (ms: number, onExpiry: () => void) => () => void;
 }
 
 /** A real timer cannot be longer than about 24 days. */
 const LONGEST_SLEEP_MS = 2 ** 30;
 
-export const makeDeadlines = (workers: Workers, clock: Clock.Clock): Deadlines => {
-  const deadlines = new Set<{ readonly at: number; ring: () => void }>();
+export const makeDeadlines: Effect.Effect<Deadlines, never, Scope.Scope> = Effect.gen(function* () {
+  const clock = yield* Effect.clock;
+  const replaceTimer = yield* Effect.interruptible(FiberHandle.makeRuntime<never, never, void>());
+  const deadlines = new Set<{ readonly at: number; onExpiry: () => void }>();
   let wakeAt = Number.POSITIVE_INFINITY;
-  let stopSleeping = constVoid;
 
   const wakeBy = (at: number): void => {
     if (at >= wakeAt) return;
-    stopSleeping();
     wakeAt = at;
-    const wait = Math.min(Math.max(0, at - monotonicMillis(clock)), LONGEST_SLEEP_MS);
-    stopSleeping = workers.start(clock.sleep(Duration.millis(wait)), (exit) => Exit.isSuccess(exit) && ringDue());
+    const wait = Math.min(Math.max(1, at - monotonicMillis(clock)), LONGEST_SLEEP_MS);
+    replaceTimer(clock.sleep(Duration.millis(wait))).addObserver((exit) => exit._tag === "Success" && expireDue());
   };
 
-  const ringDue = (): void => {
+  const expireDue = (): void => {
     const now = monotonicMillis(clock);
     let next = Number.POSITIVE_INFINITY;
     wakeAt = next;
     for (const deadline of deadlines) {
       if (deadline.at > now) next = Math.min(next, deadline.at);
-      else if (deadlines.delete(deadline)) deadline.ring();
+      else if (deadlines.delete(deadline)) deadline.onExpiry();
     }
     wakeBy(next);
   };
 
   return {
-    after: (ms, ring) => {
-      const deadline = { at: monotonicMillis(clock) + ms, ring };
+    after: (ms, onExpiry) => {
+      const deadline = { at: monotonicMillis(clock) + ms, onExpiry };
       deadlines.add(deadline);
       wakeBy(deadline.at);
       return () => {
         deadlines.delete(deadline);
-        // A set's outgrown tables still hold it, and would keep the whole caller from the young collector.
-        deadline.ring = constVoid;
+        // V8 keeps a Set's old tables until a full collection, and through them everything that this callback holds.
+        deadline.onExpiry = constVoid;
       };
     },
   };
-};
+});

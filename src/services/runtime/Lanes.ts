@@ -2,216 +2,243 @@ import * as Cause from "effect/Cause";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
+import * as FiberId from "effect/FiberId";
+import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import type { StoreError } from "../ports/store/StoreError.js";
-import { makeWorkers, type Workers } from "./Workers.js";
+import { isStoreOutage, type StoreError } from "../ports/store/StoreError.js";
+import { delayAfter, restartBackoff } from "./Retry.js";
+import { reportFailure } from "./Supervisor.js";
 
-/** After a turn at its work, a lane has nothing more, has more now, or has more at a time. */
+/** Result of one drain: idle, run again now, or run again at this time. */
 export type LaneStep = "idle" | "more" | number;
 
 export interface LanesOptions<Item> {
-  /** How many lanes work at once. */
+  /** What status and the log call a lane that has failed. */
+  readonly name?: string;
+  readonly accountId?: string;
+  /** How many lanes run at once. */
   readonly capacity: number;
-  /** `claimed` is an item that was stored already claimed; otherwise the lane reads the store. */
+  /** `claimed` is an item that was stored already claimed. Without one, the lane reads its work from the store. */
   readonly drain: (key: string, claimed: Item | undefined) => Effect.Effect<LaneStep, StoreError>;
-  /** Told of new work in a lane that is working. */
+  /** Called when new work arrives for a lane that is running. */
   readonly onNudge?: (key: string) => Effect.Effect<void>;
-  /** Told of new work while the lanes are not open here. */
+  /** Called when new work arrives while the lanes are closed, so that the node that runs them can be told. */
   readonly elsewhere: (key: string) => void;
 }
 
-/** One fiber per conversation with work. The store is the mailbox: a lane that is forgotten is found by the sweep. */
+/**
+ * A lane is the queue of one conversation, drained by one fiber at a time. The work itself is in the store, so a lane
+ * that is dropped from memory loses nothing: the sweep finds it again.
+ */
 export interface Lanes<Item> {
-  /** Lanes work until the scope closes. Critical work then gets `graceMs` to finish. */
+  /** Lanes run until the scope closes. Critical work then gets `graceMs` to finish. */
   readonly open: (graceMs: number) => Effect.Effect<void, never, Scope.Scope>;
   readonly isOpen: () => boolean;
-  /** Says that work is about to be stored. True if the lane was idle and `mayClaim` agreed: it is then reserved. */
+  /** Call before storing work. Returns true, and reserves the lane, if it was idle and `mayClaim` agreed. */
   readonly enter: (key: string, mayClaim: () => boolean) => boolean;
-  /** Follows every `enter`, with its result, and with the item if it was stored claimed. */
+  /** Call after every `enter`, with its result, and with the item if it was stored claimed. */
   readonly leave: (key: string, reserved: boolean, claimed?: Item) => void;
   readonly wake: (key: string) => void;
-  /** Starts a lane that the sweep found, unless it is known. It waits while many others wait for a place. */
+  /** Starts a lane that the sweep found, unless it is known. Blocks while many lanes are queued for a slot. */
   readonly offer: (key: string) => Effect.Effect<void>;
   readonly has: (key: string) => boolean;
-  /** Work has come since the lane last began. */
+  /** Whether work has arrived since the lane's current drain began. */
   readonly isDirty: (key: string) => boolean;
-  /** Marks work that a clean shutdown should not cut short. */
+  /** Marks work that a clean shutdown waits for. */
   readonly critical: <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>;
   readonly criticalCount: () => number;
 }
 
-interface Lane {
-  /** Callers between `enter` and `leave`. */
-  holders: number;
-  /** It has a place: it is working, or reserved for a claim. */
-  busy: boolean;
+/** A lane that holds one of the `capacity` slots. */
+interface Slot {
+  /** Taken by `enter`, and no fiber has been started for it yet. */
+  reserved: boolean;
   dirty: boolean;
-  /** Set while it sleeps, and calls that off. */
-  timer: (() => void) | undefined;
 }
 
-/** Past this many, waiting lanes are left to the sweep, so memory does not follow the backlog. */
+/** The state of open lanes, which is dropped whole when they close. A lane is in at most one of the three collections. */
+interface OpenLanes {
+  readonly fork: <A>(effect: Effect.Effect<A>) => Fiber.RuntimeFiber<A>;
+  readonly clock: Clock.Clock;
+  readonly running: Map<string, Slot>;
+  readonly queued: Set<string>;
+  readonly sleeping: Map<string, Fiber.RuntimeFiber<void>>;
+  /** How many drains of a lane have failed in a row. */
+  readonly failures: Map<string, number>;
+  /** Open while the queue is short enough for the sweep to add to it. */
+  readonly hasRoom: Effect.Latch;
+  critical: number;
+  closing: boolean;
+}
+
+/** Past this many, waiting lanes are left to the sweep, so memory does not grow with the backlog. */
 const MAX_REMEMBERED = 5000;
-const RETRY_AFTER_ERROR_MS = 1000;
+const RETRY_AFTER_STORE_ERROR_MS = 1000;
 
-export const makeLanes = <Item>(options: LanesOptions<Item>, clock: Clock.Clock): Lanes<Item> => {
-  const lanes = new Map<string, Lane>();
-  const queued = new Set<string>();
-  const room = Effect.unsafeMakeLatch(true);
-  let workers: Workers | undefined;
-  let closing = false;
-  let busy = 0;
-  let sleeping = 0;
-  let critical = 0;
-  // Claims whose worker has not begun, and so has not yet marked them critical.
-  let handedOver = 0;
+export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
+  const { capacity, name = "lane", accountId } = options;
+  /** For each lane, how many callers are between `enter` and `leave`. */
+  const writers = new Map<string, number>();
+  let current: OpenLanes | undefined;
 
-  const isOpen = (): boolean => workers !== undefined && !closing;
+  const accepting = (): OpenLanes | undefined => (current?.closing ? undefined : current);
 
-  const laneOf = (key: string): Lane => {
-    const known = lanes.get(key);
-    if (known) return known;
-    const lane = { holders: 0, busy: false, dirty: false, timer: undefined };
-    lanes.set(key, lane);
-    return lane;
-  };
+  const has = (key: string): boolean =>
+    writers.has(key) ||
+    (current !== undefined && (current.running.has(key) || current.queued.has(key) || current.sleeping.has(key)));
 
-  const forgetIfIdle = (key: string, lane: Lane): void => {
-    if (lane.holders === 0 && !lane.busy && lane.timer === undefined && !queued.has(key)) lanes.delete(key);
-  };
-
-  const occupy = (lane: Lane): void => {
-    lane.busy = true;
-    busy++;
-  };
-
-  const cancelTimer = (lane: Lane): void => {
-    if (lane.timer === undefined) return;
-    lane.timer();
-    lane.timer = undefined;
-    sleeping--;
-  };
-
-  const failed = (cause: Cause.Cause<StoreError>): Effect.Effect<LaneStep> =>
-    Effect.as(
-      Effect.logError("A lane failed, and will start again", Cause.squash(cause)),
-      clock.unsafeCurrentTimeMillis() + RETRY_AFTER_ERROR_MS,
+  const retryAfter = (lanes: OpenLanes, key: string, cause: Cause.Cause<StoreError>): Effect.Effect<LaneStep> => {
+    const after = (ms: number): LaneStep => lanes.clock.unsafeCurrentTimeMillis() + ms;
+    if (Cause.isFailType(cause) && isStoreOutage(cause.error)) {
+      const logged = Effect.logError(`A ${name} cannot use the store, and will try again`, cause.error);
+      return Effect.as(logged, after(RETRY_AFTER_STORE_ERROR_MS));
+    }
+    const failures = (lanes.failures.get(key) ?? 0) + 1;
+    if (lanes.failures.size >= MAX_REMEMBERED) lanes.failures.clear();
+    lanes.failures.set(key, failures);
+    return Effect.map(
+      Effect.zipRight(reportFailure(name, cause, accountId), delayAfter(restartBackoff, failures)),
+      after,
     );
+  };
 
-  const run = (key: string, lane: Lane, claimed: Item | undefined): void => {
-    if (claimed === undefined) lane.dirty = false;
-    else handedOver++;
-    const work = Effect.suspend(() => {
-      if (claimed !== undefined) handedOver--;
+  const run = (lanes: OpenLanes, key: string, slot: Slot, claimed?: Item): void => {
+    lanes.running.set(key, slot);
+    const drain = Effect.suspend(() => {
+      // The count that `enter` took is held until here, where the drain can mark its own work as critical.
+      if (claimed !== undefined) lanes.critical--;
       return options.drain(key, claimed);
     });
-    workers?.start(Effect.catchAllCause(work, failed), (exit) => Exit.isSuccess(exit) && vacate(key, lane, exit.value));
+    const supervised = Effect.matchCauseEffect(drain, {
+      onFailure: (cause) => retryAfter(lanes, key, cause),
+      onSuccess: (step) => {
+        lanes.failures.delete(key);
+        return Effect.succeed(step);
+      },
+    });
+    lanes.fork(supervised).addObserver((exit) => Exit.isSuccess(exit) && release(lanes, key, exit.value));
   };
 
-  const schedule = (key: string, lane: Lane): void => {
-    cancelTimer(lane);
-    if (!isOpen()) options.elsewhere(key);
-    else if (busy < options.capacity && queued.size === 0) {
-      occupy(lane);
-      run(key, lane, undefined);
-    } else if (queued.size < MAX_REMEMBERED) queued.add(key);
+  const schedule = (key: string): void => {
+    const lanes = accepting();
+    if (lanes === undefined) {
+      options.elsewhere(key);
+      return;
+    }
+    const timer = lanes.sleeping.get(key);
+    if (lanes.sleeping.delete(key)) timer?.unsafeInterruptAsFork(FiberId.none);
+    if (lanes.running.size < capacity && lanes.queued.size === 0) run(lanes, key, { reserved: false, dirty: false });
+    else if (lanes.queued.size < MAX_REMEMBERED) lanes.queued.add(key);
   };
 
-  const vacate = (key: string, lane: Lane, step: LaneStep): void => {
-    if (!lane.busy) return;
-    lane.busy = false;
-    busy--;
-    for (const next of queued) {
-      if (busy >= options.capacity || !isOpen()) break;
-      queued.delete(next);
-      occupy(laneOf(next));
-      run(next, laneOf(next), undefined);
+  const sleepUntil = (lanes: OpenLanes, key: string, time: number): void => {
+    if (lanes.closing || lanes.sleeping.size >= MAX_REMEMBERED) return;
+    const timer = lanes.fork(Effect.sleep(Math.max(1, time - lanes.clock.unsafeCurrentTimeMillis())));
+    lanes.sleeping.set(key, timer);
+    timer.addObserver(() => lanes.sleeping.get(key) === timer && !lanes.closing && schedule(key));
+  };
+
+  /** Gives a lane's slot to the next in the queue. */
+  const release = (lanes: OpenLanes, key: string, step: LaneStep): void => {
+    const dirty = lanes.running.get(key)?.dirty;
+    lanes.running.delete(key);
+    for (const next of lanes.queued) {
+      if (lanes.running.size >= capacity || lanes.closing) break;
+      lanes.queued.delete(next);
+      run(lanes, next, { reserved: false, dirty: false });
     }
-    if (queued.size < options.capacity) room.unsafeOpen();
-    if (step === "more" || lane.dirty) schedule(key, lane);
-    else if (step !== "idle" && isOpen() && sleeping < MAX_REMEMBERED) {
-      sleeping++;
-      const wait = Effect.sleep(Math.max(1, step - clock.unsafeCurrentTimeMillis()));
-      lane.timer = workers?.start(wait, (exit) => Exit.isSuccess(exit) && wake(key));
-    }
-    forgetIfIdle(key, lane);
+    if (lanes.queued.size < capacity) lanes.hasRoom.unsafeOpen();
+    if (step === "more" || dirty) schedule(key);
+    else if (step !== "idle") sleepUntil(lanes, key, step);
   };
 
   const nudge = (key: string): void => {
-    if (options.onNudge && isOpen()) workers?.start(options.onNudge(key), () => {});
+    const { onNudge } = options;
+    if (onNudge === undefined) return;
+    accepting()?.fork(Effect.catchAllCause(onNudge(key), (cause) => reportFailure(name, cause, accountId)));
   };
 
   const wake = (key: string): void => {
-    const lane = laneOf(key);
-    lane.dirty = true;
-    if (lane.busy) nudge(key);
-    else schedule(key, lane);
-    forgetIfIdle(key, lane);
-  };
-
-  const reset = (): void => {
-    workers = undefined;
-    queued.clear();
-    busy = 0;
-    sleeping = 0;
-    handedOver = 0;
-    for (const [key, lane] of lanes) {
-      lane.busy = false;
-      lane.timer = undefined;
-      forgetIfIdle(key, lane);
+    const slot = current?.running.get(key);
+    if (slot === undefined) schedule(key);
+    else {
+      slot.dirty = true;
+      nudge(key);
     }
-    room.unsafeOpen();
   };
 
-  const finishCriticalWork = Effect.fnUntraced(function* (graceMs: number): Effect.fn.Return<void> {
-    closing = true;
+  const finishCriticalWork = Effect.fnUntraced(function* (lanes: OpenLanes, graceMs: number): Effect.fn.Return<void> {
+    lanes.closing = true;
     const deadline = (yield* Clock.currentTimeMillis) + graceMs;
-    while (critical + handedOver > 0 && (yield* Clock.currentTimeMillis) < deadline) yield* Effect.sleep(10);
+    while (lanes.critical > 0 && (yield* Clock.currentTimeMillis) < deadline) yield* Effect.sleep(10);
   });
 
   return {
-    isOpen,
+    has,
     wake,
+    isOpen: () => accepting() !== undefined,
+    isDirty: (key) => current?.running.get(key)?.dirty === true,
+    criticalCount: () => current?.critical ?? 0,
     open: Effect.fnUntraced(function* (graceMs) {
-      yield* Effect.addFinalizer(() => Effect.sync(reset));
-      workers = yield* makeWorkers;
-      closing = false;
-      yield* Effect.addFinalizer(() => finishCriticalWork(graceMs));
+      const hasRoom = yield* Effect.makeLatch(true);
+      yield* Effect.addFinalizer(() => {
+        current = undefined;
+        return hasRoom.open;
+      });
+      const fork = yield* Effect.interruptible(FiberSet.makeRuntime());
+      const lanes: OpenLanes = {
+        // A fiber that began at once could finish at once too, and start the next lane on the same stack.
+        fork: (effect) => fork(effect, { immediate: false }),
+        clock: yield* Effect.clock,
+        running: new Map(),
+        queued: new Set(),
+        sleeping: new Map(),
+        failures: new Map(),
+        hasRoom,
+        critical: 0,
+        closing: false,
+      };
+      current = lanes;
+      yield* Effect.addFinalizer(() => finishCriticalWork(lanes, graceMs));
     }),
     enter: (key, mayClaim) => {
-      const idle = !lanes.has(key);
-      const lane = laneOf(key);
-      lane.holders++;
-      if (!idle || !isOpen() || busy >= options.capacity || !mayClaim()) return false;
-      occupy(lane);
-      critical++;
-      return true;
+      const lanes = accepting();
+      const reserved = lanes !== undefined && !has(key) && lanes.running.size < capacity && mayClaim();
+      writers.set(key, (writers.get(key) ?? 0) + 1);
+      if (reserved) {
+        lanes.running.set(key, { reserved, dirty: false });
+        lanes.critical++;
+      }
+      return reserved;
     },
     leave: (key, reserved, claimed) => {
-      const lane = laneOf(key);
-      lane.holders--;
-      if (reserved && claimed !== undefined && lane.busy) run(key, lane, claimed);
-      else if (reserved && lane.busy) vacate(key, lane, "more");
-      else wake(key);
-      if (reserved) critical--;
+      const others = (writers.get(key) ?? 1) - 1;
+      if (others === 0) writers.delete(key);
+      else writers.set(key, others);
+      const slot = current?.running.get(key);
+      // A reservation is lost if the lanes were closed while its work was being stored.
+      if (current === undefined || !reserved || !slot?.reserved) return wake(key);
+      slot.reserved = false;
+      if (claimed !== undefined) return run(current, key, slot, claimed);
+      current.critical--;
+      release(current, key, "more");
     },
     offer: (key) =>
       Effect.suspend(() => {
-        const lane = lanes.get(key);
-        if (lane === undefined) wake(key);
-        else if (lane.busy) nudge(key);
-        if (queued.size < options.capacity) return Effect.void;
-        room.unsafeClose();
-        return room.await;
+        if (!has(key)) wake(key);
+        else if (current?.running.has(key)) nudge(key);
+        if (current === undefined || current.queued.size < capacity) return Effect.void;
+        current.hasRoom.unsafeClose();
+        return current.hasRoom.await;
       }),
-    has: (key) => lanes.has(key),
-    isDirty: (key) => lanes.get(key)?.dirty === true,
-    criticalCount: () => critical,
     critical: (effect) =>
       Effect.uninterruptibleMask((restore) => {
-        critical++;
+        const lanes = current;
+        if (lanes === undefined) return restore(effect);
+        lanes.critical++;
         return Effect.flatMap(Effect.exit(restore(effect)), (exit) => {
-          critical--;
+          lanes.critical--;
           return exit;
         });
       }),

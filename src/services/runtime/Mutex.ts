@@ -7,7 +7,7 @@ interface Ticket {
   wake: ((turn: Effect.Effect<void>) => void) | undefined;
 }
 
-/** Effect's semaphore loses its permit to a fiber that is interrupted just as it takes it, and then blocks for ever. */
+/** Effect's semaphore does not keep that order: a newcomer can take the permit ahead of fibers that are waiting. */
 export const makeMutex = (): Mutex => {
   const line = new Set<Ticket>();
   const holder = (): Ticket | undefined => line.values().next().value;
@@ -25,4 +25,20 @@ export const makeMutex = (): Mutex => {
         return exit;
       });
     });
+};
+
+/** A mutex for each key, which exists only while it is in use. */
+export const makeKeyedMutex = (): (<A, E, R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) => {
+  const locks = new Map<string, { readonly mutex: Mutex; users: number }>();
+  return (key, work) =>
+    Effect.acquireUseRelease(
+      Effect.sync(() => {
+        const lock = locks.get(key) ?? { mutex: makeMutex(), users: 0 };
+        lock.users++;
+        locks.set(key, lock);
+        return lock;
+      }),
+      ({ mutex }) => mutex(work),
+      (lock) => Effect.sync(() => --lock.users === 0 && locks.delete(key)),
+    );
 };

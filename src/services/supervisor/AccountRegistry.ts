@@ -1,3 +1,4 @@
+// The accounts of a gateway. Each is built, started and stopped by itself, so a slow one delays no running account.
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
@@ -9,106 +10,137 @@ import { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { lean } from "../runtime/Lean.js";
-import { makeMutex } from "../runtime/Mutex.js";
+import { makeKeyedMutex, makeMutex } from "../runtime/Mutex.js";
+import { Supervisor, supervise } from "../runtime/Supervisor.js";
 import { type AccountActor, type ActorOptions, type ActorServices, makeAccountActor } from "./AccountActor.js";
 
 export interface AccountRegistry extends AccountsService {
   readonly get: (id: string) => Effect.Effect<AccountActor, NotFound>;
 }
 
-interface Entry {
+interface Registered {
   readonly actor: AccountActor;
   readonly scope: Scope.CloseableScope;
+  /** A fingerprint of the config that it was built from. */
   readonly version: string;
 }
 
+type BuildError = StoreError | ChannelSetupError;
+
+const BUILDS_AT_ONCE = 32;
+
 const versionOf = (spec: AccountSpec): string => fingerprint([spec.channel.id, spec.config, spec.settings]);
+const stop = ({ scope }: Registered): Effect.Effect<void> => Scope.close(scope, Exit.void);
 
 export const makeAccountRegistry = Effect.fnUntraced(function* (
   options: ActorOptions,
-): Effect.fn.Return<AccountRegistry, never, ActorServices | Scope.Scope> {
+): Effect.fn.Return<AccountRegistry, never, ActorServices | Supervisor | Scope.Scope> {
   const store = yield* AccountStore;
   const placement = yield* Placement;
-  // Accounts outlive whoever applies a runtimeConfig, so they take their context and loggers from here.
+  const supervisor = yield* Supervisor;
+  // Accounts outlive whoever applies a config, so they take their services and loggers from here.
   const runtime = yield* Effect.runtime<ActorServices>();
   const all = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel));
-  const oneAtATime = makeMutex();
-  const entries = new Map<string, Entry>();
-  let current: RuntimeConfig = { accounts: [], agents: new Map(), routes: [] };
+  const accounts = new Map<string, Registered>();
+  const lockAccount = makeKeyedMutex();
+  let config: RuntimeConfig = { accounts: [], agents: new Map(), routes: [] };
   let pausedIds: ReadonlySet<string> = new Set();
 
-  const close = (closing: Iterable<Pick<Entry, "scope">>): Effect.Effect<void> =>
-    Effect.forEach(closing, ({ scope }) => Scope.close(scope, Exit.void), {
-      concurrency: "unbounded",
-      discard: true,
-    });
-
-  const syncPaused = Effect.map(store.paused, (ids) => {
-    const before = pausedIds;
-    pausedIds = new Set(ids);
-    for (const id of [...before, ...pausedIds]) entries.get(id)?.actor.setPaused(pausedIds.has(id));
-  });
+  // One read at a time, so that an older answer cannot undo a newer pause.
+  const syncPaused = makeMutex()(
+    Effect.map(store.paused, (ids) => {
+      const before = pausedIds;
+      pausedIds = new Set(ids);
+      for (const id of [...before, ...pausedIds]) accounts.get(id)?.actor.setPaused(pausedIds.has(id));
+    }),
+  );
 
   const isCurrent = (spec: AccountSpec): boolean => {
-    const entry = entries.get(spec.id);
-    return entry?.version === versionOf(spec) && entry.actor.account.connection.status().state !== "parked";
+    const known = accounts.get(spec.id);
+    return known?.version === versionOf(spec) && known.actor.account.connection.status().state !== "parked";
   };
 
-  const apply = Effect.fnUntraced(function* (
-    runtimeConfig: RuntimeConfig,
-  ): Effect.fn.Return<void, StoreError | ChannelSetupError, ActorServices> {
-    yield* syncPaused;
-    const built = new Map<string, Entry>();
-    for (const spec of runtimeConfig.accounts.filter((candidate) => !isCurrent(candidate))) {
-      const scope = yield* Scope.fork(all, ExecutionStrategy.sequential);
-      const actor = yield* Scope.extend(
-        makeAccountActor(spec, () => current, options),
-        scope,
-      ).pipe(
-        Effect.catchTag(
-          "ChannelSetupError",
-          ({ message }) => new ChannelSetupError({ message: `Account ${spec.id}: ${message}` }),
-        ),
-        Effect.onError(() => close([{ scope }, ...built.values()])),
-      );
-      built.set(spec.id, { actor, scope, version: versionOf(spec) });
-    }
-    const wanted = new Set(runtimeConfig.accounts.map((spec) => spec.id));
-    const outdated = [...entries].filter(([id]) => built.has(id) || !wanted.has(id));
-    current = runtimeConfig;
-    for (const [id] of outdated) entries.delete(id);
-    for (const [id, entry] of built) entries.set(id, entry);
-    yield* close(outdated.map(([, entry]) => entry));
-    for (const [id, { actor, scope }] of built) {
-      actor.setPaused(pausedIds.has(id));
-      const { connection, identity } = actor.account;
-      const refresh = Effect.zipRight(identity.refresh, oneAtATime(syncPaused));
-      yield* Scope.extend(
-        placement.place(id, actor.run, { status: connection.status, wake: actor.wake, refresh }),
-        scope,
-      );
-    }
+  const build = Effect.fnUntraced(function* (
+    spec: AccountSpec,
+  ): Effect.fn.Return<Registered, BuildError, ActorServices> {
+    const scope = yield* Scope.fork(all, ExecutionStrategy.sequential);
+    const actor = yield* makeAccountActor(spec, () => config, options).pipe(
+      Scope.extend(scope),
+      Effect.catchTag(
+        "ChannelSetupError",
+        ({ message }) => new ChannelSetupError({ message: `Account ${spec.id}: ${message}` }),
+      ),
+      Effect.onError(() => Scope.close(scope, Exit.void)),
+    );
+    return { actor, scope, version: versionOf(spec) };
   });
+
+  /** Builds all of them or none. The error is that of the first in the config that fails. */
+  const buildAll = (specs: ReadonlyArray<AccountSpec>): Effect.Effect<Array<Registered>, BuildError, ActorServices> =>
+    Effect.flatMap(
+      Effect.forEach(specs, (spec) => Effect.exit(build(spec)), { concurrency: BUILDS_AT_ONCE }),
+      (results) => {
+        const built = results.filter(Exit.isSuccess).map(({ value }) => value);
+        const failed = results.find(Exit.isFailure);
+        return failed
+          ? Effect.zipRight(Effect.forEach(built, stop), Effect.failCause(failed.cause))
+          : Effect.succeed(built);
+      },
+    );
+
+  const start = ({ actor, scope }: Registered): Effect.Effect<void> => {
+    const { id, connection, identity } = actor.account;
+    const refresh = Effect.zipRight(identity.refresh, syncPaused);
+    actor.setPaused(pausedIds.has(id));
+    return Scope.extend(
+      placement.place(id, actor.run, { status: connection.status, wake: actor.wake, refresh }),
+      scope,
+    );
+  };
+
+  /** New work goes to `next` at once. The effect stops the account's previous actor, and then starts `next`. */
+  const replace = (id: string, next: Registered | undefined): Effect.Effect<void> => {
+    const previous = accounts.get(id);
+    if (next) accounts.set(id, next);
+    else accounts.delete(id);
+    const startNext = Effect.suspend(() => (next && accounts.get(id) === next ? start(next) : Effect.void));
+    return lockAccount(id, previous ? Effect.zipRight(stop(previous), startNext) : startNext);
+  };
+
+  const apply = Effect.fnUntraced(function* (next: RuntimeConfig): Effect.fn.Return<void, BuildError, ActorServices> {
+    yield* syncPaused;
+    const built = yield* buildAll(next.accounts.filter((spec) => !isCurrent(spec)));
+    const wanted = new Set(next.accounts.map(({ id }) => id));
+    config = next;
+    const changes = [
+      ...[...accounts.keys()].filter((id) => !wanted.has(id)).map((id) => replace(id, undefined)),
+      ...built.map((account) => replace(account.actor.account.id, account)),
+    ];
+    yield* Effect.all(changes, { concurrency: "unbounded", discard: true });
+  });
+
+  // A gateway that cannot work must not go on polling, or show its accounts as connected.
+  const parkOnFatal = Effect.catchAll(supervisor.awaitFatal, ({ message: reason }) =>
+    Effect.forEach(accounts.values(), ({ actor }) => actor.account.connection.end({ type: "parked", reason })),
+  );
+  yield* supervise("watch for fatal failures", parkOnFatal);
 
   const get: AccountRegistry["get"] = (id) =>
     Effect.suspend(() => {
-      const entry = entries.get(id);
-      return entry ? Effect.succeed(entry.actor) : noSuchAccount(id, entries.keys());
+      const known = accounts.get(id);
+      return known ? Effect.succeed(known.actor) : noSuchAccount(id, accounts.keys());
     });
 
   return {
     get,
-    syncPaused: oneAtATime(syncPaused),
-    apply: (runtimeConfig) => Effect.provide(oneAtATime(Effect.uninterruptible(lean(apply(runtimeConfig)))), runtime),
-    find: (id) => entries.get(id)?.actor,
+    syncPaused,
+    apply: (next) => Effect.provide(Effect.uninterruptible(apply(next)), runtime),
+    find: (id) => accounts.get(id)?.actor,
     statuses: () =>
-      Array.from(entries.values(), ({ actor }) => actor.account.connection.status()).map(
+      Array.from(accounts.values(), ({ actor }) => actor.account.connection.status()).map(
         (here) => placement.peers?.statusOf(here) ?? here,
       ),
     setPaused: (id, paused) =>
-      Effect.map(oneAtATime(Effect.all([get(id), store.setPaused(id, paused), syncPaused])), () =>
-        placement.peers?.changed(id),
-      ),
+      Effect.map(Effect.all([get(id), store.setPaused(id, paused), syncPaused]), () => placement.peers?.changed(id)),
   };
 });

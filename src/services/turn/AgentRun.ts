@@ -7,6 +7,7 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
+import * as Runtime from "effect/Runtime";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
 import {
@@ -62,7 +63,7 @@ export interface Dispatching extends TurnWriterServices {
 
 /** Once this has given an ending, nothing of the turn writes or reaches the platform, and the writer is the caller's. */
 export const dispatch = (parts: Dispatching, turn: Turn): Effect.Effect<Ending> =>
-  Effect.withFiberRuntime(({ currentSpan }) => {
+  Effect.suspend(() => {
     const { account, sendQueue, writer, ended } = parts;
     const { live: mode, turnTimeout } = account.settings;
     const { conversation, said: saidBefore = [] } = writer.record();
@@ -178,16 +179,21 @@ export const dispatch = (parts: Dispatching, turn: Turn): Effect.Effect<Ending> 
       end({ type: "failed", error: new AgentError({ message: `The turn took longer than ${turnTimeout / 1000} s` }) });
 
     // Nothing that is started here is waited for, since an agent may be past interrupting.
-    const begin = Effect.map(Effect.forkDaemon(Effect.interruptible(agent)), (fiber) => {
-      const undo: Array<() => void> = [
-        () => fiber.unsafePoll() ?? fiber.unsafeInterruptAsFork(FiberId.none),
-        account.deadlines.after(turnTimeout, tooLong),
-        account.deadlines.after(QUICK_ANSWER_MS, () =>
-          undo.push(account.workers.start(showSignsOfLife, () => {}, currentSpan)),
-        ),
-      ];
-      return undo;
-    });
+    const begin = Effect.zipWith(
+      Effect.forkDaemon(Effect.interruptible(agent)),
+      Effect.interruptible(Effect.runtime<never>()),
+      (fiber, runtime) => {
+        const undo: Array<() => void> = [
+          () => fiber.unsafePoll() ?? fiber.unsafeInterruptAsFork(FiberId.none),
+          account.deadlines.after(turnTimeout, tooLong),
+          account.deadlines.after(QUICK_ANSWER_MS, () => {
+            const shown = Runtime.runFork(runtime, showSignsOfLife);
+            undo.push(() => shown.unsafeInterruptAsFork(FiberId.none));
+          }),
+        ];
+        return undo;
+      },
+    );
 
     return Effect.acquireUseRelease(
       begin,

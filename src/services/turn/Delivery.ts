@@ -62,15 +62,20 @@ const deliverDurably = Effect.fnUntraced(function* (
   if (lacking) return { status: "unsupported", reason: `the channel has no ${lacking}` };
 
   const { durability } = durable;
-  const sent = outbox.send({
-    ...payload,
-    account: turn.account,
-    to: reply.to,
-    relation: { kind: "reply", inboundMessageId: turn.messageId, replyToId, context: reply.context },
-    // A turn that is run again finds its first intent, so one reply never has two owners.
-    idempotencyKey: durability === "disabled" ? undefined : `turn:${turn.id}:${info.index}`,
-    durability,
-  });
+  const sent = outbox
+    .accept(
+      {
+        ...payload,
+        account: turn.account,
+        to: reply.to,
+        relation: { kind: "reply", inboundMessageId: turn.messageId, replyToId, context: reply.context },
+        // A turn that is run again finds its first intent, so one reply never has two owners.
+        idempotencyKey: durability === "disabled" ? undefined : `turn:${turn.id}:${info.index}`,
+        durability,
+      },
+      { wait: true, internalKey: true },
+    )
+    .pipe(Effect.catchTag("Conflict", Effect.die));
   return yield* Effect.match(sent, {
     onFailure: (error): DurableDelivery =>
       error._tag === "KeyReused" ? { status: "handled_no_send" } : { status: "failed", reason: error.message },

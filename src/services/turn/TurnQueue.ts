@@ -141,17 +141,16 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const first = (key: string, claimed: Work): Effect.Effect<LaneStep, Conflict> =>
     Effect.map(run(key, claimed, []), (finished) => (finished ? "idle" : "more"));
 
-  const lanes: Lanes<InboxRecord> = makeLanes(
-    {
-      capacity: settings.maxConcurrentTurns,
-      elsewhere: (key) => placement.signal(account.id, "turn", key),
-      onNudge: stopIfOverruled,
-      drain: (key, claimed) =>
-        Effect.catchTag(claimed && isMessage(claimed) ? first(key, claimed) : next(key), "Conflict", () =>
-          Effect.succeed("more" as const),
-        ),
-    },
-    account.clock,
-  );
+  const lanes: Lanes<InboxRecord> = makeLanes({
+    name: "turn lane",
+    accountId: account.id,
+    capacity: settings.maxConcurrentTurns,
+    elsewhere: (key) => placement.signal(account.id, "turn", key),
+    onNudge: stopIfOverruled,
+    drain: (key, claimed) =>
+      Effect.catchTag(claimed && isMessage(claimed) ? first(key, claimed) : next(key), "Conflict", () =>
+        Effect.succeed("more" as const),
+      ),
+  });
   return lanes;
 });

@@ -1,0 +1,67 @@
+import { join } from "node:path";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Scope from "effect/Scope";
+import { AccountHost } from "../ports/AccountHost.js";
+import { Adapter } from "../ports/Adapter.js";
+import type { ChannelSetupError } from "../ports/Channel.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
+import type { Transports } from "../ports/transport/Transports.js";
+import { makeDeadlines } from "../runtime/Deadlines.js";
+import { Events } from "../runtime/Events.js";
+import { isolate } from "../runtime/Isolate.js";
+import { makeRateLimiter } from "../runtime/RateLimiter.js";
+import { makeTracing } from "../runtime/Tracing.js";
+import { type Account, makeIds } from "./Account.js";
+import { makeHost } from "./AccountHost.js";
+import { makeAdapterCalls } from "./AdapterCalls.js";
+import { type ConnectionState, makeConnectionState } from "./ConnectionState.js";
+import { loadIdentity } from "./Identity.js";
+import { type AccountSpec, makeScrubber, type RuntimeConfig } from "./RuntimeConfig.js";
+
+/** Builds the channel's adapter and what surrounds it. Nothing is started, and the platform is not contacted. */
+export const buildAccount = Effect.fnUntraced(function* (
+  spec: AccountSpec,
+  runtimeConfig: () => RuntimeConfig,
+  dataDirectory: string | undefined,
+): Effect.fn.Return<Account, StoreError | ChannelSetupError, Values | Events | Transports | Scope.Scope> {
+  const scope = yield* Effect.scope;
+  const clock = yield* Effect.clock;
+  const now = (): number => clock.unsafeCurrentTimeMillis();
+  const identity = yield* loadIdentity(spec);
+  // The adapter needs its host, and the connection needs the adapter.
+  let connection: ConnectionState | undefined;
+  const host = makeHost({
+    accountId: spec.id,
+    identity,
+    values: yield* Values,
+    directory: dataDirectory && join(dataDirectory, "accounts", encodeURIComponent(spec.id)),
+    now,
+    connection: () => connection,
+  });
+  const built = yield* isolate(() =>
+    Effect.provideService(Scope.extend(Layer.build(spec.channel.layer(spec.config)), scope), AccountHost, host),
+  );
+  const adapter = Context.get(built, Adapter);
+  const deadlines = yield* makeDeadlines;
+  const calls = yield* Effect.annotateLogs(makeAdapterCalls(makeScrubber(spec.config), deadlines), "account", spec.id);
+  connection = makeConnectionState(spec, adapter, identity, calls, yield* Events, now);
+  const budgets = spec.settings.pacing === "platform" ? adapter.budgets : undefined;
+  return {
+    ...calls,
+    id: spec.id,
+    channel: spec.channel.id,
+    settings: spec.settings,
+    adapter,
+    identity,
+    runtimeConfig,
+    deadlines,
+    now,
+    connection,
+    rateLimiter: makeRateLimiter(budgets ?? (() => []), clock),
+    tracing: yield* makeTracing,
+    nextId: yield* makeIds(now),
+  };
+});
