@@ -32,6 +32,7 @@ export { fileBlobs } from "./layers/storage/FileBlobs.js";
 export { Journal } from "./layers/storage/Journal.js";
 export { MemoryBlobs } from "./layers/storage/MemoryBlobs.js";
 export { MemoryStorage, StoreLocked, sqliteStorage } from "./layers/storage/Sqlite.js";
+export { updateGauges } from "./layers/telemetry/Gauges.js";
 export { TransportsLive } from "./layers/transport/index.js";
 export { Accounts } from "./services/account/Accounts.js";
 export { OriginCodec, type OriginCodecService } from "./services/account/OriginCodec.js";

@@ -8,8 +8,8 @@ import { ConfigService } from "../layers/config/ConfigService.js";
 import { loadConfig } from "../layers/config/File.js";
 import { openGateway } from "../layers/Gateway.js";
 import { httpServer, Listening } from "../layers/http/Server.js";
+import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemetry/FromEnvironment.js";
 import { logging } from "../layers/telemetry/Logging.js";
-import { TracesFromEnvironment } from "../layers/telemetry/Traces.js";
 import { Accounts } from "../services/account/Accounts.js";
 import { type CliError, type CommonOptions, command, print, type Run } from "./Common.js";
 
@@ -35,6 +35,7 @@ const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliEr
     Effect.provide(
       Effect.scoped(Effect.all([reloadOnHangUp, announce(json), Effect.never])),
       httpServer(config, config.http ?? DEFAULT_HTTP).pipe(
+        Layer.provideMerge(MetricsFromEnvironment),
         Layer.provideMerge(openGateway(config)),
         Layer.provideMerge(TracesFromEnvironment),
         Layer.provideMerge(logging(config.log.level)),

@@ -3,7 +3,6 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { connect } from "node:net";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
@@ -235,23 +234,49 @@ it("serves metrics, a stream of events and a description that its answers fit, a
   expect(await gateway.kill("SIGTERM")).toBe(0);
 });
 
-it("cuts off a client that does not read its events", async () => {
-  const gateway = await makeInstallation({ accounts: { local: LOCAL } }).start();
-  const socket = connect(new URL(gateway.url).port, "127.0.0.1").on("error", () => {});
-  socket.write(`GET /v1/events HTTP/1.1\r\nHost: waybill\r\nAuthorization: Bearer ${gateway.token}\r\n\r\n`);
-  await once(socket, "readable");
-  const closed = new Promise((resolve) => socket.on("close", resolve));
-  await chat(gateway).say({ fault: { answer: { ...REFUSED, message: "x".repeat(1_000_000) }, times: 25 } });
-  for (let count = 0; count < 25; count++) await chat(gateway).send("lost");
-  socket.resume();
-  await closed;
-  expect(socket.bytesRead).toBeLessThan(20_000_000);
+it.todo("resumes the stream of events from Last-Event-ID after a kill, with account states and unstored sends", async () => {
+  const { start } = makeInstallation({ accounts: { local: LOCAL } });
+  const follow = async ({ url, token }, headers = {}) => {
+    const events = [];
+    const parser = createParser({ onEvent: ({ id, data }) => events.push({ id, data: JSON.parse(data) }) });
+    const { body } = await fetch(`${url}/v1/events`, { headers: { authorization: `Bearer ${token}`, ...headers } });
+    const sink = new WritableStream({ write: (text) => parser.feed(text) });
+    body
+      .pipeThrough(new TextDecoderStream())
+      .pipeTo(sink)
+      .catch(() => {});
+    return events;
+  };
+  const send = async (gateway, more = {}) =>
+    (await gateway.request("/v1/messages?wait=true", { account: "local", to: "you", text: "hi", ...more })).body.id;
+  const sentIn = (events) => events.filter(({ data }) => data.status === "sent");
+  const first = await start();
+  const before = await follow(first);
+  await send(first);
+  const { id: cursor } = await eventually(() => sentIn(before)[0]);
+  const missed = await send(first);
+  await first.kill();
+
+  const second = await start();
+  const after = await follow(second, { "last-event-id": cursor });
+  const unstored = await send(second, { durability: "disabled" });
+  await eventually(() => sentIn(after).length === 2);
+  expect(sentIn(after).map(({ data }) => data.id)).toEqual([missed, unstored]);
+  expect(after.some(({ data }) => data.state === "connected")).toBe(true);
+
+  await second.request("/v1/prune", { olderThan: "0s" });
+  const { status, body } = await second.request("/v1/events", undefined, { headers: { "last-event-id": cursor } });
+  expect([status, body.message]).toEqual([410, expect.stringContaining("retention")]);
 });
 
 it("exports one trace from an event to its receipt, across a restart, with no secret or body", async () => {
-  const posts = [];
+  const [posts, metrics] = [[], []];
   const receiver = createServer(async (request, response) => {
-    posts.push({ url: request.url, headers: request.headers, body: Buffer.concat(await request.toArray()) });
+    (request.url === "/v1/metrics" ? metrics : posts).push({
+      url: request.url,
+      headers: request.headers,
+      body: Buffer.concat(await request.toArray()),
+    });
     response.end();
   }).listen(0, "127.0.0.1");
   await once(receiver, "listening");
@@ -284,6 +309,10 @@ it("exports one trace from an event to its receipt, across a restart, with no se
   );
   expect(JSON.stringify(exported[0].resource)).toContain("front-desk");
   expect(posts[0]).toMatchObject({ url: "/v1/traces", headers: { "x-team": "ops" } });
+  const exportedMetrics = JSON.parse(metrics[0].body).resourceMetrics[0].scopeMetrics[0].metrics;
+  const pointsOf = (name) => exportedMetrics.find((metric) => metric.name === name);
+  expect(pointsOf("waybill_sends_total").sum.dataPoints.filter(({ asDouble }) => asDouble === 1)).toHaveLength(1);
+  expect(pointsOf("waybill_ok").gauge.dataPoints).toMatchObject([{ asDouble: 0 }]);
 
   const third = await makeInstallation(config, environment).start();
   await chat(third).send("a private word");

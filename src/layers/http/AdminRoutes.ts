@@ -21,11 +21,11 @@ export const serveOperating = (
   response: ServerResponse,
   path: string,
   query: URLSearchParams,
-  tally: Tally,
+  _tally: Tally,
 ): Effect.Effect<Answer, ApiError, ApiServices> => {
   switch (`${request.method} ${path}`) {
     case "GET /metrics":
-      return Effect.map(metricsText(tally), (body) => ({ status: 200, body, headers: PROMETHEUS }));
+      return Effect.map(metricsText(), (body) => ({ status: 200, body, headers: PROMETHEUS }));
     case "GET /v1/events":
       return streamEvents(query, response);
     case "GET /v1/openapi.json":

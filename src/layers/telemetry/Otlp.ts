@@ -1,69 +1,50 @@
-// Exports spans through OpenTelemetry's own SDK, which reads the standard OTEL_* settings for itself.
-import * as OtelTracer from "@effect/opentelemetry/Tracer";
-import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace-otlp-http";
-import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-trace-otlp-proto";
-import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
-import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
+// What the exporters of spans and metrics share. OpenTelemetry's SDK reads the other OTEL_* settings by itself.
+import {
+  defaultResource,
+  detectResources,
+  envDetector,
+  type Resource,
+  resourceFromAttributes,
+} from "@opentelemetry/resources";
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
+import type * as Scope from "effect/Scope";
 import { ConfigError } from "../config/decode.js";
 import { packageVersion } from "../http/Pages.js";
-
-const EXPORTERS = new Map([
-  ["http/protobuf", ProtobufExporter],
-  ["http/json", JsonExporter],
-]);
+import type { Signal } from "./FromEnvironment.js";
 
 /** A collector that is down must not hold up a shutdown. */
 const FLUSH_WITHIN = "3 seconds";
 
-/** An error's words may quote a message, and a span's events are errors and log lines. Only the error's type leaves. */
-const discreet = (exporter: SpanExporter, warn: (problem: string) => void): SpanExporter => {
-  let failing = false;
-  return {
-    shutdown: () => exporter.shutdown(),
-    export: (spans, done) => {
-      for (const { status, events } of spans) {
-        status.message = events.find(({ name }) => name === "exception")?.attributes?.["exception.type"]?.toString();
-        events.length = 0;
-      }
-      exporter.export(spans, (result) => {
-        if (result.error && !failing) warn(result.error.message);
-        failing = result.error !== undefined;
-        done(result);
-      });
-    },
-  };
+export const chooseProtocol = <A>(signal: Signal, protobuf: A, json: A): Effect.Effect<A, ConfigError> => {
+  const { env } = process;
+  const protocol = env[`OTEL_EXPORTER_OTLP_${signal}_PROTOCOL`] || env.OTEL_EXPORTER_OTLP_PROTOCOL || "http/protobuf";
+  if (protocol === "http/protobuf") return Effect.succeed(protobuf);
+  if (protocol === "http/json") return Effect.succeed(json);
+  return new ConfigError({ message: "OTEL_EXPORTER_OTLP_PROTOCOL: expected http/protobuf or http/json" });
 };
 
-export const OtlpTracing: Layer.Layer<never, ConfigError> = Layer.unwrapScoped(
-  Effect.gen(function* () {
-    const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL, OTEL_EXPORTER_OTLP_PROTOCOL } = process.env;
-    const Exporter = EXPORTERS.get(
-      OTEL_EXPORTER_OTLP_TRACES_PROTOCOL || OTEL_EXPORTER_OTLP_PROTOCOL || "http/protobuf",
-    );
-    if (Exporter === undefined)
-      return yield* new ConfigError({ message: "OTEL_EXPORTER_OTLP_PROTOCOL: expected http/protobuf or http/json" });
-    const fork = Runtime.runFork(yield* Effect.runtime<never>());
-    const exporter = discreet(new Exporter(), (problem) =>
-      fork(Effect.logWarning(`Spans are not being exported: ${problem}`)),
-    );
-    const provider = new BasicTracerProvider({
-      resource: defaultResource()
-        .merge(resourceFromAttributes({ "service.name": "waybill", "service.version": packageVersion() }))
-        .merge(detectResources({ detectors: [envDetector] })),
-      spanProcessors: [new BatchSpanProcessor(exporter)],
-    });
-    yield* Effect.addFinalizer(() =>
-      Effect.tryPromise(() => provider.shutdown()).pipe(
-        Effect.interruptible,
-        Effect.timeout(FLUSH_WITHIN),
-        Effect.ignore,
-      ),
-    );
-    return Layer.setTracer(
-      yield* Effect.provideService(OtelTracer.make, OtelTracer.OtelTracer, provider.getTracer("waybill")),
-    );
-  }),
-);
+export const serviceResource = (): Resource =>
+  defaultResource()
+    .merge(resourceFromAttributes({ "service.name": "waybill", "service.version": packageVersion() }))
+    .merge(detectResources({ detectors: [envDetector] }));
+
+/** Gives a function to call with each export's error, if any. It warns once for each outage. */
+export const warnOfOutages = (what: string): Effect.Effect<(error: Error | undefined) => void> =>
+  Effect.map(Effect.runtime<never>(), (runtime) => {
+    let failing = false;
+    return (error) => {
+      if (error && !failing)
+        Runtime.runFork(runtime, Effect.logWarning(`${what} are not being exported: ${error.message}`));
+      failing = error !== undefined;
+    };
+  });
+
+export const flushOnClose = (provider: { shutdown(): Promise<void> }): Effect.Effect<void, never, Scope.Scope> =>
+  Effect.addFinalizer(() =>
+    Effect.tryPromise(() => provider.shutdown()).pipe(
+      Effect.interruptible,
+      Effect.timeout(FLUSH_WITHIN),
+      Effect.ignore,
+    ),
+  );

@@ -1,93 +1,64 @@
-// Counters are this process's own. Gauges are read from the store, and are the same on every node.
+// GET /metrics, in Prometheus's text format.
+import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
-import { AccountState } from "../../domain/AccountStatus.js";
-import { type AccountHealth, getStatus } from "../http/api/admin/Status.js";
+import * as Metric from "effect/Metric";
+import type * as MetricPair from "effect/MetricPair";
+import * as MetricState from "effect/MetricState";
+import * as Option from "effect/Option";
+import { ACCOUNT_METRIC_NAMES, type Labels } from "../../services/runtime/Metrics.js";
 import { type ApiError, type ApiServices, asApiError } from "../http/api/Operation.js";
-import { Journal } from "../storage/Journal.js";
-import { type AccountTally, DELAY_BOUNDS_MS, emptyTally, type Tally } from "./Tally.js";
+import { readGauges } from "./Gauges.js";
 
-type Labels = Readonly<Record<string, string>>;
-type Sample = readonly [value: number | undefined, labels?: Labels, suffix?: string];
+type Pair = MetricPair.MetricPair.Untyped;
 
-const family = (name: string, type: string, help: string, samples: ReadonlyArray<Sample>): ReadonlyArray<string> => [
-  `# HELP ${name} ${help}`,
-  `# TYPE ${name} ${type}`,
-  ...samples.flatMap(([value, labels = {}, suffix = ""]) => {
-    const pairs = Object.entries(labels).map(([label, text]) => `${label}=${JSON.stringify(text)}`);
-    return value === undefined ? [] : `${name}${suffix}${pairs.length === 0 ? "" : `{${pairs}}`} ${value}`;
-  }),
-];
+const header = (name: string, type: string, help: string): string => `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
 
-const seconds = (ms: number | undefined): number | undefined => (ms === undefined ? undefined : ms / 1000);
-
-const byStatus = (counts: Readonly<Record<string, unknown>>): ReadonlyArray<Sample> =>
-  Object.entries(counts).flatMap(([status, count]) =>
-    typeof count === "number" ? [[count, { status }] as const] : [],
-  );
-
-const histogram = ({ delays, delaySumMs }: AccountTally): ReadonlyArray<Sample> => {
-  let total = 0;
-  const buckets = DELAY_BOUNDS_MS.map((bound, index): Sample => {
-    total += delays[index] ?? 0;
-    return [total, { le: Number.isFinite(bound) ? String(bound / 1000) : "+Inf" }, "_bucket"];
-  });
-  return [...buckets, [seconds(delaySumMs), {}, "_sum"], [total, {}, "_count"]];
+const line = (name: string, labels: Labels, value: number | bigint): string => {
+  const pairs = Object.entries(labels).map(([label, text]) => `${label}=${JSON.stringify(text)}`);
+  return `${name}${pairs.length === 0 ? "" : `{${pairs}}`} ${value}\n`;
 };
 
-export const metricsText = Effect.fnUntraced(function* (tally: Tally): Effect.fn.Return<string, ApiError, ApiServices> {
-  const { ok, now, accounts } = yield* Effect.mapError(getStatus.run({}), asApiError);
-  const { writes, commits } = (yield* Journal).counts();
-  const { user, system } = process.cpuUsage();
-  const each = (samples: (health: AccountHealth, counts: AccountTally) => ReadonlyArray<Sample>): Array<Sample> =>
-    accounts.flatMap((health) =>
-      samples(health, tally.get(health.id) ?? emptyTally()).map(
-        ([value, labels, suffix]): Sample => [value, { account: health.id, ...labels }, suffix],
-      ),
-    );
-  const age = ({ oldest }: AccountHealth["sends" | "events"]): number => (now - (oldest?.createdAt ?? now)) / 1000;
-  const families: ReadonlyArray<Parameters<typeof family>> = [
-    ["waybill_ok", "gauge", "1 when nothing needs an operator.", [[Number(ok)]]],
-    [
-      "waybill_account_state",
-      "gauge",
-      "1 for the state that an account is in.",
-      each((health) => AccountState.literals.map((state) => [Number(state === health.state), { state }])),
-    ],
-    [
-      "waybill_last_receive_timestamp_seconds",
-      "gauge",
-      "When an account last had an event.",
-      each(({ lastReceiveAt }) => [[seconds(lastReceiveAt)]]),
-    ],
-    ["waybill_send_backlog", "gauge", "Stored sends that are not done with.", each(({ sends }) => byStatus(sends))],
-    ["waybill_event_backlog", "gauge", "Stored events that are not done with.", each(({ events }) => byStatus(events))],
-    [
-      "waybill_oldest_waiting_seconds",
-      "gauge",
-      "The age of the first waiting item.",
-      each(({ sends, events }) => [
-        [age(sends), { kind: "send" }],
-        [age(events), { kind: "event" }],
-      ]),
-    ],
-    ["waybill_sends_total", "counter", "Sends that ended or were held.", each((_, { sends }) => byStatus(sends))],
-    ["waybill_events_total", "counter", "Inbound events that ended.", each((_, { events }) => byStatus(events))],
-    [
-      "waybill_possible_duplicates_total",
-      "counter",
-      "Sends that may have arrived twice.",
-      each((_, { possibleDuplicates }) => [[possibleDuplicates]]),
-    ],
-    [
-      "waybill_send_delay_seconds",
-      "histogram",
-      "From acceptance to the last receipt.",
-      each((_, counts) => histogram(counts)),
-    ],
-    ["waybill_store_writes_total", "counter", "Writes asked of the store.", [[writes]]],
-    ["waybill_store_commits_total", "counter", "Synced transactions that carried them.", [[commits]]],
-    ["process_cpu_seconds_total", "counter", "User and system CPU time.", [[(user + system) / 1e6]]],
-    ["process_resident_memory_bytes", "gauge", "Resident memory.", [[process.memoryUsage.rss()]]],
-  ];
-  return `${families.flatMap((described) => family(...described)).join("\n")}\n`;
+const labelsIn = ({ metricKey }: Pair): Labels =>
+  Object.fromEntries(metricKey.tags.map(({ key, value }) => [key, value]));
+
+const linesOf = (pair: Pair): string => {
+  const { metricKey, metricState: state } = pair;
+  const labels = labelsIn(pair);
+  if (MetricState.isCounterState(state)) return line(metricKey.name, labels, state.count);
+  if (!MetricState.isHistogramState(state)) return "";
+  const bucket = ([bound, count]: readonly [number, number]): string =>
+    line(`${metricKey.name}_bucket`, { ...labels, le: Number.isFinite(bound) ? String(bound) : "+Inf" }, count);
+  return (
+    state.buckets.map(bucket).join("") +
+    line(`${metricKey.name}_sum`, labels, state.sum) +
+    line(`${metricKey.name}_count`, labels, state.count)
+  );
+};
+
+const familyOf = (pairs: Arr.NonEmptyReadonlyArray<Pair>): string => {
+  const { metricKey, metricState } = pairs[0];
+  const type = MetricState.isHistogramState(metricState) ? "histogram" : "counter";
+  return (
+    header(
+      metricKey.name,
+      type,
+      Option.getOrElse(metricKey.description, () => ""),
+    ) + pairs.map(linesOf).join("")
+  );
+};
+
+export const metricsText = Effect.fnUntraced(function* (): Effect.fn.Return<string, ApiError, ApiServices> {
+  const { accounts, families } = yield* Effect.mapError(readGauges, asApiError);
+  const shown = new Set<string | undefined>(accounts);
+  // The registry belongs to the process, so it may also hold an embedding program's metrics, and removed accounts'.
+  const counted = (yield* Metric.snapshot).filter(
+    (pair) => ACCOUNT_METRIC_NAMES.includes(pair.metricKey.name) && shown.has(labelsIn(pair).account),
+  );
+  return [
+    ...families.map(
+      ({ name, type, description, samples }) =>
+        header(name, type, description) + samples.map(({ labels, value }) => line(name, labels, value)).join(""),
+    ),
+    ...Object.values(Arr.groupBy(counted, ({ metricKey }) => metricKey.name)).map(familyOf),
+  ].join("");
 });
