@@ -16,7 +16,7 @@ import type { Signal } from "./FromEnvironment.js";
 /** A collector that is down must not hold up a shutdown. */
 const FLUSH_WITHIN = "3 seconds";
 
-export const chooseProtocol = <A>(signal: Signal, protobuf: A, json: A): Effect.Effect<A, ConfigError> => {
+export const chooseProtocol = <P, J>(signal: Signal, protobuf: P, json: J): Effect.Effect<P | J, ConfigError> => {
   const { env } = process;
   const protocol = env[`OTEL_EXPORTER_OTLP_${signal}_PROTOCOL`] || env.OTEL_EXPORTER_OTLP_PROTOCOL || "http/protobuf";
   if (protocol === "http/protobuf") return Effect.succeed(protobuf);
