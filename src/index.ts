@@ -1,5 +1,7 @@
 // waybill: the gateway as a layer, the services that it provides, and the same for Promises.
 export type { AccountStatus } from "./domain/AccountStatus.js";
+export { Forbidden, InvalidRequest, InvalidState, NotRunning } from "./domain/admin/Errors.js";
+export type { AccountHealth, Backlog, Bulk, Page, Point, Status, Story } from "./domain/admin/Results.js";
 export { InboxRecord, isWork } from "./domain/inbox/InboxRecord.js";
 export {
   DurableSendIntent,
@@ -36,6 +38,7 @@ export { updateGauges } from "./layers/telemetry/Gauges.js";
 export { TransportsLive } from "./layers/transport/index.js";
 export { Accounts } from "./services/account/Accounts.js";
 export { OriginCodec, type OriginCodecService } from "./services/account/OriginCodec.js";
+export { Admin, type AdminError, type AdminOperations } from "./services/admin/Admin.js";
 export { BroadcastRequest, type BroadcastResult, broadcast } from "./services/automation/Broadcast.js";
 export { FollowUpRequest, type FollowUpResult, followUp } from "./services/automation/FollowUp.js";
 export { approvePairing, listPairings, type Pairing, revokePairing } from "./services/inbound/Pairings.js";
@@ -51,6 +54,7 @@ export { CursorExpired, EventLog, InvalidCursor, type LoggedEvent } from "./serv
 export { Inbox } from "./services/ports/store/Inbox.js";
 export { IntentStore } from "./services/ports/store/IntentStore.js";
 export type { LaneIndex } from "./services/ports/store/LaneIndex.js";
+export { Queries, type QueriesService } from "./services/ports/store/Queries.js";
 export { type ReceiptQuery, ReceiptStore } from "./services/ports/store/ReceiptStore.js";
 export { Sessions } from "./services/ports/store/Sessions.js";
 export type { Storage } from "./services/ports/store/Storage.js";

@@ -1,5 +1,4 @@
 // Runs operations for a command: on the gateway if one is running, and otherwise on its store, here.
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Predicate from "effect/Predicate";
@@ -9,7 +8,6 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { DeliveryError } from "../domain/message/Failure.js";
 import type { Config } from "../layers/config/Config.js";
-import { ConfigService } from "../layers/config/ConfigService.js";
 import { type GatewayError, openGateway } from "../layers/Gateway.js";
 import { type Address, announcedAddress, knownToken, RUN_HEADER } from "../layers/http/Access.js";
 import {
@@ -22,9 +20,9 @@ import {
   perform,
   Refusal,
 } from "../layers/http/api/Operation.js";
-import { runningAccounts } from "../layers/http/api/Running.js";
 import { HttpLive } from "../layers/transport/http.js";
 import { parseJson } from "../sdk/decode.js";
+import { Admin } from "../services/admin/Admin.js";
 import { Placement } from "../services/ports/Placement.js";
 import { Http, type HttpBody, type HttpService } from "../services/ports/transport/Http.js";
 import { checkOwner } from "./Owner.js";
@@ -108,6 +106,10 @@ const NoPlacement = Layer.succeed(Placement, { place: () => Effect.void, signal:
 const asContent = (item: unknown): unknown =>
   item instanceof File ? { name: item.name, mimeType: item.type, content: item } : item;
 
+const runningAccounts = Effect.flatMap(Admin, (admin) => admin.runningAccounts()).pipe(
+  Effect.catchIf((error) => error._tag !== "StoreError", Effect.die),
+);
+
 /** A wait on a gateway elsewhere ends with that gateway, as one over HTTP does. */
 const untilStopped: Effect.Effect<never, ApiError, ApiServices> = runningAccounts.pipe(
   Effect.repeat({ until: Predicate.isUndefined, schedule: Schedule.spaced(STILL_RUNNING_EVERY_MS) }),
@@ -122,10 +124,7 @@ const onStore = Effect.fnUntraced(function* (
   storeOnly: boolean,
 ): Effect.fn.Return<Client, GatewayError, Scope.Scope> {
   yield* checkOwner(config, storeOnly);
-  const opened = yield* Layer.build(
-    Layer.provide(openGateway(storeOnly ? { ...config, accounts: {} } : config, "command"), NoPlacement),
-  );
-  const services = Context.add(opened, ConfigService, { ...Context.get(opened, ConfigService), config: () => config });
+  const services = yield* Layer.build(Layer.provide(openGateway(config, storeOnly ? "store" : "command"), NoPlacement));
   const call: Call = (operation, input) => {
     const files = Predicate.hasProperty(input, "attachments") && Array.isArray(input.attachments);
     const given = files ? { ...input, attachments: (input.attachments as Array<unknown>).map(asContent) } : input;

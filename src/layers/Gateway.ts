@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
+import type { Admin } from "../services/admin/Admin.js";
 import type { ChannelSetupError } from "../services/ports/Channel.js";
 import type { EventLog } from "../services/ports/store/EventLog.js";
 import type { Storage } from "../services/ports/store/Storage.js";
@@ -9,6 +10,7 @@ import type { Transports } from "../services/ports/transport/Transports.js";
 import { logUncommittedEvents } from "../services/runtime/EventFeed.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
+import { AdminLive } from "./admin/AdminLayer.js";
 import { type CoreServices, coreLayer } from "./Core.js";
 import { addressOf, type Config, decodeConfig, type GatewayOptions } from "./config/Config.js";
 import { type ConfigService, configService } from "./config/ConfigService.js";
@@ -20,11 +22,11 @@ import { Jobs } from "./Jobs.js";
 import { type SqlServices, type StoreLocked, sqliteStorage } from "./storage/Sqlite.js";
 import { TransportsLive } from "./transport/index.js";
 
-export type GatewayServices = CoreServices | SqlServices | Transports | ConfigService;
+export type GatewayServices = CoreServices | Admin | SqlServices | Transports | ConfigService;
 export type GatewayError = ConfigError | StoreError | StoreLocked | ChannelSetupError | ListenError;
 
 /** A CLI `command` uses the store but runs no accounts, so on Postgres it takes no lock and joins no cluster. */
-type Opener = "gateway" | "command";
+type Opener = "gateway" | "command" | /** A command that builds no accounts, and so needs no credentials. */ "store";
 
 const storageFor = ({ database, cluster, data }: Config, opener: Opener): Layer.Layer<SqlServices, GatewayError> => {
   if (database === undefined) return sqliteStorage(data);
@@ -35,7 +37,7 @@ const storageFor = ({ database, cluster, data }: Config, opener: Opener): Layer.
         return clusterNode(database, cluster, data);
       }
       const { postgresStorage } = await import("./storage/postgres/Postgres.js");
-      return postgresStorage(database, { as: opener === "command" ? "guest" : "sole" }, data);
+      return postgresStorage(database, { as: opener === "gateway" ? "sole" : "guest" }, data);
     }),
   );
 };
@@ -44,7 +46,7 @@ const presenceFor = (
   { database, cluster }: Config,
   opener: Opener,
 ): Layer.Layer<never, StoreError, CoreServices | SqlServices> =>
-  database === undefined || opener === "command"
+  database === undefined || opener !== "gateway"
     ? Layer.empty
     : Layer.unwrapEffect(
         Effect.promise(async () =>
@@ -67,10 +69,10 @@ const eventsFor = (opener: Opener): Layer.Layer<Events, never, EventLog> =>
 /** The store and the accounts, with no server. The whole config is checked before the store is opened. */
 export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.Layer<GatewayServices, GatewayError> =>
   Layer.unwrapEffect(
-    Effect.mapBoth(resolveRuntimeConfig(config, config.folder), {
+    Effect.mapBoth(resolveRuntimeConfig(opener === "store" ? { ...config, accounts: {} } : config, config.folder), {
       onFailure: inFile(config.file),
       onSuccess: (runtimeConfig) =>
-        Layer.merge(Jobs, presenceFor(config, opener)).pipe(
+        Layer.mergeAll(Jobs, AdminLive, presenceFor(config, opener)).pipe(
           Layer.provideMerge(configService(config, opener === "gateway")),
           Layer.provideMerge(coreLayer(runtimeConfig, { directory: config.data })),
           Layer.provideMerge(eventsFor(opener)),
@@ -104,10 +106,10 @@ export const Gateway = {
   /** The accounts alone, on the storage and transports that are provided to it. */
   layerCore: (
     options: Pick<GatewayOptions, "accounts" | "agents" | "routes">,
-  ): Layer.Layer<CoreServices, GatewayError, Storage | Transports> =>
+  ): Layer.Layer<CoreServices | Admin, GatewayError, Storage | Transports> =>
     decodeOptions(options).pipe(
       Effect.flatMap((config) => resolveRuntimeConfig(config, config.folder)),
-      Effect.map((runtimeConfig) => coreLayer(runtimeConfig)),
+      Effect.map((runtimeConfig) => Layer.provideMerge(AdminLive, coreLayer(runtimeConfig))),
       Layer.unwrapEffect,
     ),
 } as const;

@@ -17,11 +17,13 @@ import type { AccountStatus } from "../domain/AccountStatus.js";
 import { type IntentView, viewOf } from "../domain/intent/IntentView.js";
 import type { SendRequest } from "../domain/intent/SendRequest.js";
 import { Accounts } from "../services/account/Accounts.js";
+import { Admin, type AdminOperations } from "../services/admin/Admin.js";
 import { type BroadcastRequest, type BroadcastResult, broadcast } from "../services/automation/Broadcast.js";
 import { type FollowUpRequest, type FollowUpResult, followUp } from "../services/automation/FollowUp.js";
 import { Outbox } from "../services/outbound/Outbox.js";
 import { StoreError } from "../services/ports/store/StoreError.js";
 import { type GatewayFailed, Supervisor } from "../services/runtime/Supervisor.js";
+import { callAdmin, mapAdminMethods } from "./admin/AdminLayer.js";
 import { type AgentFunction, agentFromFunction } from "./agents/promise.js";
 import { decodeConfig, type GatewayOptions } from "./config/Config.js";
 import type { AgentInput } from "./config/ResolveConfig.js";
@@ -33,6 +35,12 @@ export interface PromiseGatewayOptions extends Omit<GatewayOptions, "agents"> {
   readonly agents?: Readonly<Record<string, AgentInput | AgentFunction>>;
 }
 
+export type PromiseAdmin = {
+  readonly [Name in keyof AdminOperations]: (
+    ...input: Parameters<AdminOperations[Name]>
+  ) => Promise<Effect.Effect.Success<ReturnType<AdminOperations[Name]>>>;
+};
+
 /** A rejection is one of Waybill's tagged errors, whose `_tag` and `message` say what is wrong. */
 export interface PromiseGateway {
   /** Resolves once the message is stored. */
@@ -43,6 +51,8 @@ export interface PromiseGateway {
   readonly followUp: (request: FollowUpRequest) => Promise<FollowUpResult>;
   readonly intent: (id: string) => Promise<IntentView>;
   readonly accounts: () => ReadonlyArray<AccountStatus>;
+  /** Search, repair, health, trace and retention. */
+  readonly admin: PromiseAdmin;
   /** Where it listens, if `http` was given. */
   readonly url: string | undefined;
   /** Opens the local chat, at `<url>/chat#account=<name>&key=<chatKey>`, until the gateway closes. */
@@ -71,6 +81,7 @@ export const createGateway = async ({
     throw Cause.squash(cause);
   });
   const outbox = Context.get(runtime.context, Outbox);
+  const admin = Context.get(runtime.context, Admin);
   const listening = Option.getOrUndefined(Context.getOption(runtime.context, Listening));
   const scope = Effect.runSync(Scope.make());
   const supervisor = Context.get(runtime.context, Supervisor);
@@ -109,6 +120,7 @@ export const createGateway = async ({
     followUp: (request) => run(Effect.provide(followUp(request), runtime.context)),
     intent: (id) => run(outbox.get(id)).then(viewOf),
     accounts: Context.get(runtime.context, Accounts).statuses,
+    admin: mapAdminMethods((name) => (input) => run(callAdmin(admin, name, input))) as PromiseAdmin,
     url: listening?.url,
     chatKey: listening?.chatKey,
     failed,

@@ -8,11 +8,14 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
+import { withAdminServices } from "../layers/admin/AdminServices.js";
 import { type CoreServices, makeCore } from "../layers/Core.js";
 import { Database } from "../layers/storage/Database.js";
 import type { SqlServices } from "../layers/storage/Sqlite.js";
 import { makeSqlStorage } from "../layers/storage/SqlStorage.js";
 import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
+import { Admin } from "../services/admin/Admin.js";
+import { makeAdmin } from "../services/admin/Operations.js";
 import type { ChannelSetupError } from "../services/ports/Channel.js";
 import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
@@ -20,7 +23,7 @@ import type { Transports } from "../services/ports/transport/Transports.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
 import { type Wiring, wiredChannel, wiredDatabase, wiredTransports } from "./Faults.js";
 
-export type TestServices = CoreServices | SqlServices | Transports;
+export type TestServices = CoreServices | Admin | SqlServices | Transports;
 
 export interface Instance {
   readonly services: Context.Context<TestServices>;
@@ -98,7 +101,10 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
         { ...runtimeConfig, accounts },
         { graceMs: options.graceMs ?? 0, directory: options.directory },
       );
-      return Context.merge(given, yield* Effect.provide(core, given));
+      const services = Context.merge(given, yield* Effect.provide(core, given));
+      // Not `AdminLive`: the test clock would run on while that loads its code.
+      const withQueries = Context.merge(services, yield* withAdminServices(services));
+      return Context.add(withQueries, Admin, makeAdmin(withQueries));
     });
     running = { sever, close, severed: wiring.severed };
     const services = yield* Effect.onError(Scope.extend(build, scope), () => close);

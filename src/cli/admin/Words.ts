@@ -1,5 +1,5 @@
 // Records and times, for people.
-import type { EventView, IntentDetail } from "../../layers/http/api/admin/Views.js";
+import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 
 /** UTC, to the millisecond. */
 export const instant = (time: number): string => new Date(time).toISOString().replace("T", " ");

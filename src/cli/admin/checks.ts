@@ -5,9 +5,9 @@ import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
+import type { Check } from "../../domain/admin/Results.js";
 import { AgentConfig } from "../../layers/agents/AgentConfig.js";
 import { type Config, DEFAULT_HTTP } from "../../layers/config/Config.js";
-import type { Check } from "../../layers/http/api/admin/Doctor.js";
 import { Http, type HttpRequest } from "../../services/ports/transport/Http.js";
 
 const ANSWER_WITHIN_MS = 5000;

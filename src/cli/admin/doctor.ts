@@ -1,9 +1,10 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import type { Check } from "../../domain/admin/Results.js";
 import { inFile, loadConfig } from "../../layers/config/File.js";
 import { resolveRuntimeConfig } from "../../layers/config/ResolveConfig.js";
-import { type Check, doctor as examine } from "../../layers/http/api/admin/Doctor.js";
+import { doctor as examine } from "../../layers/http/api/admin/Doctor.js";
 import { HttpLive } from "../../layers/transport/http.js";
 import { connect } from "../Client.js";
 import { command, EXIT, type Run, report, Stop, table } from "../Common.js";

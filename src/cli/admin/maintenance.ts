@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { Reloaded } from "../../layers/config/ConfigService.js";
+import type { Reloaded } from "../../domain/admin/Results.js";
 import * as Upkeep from "../../layers/http/api/admin/Maintenance.js";
 import { backUp } from "../../layers/storage/queries/Backup.js";
 import { command, EXIT, type Run, report, Stop } from "../Common.js";

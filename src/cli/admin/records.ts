@@ -1,9 +1,10 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
+import { EVENT_FILTERS, INTENT_FILTERS } from "../../domain/admin/Requests.js";
+import type { Page } from "../../domain/admin/Results.js";
+import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 import { listInbox, retryInboxEvent, retryInboxEvents } from "../../layers/http/api/admin/Inbox.js";
 import * as Intents from "../../layers/http/api/admin/Intents.js";
-import type { EventView, IntentDetail } from "../../layers/http/api/admin/Views.js";
-import { EVENT_FILTERS, INTENT_FILTERS, type Page } from "../../layers/storage/queries/Search.js";
 import { command, invalid, type Run, report, table } from "../Common.js";
 import { changeRecords, filtered, listing, noteMore, openStore } from "./Ask.js";
 import { addressOf, bodyLines, cell, eventLine, instant, intentLine, resultOf, standingOf } from "./Words.js";

@@ -1,7 +1,8 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import { type AccountHealth, getStatus, type Status } from "../../layers/http/api/admin/Status.js";
-import { trace as getTrace, type Story } from "../../layers/http/api/admin/Trace.js";
+import type { AccountHealth, Status, Story } from "../../domain/admin/Results.js";
+import { getStatus } from "../../layers/http/api/admin/Status.js";
+import { trace as getTrace } from "../../layers/http/api/admin/Trace.js";
 import { command, EXIT, type Run, report, Stop, table } from "../Common.js";
 import { openStore } from "./Ask.js";
 import { ago, bodyLines, cell, eventLine, instant, intentLine, span } from "./Words.js";

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema";
 import { InboxStatus } from "../inbox/InboxRecord.js";
 import { IntentStatus } from "../intent/Intent.js";
-import { MessageButton, TextFormat } from "../message/Message.js";
+import { Content } from "../message/Content.js";
 import { Choice, Duration, Flag, Id, Int, Text } from "../settings/Setting.js";
 
 const { optional } = Schema;
@@ -60,9 +60,8 @@ export const DeleteMessage = Schema.Struct({
 });
 export const EditMessage = Schema.Struct({
   ...DeleteMessage.fields,
+  ...Content.omit("attachments", "poll", "silent").fields,
   text: Schema.String,
-  format: optional(TextFormat),
-  buttons: optional(Schema.Array(MessageButton)),
 });
 
 export const Trace = Schema.Struct({ id: Id, account: optional(Text), to: optional(Id), bodies: Bodies });

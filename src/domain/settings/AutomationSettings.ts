@@ -29,3 +29,10 @@ export const McpSettings = Schema.Struct({
   ),
 });
 export type McpSettings = typeof McpSettings.Type;
+
+export const AlertSettings = Schema.Struct({
+  ...Address,
+  /** The least time between two alerts of one kind about one account. */
+  every: withDefault(Duration, 15 * 60_000),
+});
+export type AlertSettings = typeof AlertSettings.Type;

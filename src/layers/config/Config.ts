@@ -4,18 +4,9 @@ import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
-import { McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
-import {
-  Choice,
-  Duration,
-  Id,
-  Int,
-  List,
-  Secret,
-  Text,
-  TimeLimit,
-  withDefault,
-} from "../../domain/settings/Setting.js";
+import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
+import { AlertSettings, McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import { Choice, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/settings/Setting.js";
 import { RouteRule } from "../../domain/settings/Settings.js";
 import { type ConfigError, configError, decodeSection } from "./decode.js";
 import type { AccountInput, AgentInput } from "./ResolveConfig.js";
@@ -49,17 +40,6 @@ export type ClusterConfig = typeof ClusterConfig.Type;
 
 export const addressOf = ({ host, port }: ClusterConfig): string => `${host}:${port}`;
 
-const AlertsConfig = Schema.Struct({
-  account: Text,
-  to: Id,
-  threadId: optional(Id),
-  /** The least time between two alerts of one kind about one account. */
-  every: withDefault(Duration, 15 * 60_000),
-});
-export type AlertsConfig = typeof AlertsConfig.Type;
-
-export const DEFAULT_RETENTION_MS: number = 14 * 24 * 60 * 60_000;
-
 const PostgresUrl = Secret.pipe(
   Schema.filter((url) => /^postgres(ql)?:\/\//i.test(Redacted.value(url)), {
     message: () => "expected an address that starts with postgres://. Leave it out for SQLite",
@@ -79,7 +59,7 @@ export const GatewayConfig = Schema.Struct({
     level: "info",
   }),
   retention: withDefault(TimeLimit, DEFAULT_RETENTION_MS),
-  alerts: optional(AlertsConfig),
+  alerts: optional(AlertSettings),
   agents: withDefault(Named, {}),
   /** Left out, there is one: the local chat. */
   accounts: withDefault(Named, { local: { channel: "qa", dm: "open" } }),

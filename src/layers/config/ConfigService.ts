@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import * as Schema from "effect/Schema";
+import type { Reloaded } from "../../domain/admin/Results.js";
 import { Accounts } from "../../services/account/Accounts.js";
 import { fingerprint } from "../../services/account/RuntimeConfig.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
@@ -13,17 +13,6 @@ import type { Config } from "./Config.js";
 import { ConfigError } from "./decode.js";
 import { inFile, loadConfig } from "./File.js";
 import { resolveRuntimeConfig } from "./ResolveConfig.js";
-
-const Names = Schema.Array(Schema.String);
-
-export const Reloaded = Schema.Struct({
-  started: Names,
-  restarted: Names,
-  stopped: Names,
-  /** Keys that were changed, and are read only at a start. */
-  needsRestart: Names,
-});
-export type Reloaded = typeof Reloaded.Type;
 
 export interface ConfigServiceShape {
   /** The config in force. */
@@ -37,7 +26,7 @@ export interface ConfigServiceShape {
 }
 
 /** A gateway's config. One that was put together from `Gateway.layerCore` has none. */
-export class ConfigService extends Context.Tag("waybill/Installation")<ConfigService, ConfigServiceShape>() {}
+export class ConfigService extends Context.Tag("waybill/ConfigService")<ConfigService, ConfigServiceShape>() {}
 
 const READ_AT_START: ReadonlyArray<string> = ["data", "database", "cluster", "http", "log"];
 

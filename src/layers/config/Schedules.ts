@@ -1,8 +1,10 @@
 // Loaded only by a gateway that has schedules.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import type * as Scope from "effect/Scope";
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
-import { keepSchedule, type Scheduled, type ScheduleServices } from "../../services/automation/Schedule.js";
+import { runSchedule, type Scheduled, type ScheduleServices } from "../../services/automation/Schedule.js";
+import { supervise } from "../../services/runtime/Supervisor.js";
 import { type ConfigError, configError } from "./decode.js";
 import { type KeyProblem, timingOf } from "./ScheduleTiming.js";
 
@@ -30,12 +32,10 @@ export const scheduleOf = (name: string, settings: ScheduleSettings): Either.Eit
   });
 };
 
-/** They were checked with the rest of the config. */
-export const keepSchedules = (
+/** Each runs on a fiber of its own. They were already checked with the rest of the config. */
+export const superviseSchedules = (
   schedules: Readonly<Record<string, ScheduleSettings>>,
-): Effect.Effect<unknown, never, ScheduleServices> =>
-  Effect.forEach(
-    Object.entries(schedules),
-    ([name, settings]) => Effect.flatMap(Effect.orDie(scheduleOf(name, settings)), keepSchedule),
-    { concurrency: "unbounded" },
+): Effect.Effect<unknown, never, ScheduleServices | Scope.Scope> =>
+  Effect.forEach(Object.entries(schedules), ([name, settings]) =>
+    supervise(`schedule ${name}`, Effect.flatMap(scheduleOf(name, settings), runSchedule)),
   );

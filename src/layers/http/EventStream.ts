@@ -5,10 +5,10 @@ import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { Choice, Text } from "../../domain/settings/Setting.js";
+import { Admin } from "../../services/admin/Admin.js";
 import type { EventLog, LogPage, LogReadError } from "../../services/ports/store/EventLog.js";
 import { type FollowOptions, openEventFeed } from "../../services/runtime/EventFeed.js";
 import type { Events } from "../../services/runtime/Events.js";
-import { requireKnownAccount } from "./api/admin/Shared.js";
 import { type ApiError, type ApiServices, asApiError } from "./api/Operation.js";
 import { invalid } from "./Body.js";
 
@@ -47,7 +47,7 @@ export const streamEvents = (
       decodeStrictly(EventFilter, Object.fromEntries(query)),
       (problems) => invalid(problemsInWords(problems)),
     );
-    if (account !== undefined) yield* Effect.mapError(requireKnownAccount(account), asApiError);
+    if (account !== undefined) yield* Effect.mapError((yield* Admin).checkAccount({ id: account }), asApiError);
     const body = yield* eventStream({
       after: response.req.headers["last-event-id"]?.toString() || after,
       accounts: account === undefined ? undefined : [account],

@@ -3,9 +3,9 @@
 import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
 import { AccountState } from "../../domain/AccountStatus.js";
+import type { AccountHealth } from "../../domain/admin/Results.js";
+import { Admin, type AdminError } from "../../services/admin/Admin.js";
 import { type Labels, labelsOf, registerAccountMetrics } from "../../services/runtime/Metrics.js";
-import { type AccountHealth, getStatus } from "../http/api/admin/Status.js";
-import type { ApiServices, OperationError } from "../http/api/Operation.js";
 import { Journal } from "../storage/Journal.js";
 
 export interface Sample {
@@ -38,8 +38,8 @@ const [gauge, counter] = [family("gauge"), family("counter")];
 const byStatus = (counts: Readonly<Record<string, unknown>>): ReadonlyArray<Sample> =>
   Object.entries(counts).flatMap(([status, value]) => (typeof value === "number" ? { value, labels: { status } } : []));
 
-export const readGauges: Effect.Effect<Readings, OperationError, ApiServices> = Effect.gen(function* () {
-  const { ok, now, accounts } = yield* getStatus.run({});
+export const readGauges: Effect.Effect<Readings, AdminError, Admin | Journal> = Effect.gen(function* () {
+  const { ok, now, accounts } = yield* (yield* Admin).getStatus();
   const { writes, commits } = (yield* Journal).counts();
   const { user, system } = process.cpuUsage();
   const perAccount = (samplesOf: (health: AccountHealth) => ReadonlyArray<Sample>): ReadonlyArray<Sample> =>
@@ -92,7 +92,7 @@ export const readGauges: Effect.Effect<Readings, OperationError, ApiServices> = 
 let gaugesSet: Array<Metric.Metric.Gauge<number>> = [];
 
 /** Brings the gauges in Effect's registry up to date. Run it before `Metric.snapshot`, or an exporter, reads them. */
-export const updateGauges: Effect.Effect<void, OperationError, ApiServices> = Effect.map(readGauges, ({ families }) => {
+export const updateGauges: Effect.Effect<void, AdminError, Admin | Journal> = Effect.map(readGauges, ({ families }) => {
   for (const metric of gaugesSet) metric.unsafeUpdate(0, []);
   gaugesSet = [];
   for (const { name, type, description, samples } of families) {

@@ -1,50 +1,43 @@
-// Tells an operator's conversation of held sends and parked accounts. Each alert commits with its own throttle.
+// Reports held sends and parked accounts to an operator's chat. Each alert commits together with its throttle.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { AlertsConfig } from "../../layers/config/Config.js";
-import { Database } from "../../layers/storage/Database.js";
+import type { AlertSettings } from "../../domain/settings/AutomationSettings.js";
 import { Accounts } from "../account/Accounts.js";
-import { Outbox, type SendError } from "../outbound/Outbox.js";
-import type { StoreError } from "../ports/store/StoreError.js";
-import { scopeOf, Values } from "../ports/store/Values.js";
+import { Outbox } from "../outbound/Outbox.js";
+import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
+import { type AdminEffect, type AdminReturn, requireQueries } from "./AdminContext.js";
 
-interface Trouble {
+interface Alert {
   readonly subject: string;
-  /** When it last got worse. It is told once for each such time. */
+  /** When the problem last got worse. One alert is sent for each such time. */
   readonly at: number;
   readonly text: string;
 }
 
-type Services = Accounts | Outbox | Values | Database;
-
-/** The start of an alert's idempotency key, by which one that is held raises no other. */
+/** Starts every alert's idempotency key, so that an alert which is itself held can be left out of the count. */
 const ALERT_KEY = "waybill-alert:";
-const TOLD = scopeOf("alert", "told");
-const THROTTLES = scopeOf("alert", "throttle");
+const LastReported = valueTable(["alert", "told"], Schema.Number);
+const Throttles = valueTable(["alert", "throttle"], Schema.Boolean);
 
-const heldSends: Effect.Effect<ReadonlyArray<Trouble>, StoreError, Database> = Database.pipe(
-  Effect.flatMap(({ execute }) =>
-    execute(
-      `SELECT account || '' AS account, COUNT(*) AS n, MAX(updated_at) AS latest FROM intents
-       WHERE held = 1 AND COALESCE(idempotency_key, '') NOT LIKE '${ALERT_KEY}%' GROUP BY 1`,
-    ),
-  ),
-  Effect.map((rows) =>
-    rows.map(({ account, n, latest }) => ({
+const heldSends: AdminEffect<ReadonlyArray<Alert>> = requireQueries.pipe(
+  Effect.flatMap((queries) => queries.heldSends(undefined, ALERT_KEY)),
+  Effect.map((held) =>
+    held.map(({ account, count, latest }) => ({
       subject: `held:${account}`,
-      at: Number(latest),
-      text: `Waybill: account ${account} has ${Number(n) === 1 ? "a held send" : `${n} held sends`}. See: waybill intents list --status held`,
+      at: latest,
+      text: `Waybill: account ${account} has ${count === 1 ? "a held send" : `${count} held sends`}. See: waybill intents list --status held`,
     })),
   ),
 );
 
-/** The account that carries the alerts cannot tell of its own parking. */
-const parkedAccounts = (carrier: string): Effect.Effect<ReadonlyArray<Trouble>, never, Accounts> =>
+/** The account that sends the alerts cannot report that it is parked itself. */
+const parkedAccounts = (sender: string): AdminEffect<ReadonlyArray<Alert>> =>
   Effect.map(Accounts, (accounts) =>
     accounts
       .statuses()
-      .filter(({ id, state }) => state === "parked" && id !== carrier)
+      .filter(({ id, state }) => state === "parked" && id !== sender)
       .map(({ id, since }) => ({
         subject: `parked:${id}`,
         at: since,
@@ -52,29 +45,25 @@ const parkedAccounts = (carrier: string): Effect.Effect<ReadonlyArray<Trouble>, 
       })),
   );
 
-const tell = (
-  { account, to, threadId, every }: AlertsConfig,
-  { subject, at, text }: Trouble,
-): Effect.Effect<void, SendError, Services> =>
-  Effect.gen(function* () {
-    const values = yield* Values;
-    const told = { scope: TOLD, key: subject };
-    const throttle = { scope: THROTTLES, key: subject };
-    if (at <= ((yield* values.get(told, Schema.Number)) ?? -1) || (yield* values.get(throttle, Schema.Boolean))) return;
-    const now = yield* Clock.currentTimeMillis;
-    const idempotencyKey = `${ALERT_KEY}${subject}:${at}`;
-    yield* (yield* Outbox).accept(
-      { account, to, threadId, text, format: "plain", relation: { kind: "system", reason: "error" }, idempotencyKey },
-      {
-        inSameCommit: [
-          { _tag: "ClaimValue", ...throttle, value: true, now, expiresAt: now + every },
-          { _tag: "PutValue", ...told, value: at },
-        ],
-      },
-    );
-  }).pipe(Effect.catchTag("Conflict", () => Effect.void));
+const sendAlert = Effect.fnUntraced(function* (
+  { account, to, threadId, every }: AlertSettings,
+  { subject, at, text }: Alert,
+): AdminReturn<void> {
+  const values = yield* Values;
+  if (at <= ((yield* LastReported.get(values, subject)) ?? -1) || (yield* Throttles.get(values, subject))) return;
+  const now = yield* Clock.currentTimeMillis;
+  const idempotencyKey = `${ALERT_KEY}${subject}:${at}`;
+  const accepted = (yield* Outbox).accept(
+    { account, to, threadId, text, format: "plain", relation: { kind: "system", reason: "error" }, idempotencyKey },
+    {
+      inSameCommit: [Throttles.claim(subject, true, now, now + every), LastReported.put(subject, at)],
+      internalKey: true,
+    },
+  );
+  yield* Effect.catchTag(accepted, "Conflict", () => Effect.void);
+});
 
-export const raiseAlerts = (config: AlertsConfig): Effect.Effect<void, SendError, Services> =>
-  Effect.flatMap(Effect.all([heldSends, parkedAccounts(config.account)]), (troubles) =>
-    Effect.forEach(troubles.flat(), (trouble) => tell(config, trouble)),
+export const raiseAlerts = (settings: AlertSettings): AdminEffect<void> =>
+  Effect.flatMap(Effect.all([heldSends, parkedAccounts(settings.account)]), (alerts) =>
+    Effect.forEach(alerts.flat(), (alert) => sendAlert(settings, alert), { discard: true }),
   );

@@ -1,10 +1,12 @@
-// What an operator can do to one intent or one inbound event. None of it needs the account to be running.
+// What an operator can do to intents and inbound events. None of it needs the account to be running.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { InvalidState } from "../../domain/admin/Errors.js";
+import type { Bulk, Page } from "../../domain/admin/Results.js";
 import { type InboxEvent, transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
-import { IllegalTransition, type IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IllegalTransition, IntentEvent } from "../../domain/intent/IntentMachine.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
 import { Accounts } from "../account/Accounts.js";
 import { lastLogin } from "../account/Identity.js";
@@ -12,92 +14,107 @@ import { hasHooks } from "../outbound/FailureHandling.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
-import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
-import type { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
+import { requireConfiguredAccount } from "./AccountLookup.js";
+import type { AdminError } from "./Admin.js";
+import type { AdminEffect, AdminReturn, AdminServices } from "./AdminContext.js";
 
 type Intent = DurableSendIntent;
-type Services = Accounts | Storage | Events;
-type Repaired<A> = Effect.Effect<A, IllegalTransition | StoreError, Services>;
 
-export type Remedy =
+export type RepairAction =
   { readonly type: "retry" | "resend" | "cancel" } | { readonly type: "sent"; readonly platformMessageId?: string };
 
 const BY = "an operator";
 const DEFAULT_LIFE_MS = AccountSettings.make().expiresIn;
-const RACES = 5;
+const MAX_CONFLICTS = 5;
 
-const refuse = (message: string): IllegalTransition => new IllegalTransition({ message });
-
-/** A lane may change the record between the read and the write. It is then read and judged again. */
-const againstLanes = <A extends { readonly id: string }>(
+/** The gateway may change the record between our read and our write. It is then read again, and the change repeated. */
+const retryOnConflict = <A extends { readonly id: string }>(
   found: A,
   read: (id: string) => Effect.Effect<A | undefined, StoreError>,
-  change: (record: A) => Effect.Effect<A, IllegalTransition | StoreError | Conflict, Services>,
-  races = RACES,
-): Repaired<A> =>
-  Effect.catchTag(change(found), "Conflict", () =>
-    Effect.flatMap(read(found.id), (fresh) =>
-      fresh && races > 0
-        ? againstLanes(fresh, read, change, races - 1)
-        : refuse(`${found.id} was changed by the gateway meanwhile`),
-    ),
-  );
+  change: (record: A) => Effect.Effect<A, AdminError | IllegalTransition | Conflict, AdminServices>,
+  triesLeft = MAX_CONFLICTS,
+): AdminEffect<A> =>
+  Effect.catchTags(change(found), {
+    IllegalTransition: ({ message }) => new InvalidState({ message }),
+    Conflict: () =>
+      Effect.flatMap(read(found.id), (fresh) =>
+        fresh && triesLeft > 0
+          ? retryOnConflict(fresh, read, change, triesLeft - 1)
+          : new InvalidState({ message: `${found.id} was changed by the gateway meanwhile` }),
+      ),
+  });
 
-const presentIdentity = ({
+const currentIdentity = Effect.fnUntraced(function* ({
   accountId,
   identity,
-}: Intent | InboxRecord): Effect.Effect<string, StoreError, Accounts | Values> =>
-  Effect.flatMap(Accounts, (accounts) => {
-    const binding = accounts.find(accountId)?.account.identity.binding();
-    return binding === undefined
-      ? Effect.map(lastLogin(accountId), (last) => last ?? identity)
-      : Effect.succeed(binding);
-  });
+}: Intent | InboxRecord): AdminReturn<string> {
+  return (yield* Accounts).find(accountId)?.account.identity.binding() ?? (yield* lastLogin(accountId)) ?? identity;
+});
 
-const eventFor = (intent: Intent, remedy: Remedy): Repaired<IntentEvent> =>
-  Effect.gen(function* () {
-    if (remedy.type === "cancel") return { type: "cancelled", reason: `cancelled by ${BY}` };
-    if (remedy.type !== "retry" && !intent.held)
-      return yield* refuse(`Intent ${intent.id} cannot be resolved: it is ${intent.status}, and not held`);
-    const account = (yield* Accounts).find(intent.accountId)?.account;
-    if (remedy.type === "sent") {
-      const receipt = { platformMessageId: remedy.platformMessageId };
-      return { type: "delivered", receipt, by: BY, hooks: account !== undefined && hasHooks(account) };
-    }
-    const expiresAt = (yield* Clock.currentTimeMillis) + (account?.settings.expiresIn ?? DEFAULT_LIFE_MS);
-    return { type: "retried", expiresAt, identity: yield* presentIdentity(intent) };
-  });
+const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairAction): AdminReturn<IntentEvent> {
+  if (action.type === "cancel") return { type: "cancelled", reason: `cancelled by ${BY}` };
+  if (action.type !== "retry" && !intent.held) {
+    const message = `Intent ${intent.id} cannot be resolved: it is ${intent.status}, and not held`;
+    return yield* new InvalidState({ message });
+  }
+  const account = (yield* Accounts).find(intent.accountId)?.account;
+  if (action.type === "sent") {
+    const receipt = { platformMessageId: action.platformMessageId };
+    return { type: "delivered", receipt, by: BY, hooks: account !== undefined && hasHooks(account) };
+  }
+  const expiresAt = (yield* Clock.currentTimeMillis) + (account?.settings.expiresIn ?? DEFAULT_LIFE_MS);
+  return { type: "retried", expiresAt, identity: yield* currentIdentity(intent) };
+});
 
-export const repairIntent = (found: Intent, remedy: Remedy): Repaired<Intent> =>
-  Effect.gen(function* () {
-    const intentWriter = yield* makeIntentWriter();
-    const mended = yield* againstLanes(found, (yield* IntentStore).get, (intent) =>
-      Effect.flatMap(eventFor(intent, remedy), (event) => intentWriter.apply(intent, [event])),
-    );
-    (yield* Accounts).find(mended.accountId)?.wake("send", mended.conversation);
-    return mended;
-  });
+export const repairIntent = Effect.fnUntraced(function* (found: Intent, action: RepairAction): AdminReturn<Intent> {
+  // A send that is queued for an account that no longer exists would only expire.
+  if (action.type === "retry" || action.type === "resend") yield* requireConfiguredAccount(found.accountId);
+  const intentWriter = yield* makeIntentWriter();
+  const repaired = yield* retryOnConflict(found, (yield* IntentStore).get, (intent) =>
+    Effect.flatMap(eventFor(intent, action), (event) => intentWriter.apply(intent, [event])),
+  );
+  (yield* Accounts).find(repaired.accountId)?.wake("send", repaired.conversation);
+  return repaired;
+});
 
-const repairEvent = (found: InboxRecord, event: InboxEvent): Repaired<InboxRecord> =>
-  Effect.gen(function* () {
-    const inbox = yield* Inbox;
-    const record = yield* againstLanes(found, inbox.get, (before) =>
-      Effect.gen(function* () {
-        const after = yield* transition(before, event, yield* Clock.currentTimeMillis);
-        return yield* Effect.as(inbox.update(before, after, []), after);
-      }),
-    );
-    (yield* Events).publish({ type: "inbox", record });
-    (yield* Accounts).find(record.accountId)?.wake("turn", record.conversation);
-    return record;
-  });
+const repairEvent = Effect.fnUntraced(function* (found: InboxRecord, event: InboxEvent): AdminReturn<InboxRecord> {
+  const inbox = yield* Inbox;
+  const record = yield* retryOnConflict(found, inbox.get, (before) =>
+    Clock.currentTimeMillis.pipe(
+      Effect.flatMap((now) => transition(before, event, now)),
+      Effect.tap((after) => inbox.update(before, after, [])),
+    ),
+  );
+  (yield* Events).publish({ type: "inbox", record });
+  (yield* Accounts).find(record.accountId)?.wake("turn", record.conversation);
+  return record;
+});
 
-/** The turn runs again under its id, with all its attempts, and does not repeat what it has said. */
-export const retryEvent = (found: InboxRecord): Repaired<InboxRecord> =>
-  Effect.flatMap(presentIdentity(found), (identity) => repairEvent(found, { type: "retried", identity }));
+/** The turn runs again under the same id, with all its attempts, and does not repeat what it has already sent. */
+export const retryEvent = Effect.fnUntraced(function* (found: InboxRecord): AdminReturn<InboxRecord> {
+  yield* requireConfiguredAccount(found.accountId);
+  return yield* repairEvent(found, { type: "retried", identity: yield* currentIdentity(found) });
+});
 
-/** Its content goes and its key stays, so that a redelivery still starts nothing. */
-export const clearEvent = (found: InboxRecord): Repaired<InboxRecord> =>
+export const clearEvent = (found: InboxRecord): AdminEffect<InboxRecord> =>
   repairEvent(found, { type: "cleared", reason: `cleared by ${BY}` });
+
+/** Oldest first, so that retried records keep their order. */
+export const BULK_PAGE = { order: "oldest", limit: 200 } as const;
+
+/** Changes the records concurrently, so that they share a commit. One that is refused does not stop the others. */
+export const repairAll = Effect.fnUntraced(function* <Item extends { readonly id: string }>(
+  { items, next }: Page<Item>,
+  repair: (item: Item) => AdminEffect<unknown>,
+): AdminReturn<Bulk> {
+  const refusalOf = (item: Item): AdminEffect<Bulk["refused"]> =>
+    Effect.catchIf(
+      Effect.as(repair(item), []),
+      ({ _tag }) => _tag !== "StoreError",
+      ({ message }) => Effect.succeed([{ id: item.id, message }]),
+    );
+  const refused = (yield* Effect.forEach(items, refusalOf, { concurrency: "unbounded" })).flat();
+  return { changed: items.length - refused.length, refused, next };
+});

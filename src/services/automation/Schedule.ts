@@ -130,5 +130,5 @@ const step = Effect.fnUntraced(function* (
   );
 });
 
-export const keepSchedule = (schedule: Scheduled): Effect.Effect<never, never, ScheduleServices> =>
+export const runSchedule = (schedule: Scheduled): Effect.Effect<never, never, ScheduleServices> =>
   Effect.forever(Effect.catchTag(untilStored(step(schedule)), "Conflict", () => Effect.sleep("1 second")));

@@ -1,21 +1,21 @@
 import { it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { AgentError } from "../../../src/index.js";
-import { OPERATING } from "../../../src/layers/http/api/admin/index.js";
-import { perform } from "../../../src/layers/http/api/Operation.js";
+import * as Requests from "../../../src/domain/admin/Requests.js";
+import { decodeStrictly, problemsInWords } from "../../../src/domain/Problems.js";
+import { Admin, AgentError, InvalidRequest } from "../../../src/index.js";
 import { makeQaRoom, makeTestGateway, qaChannel } from "../../../src/testing/index.js";
 
 export const REFUSED = { kind: "permission", certainty: "not_sent", message: "The bot was blocked" };
 
+/** Calls Admin with input as a person writes it, such as "7d". */
 export const ask = (name, input = {}) =>
-  Effect.map(
-    perform(
-      OPERATING.find((operation) => operation.name === name),
-      input,
-    ),
-    ({ body }) => body,
-  );
+  Effect.gen(function* () {
+    const schema = Requests[name[0].toUpperCase() + name.slice(1)];
+    const invalid = (problems) => new InvalidRequest({ message: problemsInWords(problems) });
+    const decoded = schema ? yield* Effect.mapError(decodeStrictly(schema, input), invalid) : input;
+    return yield* (yield* Admin)[name](decoded);
+  });
 
 /** Two accounts, `a` and `b`, on a platform with neither key nor lookup. The agent fails while `agent.broken`. */
 const makeWorld = (keys) =>

@@ -5,7 +5,7 @@ import * as Either from "effect/Either";
 import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
 import { decodeStrictly, problemsInWords } from "../../../domain/Problems.js";
-import type { SendError } from "../../../services/outbound/Outbox.js";
+import type { Admin, AdminError } from "../../../services/admin/Admin.js";
 import type { CoreServices } from "../../Core.js";
 import type { SqlServices } from "../../storage/Sqlite.js";
 
@@ -28,8 +28,8 @@ export const Refusal = Schema.Struct({
 
 export class ApiError extends Data.TaggedError("ApiError")<typeof Refusal.Type> {}
 
-export type ApiServices = CoreServices | SqlServices;
-export type OperationError = ApiError | SendError;
+export type ApiServices = CoreServices | Admin | SqlServices;
+export type OperationError = ApiError | AdminError;
 
 export interface Operation<Input = unknown, Encoded = unknown, Output = unknown> {
   readonly name: string;
@@ -58,14 +58,20 @@ export const operation = <Input, Encoded, Output>(
 
 export const hasBody = ({ method }: Pick<AnyOperation, "method">): boolean => method === "POST" || method === "PATCH";
 
-const codeOf = (error: SendError): ApiError["error"] => {
+const codeOf = (error: AdminError): ApiError["error"] => {
   switch (error._tag) {
     case "InvalidMessage":
       return error.tooLarge ? "too_large" : "invalid";
+    case "InvalidRequest":
+      return "invalid";
+    case "Forbidden":
+      return "unauthorized";
+    case "InvalidState":
     case "KeyReused":
       return "conflict";
     case "NotFound":
       return "not_found";
+    case "NotRunning":
     case "StoreError":
       return "unavailable";
   }

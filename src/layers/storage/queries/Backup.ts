@@ -6,15 +6,12 @@ import * as Reactivity from "@effect/experimental/Reactivity";
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
+import type { BackupMade } from "../../../domain/admin/Results.js";
 import type { Config } from "../../config/Config.js";
 import { sync, unlessMissing } from "../Files.js";
 import { STORE_FILE } from "../Sqlite.js";
 
 class BackupError extends Data.TaggedError("BackupError")<{ readonly message: string }> {}
-
-export const BackupMade = Schema.Struct({ path: Schema.String, files: Schema.Number, bytes: Schema.Number });
-export type BackupMade = typeof BackupMade.Type;
 
 /** What `data` holds beside the database that a restored gateway needs. */
 const KEPT = ["attachments", "accounts", "token"];

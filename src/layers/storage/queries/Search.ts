@@ -1,114 +1,91 @@
-// Finds intents and inbound events by what an operator knows of them.
-
+import type { SqlClient } from "@effect/sql/SqlClient";
+import type { Fragment } from "@effect/sql/Statement";
 import * as Effect from "effect/Effect";
+import type { EventStatusFilter, IntentStatusFilter } from "../../../domain/admin/Requests.js";
+import type { Page } from "../../../domain/admin/Results.js";
 import { indexKey } from "../../../domain/IndexKey.js";
-import { type InboxRecord, InboxStatus } from "../../../domain/inbox/InboxRecord.js";
-import { type DurableSendIntent, IntentStatus } from "../../../domain/intent/Intent.js";
+import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
+import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
+import type { PageRequest, RecordFilter, SearchQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
-import { Database } from "../Database.js";
 import { selectRecords } from "../SqlInbox.js";
 import { selectIntents } from "../SqlIntents.js";
-import { listOf, type PageRequest, pageOfIds, type Selection, type Table, type Term } from "./Paging.js";
+import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection } from "./Paging.js";
 
-export const INTENT_FILTERS = ["waiting", "scheduled", "held", ...IntentStatus.literals] as const;
-export const EVENT_FILTERS = ["waiting", ...InboxStatus.literals] as const;
+type Plan = Pick<Selection, "where" | "indexed" | "within">;
+type Found<Item> = Effect.Effect<ReadonlyArray<Item>, StoreError>;
 
-export interface Filter<Status = never> {
-  readonly status?: Status;
-  readonly account?: string;
-  readonly to?: string;
-  readonly since?: number;
-  readonly until?: number;
-}
-export type IntentFilter = Filter<(typeof INTENT_FILTERS)[number]>;
-type EventFilter = Filter<(typeof EVENT_FILTERS)[number]>;
+/** Whole records are read by cached statements. Rounding a list's length up to a power of two keeps those few. */
+const padded = (ids: ReadonlyArray<string>): ReadonlyArray<string> =>
+  Array.from({ length: 2 ** Math.ceil(Math.log2(ids.length || 1)) }, (_, index) => ids[index] ?? "");
 
-export interface Page<Item> {
-  readonly items: ReadonlyArray<Item>;
-  /** The cursor of the next page, where there is one. */
-  readonly next?: string;
-}
+/** The status is written as a literal, because the planner does not choose a partial index for a parameter. */
+export const hasStatus = (sql: SqlClient, status: string): Fragment =>
+  sql.literal(`status = '${status.replaceAll("'", "''")}'`);
 
-type Found<A> = Effect.Effect<A, StoreError, Database>;
-type Way = Pick<Selection, "terms" | "indexed" | "within">;
+export const isScheduled = (sql: SqlClient): Fragment => sql`timer_at >= 0 AND queued = 0`;
 
-export const SCHEDULED = "timer_at >= 0 AND queued = 0";
-const WAITING: Way = { terms: [["queued = 1"]], within: ["queued = 1"] };
-
-// A status is written into the statement, since a partial index is not chosen for a parameter.
-const wayToIntents = (status: IntentFilter["status"]): Way => {
-  if (status === undefined) return { terms: [] };
-  if (status === "waiting") return WAITING;
-  if (status === "scheduled") return { terms: [[SCHEDULED]], within: ["timer_at >= 0"] };
-  if (status === "held") return { terms: [["held = 1"]], indexed: true };
-  const terms: ReadonlyArray<Term> = [[`status = '${status}'`]];
-  if (status === "sent") return { terms };
-  if (status === "failed" || status === "cancelled") return { terms, indexed: true };
-  return { terms, within: ["queued = 1", "held = 1", "timer_at >= 0"] };
+const planForIntents = (sql: SqlClient, status: IntentStatusFilter | undefined): Plan => {
+  const [queued, held, timed] = [sql`queued = 1`, sql`held = 1`, sql`timer_at >= 0`];
+  if (status === undefined) return { where: [] };
+  if (status === "waiting") return { where: [queued], within: [queued] };
+  if (status === "scheduled") return { where: [isScheduled(sql)], within: [timed] };
+  if (status === "held") return { where: [held], indexed: true };
+  const where = [hasStatus(sql, status)];
+  if (status === "sent") return { where };
+  if (status === "failed" || status === "cancelled") return { where, indexed: true };
+  return { where, within: [queued, held, timed] };
 };
 
-const wayToEvents = (status: EventFilter["status"]): Way => {
-  if (status === undefined) return { terms: [] };
-  if (status === "waiting") return WAITING;
-  const terms: ReadonlyArray<Term> = [[`status = '${status}'`]];
-  if (status === "done" || status === "dropped") return { terms };
-  if (status === "context") return { terms, within: ["status = 'context'"] };
-  return status === "pending" || status === "running" ? { terms, within: ["queued = 1"] } : { terms, indexed: true };
+const planForEvents = (sql: SqlClient, status: EventStatusFilter | undefined): Plan => {
+  const queued = sql`queued = 1`;
+  if (status === undefined) return { where: [] };
+  if (status === "waiting") return { where: [queued], within: [queued] };
+  const where = [hasStatus(sql, status)];
+  if (status === "done" || status === "dropped") return { where };
+  if (status === "context") return { where, within: where };
+  return status === "pending" || status === "running" ? { where, within: [queued] } : { where, indexed: true };
 };
 
-/** An address, with every thread at it. */
-const atAddress = (to: string): Term => {
+const conditionsOf = (sql: SqlClient, { accounts, to }: RecordFilter<unknown>): ReadonlyArray<Fragment> => {
+  if (to === undefined) return [inAccounts(sql, accounts)];
+  // A conversation is the JSON list of its address and, if it has one, its thread.
   const start = JSON.stringify([to]).slice(0, -1);
-  return ["substr(conversation, 1, ?) = ?", [...start].length, start];
+  return [inAccounts(sql, accounts), sql`substr(conversation, 1, ${[...start].length}) = ${start}`];
 };
 
-const selectionOf = (table: Table, way: Way, { account, to, since, until }: Filter<unknown>): Selection => {
-  const terms = [...way.terms];
-  if (account !== undefined) terms.push(["account = ?", account]);
-  if (to !== undefined) terms.push(atAddress(to));
-  return { ...way, table, terms, since, until };
-};
+export const searchQueries = (connection: Connection): SearchQueries => {
+  const { sql, database } = connection;
 
-export const intentsById = (ids: ReadonlyArray<string>): Found<ReadonlyArray<DurableSendIntent>> => {
-  const [list, params] = listOf(ids);
-  return Effect.flatMap(Database, (database) => selectIntents(database, `i.id IN ${list} ORDER BY i.id`, params));
-};
-
-export const eventsById = (ids: ReadonlyArray<string>): Found<ReadonlyArray<InboxRecord>> => {
-  const [list, params] = listOf(ids);
-  return Effect.flatMap(Database, (database) => selectRecords(database, `id IN ${list} ORDER BY id`, params));
-};
-
-const pageOf = <Item>(
-  selection: Selection,
-  request: PageRequest,
-  load: (ids: ReadonlyArray<string>) => Found<ReadonlyArray<Item>>,
-): Found<Page<Item>> =>
-  Effect.gen(function* () {
-    const found = yield* pageOfIds(selection, { ...request, limit: request.limit + 1 });
+  const pageOf = Effect.fnUntraced(function* <Item>(
+    plan: Plan & Pick<Selection, "table">,
+    filter: RecordFilter<unknown>,
+    request: PageRequest,
+    load: (ids: ReadonlyArray<string>) => Found<Item>,
+  ): Effect.fn.Return<Page<Item>, StoreError> {
+    const where = [...plan.where, ...conditionsOf(sql, filter)];
+    const selection = { ...plan, where, since: filter.since, until: filter.until };
+    const found = yield* pageOfIds(connection, selection, { ...request, limit: request.limit + 1 });
     const ids = found.slice(0, request.limit);
     const items = yield* load(ids);
     const next = found.length > ids.length ? ids.at(-1) : undefined;
     return { items: request.order === "newest" ? items.toReversed() : items, next };
   });
 
-export const findIntents = (filter: IntentFilter, request: PageRequest): Found<Page<DurableSendIntent>> =>
-  pageOf(selectionOf("intents", wayToIntents(filter.status), filter), request, intentsById);
+  const intentsById = (ids: ReadonlyArray<string>): Found<DurableSendIntent> =>
+    selectIntents(database, ...sql`i.id IN ${sql.in(padded(ids))} ORDER BY i.id`.compile());
+  const eventsById = (ids: ReadonlyArray<string>): Found<InboxRecord> =>
+    selectRecords(database, ...sql`id IN ${sql.in(padded(ids))} ORDER BY id`.compile());
 
-export const findEvents = (filter: EventFilter, request: PageRequest): Found<Page<InboxRecord>> =>
-  pageOf(selectionOf("inbox", wayToEvents(filter.status), filter), request, eventsById);
-
-/** The newest `limit` of them, oldest first. Some platforms number messages chat by chat. */
-export const findEventsByMessageId = (
-  messageId: string,
-  filter: Filter,
-  limit: number,
-): Found<ReadonlyArray<InboxRecord>> => {
-  const { terms } = selectionOf("inbox", { terms: [["message_id = ?", indexKey(messageId)]] }, filter);
-  const rest = `${terms.map(([sql]) => sql).join(" AND ")} ORDER BY seq DESC LIMIT ?`;
-  const params = [...terms.flatMap(([, ...values]) => values), limit];
-  return Effect.map(
-    Effect.flatMap(Database, (database) => selectRecords(database, rest, params)),
-    (records) => records.toReversed(),
-  );
+  return {
+    findIntents: (filter, request) =>
+      pageOf({ table: "intents", ...planForIntents(sql, filter.status) }, filter, request, intentsById),
+    findEvents: (filter, request) =>
+      pageOf({ table: "inbox", ...planForEvents(sql, filter.status) }, filter, request, eventsById),
+    findEventsByMessageId: (messageId, filter, limit) => {
+      const where = sql.and([sql`message_id = ${indexKey(messageId)}`, ...conditionsOf(sql, filter)]);
+      const newest = rowsOf(IdRow, sql`SELECT id FROM inbox WHERE ${where} ORDER BY seq DESC LIMIT ${limit}`);
+      return Effect.flatMap(newest, (rows) => eventsById(rows.map(({ id }) => id)));
+    },
+  };
 };

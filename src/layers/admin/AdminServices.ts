@@ -1,0 +1,68 @@
+// Connects the admin operations to the config, the data folder and the SQL store, where the gateway has them.
+import { join } from "node:path";
+import * as Clock from "effect/Clock";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Predicate from "effect/Predicate";
+import * as Schema from "effect/Schema";
+import { InvalidRequest, InvalidState } from "../../domain/admin/Errors.js";
+import { AccountSettings } from "../../domain/settings/Settings.js";
+import {
+  AdminHost,
+  type AdminHostService,
+  type AdminServices,
+  type ConfiguredAccount,
+} from "../../services/admin/AdminContext.js";
+import { Queries } from "../../services/ports/store/Queries.js";
+import type { Values } from "../../services/ports/store/Values.js";
+import { ConfigService, type ConfigServiceShape } from "../config/ConfigService.js";
+import { Database } from "../storage/Database.js";
+import { makeSqlQueries } from "../storage/queries/SqlQueries.js";
+import { checkDisk } from "./CheckDisk.js";
+
+const decodeAge = Schema.decodeUnknownOption(AccountSettings.pick("maxEventAge"));
+
+const configuredAccount = (keys: unknown): ConfiguredAccount => ({
+  channel: String(Predicate.hasProperty(keys, "channel") ? keys.channel : ""),
+  maxEventAge: Option.getOrElse(decodeAge(keys), () => AccountSettings.make()).maxEventAge,
+});
+
+const hostOf = (
+  { config, running, reload }: ConfigServiceShape,
+  store: Context.Context<Database | Values>,
+): AdminHostService => ({
+  running,
+  configuredAccounts: () =>
+    new Map(Object.entries(config().accounts).map(([id, keys]) => [id, configuredAccount(keys)])),
+  retentionMs: () => config().retention,
+  accountsElsewhere:
+    config().database === undefined
+      ? Effect.succeed(undefined)
+      : Effect.flatMap(
+          Effect.promise(() => import("../storage/postgres/Presence.js")),
+          ({ accountsElsewhere }) => Effect.provide(accountsElsewhere, store),
+        ),
+  checkDisk: checkDisk(config().data),
+  backup: Effect.gen(function* () {
+    const { backUp } = yield* Effect.promise(() => import("../storage/queries/Backup.js"));
+    const name = new Date(yield* Clock.currentTimeMillis).toISOString().replaceAll(":", "-");
+    const made = backUp(config(), join(config().data, "backups", name));
+    return yield* Effect.mapError(made, ({ message }) => new InvalidState({ message }));
+  }),
+  reload: Effect.catchTag(reload, "ConfigError", ({ message }) => new InvalidRequest({ message })),
+});
+
+/** Adds the SQL `Queries`, unless the storage provides its own, and the `AdminHost` of a gateway that has a config. */
+export const withAdminServices = Effect.fnUntraced(function* (
+  given: Context.Context<AdminServices>,
+): Effect.fn.Return<Context.Context<AdminServices>> {
+  const database = Option.getOrUndefined(Context.getOption(given, Database));
+  if (database === undefined) return given;
+  const queries = Option.getOrUndefined(Context.getOption(given, Queries)) ?? (yield* makeSqlQueries(database));
+  const context = given.pipe(Context.add(Database, database), Context.add(Queries, queries));
+  return Option.match(Context.getOption(given, ConfigService), {
+    onNone: () => context,
+    onSome: (config) => Context.add(context, AdminHost, hostOf(config, context)),
+  });
+});

@@ -1,0 +1,76 @@
+// What the admin operations run on: the gateway's services, its config, and the accounts that the caller may see.
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import type { AccountStatus } from "../../domain/AccountStatus.js";
+import { InvalidState } from "../../domain/admin/Errors.js";
+import type { BackupMade, Check, Reloaded } from "../../domain/admin/Results.js";
+import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
+import type { Accounts } from "../account/Accounts.js";
+import type { Outbox } from "../outbound/Outbox.js";
+import { type AccountFilter, Queries, type QueriesService } from "../ports/store/Queries.js";
+import type { Storage } from "../ports/store/Storage.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import type { Events } from "../runtime/Events.js";
+import type { Supervisor } from "../runtime/Supervisor.js";
+import type { AdminError } from "./Admin.js";
+
+export type AdminServices = Accounts | Outbox | Events | Supervisor | Storage;
+export type AdminEffect<A> = Effect.Effect<A, AdminError, AdminServices>;
+export type AdminReturn<A> = Effect.fn.Return<A, AdminError, AdminServices>;
+
+export interface ConfiguredAccount {
+  readonly channel: string;
+  readonly maxEventAge: number;
+}
+
+export interface AdminHostService {
+  /** A command that only repairs the store builds no accounts, and knows them from the config alone. */
+  readonly configuredAccounts: () => ReadonlyMap<string, ConfiguredAccount>;
+  readonly retentionMs: () => number;
+  /** False in a command that has opened the store for itself. */
+  readonly running: boolean;
+  /** The accounts of gateways on other machines that share the store, or `undefined` if none is running. */
+  readonly accountsElsewhere: Effect.Effect<ReadonlyArray<AccountStatus> | undefined, StoreError>;
+  readonly checkDisk: Effect.Effect<ReadonlyArray<Check>>;
+  readonly backup: Effect.Effect<BackupMade, AdminError>;
+  readonly reload: Effect.Effect<Reloaded, AdminError>;
+}
+
+const needsConfig = Effect.suspend(() => new InvalidState({ message: "This gateway was built without a config" }));
+
+/** The parts of the operations that depend on a config and a data folder. The default is a gateway that has neither. */
+export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost", {
+  defaultValue: (): AdminHostService => ({
+    configuredAccounts: () => new Map(),
+    retentionMs: () => DEFAULT_RETENTION_MS,
+    running: true,
+    accountsElsewhere: Effect.succeed(undefined),
+    checkDisk: Effect.succeed([]),
+    backup: needsConfig,
+    reload: needsConfig,
+  }),
+}) {}
+
+/** The accounts that the caller is limited to. */
+export class VisibleAccounts extends Context.Reference<VisibleAccounts>()("waybill/VisibleAccounts", {
+  defaultValue: (): ReadonlySet<string> | undefined => undefined,
+}) {}
+
+export const canSeeAccount: Effect.Effect<(id: string) => boolean> = Effect.map(
+  VisibleAccounts,
+  (visible) => (id) => visible?.has(id) ?? true,
+);
+
+/** The visible accounts, narrowed to one if the request names it. */
+export const accountFilter = (only?: string): Effect.Effect<AccountFilter> =>
+  Effect.map(VisibleAccounts, (visible) =>
+    only === undefined ? visible && [...visible] : [only].filter((id) => visible?.has(id) ?? true),
+  );
+
+/** A custom store may leave `Queries` out. Operations on a single record still work then. */
+export const requireQueries: Effect.Effect<QueriesService, InvalidState> = Effect.flatMap(
+  Effect.serviceOption(Queries),
+  Effect.mapError(
+    () => new InvalidState({ message: "This needs the Queries service, which the gateway's storage does not provide" }),
+  ),
+);

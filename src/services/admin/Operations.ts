@@ -1,0 +1,123 @@
+// Binds each Admin method to its input Schema and its implementation.
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
+import * as Requests from "../../domain/admin/Requests.js";
+import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
+import { detailOf, eventViewOf, type IntentDetail } from "../../domain/admin/Views.js";
+import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
+import { approvePairing, listPairings, revokePairing, setPaused } from "./AccountControl.js";
+import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
+import type { AdminError, AdminOperations, AdminService } from "./Admin.js";
+import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
+import { doctor } from "./Doctor.js";
+import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
+import { prune } from "./Retention.js";
+import { getEvent, getIntent, searchEvents, searchIntents } from "./Search.js";
+import { changeMessage } from "./SentMessages.js";
+import { getSeries, getStatus } from "./Status.js";
+import { trace } from "./Trace.js";
+
+const DEFAULT_LIMIT = 50;
+
+/** Bounds such as a page's size are checked when decoding from text, so a value is encoded and decoded again. */
+const validate = <A, I>(schema: Schema.Schema<A, I>, input: unknown): Either.Either<A, InvalidRequest> =>
+  decodeStrictly(Schema.typeSchema(schema), input).pipe(
+    Either.flatMap((typed) => decodeStrictly(schema, Schema.encodeSync(schema)(typed))),
+    Either.mapLeft((problems) => new InvalidRequest({ message: problemsInWords(problems) })),
+  );
+
+const wholeGateway = <A>(operation: AdminEffect<A>): AdminEffect<A> =>
+  Effect.flatMap(VisibleAccounts, (visible) =>
+    visible
+      ? new Forbidden({ message: "This affects the whole gateway, and needs access to every account" })
+      : operation,
+  );
+
+const repairOne = (id: string, action: RepairAction): AdminEffect<IntentDetail> =>
+  Effect.map(
+    Effect.flatMap(getIntent(id), (intent) => repairIntent(intent, action)),
+    detailOf,
+  );
+
+const repairMany = (given: Parameters<typeof searchIntents>[0], action: RepairAction): AdminEffect<Bulk> =>
+  Effect.flatMap(searchIntents(given, BULK_PAGE), (page) => repairAll(page, (intent) => repairIntent(intent, action)));
+
+const reload: AdminEffect<Reloaded> = Effect.gen(function* () {
+  const host = yield* AdminHost;
+  if (host.running) return yield* host.reload;
+  const message = (yield* runningAccounts)
+    ? "The gateway runs elsewhere, and reads its own file. Reload it there."
+    : "No gateway is running";
+  return yield* new NotRunning({ message });
+});
+
+const operationsOn = (context: Context.Context<AdminServices>): AdminOperations => {
+  const method =
+    <A, I, Output>(schema: Schema.Schema<A, I>, run: (input: A) => AdminEffect<Output>) =>
+    (input?: A): Effect.Effect<Output, AdminError> =>
+      Effect.suspend(() => Effect.provide(Effect.flatMap(validate(schema, input ?? {}), run), context));
+
+  return {
+    getStatus: method(Requests.NoInput, () => getStatus),
+    getSeries: method(Requests.GetSeries, getSeries),
+    trace: method(Requests.Trace, trace),
+    runningAccounts: method(Requests.NoInput, () => runningAccounts),
+    checkAccount: method(Requests.ById, ({ id }) => requireKnownAccount(id)),
+
+    listIntents: method(Requests.ListIntents, ({ limit = DEFAULT_LIMIT, bodies, ...given }) =>
+      Effect.map(searchIntents(given, { order: "newest", limit }), ({ items, next }) => ({
+        items: items.map((intent) => detailOf(intent, bodies)),
+        next,
+      })),
+    ),
+    showIntent: method(Requests.ShowIntent, ({ id, bodies }) =>
+      Effect.map(getIntent(id), (intent) => detailOf(intent, bodies)),
+    ),
+    retryIntent: method(Requests.ById, ({ id }) => repairOne(id, { type: "retry" })),
+    cancelIntent: method(Requests.ById, ({ id }) => repairOne(id, { type: "cancel" })),
+    resolveIntent: method(Requests.ResolveIntent, ({ id, as, platformMessageId }) =>
+      as === "resend" && platformMessageId !== undefined
+        ? new InvalidRequest({ message: '"platformMessageId" is for a part that was sent' })
+        : repairOne(id, { type: as, platformMessageId }),
+    ),
+    retryIntents: method(Requests.RetryIntents, (given) => repairMany(given, { type: "retry" })),
+    cancelIntents: method(Requests.CancelIntents, (given) => repairMany(given, { type: "cancel" })),
+    resolveIntents: method(Requests.ResolveIntents, ({ as, ...given }) => repairMany(given, { type: as })),
+    editMessage: method(Requests.EditMessage, ({ id, account, to, wait, ...content }) =>
+      changeMessage("edit", { id, account, to, wait }, content),
+    ),
+    deleteMessage: method(Requests.DeleteMessage, (which) => changeMessage("delete", which)),
+
+    listInbox: method(Requests.ListInbox, ({ limit = DEFAULT_LIMIT, bodies, ...given }) =>
+      Effect.map(searchEvents(given, { order: "newest", limit }), ({ items, next }) => ({
+        items: items.map((record) => eventViewOf(record, bodies)),
+        next,
+      })),
+    ),
+    retryInboxEvent: method(Requests.ById, ({ id }) =>
+      Effect.map(Effect.flatMap(getEvent(id), retryEvent), eventViewOf),
+    ),
+    retryInboxEvents: method(Requests.RetryInboxEvents, (given) =>
+      Effect.flatMap(searchEvents(given, BULK_PAGE), (page) => repairAll(page, retryEvent)),
+    ),
+
+    pauseAccount: method(Requests.ById, ({ id }) => setPaused(id, true)),
+    resumeAccount: method(Requests.ById, ({ id }) => setPaused(id, false)),
+    listPairings: method(Requests.ListPairings, listPairings),
+    approvePairing: method(Requests.ApprovePairing, ({ code }) => approvePairing(code)),
+    revokePairing: method(Requests.RevokePairing, revokePairing),
+
+    prune: method(Requests.Prune, (request) => wholeGateway(prune(request))),
+    backup: method(Requests.NoInput, () => wholeGateway(Effect.flatMap(AdminHost, (host) => host.backup))),
+    reload: method(Requests.NoInput, () => wholeGateway(reload)),
+    doctor: method(Requests.NoInput, () => wholeGateway(doctor)),
+  };
+};
+
+export const makeAdmin = (context: Context.Context<AdminServices>): AdminService => ({
+  ...operationsOn(Context.add(context, VisibleAccounts, undefined)),
+  forAccounts: (accounts) => operationsOn(Context.add(context, VisibleAccounts, new Set(accounts))),
+});

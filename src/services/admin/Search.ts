@@ -1,0 +1,74 @@
+// Finds records by id or by filter. Records of accounts that the caller cannot see are never returned.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { InvalidRequest } from "../../domain/admin/Errors.js";
+import type { EventStatusFilter, IntentStatusFilter, Search } from "../../domain/admin/Requests.js";
+import type { Page } from "../../domain/admin/Results.js";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { NotFound } from "../../domain/intent/SendRequest.js";
+import { Duration } from "../../domain/settings/Setting.js";
+import { Inbox } from "../ports/store/Inbox.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
+import type { PageRequest, QueriesService, RecordFilter } from "../ports/store/Queries.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { requireKnownAccount } from "./AccountLookup.js";
+import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
+
+const ifVisible = <A extends { readonly accountId: string }>(record: A | undefined): Effect.Effect<A | undefined> =>
+  Effect.map(canSeeAccount, (canSee) => (record && canSee(record.accountId) ? record : undefined));
+
+export const findIntent = (id: string): Effect.Effect<DurableSendIntent | undefined, StoreError, IntentStore> =>
+  Effect.flatMap(IntentStore, (intents) => Effect.flatMap(intents.get(id), ifVisible));
+
+export const findEvent = (id: string): Effect.Effect<InboxRecord | undefined, StoreError, Inbox> =>
+  Effect.flatMap(Inbox, (inbox) => Effect.flatMap(inbox.get(id), ifVisible));
+
+export const getIntent = Effect.fnUntraced(function* (id: string): AdminReturn<DurableSendIntent> {
+  return (yield* findIntent(id)) ?? (yield* new NotFound({ message: `There is no intent "${id.slice(0, 100)}"` }));
+});
+
+export const getEvent = Effect.fnUntraced(function* (id: string): AdminReturn<InboxRecord> {
+  const message = `There is no inbound event "${id.slice(0, 100)}"`;
+  return (yield* findEvent(id)) ?? (yield* new NotFound({ message }));
+});
+
+const ISO_8601 = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d.*)?$/;
+
+const parseTime = (given: string, now: number): number => {
+  if (/^\d{12,14}$/.test(given)) return Number(given);
+  const [, day] = ISO_8601.exec(given) ?? [];
+  // Date.parse would read 30 February as 2 March.
+  if (day !== undefined) return new Date(day).toJSON()?.startsWith(day) ? Date.parse(given) : Number.NaN;
+  return now - Either.getOrElse(Schema.decodeEither(Duration)(given), () => Number.NaN);
+};
+
+type Given<Status> = Search & { readonly status?: Status };
+type Paging = Omit<PageRequest, "cursor">;
+
+const search = Effect.fnUntraced(function* <Status, Item>(
+  finder: (
+    queries: QueriesService,
+  ) => (filter: RecordFilter<Status>, page: PageRequest) => Effect.Effect<Page<Item>, StoreError>,
+  { account, status, to, cursor, ...times }: Given<NoInfer<Status>>,
+  paging: Paging,
+): AdminReturn<Page<Item>> {
+  const now = yield* Clock.currentTimeMillis;
+  const [since, until] = [times.since, times.until].map((time) => (time ? parseTime(time, now) : undefined));
+  if (Number.isNaN(since) || Number.isNaN(until)) {
+    const message = `"${Number.isNaN(since) ? "since" : "until"}" expected a duration ago, such as 2h, a date such as 2026-01-31, or epoch milliseconds`;
+    return yield* new InvalidRequest({ message });
+  }
+  const filter = { accounts: yield* accountFilter(account), status, to, since, until };
+  const page = yield* finder(yield* requireQueries)(filter, { ...paging, cursor });
+  if (account !== undefined && page.items.length === 0 && cursor === undefined) yield* requireKnownAccount(account);
+  return page;
+});
+
+export const searchIntents = (given: Given<IntentStatusFilter>, paging: Paging): AdminEffect<Page<DurableSendIntent>> =>
+  search((queries) => queries.findIntents, given, paging);
+
+export const searchEvents = (given: Given<EventStatusFilter>, paging: Paging): AdminEffect<Page<InboxRecord>> =>
+  search((queries) => queries.findEvents, given, paging);

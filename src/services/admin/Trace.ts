@@ -1,0 +1,63 @@
+import * as Effect from "effect/Effect";
+import type { Trace } from "../../domain/admin/Requests.js";
+import type { Stories, Story } from "../../domain/admin/Results.js";
+import { detailOf, eventViewOf } from "../../domain/admin/Views.js";
+import type { History } from "../../domain/History.js";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { NotFound } from "../../domain/intent/SendRequest.js";
+import { type AdminEffect, type AdminReturn, accountFilter, requireQueries } from "./AdminContext.js";
+import { findEvent, findIntent } from "./Search.js";
+import { intentsOfMessage } from "./SentMessages.js";
+
+type Intent = DurableSendIntent;
+
+const MAX_STORIES = 10;
+const MAX_INTENTS = 256;
+const MERGED = /^merged into (\w+)$/;
+const WAYBILL_ID = /^(in|out)_[0-9a-z]{24}/;
+
+/** An attempt in flight is stored only as the status. It enters the history once its request has ended. */
+const historyOf = ({ trail, status, updatedAt, cursor, deadline }: Intent): History =>
+  status === "sending" ? [...trail, { at: updatedAt, event: "attempt", part: cursor, until: deadline }] : trail;
+
+const eventIfAny = (id: string | undefined): AdminEffect<ReadonlyArray<InboxRecord>> =>
+  id === undefined ? Effect.succeed([]) : Effect.map(findEvent(id), (found) => (found ? [found] : []));
+
+const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bodies = false): AdminReturn<Story> {
+  const own = "batch" in start ? yield* eventIfAny(start.eventId) : [start];
+  const events = [...own, ...(yield* eventIfAny(MERGED.exec(own[0]?.reason ?? "")?.[1]))];
+  const answers = events.flatMap(({ intentIds = [] }) => intentIds).slice(-MAX_INTENTS);
+  const found = yield* Effect.forEach([...new Set([start.id, ...answers])].sort(), findIntent);
+  const intents = found.filter((intent) => intent !== undefined);
+  const timeline = [
+    ...events.flatMap(({ id, trail }) => trail.map((entry) => ({ of: id, ...entry }))),
+    ...intents.flatMap((intent) => historyOf(intent).map((entry) => ({ of: intent.id, ...entry }))),
+  ];
+  return {
+    events: events.map((record) => eventViewOf(record, bodies)),
+    intents: intents.map((intent) => detailOf(intent, bodies)),
+    timeline: timeline.sort((a, b) => a.at - b.at),
+  };
+});
+
+const byPlatformId = Effect.fnUntraced(function* ({
+  id,
+  account,
+  to,
+}: typeof Trace.Type): AdminReturn<ReadonlyArray<Intent | InboxRecord>> {
+  const sent = yield* intentsOfMessage({ platformMessageId: id, accountId: account, targetId: to });
+  const filter = { accounts: yield* accountFilter(account), to };
+  return [...sent, ...(yield* (yield* requireQueries).findEventsByMessageId(id, filter, MAX_STORIES))];
+});
+
+export const trace = Effect.fnUntraced(function* (request: typeof Trace.Type): AdminReturn<Stories> {
+  const { id, bodies } = request;
+  const own = (yield* findIntent(id)) ?? (yield* findEvent(id));
+  const starts = own ? [own] : WAYBILL_ID.test(id) ? [] : yield* byPlatformId(request);
+  if (starts.length === 0) {
+    const message = `No intent, inbound event or platform message has the id "${id.slice(0, 100)}". It may have been pruned.`;
+    return yield* new NotFound({ message });
+  }
+  return { stories: yield* Effect.forEach(starts.slice(0, MAX_STORIES), (start) => storyAround(start, bodies)) };
+});

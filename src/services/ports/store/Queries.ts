@@ -1,0 +1,81 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { EventStatusFilter, IntentStatusFilter } from "../../../domain/admin/Requests.js";
+import type { Backlog, Page, Point } from "../../../domain/admin/Results.js";
+import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
+import type { DurableSendIntent, IntentStatus } from "../../../domain/intent/Intent.js";
+import type { StoreError } from "./StoreError.js";
+
+type Read<A> = Effect.Effect<A, StoreError>;
+type Ids = ReadonlyArray<string>;
+
+/** `undefined` is every account, and an empty list is none. */
+export type AccountFilter = ReadonlyArray<string> | undefined;
+
+export interface RecordFilter<Status = never> {
+  readonly accounts: AccountFilter;
+  readonly status?: Status;
+  /** An address, with every thread at it. */
+  readonly to?: string;
+  /** Bounds on when the record was made, in epoch milliseconds. `until` is exclusive. */
+  readonly since?: number;
+  readonly until?: number;
+}
+
+export interface PageRequest {
+  readonly order: "newest" | "oldest";
+  /** The last id of the page before. */
+  readonly cursor?: string;
+  readonly limit: number;
+}
+
+export interface HeldSends {
+  readonly account: string;
+  readonly count: number;
+  /** When the latest of them changed. */
+  readonly latest: number;
+}
+
+/** `intents` are sent or cancelled. `events` are done, dropped or kept as context. */
+export type FinishedKind = "intents" | "events" | "eventsWithContent";
+
+export interface SearchQueries {
+  readonly findIntents: (filter: RecordFilter<IntentStatusFilter>, page: PageRequest) => Read<Page<DurableSendIntent>>;
+  readonly findEvents: (filter: RecordFilter<EventStatusFilter>, page: PageRequest) => Read<Page<InboxRecord>>;
+  /** The newest `limit` matches, oldest first. Some platforms number messages chat by chat. */
+  readonly findEventsByMessageId: (id: string, filter: RecordFilter, limit: number) => Read<ReadonlyArray<InboxRecord>>;
+}
+
+export interface HealthQueries {
+  /** By account. An account with nothing to count is left out. */
+  readonly backlogs: (accounts: AccountFilter) => Read<ReadonlyMap<string, Backlog>>;
+  /** When each account last had an event. An account that has long been quiet may be left out. */
+  readonly lastReceives: (accounts: AccountFilter) => Read<ReadonlyMap<string, number>>;
+  /** Leaves out sends whose idempotency key starts with `exceptKeyPrefix`. */
+  readonly heldSends: (accounts: AccountFilter, exceptKeyPrefix: string) => Read<ReadonlyArray<HeldSends>>;
+  readonly point: (accounts: AccountFilter, at: number, stepMs: number) => Read<Point>;
+}
+
+/** Retention covers the whole store. Each call must leave room for sends to go on meanwhile. */
+export interface RetentionQueries {
+  /** Ids after `cursor`, oldest first, of finished records that last changed before the time. */
+  readonly finishedBefore: (kind: FinishedKind, time: number, cursor: string | undefined, limit: number) => Read<Ids>;
+  /** Deletes those that still have one of the statuses, and returns them. */
+  readonly deleteIntents: (
+    ids: Ids,
+    statuses: ReadonlyArray<IntentStatus>,
+  ) => Read<ReadonlyArray<Pick<DurableSendIntent, "id" | "status">>>;
+  /** Deletes those that are still finished, and returns how many. */
+  readonly deleteEvents: (ids: Ids) => Read<number>;
+  /** True also for an intent that cannot be decoded. */
+  readonly hasIntent: (id: string) => Read<boolean>;
+  readonly deleteTranscripts: (before: number) => Read<number>;
+  readonly deleteExpiredValues: (now: number) => Read<number>;
+  /** Deletes the receipts of intents that were made before the time and no longer exist. */
+  readonly deleteOrphanReceipts: (before: number) => Read<void>;
+}
+
+export type QueriesService = SearchQueries & HealthQueries & RetentionQueries;
+
+/** What `Admin` needs of a store beyond reading and writing single records. Sends and turns never use it. */
+export class Queries extends Context.Tag("waybill/Queries")<Queries, QueriesService>() {}
