@@ -1,8 +1,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import * as Schema from "effect/Schema";
-import { StoreError } from "../../services/ports/store/StoreError.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 
 export type Row = Readonly<Record<string, unknown>>;
 export type Rows = ReadonlyArray<Row>;
@@ -16,28 +15,26 @@ export type Execute = (
   mode?: "unprepared",
 ) => Effect.Effect<Rows, StoreError>;
 
-/** All that differs between databases. Statements are written with `?` for each parameter. */
+/** Everything that differs between SQLite and Postgres. Statements are written with `?` for each parameter. */
 export interface Dialect {
   readonly name: "sqlite" | "pg";
-  /** Makes of `sql`, which reads a table `v` of these columns, a statement that can be given any rows for it. */
+  /** `sql` reads its input from a table `v` with these columns. Returns a function that binds any number of rows to `v`. */
   readonly overRows: (columns: Columns, sql: string) => (rows: ReadonlyArray<Cells>) => Parameters<Execute>;
-  /** The type of a primary key that numbers rows as they are inserted. */
+  /** The column type of an auto-incrementing primary key. */
   readonly serialKey: string;
-  /** In a SELECT, gives each row in turn a number above all that this table's `seq` has. */
+  /** A SELECT expression that gives each row a new `seq`, higher than any in the table. */
   readonly nextSerial: (table: string) => string;
-  /** Ends a CREATE TABLE whose primary key is its only way in. */
+  /** The suffix for a CREATE TABLE whose rows are best stored in primary key order. */
   readonly keyedTable: string;
   readonly begin: string;
-  /** Locks the accounts that a fence reads. None where one process owns the store and nothing needs a fence. */
-  readonly fenceLock?: string;
+  /** The suffix that keeps a fence's account row from changing until the commit. */
+  readonly fenceLock: string;
   /**
-   * Holds the lanes of `v`'s rows until the commit, so that a lane's rows become visible in the order of their numbers.
-   * None where commits never overlap.
+   * A statement that locks the conversations in `v` until the commit, so that each conversation's rows become visible
+   * in `seq` order. Not needed where transactions never overlap.
    */
   readonly laneLock?: (table: string) => string;
-  /** Waits for the transactions that are writing to this table now to end. None where commits never overlap. */
-  readonly awaitWriters?: (execute: Execute, table: string) => Effect.Effect<void, StoreError>;
-  /** Runs a transaction's statements in order, sending each without waiting for the last. None where waits are free. */
+  /** Runs statements in order without waiting for each answer. Not needed where there is no network round trip. */
   readonly pipeline?: (
     statements: ReadonlyArray<Effect.Effect<Rows, StoreError>>,
   ) => Effect.Effect<ReadonlyArray<Rows>, StoreError>;
@@ -45,17 +42,17 @@ export interface Dialect {
 
 export interface DatabaseService {
   readonly dialect: Dialect;
-  /** Runs one statement by itself. It never sees a transaction that is under way. */
+  /** Runs one statement outside any transaction. It sees only committed rows. */
   readonly execute: Execute;
-  /** Succeeds once the transaction is synced. */
+  /** Succeeds once the transaction is synced to disk. */
   readonly transaction: <A, E>(body: (execute: Execute) => Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
-  /** Lets the fibers that are about to write catch up, without waiting for any that are not. */
+  /** Yields just long enough for fibers that are ready to run to add their writes to the next commit. */
   readonly gather: Effect.Effect<void>;
 }
 
 export class Database extends Context.Tag("waybill/Database")<Database, DatabaseService>() {}
 
-/** Runs after the event loop has handed out all pending input, so that it shares the commit. */
+/** Resumes after the event loop has handled all pending I/O, so that requests that arrived together share a commit. */
 export const afterPendingInput: Effect.Effect<void> = Effect.async((resume) => {
   setImmediate(resume, Effect.void);
 });
@@ -71,18 +68,3 @@ export const inTransaction = <A, E>(
     Effect.tap(() => execute("COMMIT")),
     Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(execute("ROLLBACK")))),
   );
-
-/** Decodes what the store holds. A record that does not fit is named, not shown: it may hold a message. */
-export const decodeStored = <A, I>(
-  what: string,
-  schema: Schema.Schema<A, I>,
-): ((read: () => unknown) => Effect.Effect<A, StoreError>) => {
-  const decode = Schema.decodeUnknownSync(schema);
-  return (read) =>
-    Effect.try({
-      try: () => decode(read()),
-      catch: () => new StoreError({ message: `The store holds ${what} that this version cannot read` }),
-    });
-};
-
-export const parseColumn = (column: unknown): object => JSON.parse(String(column));

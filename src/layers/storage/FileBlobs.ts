@@ -21,7 +21,7 @@ export const fileBlobs = (directory: string): Layer.Layer<Blobs> => {
       attempt(async () => {
         const made = await mkdir(directory, { recursive: true, mode: 0o700 });
         await writeFile(join(directory, id), content.stream(), { mode: 0o600, flush: true });
-        // A new file is not durable until the folder that names it is.
+        // A new file can vanish in a power cut unless its directory is synced too.
         await sync(directory);
         if (made !== undefined) await sync(dirname(directory));
       }).pipe(Effect.tapError(() => Effect.ignore(remove(id)))),

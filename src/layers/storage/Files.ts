@@ -7,7 +7,7 @@ export const unlessMissing =
     throw error;
   };
 
-/** Syncs a file, or a folder's list of names. */
+/** Calls fsync on a file or a directory. */
 export const sync = async (path: string): Promise<void> => {
   const handle = await open(path, "r");
   await handle.sync().finally(() => handle.close());

@@ -1,4 +1,4 @@
-// Group commit: one fiber gathers the writes of all others into a transaction, with a statement for each kind of change.
+// Group commit: one writer fiber puts every waiting write into one transaction, with one statement per kind of change.
 
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -6,19 +6,17 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import type { Change, Changes } from "../../services/ports/store/Change.js";
+import type { CommitResult } from "../../services/ports/store/StorageDriver.js";
 import { Conflict, isStoreOutage, StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
-import { lean } from "../../services/runtime/Lean.js";
+import { fatalOnFailure } from "../../services/runtime/Supervisor.js";
 import type { DatabaseService, Execute } from "./Database.js";
 import { logWrites } from "./SqlEventLog.js";
 import type { ChangeWriter, ChangeWriters } from "./Statement.js";
 
-/** The status that each inserted or updated row of a commit was given, by id. */
-export type Applied = ReadonlyMap<string, unknown>;
-
 export interface JournalService {
   /** Succeeds once the changes are synced. A write cannot be withdrawn, so waiting for it cannot be interrupted. */
-  readonly commit: (changes: Changes) => Effect.Effect<Applied, StoreError | Conflict>;
-  /** Totals since the store was opened: writes asked for, and the synced transactions that carried them. */
+  readonly commit: (changes: Changes) => Effect.Effect<CommitResult, StoreError | Conflict>;
+  /** Totals since the store was opened: calls of `commit`, and transactions synced. */
   readonly counts: () => { readonly writes: number; readonly commits: number };
 }
 
@@ -26,18 +24,21 @@ export class Journal extends Context.Tag("waybill/Journal")<Journal, JournalServ
 
 interface Write {
   readonly changes: Changes;
-  readonly answer: (result: Effect.Effect<Applied, StoreError | Conflict>) => void;
+  /** The rows that it changes. Two writes to the same row go into separate commits. */
+  readonly rows: ReadonlyArray<string | undefined>;
+  /** Resumes the caller. Calls after the first are ignored. */
+  readonly answer: (result: Effect.Effect<CommitResult, StoreError | Conflict>) => void;
 }
 
-/** Undoes a transaction in which some writes' guards failed, so that the others can be committed without them. */
-class Refusals {
-  readonly _tag = "Refusals";
-  constructor(readonly refused: ReadonlyMap<Write, Change>) {}
+/** Rolls back a transaction in which some writes conflicted, so that the others can be committed without them. */
+class Conflicts {
+  readonly _tag = "Conflicts";
+  constructor(readonly conflicting: ReadonlyMap<Write, Change>) {}
 }
 
 const MAX_WRITES_PER_COMMIT = 512;
-/** SQLite takes 32,766 parameters in a statement. */
-const MAX_ROWS_PER_STATEMENT = 2048;
+/** SQLite allows 32,766 parameters in a statement, which leaves room for 31 columns. */
+const MAX_ROWS_PER_STATEMENT = 1024;
 const closed = (): StoreError => new StoreError({ message: "The store is closed" });
 
 export const makeJournal = Effect.fnUntraced(function* (
@@ -49,8 +50,9 @@ export const makeJournal = Effect.fnUntraced(function* (
   const order = Object.keys(writers) as ReadonlyArray<Change["_tag"]>;
   const hasWork = yield* Effect.makeLatch(false);
   const counts = { writes: 0, commits: 0 };
-  // One array for good: an abandoned one in the old generation would keep its writes from the young collector.
+  // Never replaced: a discarded array in V8's old generation would keep its writes alive until a full collection.
   const queue: Array<Write> = [];
+  let committing: ReadonlyArray<Write> = [];
   let open = true;
 
   const takeBatch = (): ReadonlyArray<Write> => {
@@ -59,9 +61,8 @@ export const makeJournal = Effect.fnUntraced(function* (
     const touched = new Set<string | undefined>();
     const isTouched = (row: string | undefined): boolean => row !== undefined && touched.has(row);
     for (const write of queue.splice(0, MAX_WRITES_PER_COMMIT)) {
-      const rows = write.changes.map(rowOf);
-      (rows.some(isTouched) ? later : batch).push(write);
-      for (const row of rows) touched.add(row);
+      (write.rows.some(isTouched) ? later : batch).push(write);
+      for (const row of write.rows) touched.add(row);
     }
     queue.unshift(...later);
     return batch;
@@ -70,7 +71,7 @@ export const makeJournal = Effect.fnUntraced(function* (
   const apply = Effect.fnUntraced(function* (
     batch: ReadonlyArray<Write>,
     execute: Execute,
-  ): Effect.fn.Return<Applied, StoreError | Refusals> {
+  ): Effect.fn.Return<CommitResult, StoreError | Conflicts> {
     const byKind = new Map<Change["_tag"], Array<Change>>();
     for (const write of batch)
       for (const change of write.changes) {
@@ -97,14 +98,14 @@ export const makeJournal = Effect.fnUntraced(function* (
     for (const results of yield* database.dialect.pipeline?.(statements) ?? Effect.all(statements)) {
       for (const result of results) applied.set(String(result.id), result.status);
     }
-    const refused = new Map<Write, Change>();
+    const conflicting = new Map<Write, Change>();
     for (const write of batch) {
       for (const change of write.changes) {
         const guard = writerOf(change).guard?.(change);
-        if (guard !== undefined && !applied.has(guard)) refused.set(write, change);
+        if (guard !== undefined && !applied.has(guard)) conflicting.set(write, change);
       }
     }
-    if (refused.size > 0) return yield* Effect.fail(new Refusals(refused));
+    if (conflicting.size > 0) return yield* Effect.fail(new Conflicts(conflicting));
     if (logLast) yield* log;
     return applied;
   });
@@ -113,35 +114,50 @@ export const makeJournal = Effect.fnUntraced(function* (
     Effect.suspend(() => {
       if (batch.length === 0) return Effect.void;
       const transaction = database.transaction((execute) => apply(batch, execute));
-      const answerAll = (result: Effect.Effect<Applied, StoreError>): Effect.Effect<void> =>
+      const answerAll = (result: Effect.Effect<CommitResult, StoreError>): Effect.Effect<void> =>
         Effect.sync(() => {
           for (const write of batch) write.answer(result);
         });
-      return Effect.matchEffect(Effect.catchAllDefect(transaction, unwritable), {
+      return Effect.matchEffect(Effect.catchAllDefect(transaction, unstorable), {
         onSuccess: (applied) => {
           counts.commits++;
           return answerAll(Exit.succeed(applied));
         },
         onFailure: (error) => {
-          if (error._tag === "Refusals") {
-            for (const [write, change] of error.refused) write.answer(new Conflict({ change: change._tag }));
-            return flush(batch.filter((write) => !error.refused.has(write)));
+          if (error._tag === "Conflicts") {
+            for (const [write, change] of error.conflicting) write.answer(new Conflict({ change: change._tag }));
+            return flush(batch.filter((write) => !error.conflicting.has(write)));
           }
           if (isStoreOutage(error) || batch.length === 1) return answerAll(error);
+          // One of the writes holds a bad value. Halving the batch finds it, and commits the others.
           const half = batch.length >> 1;
           return Effect.zipRight(flush(batch.slice(0, half)), flush(batch.slice(half)));
         },
       });
     });
 
-  const writer = yield* Effect.gen(function* () {
+  const writeUntilClosed = Effect.gen(function* () {
     while (open || queue.length > 0) {
       yield* hasWork.await;
       yield* database.gather;
-      yield* flush(takeBatch());
+      committing = takeBatch();
+      yield* flush(committing);
+      committing = [];
       if (open && queue.length === 0) hasWork.unsafeClose();
     }
-  }).pipe(Effect.forkDaemon, lean);
+  });
+
+  /** Callers wait uninterruptibly, so any that the writer left unanswered would hang, and shutdown with them. */
+  const failWaitingWrites = Effect.sync(() => {
+    open = false;
+    for (const write of [...committing, ...queue.splice(0)]) write.answer(closed());
+  });
+
+  // A daemon, because it must outlive the fiber that opened the store and flush what is queued when the scope closes.
+  const writer = yield* fatalOnFailure("store's writer", writeUntilClosed).pipe(
+    Effect.ensuring(failWaitingWrites),
+    Effect.forkDaemon,
+  );
 
   yield* Effect.addFinalizer(() => {
     open = false;
@@ -154,16 +170,20 @@ export const makeJournal = Effect.fnUntraced(function* (
       Effect.uninterruptible(
         Effect.async((answer) => {
           if (!open) return answer(closed());
+          try {
+            queue.push({ changes, rows: changes.map(rowOf), answer });
+          } catch (defect) {
+            return answer(unstorable(defect));
+          }
           counts.writes++;
-          queue.push({ changes, answer });
           hasWork.unsafeOpen();
         }),
       ),
   };
 });
 
-/** A defect here is a value that cannot be serialised, such as a cycle in an adapter's receipt. */
-const unwritable = (defect: unknown): Effect.Effect<never, StoreError> =>
+/** Binding a change to its statement throws only for a value of the wrong type, or one that JSON cannot hold. */
+const unstorable = (defect: unknown): Effect.Effect<never, StoreError> =>
   new UnstorableRecord({
     message: `The store cannot hold this record: ${defect instanceof Error ? defect.message : defect}`,
   });

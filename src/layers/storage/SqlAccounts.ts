@@ -4,19 +4,16 @@ import type { DatabaseService, Dialect } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 export const fenceWriter = (dialect: Dialect): Pick<ChangeWriters, "Fence"> => ({
-  Fence:
-    dialect.fenceLock === undefined
-      ? { statements: [] }
-      : {
-          guard: ({ accountId, epoch }) => `${epoch}:${accountId}`,
-          statements: [
-            statement<ChangeOf<"Fence">>(
-              dialect,
-              { name: ["TEXT", ({ accountId }) => accountId] },
-              `SELECT epoch || ':' || name AS id FROM accounts WHERE name IN (SELECT name FROM v) ${dialect.fenceLock}`,
-            ),
-          ],
-        },
+  Fence: {
+    guard: ({ accountId, epoch }) => `${epoch}:${accountId}`,
+    statements: [
+      statement<ChangeOf<"Fence">>(
+        dialect,
+        { name: ["TEXT", ({ accountId }) => accountId] },
+        `SELECT epoch || ':' || name AS id FROM accounts WHERE name IN (SELECT name FROM v) ${dialect.fenceLock}`,
+      ),
+    ],
+  },
 });
 
 export const sqlAccountStore = (database: DatabaseService): AccountStoreService => ({

@@ -3,7 +3,8 @@ import { indexKey } from "../../domain/IndexKey.js";
 import { InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import { type DatabaseService, type Dialect, decodeStored, parseColumn, type Row } from "./Database.js";
+import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
@@ -11,7 +12,7 @@ type InColumns = "id" | "accountId" | "conversation" | "status" | "attempts" | "
 
 const stateOf = (record: InboxRecord): string =>
   JSON.stringify({
-    // The column keeps the identity that it came under, for dedupe. A retry changes this one.
+    // The `identity` column never changes, because dedupe uses it. This copy changes when an operator retries the event.
     identity: record.identity,
     key: record.key,
     messageId: record.messageId,
@@ -46,7 +47,10 @@ export const inboxWriters = (
           message_id: ["TEXT", ({ record }) => record.messageId && indexKey(record.messageId)],
           conversation: ["TEXT", ({ record }) => record.conversation],
           status: ["TEXT", ({ record }) => record.status],
-          offered: ["BIGINT", ({ claimed }) => Number(claimed !== undefined)],
+          attempts: ["BIGINT", ({ record }) => record.attempts],
+          claimed_status: ["TEXT", ({ claimed }) => claimed?.status],
+          claimed_attempts: ["BIGINT", ({ claimed }) => claimed?.attempts],
+          claimed_version: ["BIGINT", ({ claimed }) => claimed?.version],
           queued: ["BIGINT", ({ record }) => Number(isWork(record))],
           stop: ["BIGINT", ({ record }) => Number(record.command === "stop")],
           version: ["BIGINT", ({ record }) => record.version],
@@ -54,12 +58,13 @@ export const inboxWriters = (
           state: ["TEXT", ({ record }) => stateOf(record)],
         },
         `, w AS MATERIALIZED (
-           SELECT v.*, CASE WHEN v.offered = 1 AND ${laneIsEmpty("inbox")} THEN 1 ELSE 0 END AS claimed FROM v
+           SELECT v.*, CASE WHEN v.claimed_status IS NOT NULL AND ${laneIsEmpty("inbox")} THEN 1 ELSE 0 END AS claimed FROM v
          )
          INSERT INTO inbox (id, account, identity, dedupe_key, message_id, conversation, status, attempts, queued, stop,
            version, created_at, updated_at, state)
          SELECT id, account, identity, dedupe_key, message_id, conversation,
-           CASE claimed WHEN 1 THEN 'running' ELSE status END, claimed, queued, stop, version + claimed, created_at, created_at, state
+           CASE claimed WHEN 1 THEN claimed_status ELSE status END, CASE claimed WHEN 1 THEN claimed_attempts ELSE attempts END,
+           queued, stop, CASE claimed WHEN 1 THEN claimed_version ELSE version END, created_at, created_at, state
          FROM w WHERE true ON CONFLICT DO NOTHING RETURNING id, status`,
       ),
     ],
@@ -100,41 +105,55 @@ export const inboxWriters = (
   },
 });
 
-const decodeRecord = decodeStored("an inbound event", InboxRecord);
+export const EVENT_ROWS: RowSource = {
+  kind: "event",
+  table: "inbox",
+  key: ["id"],
+  idOf: (row) => String(row.id),
+  dequeue: "queued = 0",
+};
 
-const recordOf = (row: Row): Effect.Effect<InboxRecord, StoreError> =>
-  decodeRecord(() => ({
-    id: row.id,
-    accountId: row.account,
-    conversation: row.conversation,
-    status: row.status,
-    attempts: row.attempts,
-    version: row.version,
-    receivedAt: row.created_at,
-    updatedAt: row.updated_at,
-    ...parseColumn(row.state),
-  }));
+export const decodeEvent: RowDecoder<InboxRecord> = rowDecoder(InboxRecord, (row) => ({
+  id: row.id,
+  accountId: row.account,
+  conversation: row.conversation,
+  status: row.status,
+  attempts: row.attempts,
+  version: row.version,
+  receivedAt: row.created_at,
+  updatedAt: row.updated_at,
+  ...parseColumn(row.state),
+}));
 
-/** Reads whole records. `rest` is what follows WHERE. */
+const eventRows = (
+  database: DatabaseService,
+  rest: string,
+  params: ReadonlyArray<unknown>,
+): Effect.Effect<Rows, StoreError> => database.execute(`SELECT * FROM inbox WHERE ${rest}`, params);
+
+/** Reads whole records, and skips any that cannot be decoded. `rest` is what follows WHERE. */
 export const selectRecords = (
   database: DatabaseService,
   rest: string,
   params: ReadonlyArray<unknown>,
 ): Effect.Effect<ReadonlyArray<InboxRecord>, StoreError> =>
-  Effect.flatMap(database.execute(`SELECT * FROM inbox WHERE ${rest}`, params), Effect.forEach(recordOf));
+  decodeRows(database, EVENT_ROWS, decodeEvent, eventRows(database, rest, params));
 
 const IN_LANE = "account = ? AND conversation = ?";
 
 export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox"] => {
   const first = (rest: string, ...params: Array<string>): Effect.Effect<InboxRecord | undefined, StoreError> =>
-    Effect.map(selectRecords(database, rest, params), (found) => found[0]);
+    decodeFirstRow(database, EVENT_ROWS, decodeEvent, eventRows(database, rest, params));
   return {
     ...sqlLaneIndex(database, "inbox"),
     get: (id) => first("id = ?", id),
     findByKey: (account, identity, key) =>
       first("account = ? AND identity = ? AND dedupe_key = ?", account, identity, indexKey(key)),
     pendingStop: (account, conversation) =>
-      first(`queued = 1 AND stop = 1 AND ${IN_LANE} ORDER BY seq LIMIT 1`, account, conversation),
+      Effect.map(
+        selectRecords(database, `queued = 1 AND stop = 1 AND ${IN_LANE} ORDER BY seq LIMIT 1`, [account, conversation]),
+        ([stop]) => stop,
+      ),
     waiting: (account, conversation, limit) =>
       selectRecords(database, `queued = 1 AND ${IN_LANE} ORDER BY seq LIMIT ?`, [account, conversation, limit]),
     history: (account, conversation, limit) =>

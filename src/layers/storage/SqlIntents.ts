@@ -1,14 +1,15 @@
-import * as Effect from "effect/Effect";
+import type * as Effect from "effect/Effect";
 import { DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import { type DatabaseService, type Dialect, decodeStored, parseColumn, type Row } from "./Database.js";
+import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
 type Intent = DurableSendIntent;
 
-type Elsewhere =
+type StoredElsewhere =
   | "id"
   | "accountId"
   | "conversation"
@@ -23,7 +24,7 @@ type Elsewhere =
   | "message"
   | "batch";
 
-/** All that has no column, and is not in the content. */
+/** The `state` column: every field that has no column of its own and is not in `intent_contents`. */
 const stateOf = (intent: Intent): string =>
   JSON.stringify({
     identity: intent.identity,
@@ -43,15 +44,15 @@ const stateOf = (intent: Intent): string =>
     expiresAt: intent.expiresAt,
     trail: intent.trail,
     trace: intent.trace,
-  } satisfies Record<Exclude<keyof Intent, Elsewhere>, unknown>);
+  } satisfies Record<Exclude<keyof Intent, StoredElsewhere>, unknown>);
 
 const contentOf = ({ message, batch }: Intent): string => JSON.stringify({ message, batch });
 
-/** When the sweep must next look at it: to release it, or to expire it. */
-const timerOf = (intent: Intent): number | undefined =>
+/** When the sweep must next act on the intent: at its scheduled time, or else at its expiry. */
+export const timerOf = (intent: Intent): number | undefined =>
   intent.status === "pending" && !intent.held ? Math.ceil(intent.sendAt ?? intent.expiresAt) : undefined;
 
-/** One that falls due, or is retried, goes behind what waits there, and so never between another's parts. */
+/** An intent that falls due or is retried gets a new `seq`, so that it cannot come between another message's parts. */
 const joinsLane = ({ before, after }: ChangeOf<"UpdateIntent">): boolean => isQueued(after) && !isQueued(before);
 
 export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertIntent" | "UpdateIntent"> => ({
@@ -67,6 +68,10 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
           conversation: ["TEXT", ({ intent }) => intent.conversation],
           idempotency_key: ["TEXT", ({ intent }) => intent.idempotencyKey],
           status: ["TEXT", ({ intent }) => intent.status],
+          attempt: ["BIGINT", ({ intent }) => intent.attempt],
+          claimed_status: ["TEXT", ({ claimed }) => claimed?.status],
+          claimed_attempt: ["BIGINT", ({ claimed }) => claimed?.attempt],
+          claimed_version: ["BIGINT", ({ claimed }) => claimed?.version],
           deadline: ["BIGINT", ({ claimed }) => claimed?.deadline],
           queued: ["BIGINT", ({ intent }) => Number(isQueued(intent))],
           timer_at: ["BIGINT", ({ intent }) => timerOf(intent)],
@@ -75,12 +80,13 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
           state: ["TEXT", ({ intent }) => stateOf(intent)],
         },
         `, w AS MATERIALIZED (
-           SELECT v.*, CASE WHEN v.deadline IS NOT NULL AND ${laneIsEmpty("intents")} THEN 1 ELSE 0 END AS claimed FROM v
+           SELECT v.*, CASE WHEN v.claimed_status IS NOT NULL AND ${laneIsEmpty("intents")} THEN 1 ELSE 0 END AS claimed FROM v
          )
          INSERT INTO intents (id, account, conversation, idempotency_key, status, attempt, deadline, queued, held,
            timer_at, version, created_at, updated_at, state)
-         SELECT id, account, conversation, idempotency_key, CASE claimed WHEN 1 THEN 'sending' ELSE status END, claimed,
-           CASE claimed WHEN 1 THEN deadline END, queued, 0, CASE claimed WHEN 0 THEN timer_at END, version + claimed,
+         SELECT id, account, conversation, idempotency_key, CASE claimed WHEN 1 THEN claimed_status ELSE status END,
+           CASE claimed WHEN 1 THEN claimed_attempt ELSE attempt END, CASE claimed WHEN 1 THEN deadline END, queued, 0,
+           CASE claimed WHEN 0 THEN timer_at END, CASE claimed WHEN 1 THEN claimed_version ELSE version END,
            created_at, created_at, state
          FROM w WHERE true ON CONFLICT DO NOTHING RETURNING id, status`,
       ),
@@ -132,45 +138,55 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
   },
 });
 
-const decodeIntent = decodeStored("an intent", DurableSendIntent);
+export const INTENT_ROWS: RowSource = {
+  kind: "intent",
+  table: "intents",
+  key: ["id"],
+  idOf: (row) => String(row.id),
+  dequeue: "queued = 0, timer_at = NULL",
+};
 
-const intentOf = (row: Row): Effect.Effect<Intent, StoreError> =>
-  decodeIntent(() => {
-    const content = parseColumn(row.content) as Partial<Intent>;
-    return {
-      id: row.id,
-      accountId: row.account,
-      conversation: row.conversation,
-      idempotencyKey: row.idempotency_key ?? undefined,
-      status: row.status,
-      attempt: row.attempt,
-      deadline: row.deadline ?? undefined,
-      version: row.version,
-      createdAt: row.created_at,
-      updatedAt: row.updated_at,
-      channel: content.message?.channel,
-      ...content,
-      ...parseColumn(row.state),
-    };
-  });
+export const decodeIntent: RowDecoder<Intent> = rowDecoder(DurableSendIntent, (row) => {
+  const content = parseColumn(row.content ?? "{}") as Partial<Intent>;
+  return {
+    id: row.id,
+    accountId: row.account,
+    conversation: row.conversation,
+    idempotencyKey: row.idempotency_key ?? undefined,
+    status: row.status,
+    attempt: row.attempt,
+    deadline: row.deadline ?? undefined,
+    version: row.version,
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+    channel: content.message?.channel,
+    ...content,
+    ...parseColumn(row.state),
+  };
+});
 
-/** Reads whole intents. `rest` is what follows WHERE, over the table `intents i`. */
+/** A LEFT JOIN, so that an intent whose content is missing is quarantined and not just hidden. */
+const intentRows = (
+  database: DatabaseService,
+  rest: string,
+  params: ReadonlyArray<unknown>,
+): Effect.Effect<Rows, StoreError> =>
+  database.execute(
+    `SELECT i.*, c.content FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${rest}`,
+    params,
+  );
+
+/** Reads whole intents, and skips any that cannot be decoded. `rest` is what follows WHERE, over the table `intents i`. */
 export const selectIntents = (
   database: DatabaseService,
   rest: string,
   params: ReadonlyArray<unknown>,
 ): Effect.Effect<ReadonlyArray<Intent>, StoreError> =>
-  Effect.flatMap(
-    database.execute(
-      `SELECT i.*, c.content FROM intents i JOIN intent_contents c ON c.id = i.id WHERE ${rest}`,
-      params,
-    ),
-    Effect.forEach(intentOf),
-  );
+  decodeRows(database, INTENT_ROWS, decodeIntent, intentRows(database, rest, params));
 
 export const sqlIntentStore = (database: DatabaseService): StorageDriverService["intents"] => {
   const first = (rest: string, value: string): Effect.Effect<Intent | undefined, StoreError> =>
-    Effect.map(selectIntents(database, rest, [value]), (found) => found[0]);
+    decodeFirstRow(database, INTENT_ROWS, decodeIntent, intentRows(database, rest, [value]));
   return {
     ...sqlLaneIndex(database, "intents"),
     get: (id) => first("i.id = ?", id),

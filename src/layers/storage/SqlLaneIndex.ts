@@ -3,9 +3,8 @@ import type { LaneIndex } from "../../services/ports/store/LaneIndex.js";
 import type { DatabaseService } from "./Database.js";
 
 /**
- * Hops along the lane index from one distinct value to the next, so that the cost follows the number of values and
- * not the backlog behind each. Its parameters are those of `filter` and the value to start after, `filter`'s again,
- * and the limit.
+ * A skip scan: lists a column's distinct values by seeking in the index from each one to the next, so the cost does not
+ * grow with the backlog. Parameters, in order: `filter`'s, the value to start after, `filter`'s again, the limit.
  */
 const distinct = (table: string, column: string, filter: string): string => {
   const next = (after: string): string =>

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
 import { MessageOrigin } from "../../domain/message/Origin.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
-import { type DatabaseService, type Dialect, decodeStored } from "./Database.js";
+import type { DatabaseService, Dialect } from "./Database.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 export const receiptWriters = (dialect: Dialect): Pick<ChangeWriters, "RecordReceipt"> => ({
@@ -27,7 +28,11 @@ export const receiptWriters = (dialect: Dialect): Pick<ChangeWriters, "RecordRec
   },
 });
 
-const decodeOrigin = decodeStored("an origin", Schema.UndefinedOr(Schema.parseJson(MessageOrigin)));
+const decodeOrigin = Schema.decodeUnknownOption(Schema.parseJson(MessageOrigin));
+
+/** A receipt still leads to its intent when its origin cannot be decoded. */
+const originOf = (column: unknown): MessageOrigin | undefined =>
+  column === null ? undefined : Option.getOrElse(decodeOrigin(column), (): MessageOrigin => ({ source: "unknown" }));
 
 export const sqlReceiptStore = (database: DatabaseService): StorageDriverService["receipts"] => ({
   find: ({ platformMessageId, channel, accountId, targetId }) =>
@@ -38,21 +43,16 @@ export const sqlReceiptStore = (database: DatabaseService): StorageDriverService
         [indexKey(platformMessageId), channel ?? null, accountId ?? null, targetId ?? null],
       )
       .pipe(
-        Effect.flatMap(
-          Effect.forEach((row) =>
-            Effect.map(
-              decodeOrigin(() => row.origin ?? undefined),
-              (origin) => ({
-                platformMessageId,
-                channel: String(row.channel),
-                accountId: String(row.account),
-                targetId: String(row.target),
-                intentId: String(row.intent_id),
-                index: Number(row.part),
-                origin,
-              }),
-            ),
-          ),
+        Effect.map((rows) =>
+          rows.map((row) => ({
+            platformMessageId,
+            channel: String(row.channel),
+            accountId: String(row.account),
+            targetId: String(row.target),
+            intentId: String(row.intent_id),
+            index: Number(row.part),
+            origin: originOf(row.origin),
+          })),
         ),
       ),
 });

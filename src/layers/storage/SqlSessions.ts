@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
-import { type DatabaseService, type Dialect, decodeStored, parseColumn } from "./Database.js";
+import type { DatabaseService, Dialect } from "./Database.js";
+import { decodeRows, idFromColumns, parseColumn, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 const LAST_TURN = "(SELECT MAX(turn) FROM transcripts l WHERE l.session = v.session)";
@@ -42,12 +43,20 @@ export const sessionWriters = (dialect: Dialect): Pick<ChangeWriters, "AppendTra
   },
 });
 
-const decodeEntries = decodeStored("a transcript", Schema.Array(TranscriptEntry));
+export const TRANSCRIPT_ROWS: RowSource = {
+  kind: "transcript",
+  table: "transcripts",
+  key: ["session", "turn"],
+  idOf: idFromColumns("transcript", "session", "turn", "entries"),
+};
+
+const decodeTurn = rowDecoder(Schema.Array(TranscriptEntry), (row) => parseColumn(row.entries));
 
 export const sqlSessions = (database: DatabaseService): StorageDriverService["sessions"] => ({
-  transcript: (sessionKey) =>
-    Effect.flatMap(
-      database.execute("SELECT entries FROM transcripts WHERE session = ? ORDER BY turn", [sessionKey]),
-      (rows) => decodeEntries(() => rows.flatMap((row) => parseColumn(row.entries))),
-    ),
+  transcript: (sessionKey) => {
+    const rows = database.execute("SELECT session, turn, entries FROM transcripts WHERE session = ? ORDER BY turn", [
+      sessionKey,
+    ]);
+    return Effect.map(decodeRows(database, TRANSCRIPT_ROWS, decodeTurn, rows), (turns) => turns.flat());
+  },
 });

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { EventLog } from "../../services/ports/store/EventLog.js";
+import { Quarantine } from "../../services/ports/store/Quarantine.js";
 import { type DriverServices, storageServices } from "../../services/ports/store/StorageDriver.js";
 import { Database, type DatabaseService, type Dialect } from "./Database.js";
 import { Journal, makeJournal } from "./Journal.js";
@@ -12,6 +13,7 @@ import { makeSqlClient } from "./SqlClient.js";
 import { sqlEventLog } from "./SqlEventLog.js";
 import { inboxWriters, sqlInbox } from "./SqlInbox.js";
 import { intentWriters, sqlIntentStore } from "./SqlIntents.js";
+import { sqlQuarantine } from "./SqlQuarantine.js";
 import { receiptWriters, sqlReceiptStore } from "./SqlReceipts.js";
 import { sessionWriters, sqlSessions } from "./SqlSessions.js";
 import { sqlValues, valueWriters } from "./SqlValues.js";
@@ -29,7 +31,7 @@ const writersFor = (dialect: Dialect): ChangeWriters => ({
 
 const writersOf = new WeakMap<Dialect, ChangeWriters>();
 
-type Stores = DriverServices | Journal | EventLog | SqlClient;
+type Stores = DriverServices | Journal | EventLog | SqlClient | Quarantine;
 
 export const makeSqlStorage = Effect.fnUntraced(function* (
   database: DatabaseService,
@@ -49,11 +51,12 @@ export const makeSqlStorage = Effect.fnUntraced(function* (
   }).pipe(
     Context.add(Journal, journal),
     Context.add(SqlClient, sql),
+    Context.add(Quarantine, sqlQuarantine(sql)),
     Context.add(EventLog, sqlEventLog(database, sql)),
   );
 });
 
-/** The one store, on whichever migrated database is provided. */
+/** The store services, on the SQLite or Postgres database that is provided. It must already be migrated. */
 export const SqlStorage: Layer.Layer<Stores, never, Database> = Layer.scopedContext(
   Effect.flatMap(Database, makeSqlStorage),
 );

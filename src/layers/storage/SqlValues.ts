@@ -1,12 +1,22 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import type * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
 import type { ValueKey } from "../../services/ports/store/Change.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { StoredValue } from "../../services/ports/store/Values.js";
-import { type DatabaseService, type Dialect, decodeStored, parseColumn } from "./Database.js";
+import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import {
+  decodeFirstRow,
+  decodeRows,
+  idFromColumns,
+  parseColumn,
+  type RowDecoder,
+  type RowSource,
+  rowDecoder,
+} from "./DecodeRows.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 const rowOf = ({ scope, key }: ValueKey): string => scope + indexKey(key);
@@ -49,31 +59,41 @@ export const valueWriters = (dialect: Dialect): Pick<ChangeWriters, "PutValue" |
   },
 });
 
+export const VALUE_ROWS: RowSource = {
+  kind: "value",
+  table: "stored_values",
+  key: ["scope", "name"],
+  idOf: idFromColumns("value", "scope", "name", "content"),
+};
+
+const valueDecoder = <A, I>(schema: Schema.Schema<A, I>): RowDecoder<StoredValue<A>> => {
+  const decode = rowDecoder(schema, (row) => parseColumn(row.content));
+  return (row) =>
+    Either.mapBoth(decode(row), {
+      onLeft: (reason) => `${reason}, in ${row.scope}`,
+      onRight: (value) => ({ scope: String(row.scope), key: String(row.name), value }),
+    });
+};
+
 export const sqlValues = (database: DatabaseService): StorageDriverService["values"] => {
-  const select = <A, I>(
-    schema: Schema.Schema<A, I>,
-    rest: string,
-    params: ReadonlyArray<unknown>,
-  ): Effect.Effect<ReadonlyArray<StoredValue<A>>, StoreError> =>
-    Clock.currentTimeMillis.pipe(
-      Effect.flatMap((now) =>
-        database.execute(
-          `SELECT scope, name, content FROM stored_values WHERE (expires_at IS NULL OR expires_at > ?) AND ${rest}`,
-          [now, ...params],
-        ),
-      ),
-      Effect.flatMap(
-        Effect.forEach((row) =>
-          Effect.map(
-            decodeStored(`a value in ${row.scope}`, schema)(() => parseColumn(row.content)),
-            (value) => ({ scope: String(row.scope), key: String(row.name), value }),
-          ),
-        ),
+  const unexpired = (rest: string, params: ReadonlyArray<unknown>): Effect.Effect<Rows, StoreError> =>
+    Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      database.execute(
+        `SELECT scope, name, content FROM stored_values WHERE (expires_at IS NULL OR expires_at > ?) AND ${rest}`,
+        [now, ...params],
       ),
     );
   return {
-    get: ({ scope, key }, schema) =>
-      Effect.map(select(schema, "scope = ? AND name = ?", [scope, indexKey(key)]), (found) => found[0]?.value),
-    list: (scope, schema, limit) => select(schema, "scope = ? ORDER BY name LIMIT ?", [scope, limit]),
+    get: ({ scope, key }, schema) => {
+      const rows = unexpired("scope = ? AND name = ?", [scope, indexKey(key)]);
+      return Effect.map(decodeFirstRow(database, VALUE_ROWS, valueDecoder(schema), rows), (found) => found?.value);
+    },
+    list: (scope, schema, limit) =>
+      decodeRows(
+        database,
+        VALUE_ROWS,
+        valueDecoder(schema),
+        unexpired("scope = ? ORDER BY name LIMIT ?", [scope, limit]),
+      ),
   };
 };

@@ -10,6 +10,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
+import type { Quarantine } from "../../services/ports/store/Quarantine.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
 import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
 import { StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
@@ -31,7 +32,7 @@ import { migrate } from "./Migrations.js";
 import { SqlStorage } from "./SqlStorage.js";
 import { fromStored, storedParams } from "./Text.js";
 
-/** Binding each cell is cheaper here than JSON. Rows are padded with nulls to a power of two, so statements are few. */
+/** Binds each cell, which on SQLite is cheaper than JSON. The row count is padded to a power of two to reuse statements. */
 const overRows: Dialect["overRows"] = (columns, sql) => {
   const names = Object.keys(columns);
   const texts = new Map<number, string>();
@@ -57,6 +58,7 @@ const dialect: Dialect = {
   nextSerial: (table) => `(SELECT MAX(seq) FROM ${table}) + row_number() OVER ()`,
   keyedTable: "WITHOUT ROWID",
   begin: "BEGIN IMMEDIATE",
+  fenceLock: "",
 };
 
 /** Another process has the store open. */
@@ -86,7 +88,7 @@ const executeOn =
     const rows =
       mode === undefined
         ? connection.execute(sql, values, undefined)
-        : // This driver method runs the statement's preparation at once, and throws if that fails.
+        : // This driver method throws if the statement cannot be prepared.
           Effect.flatten(
             Effect.try({
               try: () => connection.executeUnprepared(sql, values, undefined),
@@ -108,19 +110,19 @@ const open = Effect.fnUntraced(function* (
   execute: Execute,
   gather: Effect.Effect<void>,
 ): Effect.fn.Return<DatabaseService, StoreError> {
-  const alone = makeMutex();
+  const oneAtATime = makeMutex();
   const database: DatabaseService = {
     dialect,
     gather,
-    execute: (sql, params, mode) => alone(execute(sql, params, mode)),
-    transaction: (body) => alone(inTransaction(execute, dialect, body)),
+    execute: (sql, params, mode) => oneAtATime(execute(sql, params, mode)),
+    transaction: (body) => oneAtATime(inTransaction(execute, dialect, body)),
   };
   yield* migrate(database);
   return database;
 });
 
-/** SQLite's own lock, on a file of its own: the kernel frees it when the process dies, and readers need not wait. */
-const own = (directory: string): Effect.Effect<void, StoreError | StoreLocked, Scope.Scope> =>
+/** Takes SQLite's lock on a separate file. The kernel frees it if the process dies, and it does not block backups. */
+const lockDirectory = (directory: string): Effect.Effect<void, StoreError | StoreLocked, Scope.Scope> =>
   Effect.gen(function* () {
     const execute = yield* connect(join(directory, "owner.lock"));
     // Long enough for a command that has the store open to finish.
@@ -139,7 +141,7 @@ export const STORE_FILE = "waybill.db";
 
 const PRAGMAS = [
   "journal_mode = WAL",
-  // WAL mode opens with NORMAL, under which a power cut forgets acknowledged work.
+  // WAL mode defaults to NORMAL, which can lose committed transactions in a power cut.
   "synchronous = FULL",
   "fullfsync = ON",
   "temp_store = MEMORY",
@@ -158,8 +160,8 @@ const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | Sto
           catch: (cause) => new StoreError({ message: `Cannot use ${directory}: ${cause}` }),
         });
       yield* onDisk(() => mkdir(directory, { recursive: true, mode: 0o700 }));
-      yield* own(directory);
-      // SQLite gives its log the mode of this file.
+      yield* lockDirectory(directory);
+      // SQLite copies this file's permissions to its write-ahead log.
       yield* onDisk(() => writeFile(file, "", { flag: "a" }).then(() => chmod(file, 0o600)));
       const execute = yield* connect(file);
       return yield* Effect.forEach(PRAGMAS, (pragma) => execute(`PRAGMA ${pragma}`)).pipe(
@@ -183,7 +185,7 @@ const MemoryDatabase: Layer.Layer<Database, StoreError> = Layer.scoped(
   ),
 );
 
-export type SqlServices = Storage | StorageDriver | Journal | EventLog | Database | SqlClient;
+export type SqlServices = Storage | StorageDriver | Journal | EventLog | Database | SqlClient | Quarantine;
 
 /** The default: a synced SQLite file and a folder of attachments in `directory`, owned by this process. */
 export const sqliteStorage = (directory: string): Layer.Layer<SqlServices, StoreError | StoreLocked> =>

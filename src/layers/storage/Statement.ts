@@ -3,19 +3,19 @@ import type { Cell, Cells, Columns, Dialect } from "./Database.js";
 
 export type ChangeOf<Tag extends Change["_tag"]> = Extract<Change, { readonly _tag: Tag }>;
 
-/** One set-based statement, which applies every change of a kind in a commit. Its rows are the table `v`. */
+/** One SQL statement that applies every change of one kind in a commit. It reads the changes from a table `v`. */
 export interface Statement<C> {
   readonly bind: ReturnType<Dialect["overRows"]>;
-  /** None where the statement has nothing to do for this change. */
+  /** The change's row in `v`, or `undefined` if the statement does not apply to it. */
   readonly row: (change: C) => Cells | undefined;
 }
 
 export interface ChangeWriter<C> {
-  /** One statement of a guarded change returns `id`, and may return `status`, for each row that passed. */
+  /** If there is a `guard`, one of these must return `id` for each row that it wrote. It may also return `status`. */
   readonly statements: ReadonlyArray<Statement<C>>;
-  /** The `id` that must come back for the write to stand. */
+  /** The `id` that a statement must return. If none does, the whole write fails with `Conflict`. */
   readonly guard?: (change: C) => string;
-  /** The row that it changes. One statement cannot change a row twice, so a second change waits for the next commit. */
+  /** Identifies the row that is changed. One statement cannot change a row twice, so a second change waits for the next commit. */
   readonly touches?: (change: C) => string;
 }
 
@@ -36,7 +36,7 @@ export const statement = <C>(
   };
 };
 
-/** Goes before a statement that adds to lanes. */
+/** Must come before any statement that adds rows to a conversation's queue. See `Dialect.laneLock`. */
 export const lockLanes = <C>(
   dialect: Dialect,
   table: string,
@@ -50,6 +50,6 @@ export const lockLanes = <C>(
   return dialect.laneLock ? [statement(dialect, fields, dialect.laneLock(table), applies)] : [];
 };
 
-/** True when the lane of `v`'s row has no work in `table`, so that the row can be stored already claimed. */
+/** A condition: the conversation of `v`'s row has nothing queued in `table`, so the row can be inserted as claimed. */
 export const laneIsEmpty = (table: string): string =>
   `NOT EXISTS (SELECT 1 FROM ${table} o WHERE o.account = v.account AND o.conversation = v.conversation AND o.queued = 1)`;

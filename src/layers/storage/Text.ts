@@ -1,5 +1,5 @@
-// No database's text holds half a surrogate pair, and Postgres's holds no NUL. Each is kept as U+0001 and four hex
-// digits, as is U+0001 itself. JSON has none of the three unescaped, so only ids and keys ever change.
+// Neither database can store a lone surrogate, and Postgres cannot store NUL. Each is escaped as U+0001 and four hex
+// digits, as is U+0001 itself. JSON already escapes all three, so in practice this affects only ids and keys.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: they are the subject here
 const MARK = "\u0001";
 const UNSTORABLE = /[\u0000\u0001\p{Cs}]/gu;
@@ -12,13 +12,13 @@ const toStored = (text: string): string =>
     ? text
     : text.replace(UNSTORABLE, (unit) => MARK + unit.charCodeAt(0).toString(16).padStart(4, "0"));
 
-/** The same, for each string inside what `JSON.stringify` wrote. */
+/** Applies `toStored` to every string inside JSON text, without parsing it. */
 const jsonToStored = (json: string): string =>
   json.includes("\\u") ? json.replace(UNSTORABLE_IN_JSON, (all, hex) => (hex ? `\\u0001${hex}` : all)) : json;
 
-/** A statement that reads its rows from JSON has that for its parameter. */
-export const storedParams = (params: ReadonlyArray<unknown>, readsRows: boolean): ReadonlyArray<unknown> =>
-  params.map((value) => (typeof value === "string" ? (readsRows ? jsonToStored : toStored)(value) : value));
+/** Escapes a statement's parameters. `areJson` is for statements whose rows arrive as one JSON parameter. */
+export const storedParams = (params: ReadonlyArray<unknown>, areJson: boolean): ReadonlyArray<unknown> =>
+  params.map((value) => (typeof value === "string" ? (areJson ? jsonToStored : toStored)(value) : value));
 
 export const fromStored = (text: string): string =>
   text.includes(MARK) ? text.replace(MARKED, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))) : text;

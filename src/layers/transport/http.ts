@@ -18,7 +18,7 @@ import { badAddress, CONNECT_TIMEOUT_MS, codeOf, tooLarge, unanswered, unreachab
 import { makeInbound, type Pausable } from "./inbound.js";
 import { toWire } from "./request.js";
 
-interface Listener {
+interface ResponseHandler {
   readonly streaming: boolean;
   readonly head: (status: number, headers: HttpHeaders) => void;
   readonly data: (chunk: Buffer, source: Pausable) => void;
@@ -33,11 +33,11 @@ const joinRepeated = (headers: Record<string, string | Array<string> | undefined
   return headers as HttpHeaders;
 };
 
-/** Makes one request, and returns the way to abandon it. `listener.end` is called exactly once. */
-const exchange = (agent: Dispatcher, request: HttpRequest, listener: Listener): (() => void) => {
+/** Makes one request, and returns the way to abandon it. `responseHandler.end` is called exactly once. */
+const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: ResponseHandler): (() => void) => {
   const wire = toWire(request);
   if (wire === undefined) {
-    listener.end(badAddress());
+    responseHandler.end(badAddress());
     return () => {};
   }
   const { url } = wire;
@@ -51,7 +51,7 @@ const exchange = (agent: Dispatcher, request: HttpRequest, listener: Listener): 
     ended = true;
     clearTimeout(deadline);
     if (error) started?.abort(error);
-    listener.end(error);
+    responseHandler.end(error);
   };
   const fail = (why: string): void => end((started ? unanswered : unreachable)(url.host, why));
   const deadline = setTimeout(fail, wire.timeoutMs, "timed out");
@@ -73,13 +73,13 @@ const exchange = (agent: Dispatcher, request: HttpRequest, listener: Listener): 
       },
       onResponseStart: (_, status, headers) => {
         if (status < 200) return;
-        if (listener.streaming) clearTimeout(deadline);
-        listener.head(status, joinRepeated(headers));
+        if (responseHandler.streaming) clearTimeout(deadline);
+        responseHandler.head(status, joinRepeated(headers));
       },
       onResponseData: (controller, chunk) => {
         received += chunk.length;
-        if (received > wire.maxBytes && !listener.streaming) end(tooLarge(url.host, wire.maxBytes));
-        else listener.data(chunk, controller);
+        if (received > wire.maxBytes && !responseHandler.streaming) end(tooLarge(url.host, wire.maxBytes));
+        else responseHandler.data(chunk, controller);
       },
       onResponseEnd: () => end(),
       onResponseError: (_, error) => {
@@ -112,7 +112,7 @@ const streamed = (agent: Dispatcher, request: HttpRequest): ReturnType<HttpServi
     const inbound = yield* makeInbound<Option.Option<DeliveryError>>();
     const response = yield* Deferred.make<HttpStreamResponse, DeliveryError>();
     const body = Stream.repeatEffectOption(inbound.take);
-    const listener: Listener = {
+    const responseHandler: ResponseHandler = {
       streaming: true,
       head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body })),
       data: inbound.push,
@@ -122,7 +122,7 @@ const streamed = (agent: Dispatcher, request: HttpRequest): ReturnType<HttpServi
       },
     };
     yield* Effect.acquireRelease(
-      Effect.sync(() => exchange(agent, request, listener)),
+      Effect.sync(() => exchange(agent, request, responseHandler)),
       (abandon) => Effect.sync(abandon),
     );
     return yield* response;

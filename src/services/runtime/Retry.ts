@@ -2,7 +2,7 @@ import * as Chunk from "effect/Chunk";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
-import type { StoreError } from "../ports/store/StoreError.js";
+import { isStoreOutage, StoreError } from "../ports/store/StoreError.js";
 
 export type Backoff = Schedule.Schedule<unknown>;
 
@@ -24,14 +24,19 @@ export const delayAfter = (schedule: Backoff, failures: number): Effect.Effect<n
     Effect.map((delays) => Math.round(Duration.toMillis(Chunk.unsafeLast(delays)))),
   );
 
-const isStoreError = (error: { readonly _tag: string }): boolean => error._tag === "StoreError";
-
-/** For work that is already accepted: it is kept in hand until the store takes it. */
+/**
+ * For work that is already accepted: retries for as long as the store is down. A record that cannot be stored or read
+ * would fail for ever, so that becomes a defect, unless the caller handles it inside `work`.
+ */
 export const untilStored = <A, E extends { readonly _tag: string; readonly message: string }, R>(
-  write: Effect.Effect<A, E, R>,
+  work: Effect.Effect<A, E, R>,
 ): Effect.Effect<A, Exclude<E, StoreError>, R> =>
-  Effect.catchIf(write, isStoreError, (error) =>
-    Effect.logError(`${error.message}. Work in hand is kept until it recovers.`).pipe(
-      Effect.zipRight(Effect.retry(write, { while: isStoreError, schedule: storeBackoff })),
-    ),
-  ) as Effect.Effect<A, Exclude<E, StoreError>, R>;
+  Effect.catchAll(work, (first) => {
+    const outcome: Effect.Effect<A, E, R> = isStoreOutage(first)
+      ? Effect.zipRight(
+          Effect.logError(`${first.message}. Accepted work is retried until it recovers.`),
+          Effect.retry(work, { while: isStoreOutage, schedule: storeBackoff }),
+        )
+      : Effect.fail(first);
+    return Effect.catchIf(outcome, (error) => error instanceof StoreError, Effect.die);
+  }) as Effect.Effect<A, Exclude<E, StoreError>, R>;

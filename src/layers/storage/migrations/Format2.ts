@@ -4,13 +4,14 @@ import type { Dialect } from "../Database.js";
 
 export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<string> => [
   // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
+  // "row_key" is a JSON array with the row's primary key.
   `CREATE TABLE quarantine (
+    id TEXT PRIMARY KEY,
     kind TEXT NOT NULL,
-    id TEXT NOT NULL,
+    row_key TEXT NOT NULL,
     account TEXT,
     reason TEXT NOT NULL,
-    found_at BIGINT NOT NULL,
-    PRIMARY KEY (kind, id)
+    found_at BIGINT NOT NULL
   ) ${keyedTable}`,
   `CREATE TABLE event_log (seq ${serialKey}, created_at BIGINT NOT NULL, size BIGINT NOT NULL, events TEXT)`,
 ];

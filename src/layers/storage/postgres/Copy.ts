@@ -83,7 +83,7 @@ const copyAttachments = Effect.fnUntraced(function* (
   return all.length;
 });
 
-/** It owns both stores meanwhile, so it is refused while a gateway runs on either. */
+/** Locks both stores while it runs, so it fails if a gateway is using either. */
 export const copyToPostgres = (
   directory: string,
   url: DatabaseUrl,
@@ -101,7 +101,7 @@ export const copyToPostgres = (
       Effect.gen(function* () {
         // The source may be on a slow disk.
         yield* to("SET LOCAL idle_in_transaction_session_timeout = 0");
-        // `doctor` leaves values behind. A gateway leaves more, and the refusal then undoes this.
+        // `doctor` stores values, which should not block a copy. If the target has other rows, this is rolled back.
         yield* to("DELETE FROM stored_values");
         for (const table of [...tables, "attachments"]) {
           yield* to(`LOCK TABLE ${table} IN EXCLUSIVE MODE`);

@@ -1,22 +1,23 @@
-// Who may write. The locks belong to the connection that commits, so a gateway that has lost them can commit nothing.
+// Advisory locks decide which gateways may use a database. They are held by the connection that commits, so a gateway
+// that loses them cannot commit.
 import * as Effect from "effect/Effect";
 import type * as Pg from "pg";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
 import type { Execute } from "../Database.js";
 
-/** A `sole` gateway excludes all others, and a `node` those that are not in the cluster. A `guest` runs no account. */
-export type Claim =
+/** `sole` excludes every other gateway, and `node` any outside the cluster. `guest` is a command, which takes no lock. */
+export type GatewayRole =
   { readonly as: "sole" } | { readonly as: "node"; readonly address: string } | { readonly as: "guest" };
 
-export class InUse extends StoreError {}
+export class DatabaseInUse extends StoreError {}
 
-/** The server ends a silent owner's session after this long, which frees the locks of one whose machine is gone. */
+/** The server ends a session that is idle this long, which frees the locks of a gateway whose machine has died. */
 export const SILENCE_MS = 10_000;
 
-/** The lock that a gateway shares with no other. `node` is its address, if it is in a cluster. */
+/** The name of the exclusive lock that a gateway holds. `node` is its address, if it is in a cluster. */
 export const ownLock = (node: string | undefined): string => (node === undefined ? "gateway" : `node ${node}`);
 
-/** It only looks: trying the lock could turn away a gateway that is starting. */
+/** Reads pg_locks. Testing the lock by taking it could make a starting gateway fail. */
 export const isHeld = (execute: Execute, name: string): Effect.Effect<boolean, StoreError> =>
   Effect.map(
     execute(
@@ -30,17 +31,17 @@ export const isHeld = (execute: Execute, name: string): Effect.Effect<boolean, S
 
 const lock = async (client: Pg.Client, how: string, name: string, message: string): Promise<void> => {
   const { rows } = await client.query(`SELECT ${how}(hashtextextended($1, 0)) AS taken`, [`waybill ${name}`]);
-  if (!rows[0].taken) throw new InUse({ message });
+  if (!rows[0].taken) throw new DatabaseInUse({ message });
 };
 
-export const stake = async (client: Pg.Client, claim: Claim): Promise<void> => {
-  if (claim.as === "sole") {
+export const takeLocks = async (client: Pg.Client, role: GatewayRole): Promise<void> => {
+  if (role.as === "sole") {
     const message = "Another Waybill gateway is using this database. Stop it, or set `cluster` on both.";
     await lock(client, "pg_try_advisory_lock", ownLock(undefined), message);
-  } else if (claim.as === "node") {
+  } else if (role.as === "node") {
     const outsider = "A Waybill gateway without `cluster` is using this database. Stop it first.";
     await lock(client, "pg_try_advisory_lock_shared", ownLock(undefined), outsider);
-    const namesake = `Another node of the cluster is ${claim.address}. Give each its own cluster.host and cluster.port.`;
-    await lock(client, "pg_try_advisory_lock", ownLock(claim.address), namesake);
+    const sameAddress = `Another node of the cluster is ${role.address}. Give each its own cluster.host and cluster.port.`;
+    await lock(client, "pg_try_advisory_lock", ownLock(role.address), sameAddress);
   }
 };

@@ -4,10 +4,11 @@ import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
+import { supervise } from "../../../services/runtime/Supervisor.js";
 import { afterPendingInput, Database, type DatabaseService } from "../Database.js";
 import { type SqlServices, StoreLocked } from "../Sqlite.js";
 import { SqlStorage } from "../SqlStorage.js";
-import { type Claim, InUse, SILENCE_MS, stake } from "./Ownership.js";
+import { DatabaseInUse, type GatewayRole, SILENCE_MS, takeLocks } from "./Ownership.js";
 import { type DatabaseUrl, openPool } from "./Pool.js";
 import { postgresBlobs } from "./PostgresBlobs.js";
 import { migratePostgres } from "./Schema.js";
@@ -17,7 +18,7 @@ const ANSWER_WITHIN_MS = 10_000;
 const HEARTBEAT_MS = 2000;
 const READERS = 6;
 
-/** Queues fill and drain faster than statistics follow, and only a plain index scan clears a queue's dead entries. */
+/** Queues change faster than the planner's statistics, and only a plain index scan marks their dead entries as such. */
 const BY_INDEX = { enable_seqscan: "off", enable_bitmapscan: "off" };
 
 const WRITER_SETTINGS = {
@@ -25,16 +26,16 @@ const WRITER_SETTINGS = {
   enable_hashjoin: "off",
   enable_mergejoin: "off",
   plan_cache_mode: "force_generic_plan",
-  // Statements follow BEGIN without waiting for its answer. Should it fail, they must not be applied one by one.
+  // Statements are sent before BEGIN is answered. If it fails, this stops them from being applied outside a transaction.
   default_transaction_read_only: "on",
-  // A node that freezes inside a commit holds its fences, and its successor waits for them.
+  // A node that freezes in a transaction keeps its account rows locked, which would block the node that takes over.
   idle_in_transaction_session_timeout: "'4s'",
   idle_session_timeout: SILENCE_MS,
 };
 
 export const openPostgres = (
   url: DatabaseUrl,
-  claim: Claim,
+  role: GatewayRole,
 ): Effect.Effect<DatabaseService, StoreError | StoreLocked, Scope.Scope> =>
   Effect.gen(function* () {
     const common = { answerWithinMs: ANSWER_WITHIN_MS };
@@ -44,32 +45,31 @@ export const openPostgres = (
       role: "writer",
       size: 1,
       settings: WRITER_SETTINGS,
-      onConnect: (client) => stake(client, claim),
+      onConnect: (client) => takeLocks(client, role),
     });
     const heartbeat = executeIn(writer)("SELECT 1");
     // The server may not have noticed yet that the last owner is gone.
     yield* Effect.retry(heartbeat, {
-      while: (error) => error instanceof InUse,
+      while: (error) => error instanceof DatabaseInUse,
       times: 4,
       schedule: Schedule.spaced(250),
     });
-    yield* Effect.forkScoped(
-      Effect.interruptible(Effect.repeat(Effect.ignore(heartbeat), Schedule.spaced(HEARTBEAT_MS))),
-    );
+    // Keeps the session, and so its locks, alive. An outage is reported by the reads and writes that it fails.
+    yield* supervise("database heartbeat", Effect.repeat(Effect.ignore(heartbeat), Schedule.spaced(HEARTBEAT_MS)));
     yield* migratePostgres(url);
     return { dialect, gather: afterPendingInput, execute: executeIn(readers), transaction: transactionIn(writer) };
   }).pipe(
     // The driver throws on an address that it cannot parse, or whose certificate file it cannot read.
     Effect.catchAllDefect((defect) => new StoreError({ message: `The database's address is not usable: ${defect}` })),
-    Effect.mapError((error) => (error instanceof InUse ? new StoreLocked({ message: error.message }) : error)),
+    Effect.mapError((error) => (error instanceof DatabaseInUse ? new StoreLocked({ message: error.message }) : error)),
   );
 
 /** The store on Postgres. `directory` holds only copies of attachments that are being sent. */
 export const postgresStorage = (
   url: DatabaseUrl,
-  claim: Claim,
+  role: GatewayRole,
   directory: string,
 ): Layer.Layer<SqlServices, StoreError | StoreLocked> =>
   Layer.merge(SqlStorage, postgresBlobs(join(directory, "spool"))).pipe(
-    Layer.provideMerge(Layer.scoped(Database, openPostgres(url, claim))),
+    Layer.provideMerge(Layer.scoped(Database, openPostgres(url, role))),
   );

@@ -9,6 +9,7 @@ import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
 import { Blobs } from "../../../services/ports/store/Blobs.js";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
+import { supervise } from "../../../services/runtime/Supervisor.js";
 import { Database, type Execute } from "../Database.js";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -36,7 +37,7 @@ export const writeAttachment = Effect.fnUntraced(function* (
   yield* execute("UPDATE attachments SET size = ? WHERE id = ?", [content.size, id]);
 });
 
-/** Only a file can stand behind a Blob that is read as it is used, so a large one is copied to `spool` when opened. */
+/** Node can read a Blob lazily only from a file, so a large attachment is copied to `spool` when it is opened. */
 export const postgresBlobs = (spool: string): Layer.Layer<Blobs, never, Database> =>
   Layer.scoped(
     Blobs,
@@ -63,21 +64,24 @@ export const postgresBlobs = (spool: string): Layer.Layer<Blobs, never, Database
             const bytes = yield* chunkAt(id, start);
             yield* attempt(() => appendFile(part, bytes, { mode: 0o600 }));
           }
-          // A Blob fails once its file is replaced, so a copy that was finished meanwhile is the one that stays.
+          // Replacing a file breaks any Blob that is open on it, so if another download finished first, its copy is kept.
           yield* attempt(async () => existsSync(fileOf(id)) || renameSync(part, fileOf(id)));
         }).pipe(Effect.ensuring(discard(part)));
 
       const remove = (id: string): Effect.Effect<void, StoreError> =>
         Effect.zipRight(execute("DELETE FROM attachments WHERE id = ?", [id]), discard(fileOf(id)));
 
-      // Another node may be the one that removes an attachment, and a killed one leaves its copies behind.
-      const tidy = Effect.gen(function* () {
+      // Copies are left behind when another node removes the attachment, or when this process is killed.
+      const removeUnusedCopies = Effect.gen(function* () {
         for (const file of (yield* attempt(() => readdir(spool))).map((name) => join(spool, name))) {
           const usedAt = lastOpened.get(file) ?? (yield* attempt(() => stat(file))).mtimeMs;
           if ((yield* Clock.currentTimeMillis) - usedAt > KEEP_SPOOLED_MS) yield* discard(file);
         }
       });
-      yield* Effect.forkScoped(Effect.interruptible(Effect.repeat(Effect.ignore(tidy), Schedule.spaced("10 minutes"))));
+      yield* supervise(
+        "attachment cache cleaner",
+        Effect.repeat(Effect.ignore(removeUnusedCopies), Schedule.spaced("10 minutes")),
+      );
 
       return {
         remove,

@@ -1,15 +1,16 @@
-// How a command on another machine learns that a gateway runs, and how its accounts are. Each gateway stores their
-// states as they change, and a record counts only while its writer holds the lock that it is named after.
+// Lets a command on another machine see the accounts of running gateways. Each gateway stores its accounts' states
+// under the name of its advisory lock, and a record is ignored unless that lock is held.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { AccountStatus } from "../../../domain/AccountStatus.js";
 import { Accounts } from "../../../services/account/Accounts.js";
-import type { StoreError } from "../../../services/ports/store/StoreError.js";
+import { isStoreOutage, type StoreError } from "../../../services/ports/store/StoreError.js";
 import { Values } from "../../../services/ports/store/Values.js";
 import { valueTable } from "../../../services/ports/store/ValueTable.js";
 import { Events } from "../../../services/runtime/Events.js";
+import { supervise } from "../../../services/runtime/Supervisor.js";
 import { Database } from "../Database.js";
 import { isHeld, ownLock } from "./Ownership.js";
 
@@ -19,7 +20,7 @@ const MAX_GATEWAYS = 10_000;
 const PAUSE_MS = 250;
 const RENEW_EVERY_MS = 10 * 60_000;
 /** Nodes come and go under new addresses, so their records must not pile up. */
-const LASTS_MS = 6 * RENEW_EVERY_MS;
+const EXPIRES_AFTER_MS = 6 * RENEW_EVERY_MS;
 
 /** `node` is this gateway's address, if it is in a cluster. */
 export const presence = (node: string | undefined): Layer.Layer<never, StoreError, Accounts | Events | Values> =>
@@ -32,16 +33,15 @@ export const presence = (node: string | undefined): Layer.Layer<never, StoreErro
       const write = Effect.flatMap(Clock.currentTimeMillis, (now) => {
         changed.unsafeClose();
         const here = accounts.statuses().filter((status) => status.node === node);
-        return Presences.set(values, ownLock(node), here, now + LASTS_MS);
+        return Presences.set(values, ownLock(node), here, now + EXPIRES_AFTER_MS);
       });
       yield* write;
-      yield* Effect.timeoutOption(changed.await, RENEW_EVERY_MS).pipe(
-        Effect.zipRight(Effect.catchAll(write, () => changed.open)),
+      const writeOnChange = Effect.timeoutOption(changed.await, RENEW_EVERY_MS).pipe(
+        Effect.zipRight(Effect.catchIf(write, isStoreOutage, () => changed.open)),
         Effect.zipRight(Effect.sleep(PAUSE_MS)),
         Effect.forever,
-        Effect.interruptible,
-        Effect.forkScoped,
       );
+      yield* supervise("account status writer", writeOnChange);
     }),
   );
 

@@ -5,7 +5,7 @@ import { migrate } from "../Migrations.js";
 import { type DatabaseUrl, openPool, SCHEMA } from "./Pool.js";
 import { dialect, transactionIn } from "./Statements.js";
 
-/** What SQLite keeps in files. An attachment has a size once it is whole. */
+/** With SQLite, attachments are files instead. `size` is set only after the last chunk is written. */
 const ATTACHMENT_TABLES = [
   "CREATE TABLE IF NOT EXISTS attachments (id TEXT PRIMARY KEY, stored_at BIGINT NOT NULL, size BIGINT)",
   `CREATE TABLE IF NOT EXISTS attachment_chunks (
@@ -22,8 +22,8 @@ const inByteOrder =
   (sql, params, mode) =>
     execute(/^(CREATE|ALTER) TABLE/.test(sql) ? sql.replace(/\bTEXT\b/g, 'TEXT COLLATE "C"') : sql, params, mode);
 
-const makeRoom = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Return<void, StoreError> {
-  // Nodes that start together take turns, and each then sees what the one before it made.
+const prepareSchema = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Return<void, StoreError> {
+  // Nodes that start together migrate one after another.
   yield* execute("SELECT pg_advisory_xact_lock(hashtextextended('waybill migrations', 0))");
   const [found] = yield* execute(
     `SELECT current_setting('server_encoding') AS encoding, to_regnamespace('${SCHEMA}') IS NOT NULL AS present`,
@@ -31,7 +31,7 @@ const makeRoom = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Retur
   if (found?.encoding !== "UTF8") {
     return yield* new StoreError({ message: `The database's encoding is ${found?.encoding}. Waybill needs UTF8.` });
   }
-  // Asked first, since even IF NOT EXISTS needs a right that the schema's owner may lack.
+  // CREATE SCHEMA IF NOT EXISTS needs the CREATE privilege on the database even when the schema exists.
   if (!found.present) yield* execute(`CREATE SCHEMA ${SCHEMA}`);
   for (const table of ATTACHMENT_TABLES) yield* execute(table);
 });
@@ -42,6 +42,6 @@ export const migratePostgres = (url: DatabaseUrl): Effect.Effect<void, StoreErro
     const settings = { idle_in_transaction_session_timeout: "'30s'" };
     const inTransaction = transactionIn(yield* openPool(url, { role: "migrations", size: 1, settings }));
     const transaction: DatabaseService["transaction"] = (body) =>
-      inTransaction((plain) => Effect.flatMap(makeRoom(inByteOrder(plain)), () => body(inByteOrder(plain))));
+      inTransaction((plain) => Effect.flatMap(prepareSchema(inByteOrder(plain)), () => body(inByteOrder(plain))));
     yield* migrate({ dialect, transaction });
   }).pipe(Effect.scoped);

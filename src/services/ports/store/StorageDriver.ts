@@ -11,6 +11,7 @@ import { ReceiptStore, type ReceiptStoreService } from "./ReceiptStore.js";
 import { Sessions, type SessionsService } from "./Sessions.js";
 import type { Storage } from "./Storage.js";
 import type { Conflict, StoreError } from "./StoreError.js";
+import { validateChanges } from "./ValidateChange.js";
 import { Values, type ValuesService } from "./Values.js";
 
 /** The status that each inserted intent and event was stored with, by id. A duplicate event is left out. */
@@ -67,8 +68,14 @@ const valueStore = ({ values, commit }: StorageDriverService): ValuesService => 
   };
 };
 
-export const storageServices = (driver: StorageDriverService): Context.Context<DriverServices> =>
-  Context.make(StorageDriver, driver).pipe(
+const validating = (driver: StorageDriverService): StorageDriverService => ({
+  ...driver,
+  commit: (changes) => Effect.suspend(() => validateChanges(changes) ?? driver.commit(changes)),
+});
+
+export const storageServices = (unvalidated: StorageDriverService): Context.Context<DriverServices> => {
+  const driver = validating(unvalidated);
+  return Context.make(StorageDriver, unvalidated).pipe(
     Context.add(IntentStore, intentStore(driver)),
     Context.add(ReceiptStore, { ...driver.receipts, record: (entry) => ({ _tag: "RecordReceipt", entry }) }),
     Context.add(Inbox, inboxStore(driver)),
@@ -80,6 +87,7 @@ export const storageServices = (driver: StorageDriverService): Context.Context<D
     Context.add(Values, valueStore(driver)),
     Context.add(AccountStore, driver.accounts),
   );
+};
 
 /** The store services on a driver of your own. `open` may acquire resources, and may wrap another `StorageDriver`. */
 export const storageFromDriver = <E, R>(

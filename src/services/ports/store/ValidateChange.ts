@@ -1,0 +1,103 @@
+// Checks each change before it reaches a store, so that whatever is written can be read back.
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
+import { DurableSendIntent } from "../../../domain/intent/Intent.js";
+import { MessageOrigin } from "../../../domain/message/Origin.js";
+import { TranscriptEntry } from "../../../domain/turn/Transcript.js";
+import type { Change, Changes } from "./Change.js";
+import { invalidField } from "./InvalidField.js";
+import { UnstorableRecord } from "./StoreError.js";
+
+/** Ends the search in a value that refers to itself. */
+const MAX_DEPTH = 32;
+
+/** True if JSON keeps the value as it is. This is several times cheaper than writing it and reading it back. */
+const isPlainJson = (value: unknown, depth: number): boolean => {
+  if (typeof value === "string" || typeof value === "boolean" || value === undefined || value === null) return true;
+  if (typeof value !== "object") return Number.isFinite(value);
+  if (depth > MAX_DEPTH) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlainJson(item, depth + 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depth + 1)) return false;
+  return true;
+};
+
+/** Returns what is wrong with a value, if anything. */
+type Check = (value: unknown) => string | undefined;
+
+const checkAgainst = <A, I>(what: string, schema: Schema.Schema<A, I>): Check => {
+  const is = Schema.is(schema);
+  const validate = Schema.validateEither(schema);
+  return (value) => {
+    if (isPlainJson(value, 0) && is(value)) return undefined;
+    return Either.match(
+      Either.try((): unknown => JSON.parse(JSON.stringify(value))),
+      {
+        onLeft: () => `${what}: it holds a BigInt, a cycle or something else that JSON cannot`,
+        onRight: (stored) =>
+          Either.match(validate(stored), {
+            onLeft: (error) => `${what}: ${invalidField(error)}`,
+            onRight: () => undefined,
+          }),
+      },
+    );
+  };
+};
+
+/** `before` was checked when it was written, so an update pays only for the fields that it replaces. */
+const changedFields = <A extends object>(before: A, after: A): Partial<A> => {
+  const changed: Partial<A> = {};
+  for (const key in after) if (after[key] !== before[key]) changed[key] = after[key];
+  return changed;
+};
+
+const intent = checkAgainst("message", DurableSendIntent);
+const intentFields = checkAgainst("message", Schema.partial(DurableSendIntent));
+const event = checkAgainst("inbound event", InboxRecord);
+const eventFields = checkAgainst("inbound event", Schema.partial(InboxRecord));
+const transcript = checkAgainst("transcript", Schema.Array(TranscriptEntry));
+const receipt = checkAgainst(
+  "receipt",
+  Schema.Struct({ platformMessageId: Schema.String, targetId: Schema.String, origin: Schema.optional(MessageOrigin) }),
+);
+const value = checkAgainst(
+  "value",
+  // JSON turns an infinite expiry into null, which means the same.
+  Schema.Struct({ scope: Schema.String, key: Schema.String, expiresAt: Schema.optional(Schema.NullOr(Schema.Number)) }),
+);
+
+const problemWith = (change: Change): string | undefined => {
+  switch (change._tag) {
+    case "InsertIntent":
+      return intent(change.intent);
+    case "UpdateIntent":
+      return intentFields(changedFields(change.before, change.after));
+    case "InsertEvent":
+      return event(change.record);
+    case "UpdateEvent":
+      return eventFields(changedFields(change.before, change.after));
+    case "RecordReceipt":
+      return receipt(change.entry);
+    case "AppendTranscript":
+      return transcript(change.entries);
+    case "PutValue":
+    case "ClaimValue":
+    case "RemoveValue":
+      return value(change);
+    // These carry nothing from a plugin or an agent.
+    case "ConsumeHistory":
+    case "ClearTranscript":
+    case "Fence":
+      return undefined;
+  }
+};
+
+/** Returns the error for the first change that cannot be stored, if there is one. */
+export const validateChanges = (changes: Changes): UnstorableRecord | undefined => {
+  for (const change of changes) {
+    const problem = problemWith(change);
+    if (problem !== undefined) return new UnstorableRecord({ message: `The store cannot hold this ${problem}` });
+  }
+  return undefined;
+};
