@@ -34,6 +34,8 @@ export interface Dialect {
    * in `seq` order. Not needed where transactions never overlap.
    */
   readonly laneLock?: (table: string) => string;
+  /** Waits for the transactions that are writing to this table now to end. None where commits never overlap. */
+  readonly awaitWriters?: (execute: Execute, table: string) => Effect.Effect<void, StoreError>;
   /** Runs statements in order without waiting for each answer. Not needed where there is no network round trip. */
   readonly pipeline?: (
     statements: ReadonlyArray<Effect.Effect<Rows, StoreError>>,

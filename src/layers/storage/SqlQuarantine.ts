@@ -50,11 +50,7 @@ export const sqlQuarantine = (sql: SqlClient): QuarantineService => {
     execute: (limit) =>
       sql`SELECT id, kind, account, reason, found_at AS "foundAt" FROM quarantine ORDER BY found_at DESC, id LIMIT ${limit}`,
   });
-  const count = SqlSchema.single({
-    Request: Schema.Void,
-    Result: Schema.Struct({ n: Schema.Number }),
-    execute: () => sql`SELECT COUNT(*) AS n FROM quarantine`,
-  });
+  const count = sql<{ n: number }>`SELECT COUNT(*) AS n FROM quarantine`;
   const takeEntry = SqlSchema.findOne({
     Request: Schema.String,
     Result: Entry,
@@ -91,7 +87,7 @@ export const sqlQuarantine = (sql: SqlClient): QuarantineService => {
 
   return {
     list: (limit) => withStoreErrors(list(limit)),
-    count: withStoreErrors(Effect.map(count(), ({ n }) => n)),
+    count: withStoreErrors(Effect.map(count, ([row]) => row?.n ?? 0)),
     restore: (id) => resolve(id, "restore"),
     discard: (id) => resolve(id, "discard"),
   };

@@ -38,5 +38,5 @@ export const untilStored = <A, E extends { readonly _tag: string; readonly messa
           Effect.retry(work, { while: isStoreOutage, schedule: storeBackoff }),
         )
       : Effect.fail(first);
-    return Effect.catchIf(outcome, (error) => error instanceof StoreError, Effect.die);
+    return Effect.catchAll(outcome, (error) => (error instanceof StoreError ? Effect.die(error) : Effect.fail(error)));
   }) as Effect.Effect<A, Exclude<E, StoreError>, R>;
