@@ -62,6 +62,7 @@ const entriesImport = () => {
   const entries = {
     waybill: "createGateway",
     "waybill/channel-message": "makeApiClient",
+    "waybill/client": "createClient",
     "waybill/testing": "makeTestGateway",
   };
   const imports = Object.entries(entries).map(([entry, name]) => `import { ${name} } from "${entry}";`);

@@ -2,6 +2,7 @@
 export type { AccountStatus } from "./domain/AccountStatus.js";
 export { Forbidden, InvalidRequest, InvalidState, NotRunning } from "./domain/admin/Errors.js";
 export type { AccountHealth, Backlog, Bulk, Page, Point, Status, Story } from "./domain/admin/Results.js";
+export type { FollowUpResult } from "./domain/inbox/FollowUpResult.js";
 export { InboxRecord, isWork } from "./domain/inbox/InboxRecord.js";
 export {
   DurableSendIntent,
@@ -40,7 +41,7 @@ export { Accounts } from "./services/account/Accounts.js";
 export { OriginCodec, type OriginCodecService } from "./services/account/OriginCodec.js";
 export { Admin, type AdminError, type AdminOperations } from "./services/admin/Admin.js";
 export { BroadcastRequest, type BroadcastResult, broadcast } from "./services/automation/Broadcast.js";
-export { FollowUpRequest, type FollowUpResult, followUp } from "./services/automation/FollowUp.js";
+export { FollowUpRequest, followUp } from "./services/automation/FollowUp.js";
 export { approvePairing, listPairings, type Pairing, revokePairing } from "./services/inbound/Pairings.js";
 export { Outbox, type SendError } from "./services/outbound/Outbox.js";
 export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";

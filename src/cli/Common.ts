@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Config } from "../layers/config/Config.js";
 import type { GatewayError } from "../layers/Gateway.js";
-import type { ApiError } from "../layers/http/api/Operation.js";
+import type { ApiError } from "../layers/http/ApiError.js";
 import { printable } from "../layers/telemetry/Logging.js";
 
 export const EXIT = {
@@ -20,11 +20,14 @@ export const EXIT = {
 } as const;
 
 /** Ends a command with this exit code, and with the message, if it has one, on standard error. */
-export class Stop extends Data.TaggedError("Stop")<{ readonly code: number; readonly message: string }> {}
+export class CommandFailed extends Data.TaggedError("CommandFailed")<{
+  readonly code: number;
+  readonly message: string;
+}> {}
 
-export const invalid = (message: string): Stop => new Stop({ code: EXIT.invalid, message });
+export const invalid = (message: string): CommandFailed => new CommandFailed({ code: EXIT.invalid, message });
 
-export type CliError = Stop | ApiError | GatewayError;
+export type CliError = CommandFailed | ApiError | GatewayError;
 
 /** A command's action hands its work to this, to be run once the whole line is parsed. */
 export type Run = (work: Effect.Effect<void, CliError, Scope.Scope>) => void;
@@ -41,7 +44,7 @@ export const command = (name: string, description: string): Command<[], CommonOp
     .option("--json", "print JSON", false);
 
 /** Run in the wrong folder, a command would make an empty store there, and report on it or leave a message in it. */
-export const ofAGateway = (load: Effect.Effect<Config, CliError>): Effect.Effect<Config, CliError> =>
+export const requireGateway = (load: Effect.Effect<Config, CliError>): Effect.Effect<Config, CliError> =>
   Effect.filterOrFail(
     load,
     ({ file, data }) => file !== undefined || existsSync(data),
@@ -62,8 +65,8 @@ const asJson = (value: unknown): string =>
   );
 
 /** Prints a result for a program or for a person. */
-export const report = <A>(json: boolean, result: A, inWords: (result: A) => string): Effect.Effect<void> =>
-  print(json ? asJson(result) : inWords(result));
+export const report = <A>(json: boolean, result: A, format: (result: A) => string): Effect.Effect<void> =>
+  print(json ? asJson(result) : format(result));
 
 export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): string => {
   const widths = (rows[0] ?? []).map((_, column) =>

@@ -6,13 +6,14 @@ import type { Command } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { IntentView } from "../domain/intent/IntentView.js";
 import { MAX_ATTACHMENT_BYTES, MAX_JSON_BODY_BYTES } from "../domain/Limits.js";
+import { type AttachmentInput, Content } from "../domain/message/Content.js";
 import type { Config } from "../layers/config/Config.js";
 import { decodeText, loadConfig } from "../layers/config/File.js";
-import type { MessageContent } from "../layers/http/api/Messages.js";
-import { cell } from "./admin/Words.js";
-import { type CliError, type CommonOptions, command, EXIT, invalid, ofAGateway, Stop } from "./Common.js";
+import { cell } from "./admin/Format.js";
+import { type CliError, CommandFailed, type CommonOptions, command, EXIT, invalid, requireGateway } from "./Common.js";
+import { type ContentOptions, contentIn, withContentOptions } from "./ContentOptions.js";
 
-const standardInput: Effect.Effect<string, Stop> = Effect.tryPromise({
+const standardInput: Effect.Effect<string, CommandFailed> = Effect.tryPromise({
   try: async () => {
     const chunks: Array<Buffer> = [];
     let size = 0;
@@ -26,37 +27,40 @@ const standardInput: Effect.Effect<string, Stop> = Effect.tryPromise({
   catch: (cause) => invalid(`Standard input cannot be read: ${(cause as Error).message}`),
 });
 
-/** Only `-` means standard input. An empty word is a variable that was not set, and the input may be a loop's. */
-export const textOf = (typed: string): Effect.Effect<string, Stop> =>
+/** Only `-` means standard input. An empty argument is usually an unset variable, and stdin may belong to a shell loop. */
+export const textOf = (typed: string): Effect.Effect<string, CommandFailed> =>
   typed === "-" ? standardInput : Effect.succeed(typed);
 
-const openFile = (path: string): Effect.Effect<File, Stop> =>
+const openFile = (path: string): Effect.Effect<AttachmentInput, CommandFailed> =>
   Effect.tryPromise({
     try: async () => {
       const found = await stat(path);
       if (!found.isFile() || found.size > MAX_ATTACHMENT_BYTES) throw new Error("it is not a file of up to 100 MB");
       const { default: mime } = await import("mime");
-      return new File([await openAsBlob(path)], basename(path), {
-        type: mime.getType(path) ?? "application/octet-stream",
-      });
+      return {
+        name: basename(path),
+        mimeType: mime.getType(path) ?? "application/octet-stream",
+        content: await openAsBlob(path),
+      };
     },
     catch: (cause) => invalid(`${path} cannot be attached: ${(cause as Error).message}`),
   });
 
 export const collect = (item: string, items: Array<string>): Array<string> => [...items, item];
 
-type MessageOptions = CommonOptions & {
-  readonly text?: string;
-  readonly file: Array<string>;
-  readonly plain?: true;
-  readonly silent?: true;
-  readonly idempotencyKey?: string;
-  readonly expiresIn?: string;
-  readonly wait?: true;
-};
+type MessageOptions = CommonOptions &
+  ContentOptions & {
+    readonly text?: string;
+    readonly file: Array<string>;
+    readonly plain?: true;
+    readonly silent?: true;
+    readonly idempotencyKey?: string;
+    readonly expiresIn?: string;
+    readonly wait?: true;
+  };
 
 export const messageCommand = (name: string, description: string): Command<[Array<string>], MessageOptions> =>
-  command(name, description)
+  withContentOptions(command(name, description), Content)
     .argument(
       "[text...]",
       "the message, in Markdown, after -- if it starts with a dash; - or no text and no file reads standard input",
@@ -73,17 +77,19 @@ export const AT_HELP = "when to send it: a time with its offset, such as 2027-03
 
 export const contentOf = Effect.fnUntraced(function* (
   words: ReadonlyArray<string>,
-  { text: given, file: files, plain, silent, idempotencyKey, expiresIn }: MessageOptions,
-): Effect.fn.Return<typeof MessageContent.Encoded, Stop> {
+  options: MessageOptions,
+): Effect.fn.Return<Content & Pick<MessageOptions, "idempotencyKey" | "expiresIn">, CommandFailed> {
+  const { text: given, file: files, plain, silent, idempotencyKey, expiresIn } = options;
   if (given !== undefined && words.length > 0) return yield* invalid("Give the text once: by --text or as arguments");
   const text = yield* textOf(given ?? (words.length + files.length === 0 ? "-" : words.join(" ")));
   const attachments = files.length === 0 ? undefined : yield* Effect.forEach(files, openFile);
-  return { text, attachments, format: plain && "plain", silent, idempotencyKey, expiresIn };
+  return { ...contentIn(options), text, attachments, format: plain && "plain", silent, idempotencyKey, expiresIn };
 });
 
-export const senderConfig = (path: string | undefined): Effect.Effect<Config, CliError> => ofAGateway(loadConfig(path));
+export const senderConfig = (path: string | undefined): Effect.Effect<Config, CliError> =>
+  requireGateway(loadConfig(path));
 
-export const accountIn = ({ accounts }: Config, given: string | undefined): Effect.Effect<string, Stop> => {
+export const accountIn = ({ accounts }: Config, given: string | undefined): Effect.Effect<string, CommandFailed> => {
   const [only, another] = Object.keys(accounts);
   const account = given ?? (another === undefined ? only : undefined);
   return account ? Effect.succeed(account) : invalid(`Give --account: one of ${Object.keys(accounts).join(", ")}`);
@@ -91,8 +97,8 @@ export const accountIn = ({ accounts }: Config, given: string | undefined): Effe
 
 export const isWaiting = ({ outcome, held }: IntentView): boolean => outcome === undefined && !held;
 
-export const storedForLater = (wait: boolean | undefined): Stop =>
-  new Stop({
+export const storedForLater = (wait: boolean | undefined): CommandFailed =>
+  new CommandFailed({
     code: wait ? EXIT.unavailable : 0,
     message: "No gateway is running. The message is stored, and is sent when one starts.",
   });
@@ -103,7 +109,7 @@ export const ifInterrupted =
   <A, E>(wait: Effect.Effect<A, E>): Effect.Effect<A, E> =>
     Effect.onInterrupt(wait, () => Effect.sync(() => process.stderr.write(`${message}\n`)));
 
-export const goesOn: ReturnType<typeof ifInterrupted> = ifInterrupted(
+export const warnIfInterrupted: ReturnType<typeof ifInterrupted> = ifInterrupted(
   "Whatever is stored will still be sent, so look before you repeat this.",
 );
 

@@ -3,28 +3,29 @@ import * as Effect from "effect/Effect";
 import { FollowUpReason } from "../domain/message/Message.js";
 import { readText } from "../layers/config/File.js";
 import { parseConfigText } from "../layers/config/Yaml.js";
-import { sendBroadcast, sendFollowUp, type TargetResult } from "../layers/http/api/Automation.js";
-import { cell } from "./admin/Words.js";
+import type { TargetResult } from "../layers/http/v1/groups/Messages.js";
+import type { Input } from "../layers/http/v1/Operations.js";
+import { cell } from "./admin/Format.js";
 import { connect } from "./Client.js";
-import { command, EXIT, invalid, type Run, report, Stop, table } from "./Common.js";
+import { CommandFailed, command, EXIT, invalid, type Run, report, table } from "./Common.js";
 import {
   AT_HELP,
   accountIn,
   collect,
   contentOf,
   describeIntent,
-  goesOn,
   isWaiting,
   messageCommand,
   senderConfig,
   storedForLater,
+  warnIfInterrupted,
 } from "./Message.js";
-import { seeThrough } from "./send.js";
+import { reportSend } from "./send.js";
 
-type Targets = (typeof sendBroadcast.input.Encoded)["targets"];
+type Targets = Input<"sendBroadcast">["targets"];
 
 /** It is read as a config is, so that ids keep every digit. The operation checks each entry. */
-const readTargets = (path: string): Effect.Effect<Targets, Stop> =>
+const readTargets = (path: string): Effect.Effect<Targets, CommandFailed> =>
   readText(path).pipe(
     Effect.flatMap((text) => parseConfigText(text, {})),
     Effect.mapError(({ message }) => invalid(`${path}: ${message}`)),
@@ -57,14 +58,14 @@ const broadcast = (run: Run): CommandUnknownOpts =>
           const content = yield* contentOf(words, options);
           const client = yield* connect(config);
           const request = { ...content, targets, reason, sendAt, wait: wait && client.online };
-          const answer = yield* goesOn(client.call(sendBroadcast, request));
+          const answer = yield* warnIfInterrupted(client.call("sendBroadcast", request));
           yield* report(options.json, answer, ({ results }) => table(results.map(rowOf)));
           const missed = answer.results.filter(
             ({ intent }) => intent === undefined || (wait && !isWaiting(intent) && intent.outcome !== "sent"),
           );
           if (missed.length > 0) {
             const message = `${missed.length} of ${answer.results.length} targets did not get it.`;
-            return yield* new Stop({ code: EXIT.failed, message });
+            return yield* new CommandFailed({ code: EXIT.failed, message });
           }
           if (!client.online && answer.results.some(({ intent }) => intent && isWaiting(intent))) {
             return yield* storedForLater(wait);
@@ -87,16 +88,16 @@ const followUp = (run: Run): CommandUnknownOpts =>
           const { text, ...content } = yield* contentOf(words, options);
           const client = yield* connect(config);
           const said = prompt ? { prompt: text, wait: wait && client.online } : { text };
-          const { intent, event } = yield* goesOn(
-            client.call(sendFollowUp, { ...content, ...said, sessionKey, reason, agent }),
+          const { intent, event } = yield* warnIfInterrupted(
+            client.call("sendFollowUp", { ...content, ...said, sessionKey, reason, agent }),
           );
-          if (intent) return yield* seeThrough(client, intent, options);
+          if (intent) return yield* reportSend(client, intent, options);
           yield* report(options.json, event, () =>
             [event?.id, event?.status, cell(event?.reason)].filter(Boolean).join(" "),
           );
           if (!client.online && event?.status === "pending") return yield* storedForLater(wait);
           if (wait && event?.status !== "done") {
-            return yield* new Stop({ code: EXIT.failed, message: "The turn did not finish." });
+            return yield* new CommandFailed({ code: EXIT.failed, message: "The turn did not finish." });
           }
         }),
       ),

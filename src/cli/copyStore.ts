@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { loadConfig } from "../layers/config/File.js";
 import type { Copied, Progress } from "../layers/storage/postgres/Copy.js";
 import { STORE_FILE } from "../layers/storage/Sqlite.js";
-import { command, EXIT, invalid, type Run, report, Stop, table } from "./Common.js";
+import { CommandFailed, command, EXIT, invalid, type Run, report, table } from "./Common.js";
 
 const PROGRESS_EVERY_MS = 1000;
 
@@ -18,7 +18,7 @@ const makeProgressLog = (): ((progress: Progress) => void) => {
   };
 };
 
-const inWords = ({ copied }: { readonly copied: Copied }): string =>
+const format = ({ copied }: { readonly copied: Copied }): string =>
   [
     table(Object.entries(copied).map(([name, rows]) => [name, String(rows)])),
     "The store is copied. Run no gateway on the SQLite store again: it would repeat the sends that were waiting.",
@@ -34,14 +34,14 @@ export const copyStore = (run: Run): CommandUnknownOpts =>
           const folder = resolve(from ?? data);
           if (database === undefined) return yield* invalid("Set `database` in the config to the target first.");
           if (!existsSync(join(folder, STORE_FILE)))
-            return yield* new Stop({ code: EXIT.notFound, message: `There is no SQLite store in ${folder}.` });
+            return yield* new CommandFailed({ code: EXIT.notFound, message: `There is no SQLite store in ${folder}.` });
           const { copyToPostgres, TargetNotEmpty } = yield* Effect.promise(
             () => import("../layers/storage/postgres/Copy.js"),
           );
           const copied = yield* Effect.mapError(copyToPostgres(folder, database, makeProgressLog()), (error) =>
-            error instanceof TargetNotEmpty ? new Stop({ code: EXIT.failed, message: error.message }) : error,
+            error instanceof TargetNotEmpty ? new CommandFailed({ code: EXIT.failed, message: error.message }) : error,
           );
-          yield* report(json, { copied }, inWords);
+          yield* report(json, { copied }, format);
         }),
       ),
     );

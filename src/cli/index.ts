@@ -1,29 +1,21 @@
 import { Command, CommanderError, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { ApiError } from "../layers/http/api/Operation.js";
+import type { ApiError } from "../layers/http/ApiError.js";
 import { packageVersion } from "../layers/http/Pages.js";
 import { logging, printable } from "../layers/telemetry/Logging.js";
 import { type CliError, EXIT, type Run } from "./Common.js";
-import { channels } from "./channels.js";
-import { schema } from "./schema.js";
-import { send } from "./send.js";
-import { start } from "./start.js";
-
-const COMMANDS = [start, send, channels, schema];
 
 type Definition = (run: Run) => CommandUnknownOpts;
 
-/** A start is timed, and a send may be run in a loop, so neither loads the operator's commands. */
+/** A gateway should start quickly, and `send` may run in a loop, so each of those two loads only itself. */
 const commandsFor = (argv: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Definition>> =>
-  argv[2] === "start" || argv[2] === "send"
-    ? Effect.succeed(COMMANDS)
-    : Effect.promise(async () => [
-        ...COMMANDS,
-        ...(await import("./automation.js")).SENDER_COMMANDS,
-        ...(await import("./admin/index.js")).OPERATOR_COMMANDS,
-      ]);
+  Effect.promise(async () => {
+    if (argv[2] === "start") return [(await import("./start.js")).start];
+    if (argv[2] === "send") return [(await import("./send.js")).send];
+    return (await import("./Commands.js")).COMMANDS;
+  });
 
-/** The parser would let the last of two values win, and send to or change only what that one names. */
+/** By default the last of two values wins, so `--to a --to b` would silently send only to b. */
 const refuseRepeats = (command: CommandUnknownOpts): void => {
   for (const option of command.options.filter(
     ({ required, variadic, defaultValue }) => required && !variadic && !Array.isArray(defaultValue),
@@ -56,7 +48,7 @@ const API_EXITS: Partial<Record<ApiError["error"], number>> = {
 };
 
 const exitCodeOf = (error: CliError): number => {
-  if (error._tag === "Stop") return error.code;
+  if (error._tag === "CommandFailed") return error.code;
   if (error._tag === "ApiError") return API_EXITS[error.error] ?? EXIT.failed;
   return error._tag === "ConfigError" || error._tag === "ChannelSetupError" ? EXIT.invalid : EXIT.unavailable;
 };

@@ -1,19 +1,26 @@
 // The message tool. An agent picks a target by its name in the config, and never gives an address.
 
-import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
+import {
+  type CallToolResult,
+  fromJsonSchema,
+  type JsonSchemaType,
+  McpServer,
+  type StandardSchemaWithJSON,
+} from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as Effect from "effect/Effect";
+import * as JSONSchema from "effect/JSONSchema";
 import * as Option from "effect/Option";
 import * as Record from "effect/Record";
 import * as Runtime from "effect/Runtime";
+import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { z } from "zod";
 import type { IntentView } from "../domain/intent/IntentView.js";
 import type { McpSettings } from "../domain/settings/AutomationSettings.js";
 import { loadConfig } from "../layers/config/File.js";
 import { mustName } from "../layers/config/ResolveConfig.js";
-import { getIntent, sendMessage } from "../layers/http/api/Messages.js";
 import { packageVersion } from "../layers/http/Pages.js";
+import { JsonContent } from "../layers/http/v1/MessageSchemas.js";
 import { type Mutex, makeMutex } from "../services/runtime/Mutex.js";
 import { connect } from "./Client.js";
 import { type CliError, invalid } from "./Common.js";
@@ -22,20 +29,26 @@ import { isWaiting } from "./Message.js";
 /** After this the tool says that the message is queued, well inside the minute that clients wait. */
 const WAIT_FOR_DELIVERY = "10 seconds";
 
-const Fields = z.strictObject({
-  target: z.string(),
-  text: z.string().describe("The message, in Markdown"),
-  sendAt: z.string().optional().describe("To send it later: a time with its offset, such as 2027-03-01T09:00+01:00"),
-  silent: z.boolean().optional().describe("Deliver it without a notification"),
-  idempotencyKey: z.string().min(1).optional().describe("Repeating a key gives the first result, and sends nothing"),
+const ToolInput = Schema.Struct({
+  target: Schema.String,
+  ...JsonContent.fields,
+  sendAt: Schema.optional(Schema.String).annotations({
+    description: "To send it later: a time with its offset, such as 2027-03-01T09:00+01:00",
+  }),
+  idempotencyKey: Schema.optional(Schema.NonEmptyString).annotations({
+    description: "Repeating a key gives the first result, and sends nothing",
+  }),
 });
-type Call = z.infer<typeof Fields>;
+type Call = typeof ToolInput.Type;
 
-const Result = z.object({
-  id: z.string(),
-  status: z.enum(["sent", "queued", "held", "suppressed", "partial_failed", "failed"]),
-  detail: z.string().optional(),
+const ToolOutput = Schema.Struct({
+  id: Schema.String,
+  status: Schema.Literal("sent", "queued", "held", "suppressed", "partial_failed", "failed"),
+  detail: Schema.optional(Schema.String),
 });
+
+const asToolSchema = <A, I>(schema: Schema.Schema<A, I>): StandardSchemaWithJSON<A> =>
+  fromJsonSchema(JSONSchema.make(schema, { target: "jsonSchema2020-12" }) as JsonSchemaType);
 
 const resultOf = (intent: IntentView): CallToolResult => {
   const status = intent.held ? "held" : (intent.outcome ?? "queued");
@@ -63,13 +76,13 @@ const send = Effect.fnUntraced(function* (
   const request = { ...content, account, to, threadId, idempotencyKey, reason: "message_tool" } as const;
   // While no gateway runs, a call holds the store, and it lets go before the next call or a gateway needs it.
   const accepted = yield* Effect.flatMap(connect(config), (client) =>
-    Effect.map(client.call(sendMessage, request), (intent) => ({ intent, online: client.online })),
+    Effect.map(client.call("sendMessage", request), (intent) => ({ intent, online: client.online })),
   ).pipe(Effect.scoped, oneAtATime);
   const { intent, online } = accepted;
   if (!online || !isWaiting(intent) || intent.sendAt !== undefined) return intent;
   // It is stored, so trouble from here on must not read as a refusal, which an agent would answer by sending again.
   return yield* Effect.flatMap(connect(config), (client) =>
-    client.call(getIntent, { id: intent.id, wait: client.online }),
+    client.call("getIntent", { id: intent.id, wait: client.online }),
   ).pipe(
     Effect.scoped,
     Effect.timeout(WAIT_FOR_DELIVERY),
@@ -82,13 +95,14 @@ const serverFor = ({ targets }: McpSettings, call: (input: Call) => Promise<Call
   const listed = Object.entries(targets).map(([name, { description }]) =>
     [name, description].filter(Boolean).join(": "),
   );
+  const target = Schema.Literal(...Object.keys(targets)).annotations({ description: "The chat to send it to" });
   server.registerTool(
     "send_message",
     {
       title: "Send a chat message",
       description: `Sends a message to people, in one of these chats:\n${listed.map((line) => `- ${line}`).join("\n")}`,
-      inputSchema: Fields.extend({ target: z.enum(Object.keys(targets)).describe("The chat to send it to") }),
-      outputSchema: Result,
+      inputSchema: asToolSchema(Schema.Struct({ ...ToolInput.fields, target })),
+      outputSchema: asToolSchema(ToolOutput),
       annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: true },
     },
     call,

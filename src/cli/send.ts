@@ -1,35 +1,34 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { IntentView } from "../domain/intent/IntentView.js";
-import { getIntent, sendMessage } from "../layers/http/api/Messages.js";
 import { type Client, connect } from "./Client.js";
-import { type CliError, EXIT, type Run, report, Stop } from "./Common.js";
+import { type CliError, CommandFailed, EXIT, type Run, report } from "./Common.js";
 import {
   AT_HELP,
   accountIn,
   contentOf,
   describeIntent,
-  goesOn,
   ifInterrupted,
   isWaiting,
   messageCommand,
   senderConfig,
   storedForLater,
+  warnIfInterrupted,
 } from "./Message.js";
 
 /** Reports on a send that was accepted, after waiting for it if that was asked. */
-export const seeThrough = Effect.fnUntraced(function* (
+export const reportSend = Effect.fnUntraced(function* (
   client: Client,
   accepted: IntentView,
   { json, wait }: { readonly json: boolean; readonly wait?: boolean },
 ): Effect.fn.Return<void, CliError> {
   const waiting = isWaiting(accepted);
-  const ended = client.call(getIntent, { id: accepted.id, wait }).pipe(
+  const ended = client.call("getIntent", { id: accepted.id, wait }).pipe(
     ifInterrupted(`It is stored, and will still be sent. To withdraw it: waybill intents cancel ${accepted.id}`),
     // Taking this for a refusal, a caller would send it again.
     Effect.mapError(
       ({ message }) =>
-        new Stop({
+        new CommandFailed({
           code: EXIT.unavailable,
           message: `${message}. It is stored, so do not send it again: waybill trace ${accepted.id}`,
         }),
@@ -40,7 +39,7 @@ export const seeThrough = Effect.fnUntraced(function* (
   if (waiting && !client.online) return yield* storedForLater(wait);
   if (!wait || intent.outcome === "sent") return;
   const what = intent.held ? "It is held for an operator, and may have been sent" : "It was not sent whole";
-  return yield* new Stop({ code: EXIT.failed, message: `${what}: waybill trace ${intent.id}` });
+  return yield* new CommandFailed({ code: EXIT.failed, message: `${what}: waybill trace ${intent.id}` });
 });
 
 export const send = (run: Run): CommandUnknownOpts =>
@@ -59,7 +58,7 @@ export const send = (run: Run): CommandUnknownOpts =>
           const content = yield* contentOf(words, options);
           const client = yield* connect(config);
           const request = { ...content, account, to, threadId, replyToId, sendAt, reason: "cli" } as const;
-          yield* seeThrough(client, yield* goesOn(client.call(sendMessage, request)), options);
+          yield* reportSend(client, yield* warnIfInterrupted(client.call("sendMessage", request)), options);
         }),
       ),
     );

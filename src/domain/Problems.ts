@@ -64,9 +64,9 @@ const isSmall = (value: unknown): boolean => {
   return true;
 };
 
-const problemsOf = (
+export const problemsOf = (
   issues: ReadonlyArray<ParseResult.ArrayFormatterIssue>,
-  siblings: ReadonlyArray<string>,
+  siblings: ReadonlyArray<string> = [],
 ): ReadonlyArray<Problem> => {
   const found = issues.slice(0, 10 * MAX_PROBLEMS).map((issue) => ({ issue, name: `${issue.path.join(".")}.` }));
   // A union reports each of its members. The one that got furthest is the one that was meant.

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { Content } from "../../src/domain/message/Content.js";
 import { createGateway } from "../../src/index.js";
 import { EXECUTABLE, eventually, makeInstallation } from "../support/gatewayProcess.js";
 import { freePort, hasPostgres, query, startPostgres } from "../support/postgres.js";
@@ -163,6 +164,7 @@ describe("waybill mcp", () => {
     const { client, send } = await connect(waybill);
     const { tools } = await client.listTools();
     expect(tools).toMatchObject([{ inputSchema: { properties: { target: { enum: ["ops"] } } } }]);
+    expect(Object.keys(tools[0].inputSchema.properties)).toEqual(expect.arrayContaining(Object.keys(Content.fields)));
     expect(tools[0].description).toContain("ops: The on-call team");
     expect(JSON.stringify(tools)).not.toContain("ops-room");
 

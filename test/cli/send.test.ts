@@ -30,6 +30,14 @@ it("sends words, or standard input however it was saved", async () => {
   expect(said).toEqual({ "-0012345678901234567890": "-5 degrees", crlf: text, cr: text, utf16: text });
 });
 
+it("takes the other fields of a message's content as JSON", async () => {
+  const { cli } = makeInstallation();
+  const buttons = [{ label: "Open", url: "https://example.org" }];
+  const { stdout } = await cli([...TO, "--json", "--buttons", JSON.stringify(buttons), "Hello"]);
+  const shown = await cli(["intents", "show", JSON.parse(stdout).id, "--bodies", "--json"]);
+  expect(JSON.parse(shown.stdout).body).toMatchObject({ buttons });
+});
+
 it("sends files and quotes, and with --wait exits with 1 on a failure", async () => {
   const { fake, account } = await serveTelegram();
   const { start, cli, folder } = makeInstallation({ accounts: { bot: account, local: { channel: "qa" } } });

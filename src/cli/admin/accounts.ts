@@ -1,18 +1,16 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import {
-  approvePairing,
-  listPairings,
-  pauseAccount,
-  resumeAccount,
-  revokePairing,
-} from "../../layers/http/api/admin/Accounts.js";
-import type { Pairing } from "../../services/inbound/Pairings.js";
+import type { Pairing } from "../../domain/access/Pairing.js";
 import { command, type Run, report, table } from "../Common.js";
-import { openOrMakeStore, openStore } from "./Ask.js";
-import { cell, instant } from "./Words.js";
+import { cell, instant } from "./Format.js";
+import { openOrMakeStore, openStore } from "./Shared.js";
 
-const switching = (run: Run, name: string, description: string, operation: typeof pauseAccount): CommandUnknownOpts =>
+const pauseCommand = (
+  run: Run,
+  name: string,
+  description: string,
+  operation: "pauseAccount" | "resumeAccount",
+): CommandUnknownOpts =>
   command(name, description)
     .argument("<account>")
     .action((id, { config, json }) =>
@@ -27,10 +25,10 @@ const switching = (run: Run, name: string, description: string, operation: typeo
 export const accounts = (run: Run): CommandUnknownOpts =>
   new Command("accounts")
     .description("pause and resume accounts")
-    .addCommand(switching(run, "pause", "disconnect an account; it still accepts sends", pauseAccount))
-    .addCommand(switching(run, "resume", "let a paused account work again", resumeAccount));
+    .addCommand(pauseCommand(run, "pause", "disconnect an account; it still accepts sends", "pauseAccount"))
+    .addCommand(pauseCommand(run, "resume", "let a paused account work again", "resumeAccount"));
 
-const pairingsInWords = ({ items }: { readonly items: ReadonlyArray<Pairing> }): string =>
+const formatPairings = ({ items }: { readonly items: ReadonlyArray<Pairing> }): string =>
   items.length === 0
     ? "There are none."
     : table([
@@ -57,7 +55,7 @@ export const pairing = (run: Run): CommandUnknownOpts =>
         .action(({ config, json, ...fields }) =>
           run(
             Effect.gen(function* () {
-              yield* report(json, yield* (yield* openStore(config)).call(listPairings, fields), pairingsInWords);
+              yield* report(json, yield* (yield* openStore(config)).call("listPairings", fields), formatPairings);
             }),
           ),
         ),
@@ -68,7 +66,7 @@ export const pairing = (run: Run): CommandUnknownOpts =>
         .action((code, { config, json }) =>
           run(
             Effect.gen(function* () {
-              const approved = yield* (yield* openStore(config)).call(approvePairing, { code });
+              const approved = yield* (yield* openStore(config)).call("approvePairing", { code });
               yield* report(json, approved, () => `Approved ${who(approved)}`);
             }),
           ),
@@ -81,7 +79,7 @@ export const pairing = (run: Run): CommandUnknownOpts =>
         .action((given, { config, json, account }) =>
           run(
             Effect.gen(function* () {
-              const revoked = yield* (yield* openStore(config)).call(revokePairing, { who: given, account });
+              const revoked = yield* (yield* openStore(config)).call("revokePairing", { who: given, account });
               yield* report(json, revoked, ({ items }) => items.map((one) => `Revoked ${who(one)}`).join("\n"));
             }),
           ),

@@ -4,12 +4,11 @@ import type * as Scope from "effect/Scope";
 import type { Check } from "../../domain/admin/Results.js";
 import { inFile, loadConfig } from "../../layers/config/File.js";
 import { resolveRuntimeConfig } from "../../layers/config/ResolveConfig.js";
-import { doctor as examine } from "../../layers/http/api/admin/Doctor.js";
 import { HttpLive } from "../../layers/transport/http.js";
 import { connect } from "../Client.js";
-import { command, EXIT, type Run, report, Stop, table } from "../Common.js";
+import { CommandFailed, command, EXIT, type Run, report, table } from "../Common.js";
 import { checkAgents, checkPort } from "./checks.js";
-import { cell } from "./Words.js";
+import { cell } from "./Format.js";
 
 const failed = (subject: string, message: string, remedy: string): ReadonlyArray<Check> =>
   message.split("\n").map((line, index, all) => ({
@@ -44,15 +43,13 @@ const checksOf = (path: string | undefined): Effect.Effect<ReadonlyArray<Check>,
     return [
       ...own,
       ...(client.online ? [] : yield* checkPort(config)),
-      ...(yield* client.call(examine, {})).checks,
+      ...(yield* client.call("doctor", {})).checks,
       ...(yield* Effect.provide(checkAgents(config), HttpLive)),
     ];
   }).pipe(
     Effect.catchAll(({ _tag, message }) => {
       if (_tag === "ConfigError" || _tag === "ChannelSetupError")
-        return Effect.succeed(
-          failed("config", message, "Mend that, and run waybill doctor again for the other checks"),
-        );
+        return Effect.succeed(failed("config", message, "Fix that, and run waybill doctor again for the other checks"));
       return Effect.succeed(
         _tag === "ApiError"
           ? failed("gateway", message, "Check http.token, and the gateway's log")
@@ -61,7 +58,7 @@ const checksOf = (path: string | undefined): Effect.Effect<ReadonlyArray<Check>,
     }),
   );
 
-const inWords = ({ checks }: { readonly checks: ReadonlyArray<Check> }): string =>
+const format = ({ checks }: { readonly checks: ReadonlyArray<Check> }): string =>
   table(
     checks.flatMap(({ subject, result, message, remedy }) => [
       [result, subject, cell(message)],
@@ -78,8 +75,8 @@ export const doctor = (run: Run): CommandUnknownOpts =>
       Effect.gen(function* () {
         const checks = yield* checksOf(config);
         const ok = checks.every(({ result }) => result !== "failed");
-        yield* report(json, { ok, checks }, inWords);
-        if (!ok) return yield* new Stop({ code: EXIT.failed, message: "" });
+        yield* report(json, { ok, checks }, format);
+        if (!ok) return yield* new CommandFailed({ code: EXIT.failed, message: "" });
       }),
     ),
   );

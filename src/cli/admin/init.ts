@@ -7,8 +7,8 @@ import { parse } from "yaml";
 import { decodeStrictly, suggestion } from "../../domain/Problems.js";
 import { BUILT_IN_CHANNELS } from "../../layers/config/Channels.js";
 import { defaultFiles } from "../../layers/config/File.js";
-import { command, EXIT, invalid, type Run, report, Stop } from "../Common.js";
-import type { Work } from "./Ask.js";
+import { CommandFailed, command, EXIT, invalid, type Run, report } from "../Common.js";
+import type { Work } from "./Shared.js";
 
 const CONFIG = `# Check this file with \`waybill doctor\`, and run it with \`waybill start\`.
 data: ./.waybill
@@ -52,7 +52,7 @@ const write = (file: string, text: string): Work =>
     try: () => mkdir(dirname(file), { recursive: true }).then(() => writeFile(file, text, { flag: "wx", mode: 0o600 })),
     catch: (cause) => {
       const { code, message } = cause as NodeJS.ErrnoException;
-      return new Stop({
+      return new CommandFailed({
         code: EXIT.failed,
         message: code === "EEXIST" ? `${file} exists, and is left as it is` : message,
       });

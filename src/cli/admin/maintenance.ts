@@ -2,10 +2,9 @@ import { resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { Reloaded } from "../../domain/admin/Results.js";
-import * as Upkeep from "../../layers/http/api/admin/Maintenance.js";
 import { backUp } from "../../layers/storage/queries/Backup.js";
-import { command, EXIT, type Run, report, Stop } from "../Common.js";
-import { openStore, progress, storeConfig } from "./Ask.js";
+import { CommandFailed, command, EXIT, type Run, report } from "../Common.js";
+import { openStore, progress, storeConfig } from "./Shared.js";
 
 export const prune = (run: Run): CommandUnknownOpts =>
   command("prune", "delete finished records that are past their retention")
@@ -19,13 +18,13 @@ export const prune = (run: Run): CommandUnknownOpts =>
       run(
         Effect.gen(function* () {
           const client = yield* openStore(config);
-          const tell = progress();
+          const showProgress = progress();
           const total = { intents: 0, events: 0, transcripts: 0, values: 0, attachments: 0 };
           for (let more = true; more; ) {
-            const step = yield* client.call(Upkeep.prune, fields);
+            const step = yield* client.call("prune", fields);
             for (const kind of Object.keys(total) as Array<keyof typeof total>) total[kind] += step[kind];
             more = step.more;
-            tell(`${total.intents + total.events} removed so far`);
+            showProgress(`${total.intents + total.events} removed so far`);
           }
           const counts = Object.entries(total).map(([kind, count]) => `${kind}: ${count}`);
           yield* report(json, total, () => `Removed ${counts.join(", ")}`);
@@ -41,17 +40,19 @@ export const backup = (run: Run): CommandUnknownOpts =>
     .action((folder, { config, json }) =>
       run(
         Effect.gen(function* () {
-          const tell = progress();
+          const showProgress = progress();
           const made = yield* Effect.mapError(
-            backUp(yield* storeConfig(config), resolve(folder), (bytes) => tell(`${megabytes(bytes)} copied so far`)),
-            ({ message }) => new Stop({ code: EXIT.failed, message }),
+            backUp(yield* storeConfig(config), resolve(folder), (bytes) =>
+              showProgress(`${megabytes(bytes)} copied so far`),
+            ),
+            ({ message }) => new CommandFailed({ code: EXIT.failed, message }),
           );
           yield* report(json, made, ({ path, bytes }) => `Backed up ${megabytes(bytes)} to ${path}`);
         }),
       ),
     );
 
-const reloadInWords = ({ started, restarted, stopped, needsRestart }: Reloaded): string =>
+const formatReload = ({ started, restarted, stopped, needsRestart }: Reloaded): string =>
   [
     "The config was reloaded.",
     ...Object.entries({
@@ -66,7 +67,7 @@ export const reload = (run: Run): CommandUnknownOpts =>
   command("reload", "have the running gateway read its config file again").action(({ config, json }) =>
     run(
       Effect.gen(function* () {
-        yield* report(json, yield* (yield* openStore(config)).call(Upkeep.reload, {}), reloadInWords);
+        yield* report(json, yield* (yield* openStore(config)).call("reload", {}), formatReload);
       }),
     ),
   );

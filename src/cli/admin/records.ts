@@ -3,15 +3,13 @@ import * as Effect from "effect/Effect";
 import { EVENT_FILTERS, INTENT_FILTERS } from "../../domain/admin/Requests.js";
 import type { Page } from "../../domain/admin/Results.js";
 import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
-import { listInbox, retryInboxEvent, retryInboxEvents } from "../../layers/http/api/admin/Inbox.js";
-import * as Intents from "../../layers/http/api/admin/Intents.js";
 import { command, invalid, type Run, report, table } from "../Common.js";
-import { changeRecords, filtered, listing, noteMore, openStore } from "./Ask.js";
-import { addressOf, bodyLines, cell, eventLine, instant, intentLine, resultOf, standingOf } from "./Words.js";
+import { addressOf, bodyLines, cell, eventLine, instant, intentLine, resultOf, statusOf } from "./Format.js";
+import { changeRecords, filterCommand, listCommand, noteMore, openStore } from "./Shared.js";
 
 const CELL = 100;
 
-const pageInWords =
+const formatPage =
   <Item extends IntentDetail | EventView>(headings: ReadonlyArray<string>, rowOf: (item: Item) => Array<string>) =>
   ({ items }: Page<Item>): string => {
     if (items.length === 0) return "There are none.";
@@ -19,16 +17,16 @@ const pageInWords =
     return [head, ...items.flatMap((item, index) => [rows[index] ?? "", ...bodyLines(item)])].join("\n");
   };
 
-const intentsInWords = pageInWords<IntentDetail>(["Id", "Accepted", "Status", "Account", "To", "Result"], (intent) => [
+const formatIntents = formatPage<IntentDetail>(["Id", "Accepted", "Status", "Account", "To", "Result"], (intent) => [
   intent.id,
   instant(intent.createdAt),
-  standingOf(intent),
+  statusOf(intent),
   intent.account,
   addressOf(intent),
   cell(resultOf(intent), CELL),
 ]);
 
-const eventsInWords = pageInWords<EventView>(["Id", "Received", "Status", "Account", "At", "Reason"], (event) => [
+const formatEvents = formatPage<EventView>(["Id", "Received", "Status", "Account", "At", "Reason"], (event) => [
   event.id,
   instant(event.receivedAt),
   event.status,
@@ -37,11 +35,11 @@ const eventsInWords = pageInWords<EventView>(["Id", "Received", "Status", "Accou
   cell(event.reason, CELL),
 ]);
 
-const detailInWords = (intent: IntentDetail): string => {
+const formatDetail = (intent: IntentDetail): string => {
   const time = (at: number | undefined): string | undefined => (at === undefined ? undefined : instant(at));
   const fields = Object.entries({
     Id: intent.id,
-    Status: standingOf(intent),
+    Status: statusOf(intent),
     Account: `${intent.account} (${intent.channel})`,
     To: addressOf(intent),
     Relation: cell([intent.relation, intent.reason].filter(Boolean).join(": ")),
@@ -63,11 +61,11 @@ export const intents = (run: Run): CommandUnknownOpts =>
   new Command("intents")
     .description("list, show, retry, cancel and resolve sends")
     .addCommand(
-      listing("list sends, newest first", INTENT_FILTERS).action(({ config, json, ...fields }) =>
+      listCommand("list sends, newest first", INTENT_FILTERS).action(({ config, json, ...fields }) =>
         run(
           Effect.gen(function* () {
-            const page = yield* (yield* openStore(config)).call(Intents.listIntents, fields);
-            yield* Effect.zipRight(report(json, page, intentsInWords), noteMore(page, json));
+            const page = yield* (yield* openStore(config)).call("listIntents", fields);
+            yield* Effect.zipRight(report(json, page, formatIntents), noteMore(page, json));
           }),
         ),
       ),
@@ -79,42 +77,50 @@ export const intents = (run: Run): CommandUnknownOpts =>
         .action((id, { config, json, bodies }) =>
           run(
             Effect.gen(function* () {
-              const intent = yield* (yield* openStore(config)).call(Intents.showIntent, { id, bodies });
-              yield* report(json, intent, detailInWords);
+              const intent = yield* (yield* openStore(config)).call("showIntent", { id, bodies });
+              yield* report(json, intent, formatDetail);
             }),
           ),
         ),
     )
     .addCommand(
-      filtered("retry", "send it after all; parts that have a receipt are not sent again", "failed, cancelled or held")
+      filterCommand(
+        "retry",
+        "send it after all; parts that have a receipt are not sent again",
+        "failed, cancelled or held",
+      )
         .argument("[id]", ID)
         .action((id, options) =>
           run(
             changeRecords(id, options, {
               done: "retried",
-              one: (client, id) => client.call(Intents.retryIntent, { id }),
-              many: (client, filter) => client.call(Intents.retryIntents, filter),
-              inWords: intentLine,
+              one: (client, id) => client.call("retryIntent", { id }),
+              many: (client, filter) => client.call("retryIntents", filter),
+              format: intentLine,
             }),
           ),
         ),
     )
     .addCommand(
-      filtered("cancel", "give up a send that has not ended", "waiting, scheduled, held, pending or unknown_after_send")
+      filterCommand(
+        "cancel",
+        "give up a send that has not ended",
+        "waiting, scheduled, held, pending or unknown_after_send",
+      )
         .argument("[id]", ID)
         .action((id, options) =>
           run(
             changeRecords(id, options, {
               done: "cancelled",
-              one: (client, id) => client.call(Intents.cancelIntent, { id }),
-              many: (client, filter) => client.call(Intents.cancelIntents, filter),
-              inWords: intentLine,
+              one: (client, id) => client.call("cancelIntent", { id }),
+              many: (client, filter) => client.call("cancelIntents", filter),
+              format: intentLine,
             }),
           ),
         ),
     )
     .addCommand(
-      filtered("resolve", "settle a held send, once you have looked at the chat", "held")
+      filterCommand("resolve", "settle a held send, once you have looked at the chat", "held")
         .argument("[id]", ID)
         .option("--sent", "it is there")
         .option("--resend", "it is not there: send it again")
@@ -127,9 +133,9 @@ export const intents = (run: Run): CommandUnknownOpts =>
           run(
             changeRecords(id, options, {
               done: "resolved",
-              one: (client, id) => client.call(Intents.resolveIntent, { id, as, platformMessageId: messageId }),
-              many: (client, filter) => client.call(Intents.resolveIntents, { ...filter, as }),
-              inWords: intentLine,
+              one: (client, id) => client.call("resolveIntent", { id, as, platformMessageId: messageId }),
+              many: (client, filter) => client.call("resolveIntents", { ...filter, as }),
+              format: intentLine,
             }),
           );
         }),
@@ -139,25 +145,25 @@ export const inbox = (run: Run): CommandUnknownOpts =>
   new Command("inbox")
     .description("list and retry inbound events")
     .addCommand(
-      listing("list inbound events, newest first", EVENT_FILTERS).action(({ config, json, ...fields }) =>
+      listCommand("list inbound events, newest first", EVENT_FILTERS).action(({ config, json, ...fields }) =>
         run(
           Effect.gen(function* () {
-            const page = yield* (yield* openStore(config)).call(listInbox, fields);
-            yield* Effect.zipRight(report(json, page, eventsInWords), noteMore(page, json));
+            const page = yield* (yield* openStore(config)).call("listInbox", fields);
+            yield* Effect.zipRight(report(json, page, formatEvents), noteMore(page, json));
           }),
         ),
       ),
     )
     .addCommand(
-      filtered("retry", "run an event's turn again", "failed, dead or held")
+      filterCommand("retry", "run an event's turn again", "failed, dead or held")
         .argument("[id]", ID)
         .action((id, options) =>
           run(
             changeRecords(id, options, {
               done: "retried",
-              one: (client, id) => client.call(retryInboxEvent, { id }),
-              many: (client, filter) => client.call(retryInboxEvents, filter),
-              inWords: eventLine,
+              one: (client, id) => client.call("retryInboxEvent", { id }),
+              many: (client, filter) => client.call("retryInboxEvents", filter),
+              format: eventLine,
             }),
           ),
         ),

@@ -1,17 +1,18 @@
 import type { Command, CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
+import { EditMessage } from "../../domain/admin/Requests.js";
 import type { IntentView } from "../../domain/intent/IntentView.js";
-import { deleteMessage, editMessage } from "../../layers/http/api/admin/Sent.js";
-import type { ApiError } from "../../layers/http/api/Operation.js";
+import type { ApiError } from "../../layers/http/ApiError.js";
 import { type Client, connect } from "../Client.js";
 import { type CommonOptions, command, type Run } from "../Common.js";
+import { type ContentOptions, contentIn, withContentOptions } from "../ContentOptions.js";
 import { senderConfig, textOf } from "../Message.js";
-import { seeThrough } from "../send.js";
-import type { Work } from "./Ask.js";
+import { reportSend } from "../send.js";
+import type { Work } from "./Shared.js";
 
-type Options = CommonOptions & { account?: string; to?: string; wait?: true };
+type Options = CommonOptions & ContentOptions & { account?: string; to?: string; wait?: true };
 
-const changing = (name: string, description: string): Command<[string], Options> =>
+const changeCommand = (name: string, description: string): Command<[string], Options> =>
   command(name, description)
     .argument("<id>", "the intent's id, or a platform message id from its receipt")
     .option("-a, --account <name>", "for a platform's id: on this account")
@@ -22,24 +23,24 @@ const changing = (name: string, description: string): Command<[string], Options>
 const change = (options: Options, ask: (client: Client) => Effect.Effect<IntentView, ApiError>): Work =>
   Effect.gen(function* () {
     const client = yield* connect(yield* senderConfig(options.config));
-    yield* seeThrough(client, yield* ask(client), options);
+    yield* reportSend(client, yield* ask(client), options);
   });
 
 export const edit = (run: Run): CommandUnknownOpts =>
-  changing("edit", "make a sent message say something else")
+  withContentOptions(changeCommand("edit", "make a sent message say something else"), EditMessage)
     .argument("<text...>", "the new text, in Markdown; - reads standard input")
     .option("--plain", "do not read the text as Markdown")
     .action((id, words, options) => {
       const { account, to, plain } = options;
-      const fields = { id, account, to, format: plain && ("plain" as const) };
+      const fields = { ...contentIn(options), id, account, to, format: plain && ("plain" as const) };
       run(
         Effect.flatMap(textOf(words.join(" ")), (text) =>
-          change(options, (client) => client.call(editMessage, { ...fields, text })),
+          change(options, (client) => client.call("editMessage", { ...fields, text })),
         ),
       );
     });
 
 export const remove = (run: Run): CommandUnknownOpts =>
-  changing("delete", "delete a sent message from its platform").action((id, options) =>
-    run(change(options, (client) => client.call(deleteMessage, { id, account: options.account, to: options.to }))),
+  changeCommand("delete", "delete a sent message from its platform").action((id, options) =>
+    run(change(options, (client) => client.call("deleteMessage", { id, account: options.account, to: options.to }))),
   );

@@ -1,11 +1,9 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { AccountHealth, Status, Story } from "../../domain/admin/Results.js";
-import { getStatus } from "../../layers/http/api/admin/Status.js";
-import { trace as getTrace } from "../../layers/http/api/admin/Trace.js";
-import { command, EXIT, type Run, report, Stop, table } from "../Common.js";
-import { openStore } from "./Ask.js";
-import { ago, bodyLines, cell, eventLine, instant, intentLine, span } from "./Words.js";
+import { CommandFailed, command, EXIT, type Run, report, table } from "../Common.js";
+import { ago, bodyLines, cell, eventLine, instant, intentLine, span } from "./Format.js";
+import { openStore } from "./Shared.js";
 
 const HEADINGS = ["Account", "Channel", "State", "Last receive", "Oldest waiting", "Sends", "Events"];
 
@@ -20,7 +18,7 @@ const rowOf = ({ id, channel, state, lastReceiveAt, sends, events }: AccountHeal
   return [id, channel ?? "-", state, ago(lastReceiveAt, now), waited, counts(sends), counts(events)];
 };
 
-const statusInWords = ({ ok, now, accounts, problems }: Status): string =>
+const formatStatus = ({ ok, now, accounts, problems }: Status): string =>
   [
     table([HEADINGS, ...accounts.map((account) => rowOf(account, now))]),
     "",
@@ -34,14 +32,15 @@ export const status = (run: Run): CommandUnknownOpts =>
     ({ config, json }) =>
       run(
         Effect.gen(function* () {
-          const found = yield* (yield* openStore(config)).call(getStatus, {});
-          yield* report(json, found, statusInWords);
-          if (!found.ok) return yield* new Stop({ code: found.running ? EXIT.failed : EXIT.unavailable, message: "" });
+          const found = yield* (yield* openStore(config)).call("getStatus", {});
+          yield* report(json, found, formatStatus);
+          if (!found.ok)
+            return yield* new CommandFailed({ code: found.running ? EXIT.failed : EXIT.unavailable, message: "" });
         }),
       ),
   );
 
-const storyInWords = ({ events, intents, timeline }: Story): string => {
+const formatStory = ({ events, intents, timeline }: Story): string => {
   const names = new Map([
     ...events.map(({ id }, index): [string, string] => [id, events.length > 1 ? `event ${index + 1}` : "event"]),
     ...intents.map(({ id }, index): [string, string] => [id, intents.length > 1 ? `send ${index + 1}` : "send"]),
@@ -73,8 +72,8 @@ export const trace = (run: Run): CommandUnknownOpts =>
     .action((id, { config, json, ...fields }) =>
       run(
         Effect.gen(function* () {
-          const found = yield* (yield* openStore(config)).call(getTrace, { ...fields, id });
-          yield* report(json, found, ({ stories }) => stories.map(storyInWords).join("\n\n"));
+          const found = yield* (yield* openStore(config)).call("trace", { ...fields, id });
+          yield* report(json, found, ({ stories }) => stories.map(formatStory).join("\n\n"));
         }),
       ),
     );

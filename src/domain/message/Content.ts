@@ -20,15 +20,15 @@ export const AttachmentInput = Schema.Struct({
 });
 export type AttachmentInput = typeof AttachmentInput.Type;
 
-/** What a message holds. The API, agents, broadcasts and follow-ups all take these fields. */
+/** What a message holds. The API, edits, the CLI, the MCP tool, agents, broadcasts and follow-ups all take these fields. */
 export const Content = Schema.Struct({
-  text: OptionalString,
-  /** Markdown unless said otherwise. */
-  format: Schema.optional(TextFormat),
+  text: OptionalString.annotations({ description: "What the message says" }),
+  format: Schema.optional(TextFormat).annotations({ description: "Markdown unless said otherwise" }),
   attachments: Schema.optional(Schema.Array(AttachmentInput)),
-  buttons: Schema.optional(Schema.Array(MessageButton)),
-  poll: Schema.optional(MessagePoll),
-  /** Deliver without a notification, where the platform can. */
-  silent: Schema.optional(Schema.Boolean),
+  buttons: Schema.optional(Schema.Array(MessageButton)).annotations({ description: "A list of buttons" }),
+  poll: Schema.optional(MessagePoll).annotations({ description: "A poll" }),
+  silent: Schema.optional(Schema.Boolean).annotations({
+    description: "Deliver without a notification, where the platform can",
+  }),
 });
 export type Content = typeof Content.Type;

@@ -1,4 +1,4 @@
-// How the CLI finds a running gateway and is let in: two small files in `data`.
+// The two files in `data` through which the CLI finds a running gateway: its address and its token.
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
@@ -57,22 +57,25 @@ export const apiToken = Effect.fnUntraced(function* (
   return Redacted.make(token);
 });
 
-/** Tells one run of a gateway from whatever else may come to listen at its address. */
-export const RUN_HEADER = "waybill-run";
+/** Carries the instance id, so that the CLI never sends its token to another program that took the same port. */
+export const INSTANCE_HEADER = "waybill-run";
 
 export interface Address {
   readonly url: string;
-  readonly run: string;
+  readonly instanceId: string;
 }
 
-export const announceAddress = (config: Config, { url, run }: Address): Effect.Effect<void, StoreError, Scope.Scope> =>
-  Effect.acquireRelease(write(config, addressFile(config), `${url}\n${run}`), () =>
+export const announceAddress = (
+  config: Config,
+  { url, instanceId }: Address,
+): Effect.Effect<void, StoreError, Scope.Scope> =>
+  Effect.acquireRelease(write(config, addressFile(config), `${url}\n${instanceId}`), () =>
     Effect.ignore(Effect.tryPromise(() => rm(addressFile(config)))),
   );
 
 /** Where a gateway last listened. One that was killed leaves this behind. */
 export const announcedAddress = (config: Config): Effect.Effect<Address | undefined> =>
   Effect.map(read(addressFile(config)), (text) => {
-    const [url, run] = text?.split("\n") ?? [];
-    return url && run ? { url, run } : undefined;
+    const [url, instanceId] = text?.split("\n") ?? [];
+    return url && instanceId ? { url, instanceId } : undefined;
   });

@@ -1,38 +1,40 @@
-import type { IncomingMessage } from "node:http";
 import { tmpdir } from "node:os";
+import { join } from "node:path";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import { parse } from "lossless-json";
 import { MAX_JSON_BODY_BYTES } from "../../domain/Limits.js";
-import { ApiError } from "./api/Operation.js";
+import type { Config } from "../config/Config.js";
+import { ApiError, invalid } from "./ApiError.js";
+import type { IncomingRequest } from "./Exchange.js";
 
 /** Where the files of a multipart request wait until they are stored. */
 export class UploadFolder extends Context.Reference<UploadFolder>()("waybill/UploadFolder", { defaultValue: tmpdir }) {}
 
+export const uploadFolderOf = ({ data }: Config): string => join(data, "uploads");
+
 const tooLarge = (): ApiError => new ApiError({ error: "too_large", message: "The body is larger than 2 MiB" });
 
-export const invalid = (message: string): ApiError => new ApiError({ error: "invalid", message });
-
-export const readBody = (request: IncomingMessage): Effect.Effect<Buffer, ApiError> =>
+export const readBody = ({ headers, body }: IncomingRequest): Effect.Effect<Buffer, ApiError> =>
   Effect.async((resume) => {
-    if (Number(request.headers["content-length"]) > MAX_JSON_BODY_BYTES) return resume(tooLarge());
+    if (Number(headers["content-length"]) > MAX_JSON_BODY_BYTES) return resume(tooLarge());
     const chunks: Array<Buffer> = [];
     let size = 0;
-    request.on("data", (chunk: Buffer) => {
+    body.on("data", (chunk: Buffer) => {
       size += chunk.length;
       if (size > MAX_JSON_BODY_BYTES) resume(tooLarge());
       else chunks.push(chunk);
     });
-    request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks))));
-    request.on("error", () => resume(invalid("The request ended early")));
+    body.on("end", () => resume(Effect.succeed(Buffer.concat(chunks))));
+    body.on("error", () => resume(invalid("The request ended early")));
   });
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 type Fields = Record<string, unknown>;
 
-/** A request's own fields, and those of its poll, its targets and the like. Nothing lies deeper. */
+/** The top-level object and the objects directly inside it, such as a poll or a broadcast's targets. */
 const objectsIn = (fields: Fields): ReadonlyArray<Fields> =>
   [fields, ...Object.values(fields).flat()].filter(Predicate.isRecord);
 

@@ -7,7 +7,7 @@ export interface HookAnswer {
   readonly body?: unknown;
 }
 
-/** Anyone can call a webhook, so a refusal says nothing of the gateway's own troubles. Those go to the log. */
+/** Anyone can call a webhook, so internal errors go to the log and not into the response. */
 export const serveWebhook = (
   accounts: AccountsService,
   accountId: string,

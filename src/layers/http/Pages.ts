@@ -4,8 +4,8 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
-import type { Answer } from "./Answer.js";
-import { ApiError } from "./api/Operation.js";
+import { ApiError } from "./ApiError.js";
+import type { OutgoingResponse } from "./Exchange.js";
 
 const TYPES: Readonly<Record<string, string>> = {
   html: "text/html; charset=utf-8",
@@ -26,7 +26,7 @@ const packageFile = (...path: ReadonlyArray<string>): string =>
 
 export const packageVersion = (): string => JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version;
 
-export const servePage = (path: string): Effect.Effect<Answer, ApiError> => {
+export const servePage = (path: string): Effect.Effect<OutgoingResponse, ApiError> => {
   if (path === "/") return Effect.succeed({ status: 302, headers: { location: "/console" } });
   const [, name, extension = "html"] = FILE.exec(path) ?? [];
   const missing = (): ApiError => new ApiError({ error: "not_found", message: "There is nothing at this path" });

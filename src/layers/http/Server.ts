@@ -1,29 +1,20 @@
-import { rm } from "node:fs/promises";
+// Listens on a port with `node:http`, and passes each request to the `HttpHandler`.
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { join } from "node:path";
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
 import * as Layer from "effect/Layer";
-import * as Redacted from "effect/Redacted";
 import * as Runtime from "effect/Runtime";
-import { secretsMatch } from "../../sdk/webhook.js";
-import { Accounts, type AccountsService } from "../../services/account/Accounts.js";
-import type { WebhookRequest } from "../../services/ports/Receive.js";
+import * as Stream from "effect/Stream";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import { lean } from "../../services/runtime/Lean.js";
+import type { Supervisor } from "../../services/runtime/Supervisor.js";
 import type { Config, HttpConfig } from "../config/Config.js";
-import { keepTally, type Tally } from "../telemetry/Tally.js";
-import { announceAddress, apiToken, newSecret, RUN_HEADER } from "./Access.js";
-import { type Answer, refusal, writeAnswer } from "./Answer.js";
-import { decodeSegment, routesFor, serveRoute } from "./Api.js";
-import { OPERATIONS } from "./api/index.js";
-import { ApiError, type ApiServices } from "./api/Operation.js";
-import { readBody, UploadFolder } from "./Body.js";
-import { serveWebhook } from "./Hooks.js";
-import { servePage } from "./Pages.js";
+import { announceAddress } from "./Access.js";
+import { type IncomingRequest, type OutgoingResponse, serializeBody } from "./Exchange.js";
+import { HttpHandler, httpHandler } from "./Handler.js";
+import type { ApiServices } from "./v1/Handlers.js";
 
 export class ListenError extends Data.TaggedError("ListenError")<{ readonly message: string }> {}
 
@@ -35,45 +26,36 @@ export interface ListeningService {
 
 export class Listening extends Context.Tag("waybill/Listening")<Listening, ListeningService>() {}
 
-/** How long a clean shutdown lets requests finish. A caller who is cut off can ask again, or repeat its key. */
+/** How long a clean shutdown lets requests finish. A caller who is cut off can retry with its idempotency key. */
 const DRAIN_MS = 1000;
 /** Longer than a proxy's usual 60 s, so that the proxy is the one to close an idle connection. */
 const KEEP_ALIVE_MS = 75_000;
 
-const bears = ({ headers }: IncomingMessage, secret: string): boolean =>
-  headers.authorization !== undefined && secretsMatch(/^bearer\s+(.*)$/i.exec(headers.authorization)?.[1], secret);
+const fromNode = (request: IncomingMessage): IncomingRequest => {
+  const { url = "/", method = "GET", headers } = request;
+  const [path = ""] = url.split("?", 1);
+  const query = new URLSearchParams(url.slice(path.length));
+  return { method, path, query, headers, body: request, remoteAddress: request.socket.remoteAddress };
+};
 
-const ROUTES = routesFor(OPERATIONS);
+const writeChunk = (target: ServerResponse, chunk: Uint8Array): Effect.Effect<void> =>
+  Effect.async((resume) => {
+    if (target.write(chunk)) resume(Effect.void);
+    else target.once("drain", () => resume(Effect.void));
+  });
 
-const makeRouter =
-  (accounts: AccountsService, token: string, chatKey: string, run: string, tally: Tally) =>
-  (request: IncomingMessage, response: ServerResponse): Effect.Effect<Answer, ApiError, ApiServices> => {
-    const { url = "/", method = "GET" } = request;
-    const [path = ""] = url.split("?", 1);
-    const query = new URLSearchParams(url.slice(path.length));
-    if (path.startsWith("/hooks/")) {
-      const account = decodeSegment(path.slice("/hooks/".length).replace(/\/$/, ""));
-      const headers = request.headers as WebhookRequest["headers"];
-      const isChat = accounts.find(account)?.account.channel === "qa";
-      const fromOperator = bears(request, token) || (isChat && bears(request, chatKey));
-      return Effect.flatMap(readBody(request), (body) =>
-        serveWebhook(accounts, account, { method, query, headers, body, fromOperator }),
-      );
-    }
-    // The server listens only once the store is open and the accounts are started.
-    if (path === "/healthz" || path === "/readyz")
-      return Effect.succeed({ status: 200, body: { status: "ok" }, headers: { [RUN_HEADER]: run } });
-    if (!/^\/(v1(\/|$)|metrics$)/.test(path)) return servePage(path);
-    if (!bears(request, token))
-      return new ApiError({ error: "unauthorized", message: "This needs Authorization: Bearer <the gateway's token>" });
-    return (
-      serveRoute(ROUTES, request, path, query) ??
-      Effect.flatMap(
-        Effect.promise(() => import("./AdminRoutes.js")),
-        ({ serveOperating }) => serveOperating(request, response, path, query, tally),
-      )
-    );
-  };
+const writeResponse = (target: ServerResponse, response: OutgoingResponse): Effect.Effect<void, unknown> => {
+  if (response.stream === undefined) {
+    const { headers, content } = serializeBody(response);
+    target.writeHead(response.status, headers).end(content);
+    return Effect.void;
+  }
+  target.writeHead(response.status, response.headers).flushHeaders();
+  return Effect.map(
+    Stream.runForEach(response.stream, (chunk) => writeChunk(target, chunk)),
+    () => void target.end(),
+  );
+};
 
 const listen = (server: Server, { host, port }: HttpConfig): Effect.Effect<string, ListenError> =>
   Effect.async((resume) => {
@@ -101,44 +83,26 @@ const close = (server: Server): Effect.Effect<void> =>
 export const httpServer = (
   config: Config,
   http: HttpConfig,
-): Layer.Layer<Listening, ListenError | StoreError, ApiServices> =>
+): Layer.Layer<Listening, ListenError | StoreError, ApiServices | Supervisor> =>
   Layer.scoped(
     Listening,
     Effect.gen(function* () {
-      const [chatKey, run] = [newSecret(), newSecret()];
-      const uploads = join(config.data, "uploads");
-      // A kill can leave some behind.
-      yield* Effect.ignore(Effect.tryPromise(() => rm(uploads, { recursive: true, force: true })));
-      const route = makeRouter(
-        yield* Accounts,
-        Redacted.value(yield* apiToken(config)),
-        chatKey,
-        run,
-        yield* keepTally,
-      );
-      const fork = Runtime.runFork(
-        yield* Effect.runtime<ApiServices>().pipe(
-          Effect.provideService(UploadFolder, uploads),
-          Effect.interruptible,
-          lean,
-        ),
-      );
-      const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
-        const answer = Effect.suspend(() => route(request, response)).pipe(
-          Effect.match({
-            onSuccess: (answered) => writeAnswer(response, answered),
-            onFailure: (error) => writeAnswer(response, refusal(error)),
+      const { handle, chatKey, instanceId } = yield* HttpHandler;
+      const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<ApiServices>()));
+      const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, target) => {
+        const fiber = handle(fromNode(request)).pipe(
+          Effect.flatMap((response) => writeResponse(target, response)),
+          // The status may have gone out already, so only a broken connection can tell the client.
+          Effect.catchAllCause((cause) => {
+            target.destroy();
+            return Effect.logError("A response could not be written", cause);
           }),
-          Effect.catchAllDefect((defect) => {
-            writeAnswer(response, refusal(new ApiError({ error: "internal", message: "See the gateway's log" })));
-            return Effect.logError("A request failed", defect);
-          }),
+          fork,
         );
-        const fiber = fork(answer);
-        response.on("close", () => response.writableEnded || fiber.unsafeInterruptAsFork(FiberId.none));
+        target.on("close", () => target.writableEnded || fiber.unsafeInterruptAsFork(FiberId.none));
       });
       const url = yield* Effect.acquireRelease(listen(server, http), () => close(server));
-      yield* announceAddress(config, { url, run });
+      yield* announceAddress(config, { url, instanceId });
       return { url, chatKey };
     }),
-  );
+  ).pipe(Layer.provide(httpHandler(config)));

@@ -6,7 +6,8 @@ import type * as MetricPair from "effect/MetricPair";
 import * as MetricState from "effect/MetricState";
 import * as Option from "effect/Option";
 import { ACCOUNT_METRIC_NAMES, type Labels } from "../../services/runtime/Metrics.js";
-import { type ApiError, type ApiServices, asApiError } from "../http/api/Operation.js";
+import { type ApiError, asApiError } from "../http/ApiError.js";
+import type { ApiServices } from "../http/v1/Handlers.js";
 import { readGauges } from "./Gauges.js";
 
 type Pair = MetricPair.MetricPair.Untyped;

@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
-import { type InboxRecord, InboxStatus, isWork } from "../../domain/inbox/InboxRecord.js";
-import { IntentView, viewOf } from "../../domain/intent/IntentView.js";
+import type { FollowUpResult } from "../../domain/inbox/FollowUpResult.js";
+import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
+import { viewOf } from "../../domain/intent/IntentView.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
 import { Content } from "../../domain/message/Content.js";
 import { conversationKey, FollowUpReason } from "../../domain/message/Message.js";
@@ -40,20 +41,6 @@ export const FollowUpRequest = Schema.Struct({
   wait: optional(Schema.Boolean),
 });
 export type FollowUpRequest = typeof FollowUpRequest.Type;
-
-/** A message has an `intent`, and a prompt has an `event`. */
-export const FollowUpResult = Schema.Struct({
-  intent: optional(IntentView),
-  event: optional(
-    Schema.Struct({
-      id: Schema.String,
-      status: InboxStatus,
-      reason: optional(Schema.String),
-      intentIds: Schema.Array(Schema.String),
-    }),
-  ),
-});
-export type FollowUpResult = typeof FollowUpResult.Type;
 
 type Services = Accounts | Outbox | Inbox | Sessions | Values | Events;
 type MessageFields = Omit<FollowUpRequest, "sessionKey" | "reason" | "prompt" | "agent" | "wait">;

@@ -1,4 +1,4 @@
-// How an operator's command reaches the gateway or its store, and tells of long work.
+// What the operator's commands share: opening the gateway or its store, filters, progress and bulk changes.
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "@commander-js/extra-typings";
@@ -8,14 +8,23 @@ import type * as Scope from "effect/Scope";
 import type { Bulk } from "../../domain/admin/Results.js";
 import type { Config } from "../../layers/config/Config.js";
 import { loadStoreConfig } from "../../layers/config/File.js";
-import type { ApiError } from "../../layers/http/api/Operation.js";
+import type { ApiError } from "../../layers/http/ApiError.js";
 import { STORE_FILE } from "../../layers/storage/Sqlite.js";
 import { type Client, connect } from "../Client.js";
-import { type CliError, type CommonOptions, command, EXIT, invalid, ofAGateway, report, Stop } from "../Common.js";
+import {
+  type CliError,
+  CommandFailed,
+  type CommonOptions,
+  command,
+  EXIT,
+  invalid,
+  report,
+  requireGateway,
+} from "../Common.js";
 
 export type Work<A = void> = Effect.Effect<A, CliError, Scope.Scope>;
 
-export const storeConfig = (path: string | undefined): Work<Config> => ofAGateway(loadStoreConfig(path));
+export const storeConfig = (path: string | undefined): Work<Config> => requireGateway(loadStoreConfig(path));
 
 /** It builds no account, so it needs no credentials and no channel's packages. */
 const open = (config: Config): Work<Client> => connect(config, { withToken: loadStoreConfig(config.file, "http") });
@@ -29,13 +38,16 @@ const isMissing = (file: string): boolean =>
     () => false,
   );
 
-/** After a slip in `data`, a new store would answer that nothing waits and nothing has failed. */
+/** With a mistyped `data`, a newly made store would report that nothing is waiting and nothing has failed. */
 export const openStore = (path: string | undefined): Work<Client> =>
   storeConfig(path).pipe(
     Effect.filterOrFail(
       ({ data, database }) => database !== undefined || !isMissing(join(data, STORE_FILE)),
       ({ data }) =>
-        new Stop({ code: EXIT.unavailable, message: `There is no store in ${data}: no gateway has run there` }),
+        new CommandFailed({
+          code: EXIT.unavailable,
+          message: `There is no store in ${data}: no gateway has run there`,
+        }),
     ),
     Effect.flatMap(open),
   );
@@ -47,7 +59,7 @@ const noteIfDown = ({ online }: Client): Effect.Effect<void> =>
 
 const PROGRESS_EVERY_MS = 1000;
 
-/** Gives a way to say how far the work has come. It is heard once a second, so quick work says nothing. */
+/** Returns a function that prints progress at most once a second, so quick work prints nothing. */
 export const progress = (): ((text: string) => void) => {
   let last = performance.now();
   return (text) => {
@@ -65,7 +77,7 @@ type FilterOptions = {
   readonly until?: string;
 };
 
-export const filtered = (
+export const filterCommand = (
   name: string,
   description: string,
   statuses: string,
@@ -77,11 +89,11 @@ export const filtered = (
     .option("--since <time>", "only those made since: a duration ago, such as 2h, or a date")
     .option("--until <time>", "only those made before");
 
-export const listing = (
+export const listCommand = (
   description: string,
   statuses: ReadonlyArray<string>,
 ): Command<[], CommonOptions & FilterOptions & { limit?: string; cursor?: string; bodies?: true }> =>
-  filtered("list", description, statuses.join(", "))
+  filterCommand("list", description, statuses.join(", "))
     .option("-n, --limit <count>", "how many, up to 500 (default: 50)")
     .option("--cursor <id>", "go on after this id")
     .option("--bodies", "show what the messages say");
@@ -98,7 +110,7 @@ interface Change<A> {
     client: Client,
     filter: FilterOptions & { status: string; cursor?: string },
   ) => Effect.Effect<Bulk, ApiError>;
-  readonly inWords: (changed: A) => string;
+  readonly format: (changed: A) => string;
 }
 
 /** Changes the record with this id or, with --status, all that match. */
@@ -112,12 +124,12 @@ export const changeRecords = <A>(
     if (id !== undefined) {
       if (Object.keys(filter).length > 0) return yield* invalid("Give an id or filters, and not both");
       const client = yield* openStore(config);
-      yield* report(json, yield* change.one(client, id), change.inWords);
+      yield* report(json, yield* change.one(client, id), change.format);
       return yield* noteIfDown(client);
     }
     if (status === undefined) return yield* invalid("Give an id, or --status for all that have it");
     const client = yield* openStore(config);
-    const tell = progress();
+    const showProgress = progress();
     const total = { changed: 0, refused: [] as Array<Bulk["refused"][number]> };
     let cursor: string | undefined;
     do {
@@ -125,11 +137,14 @@ export const changeRecords = <A>(
       total.changed += page.changed;
       total.refused.push(...page.refused);
       cursor = page.next;
-      tell(`${total.changed} ${change.done} so far`);
+      showProgress(`${total.changed} ${change.done} so far`);
     } while (cursor !== undefined);
     yield* report(json, total, ({ changed }) => `${changed} ${change.done}`);
     if (total.changed > 0) yield* noteIfDown(client);
     if (total.refused.length === 0) return;
     const causes = total.refused.slice(0, SHOWN_REFUSALS).map(({ message }) => message);
-    return yield* new Stop({ code: EXIT.failed, message: [`${total.refused.length} refused:`, ...causes].join("\n") });
+    return yield* new CommandFailed({
+      code: EXIT.failed,
+      message: [`${total.refused.length} refused:`, ...causes].join("\n"),
+    });
   });

@@ -1,4 +1,4 @@
-// Records and times, for people.
+// Formats records and times for the terminal.
 import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 
 /** UTC, to the millisecond. */
@@ -19,7 +19,7 @@ export const span = (ms: number): string => {
 export const ago = (time: number | undefined, now: number): string =>
   time === undefined ? "-" : `${span(now - time)} ago`;
 
-/** Other people's words stay in their cell: they cannot begin a line that reads as ours, or turn one around. */
+/** Puts untrusted text on one line, so that it cannot fake a row of output or reverse the text around it. */
 export const cell = (text: string | undefined, most: number = Number.POSITIVE_INFINITY): string => {
   const line = (text ?? "").slice(0, 2 * most + 2).replace(/[\s\p{Bidi_Control}]+/gu, " ");
   const characters = [...line];
@@ -29,7 +29,7 @@ export const cell = (text: string | undefined, most: number = Number.POSITIVE_IN
 export const addressOf = ({ to, threadId }: IntentDetail | EventView): string =>
   cell(threadId === undefined ? to : `${to} (thread ${threadId})`);
 
-export const standingOf = ({ held, sendAt, status, outcome }: IntentDetail): string => {
+export const statusOf = ({ held, sendAt, status, outcome }: IntentDetail): string => {
   if (held) return "held";
   if (sendAt !== undefined) return "scheduled";
   return outcome === "partial_failed" || outcome === "suppressed" ? outcome : status;
@@ -56,7 +56,7 @@ export const bodyLines = ({ body }: IntentDetail | EventView): ReadonlyArray<str
   ].map((line) => `  | ${line}`);
 
 export const intentLine = (intent: IntentDetail): string =>
-  `${intent.id} ${standingOf(intent)}, on ${intent.account} to ${addressOf(intent)} ${resultOf(intent)}`.trimEnd();
+  `${intent.id} ${statusOf(intent)}, on ${intent.account} to ${addressOf(intent)} ${resultOf(intent)}`.trimEnd();
 
 export const eventLine = (event: EventView): string => {
   const place = event.to === undefined ? "" : ` at ${addressOf(event)}`;

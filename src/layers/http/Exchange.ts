@@ -1,0 +1,47 @@
+// A request and its response, independent of the server that carries them.
+import type { IncomingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
+import type * as Stream from "effect/Stream";
+import { type ApiError, ERROR_STATUS } from "./ApiError.js";
+
+export interface IncomingRequest {
+  readonly method: string;
+  /** Still percent-encoded. */
+  readonly path: string;
+  readonly query: URLSearchParams;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Readable;
+  readonly remoteAddress: string | undefined;
+}
+
+export interface OutgoingResponse {
+  readonly status: number;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** A string goes out as plain text, bytes as they are, and anything else as JSON. */
+  readonly body?: unknown;
+  /** In place of `body`. It is pulled only as fast as the client reads, and interrupted when the client leaves. */
+  readonly stream?: Stream.Stream<Uint8Array, unknown>;
+}
+
+export const errorResponse = ({ error, message }: ApiError): OutgoingResponse => ({
+  status: ERROR_STATUS[error],
+  body: { error, message },
+  headers: error === "unauthorized" ? { "www-authenticate": "Bearer" } : undefined,
+});
+
+export interface SerializedBody {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly content: string | Uint8Array | undefined;
+}
+
+export const serializeBody = ({ body, headers }: OutgoingResponse): SerializedBody => {
+  if (body === undefined) return { headers: { "content-length": "0", ...headers }, content: undefined };
+  const isText = typeof body === "string";
+  const content = isText || body instanceof Uint8Array ? body : JSON.stringify(body);
+  const described = {
+    "content-type": isText ? "text/plain; charset=utf-8" : "application/json",
+    "content-length": String(Buffer.byteLength(content)),
+    "x-content-type-options": "nosniff",
+  };
+  return { headers: headers ? { ...described, ...headers } : described, content };
+};

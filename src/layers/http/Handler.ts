@@ -1,0 +1,137 @@
+// Answers every HTTP request, whichever server it came through.
+import { rm } from "node:fs/promises";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Layer from "effect/Layer";
+import * as Redacted from "effect/Redacted";
+import * as Scope from "effect/Scope";
+import type { AccessScope } from "../../domain/access/Principal.js";
+import { Accounts } from "../../services/account/Accounts.js";
+import type { WebhookRequest } from "../../services/ports/Receive.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { Supervisor } from "../../services/runtime/Supervisor.js";
+import type { Config } from "../config/Config.js";
+import { apiToken, INSTANCE_HEADER, newSecret } from "./Access.js";
+import { ApiError, asApiError, type HandlerError } from "./ApiError.js";
+import { Authenticator, hasBearer, makeAuthenticator, requireScope } from "./Authenticator.js";
+import { readBody, UploadFolder, uploadFolderOf } from "./Body.js";
+import { errorResponse, type IncomingRequest, type OutgoingResponse } from "./Exchange.js";
+import { withInput } from "./Fields.js";
+import { serveWebhook } from "./Hooks.js";
+import { servePage } from "./Pages.js";
+import type { ApiServices } from "./v1/Handlers.js";
+import { SendMessageInput } from "./v1/MessageSchemas.js";
+import { sendMessage } from "./v1/SendMessage.js";
+
+export interface HttpHandlerService {
+  /** It never fails: errors and defects become responses. */
+  readonly handle: (request: IncomingRequest) => Effect.Effect<OutgoingResponse, never, ApiServices>;
+  /** Opens the local chat and nothing else, until this process ends. It can be printed, which the token cannot. */
+  readonly chatKey: string;
+  /** Random for each start. Health responses carry it, so that the CLI can tell this gateway from another. */
+  readonly instanceId: string;
+}
+
+export class HttpHandler extends Context.Tag("waybill/HttpHandler")<HttpHandler, HttpHandlerService>() {}
+
+type Route = (request: IncomingRequest) => Effect.Effect<OutgoingResponse, HandlerError, ApiServices>;
+
+const PROMETHEUS = { "content-type": "text/plain; version=0.0.4; charset=utf-8" };
+
+const decodeSegment = (segment: string): string =>
+  Either.getOrElse(
+    Either.try(() => decodeURIComponent(segment)),
+    () => segment,
+  );
+
+const internalError = (defect: unknown): Effect.Effect<OutgoingResponse> =>
+  Effect.as(
+    Effect.logError("A request failed", defect),
+    errorResponse(new ApiError({ error: "internal", message: "See the gateway's log" })),
+  );
+
+const make = Effect.fnUntraced(function* (
+  config: Config,
+): Effect.fn.Return<HttpHandlerService, StoreError, ApiServices | Supervisor | Scope.Scope> {
+  const [chatKey, instanceId] = [Redacted.make(newSecret()), newSecret()];
+  const token = yield* apiToken(config);
+  const authenticate = makeAuthenticator(token);
+  const accounts = yield* Accounts;
+  const supervisor = yield* Supervisor;
+  const scope = yield* Effect.scope;
+  // A killed process can leave uploads behind.
+  yield* Effect.ignore(Effect.tryPromise(() => rm(uploadFolderOf(config), { recursive: true, force: true })));
+
+  const hook: Route = (request) => {
+    const { method, path, query } = request;
+    const account = decodeSegment(path.slice("/hooks/".length).replace(/\/$/, ""));
+    const headers = request.headers as WebhookRequest["headers"];
+    const isChat = accounts.find(account)?.account.channel === "qa";
+    const fromOperator =
+      hasBearer(headers.authorization, token) || (isChat && hasBearer(headers.authorization, chatKey));
+    return Effect.flatMap(readBody(request), (body) =>
+      serveWebhook(accounts, account, { method, query, headers, body, fromOperator }),
+    );
+  };
+
+  const health = (): OutgoingResponse => {
+    const failure = supervisor.fatal();
+    const headers = { [INSTANCE_HEADER]: instanceId };
+    return failure
+      ? { status: 503, body: { status: "failed", error: "unavailable", message: failure.message }, headers }
+      : { status: 200, body: { status: "ok" }, headers };
+  };
+
+  const authorized =
+    (needed: AccessScope, route: Route): Route =>
+    (request) =>
+      Effect.flatMap(authenticate(request.headers.authorization), (principal) =>
+        Effect.flatMap(requireScope(principal, needed), () => route(request)),
+      );
+
+  // The busiest operation skips the HttpApi router, which takes about three times the CPU for a request.
+  const send = authorized("send", (request) =>
+    withInput(SendMessageInput, request, [], (input) =>
+      Effect.map(sendMessage(input), (body) => ({ status: input.wait ? 200 : 202, body })),
+    ),
+  );
+
+  const metrics = authorized("read", () =>
+    Effect.promise(() => import("../telemetry/Prometheus.js")).pipe(
+      Effect.flatMap(({ metricsText }) => metricsText()),
+      Effect.map((body) => ({ status: 200, body, headers: PROMETHEUS })),
+    ),
+  );
+
+  // Loaded by the first request that needs it. A caller who hangs up must not interrupt the load for the others.
+  const loadApi = yield* Effect.promise(() => import("./v1/App.js")).pipe(
+    Effect.flatMap(({ makeApp }) => makeApp),
+    Effect.provideService(Authenticator, authenticate),
+    Scope.extend(scope),
+    Effect.cached,
+  );
+
+  const route: Route = (request) => {
+    const { method, path } = request;
+    if (path.startsWith("/hooks/")) return hook(request);
+    if (path === "/v1/messages" && method === "POST") return send(request);
+    if (path === "/healthz" || path === "/readyz") return Effect.sync(health);
+    if (path === "/metrics") return metrics(request);
+    if (/^\/v1(\/|$)/.test(path)) return Effect.flatMap(Effect.uninterruptible(loadApi), (app) => app(request));
+    return servePage(path);
+  };
+
+  return {
+    chatKey: Redacted.value(chatKey),
+    instanceId,
+    handle: (request) =>
+      Effect.suspend(() => route(request)).pipe(
+        Effect.catchAll((error) => Effect.succeed(errorResponse(asApiError(error)))),
+        Effect.catchAllDefect(internalError),
+      ),
+  };
+});
+
+export const httpHandler = (config: Config): Layer.Layer<HttpHandler, StoreError, ApiServices | Supervisor> =>
+  Layer.merge(Layer.scoped(HttpHandler, make(config)), Layer.succeed(UploadFolder, uploadFolderOf(config)));

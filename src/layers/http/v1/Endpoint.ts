@@ -1,0 +1,58 @@
+// What the endpoint definitions have in common. Clients load this, so it imports nothing of the server.
+import * as HttpApiMiddleware from "@effect/platform/HttpApiMiddleware";
+import * as HttpApiSchema from "@effect/platform/HttpApiSchema";
+import * as HttpApiSecurity from "@effect/platform/HttpApiSecurity";
+import * as OpenApi from "@effect/platform/OpenApi";
+import * as Context from "effect/Context";
+import * as Record from "effect/Record";
+import * as Schema from "effect/Schema";
+import type { AccessScope, Principal } from "../../../domain/access/Principal.js";
+import { Text } from "../../../domain/settings/Setting.js";
+import { ApiError, ERROR_STATUS } from "../ApiError.js";
+
+/** Every handler runs with the caller that `Authentication` found. */
+export class CurrentPrincipal extends Context.Tag("waybill/CurrentPrincipal")<CurrentPrincipal, Principal>() {}
+
+/** One member for each status, so that a derived client decodes any error response into an `ApiError`. */
+export const ApiErrors = Schema.Union(
+  ...Record.toEntries(ERROR_STATUS).map(([code, status]) =>
+    Schema.transform(
+      Schema.Struct({ error: Schema.Literal(code), message: Schema.String }),
+      Schema.instanceOf(ApiError),
+      { decode: (body) => new ApiError(body), encode: ({ error, message }) => ({ error, message }) },
+    ).annotations(HttpApiSchema.annotations({ status })),
+  ),
+);
+
+export class Authentication extends HttpApiMiddleware.Tag<Authentication>()("waybill/Authentication", {
+  failure: ApiErrors,
+  provides: CurrentPrincipal,
+  security: { token: HttpApiSecurity.bearer },
+}) {}
+
+/** The scope that an endpoint's caller needs. Without this annotation, only the root token may call it. */
+export class RequiredScope extends Context.Tag("waybill/RequiredScope")<RequiredScope, AccessScope>() {}
+
+export const describe = (needs: AccessScope | "root", summary: string): Context.Context<never> => {
+  const annotations = OpenApi.annotations({ summary });
+  return needs === "root" ? annotations : Context.add(annotations, RequiredScope, needs);
+};
+
+/**
+ * A path parameter. The router decodes percent-escapes but the derived client does not write them, so this does.
+ * A URL drops `.` and `..` from its path, which would then be another operation's.
+ */
+export const Segment: Schema.Schema<string> = Schema.transform(
+  Schema.String,
+  Schema.compose(
+    Text,
+    Schema.String.pipe(Schema.filter((text) => !/^\.{0,2}$/.test(text) || "expected an id or a name")),
+  ),
+  { decode: (text) => text, encode: (text) => encodeURIComponent(text) },
+);
+
+export const ById = Schema.Struct({ id: Segment });
+
+/** For `setUrlParams`, which wants strings: our scalars also encode to numbers and booleans, which a query can hold. */
+export const inQuery = <A, I>(fields: Schema.Schema<A, I>): Schema.Schema<A, Record<string, string | undefined>> =>
+  fields as unknown as Schema.Schema<A, Record<string, string | undefined>>;

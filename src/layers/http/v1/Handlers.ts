@@ -1,0 +1,48 @@
+// What each operation does. The server calls these, and so does the CLI while no gateway runs.
+import * as Effect from "effect/Effect";
+import type { Principal } from "../../../domain/access/Principal.js";
+import { viewOf } from "../../../domain/intent/IntentView.js";
+import { Admin, type AdminOperations } from "../../../services/admin/Admin.js";
+import { broadcast } from "../../../services/automation/Broadcast.js";
+import { followUp } from "../../../services/automation/FollowUp.js";
+import { Outbox } from "../../../services/outbound/Outbox.js";
+import type { CoreServices } from "../../Core.js";
+import type { SqlServices } from "../../storage/Sqlite.js";
+import { type ApiError, asApiError, type HandlerError } from "../ApiError.js";
+import type { Input, Output, RequestName } from "./Operations.js";
+import { sendMessage } from "./SendMessage.js";
+
+export type ApiServices = CoreServices | SqlServices | Admin;
+
+type Handlers = {
+  readonly [Name in RequestName]: (input: Input<Name>) => Effect.Effect<Output<Name>, HandlerError, ApiServices>;
+};
+
+/** An endpoint that has the name of an `Admin` method needs no handler of its own. */
+const handlersFor = (admin: AdminOperations): Handlers => ({
+  ...admin,
+  sendMessage,
+  getIntent: ({ id, wait }) =>
+    Effect.flatMap(Outbox, (outbox) => Effect.map(wait ? outbox.settled(id) : outbox.get(id), viewOf)),
+  sendBroadcast: ({ expiresIn, ...fields }) =>
+    Effect.map(broadcast({ ...fields, expiresInMs: expiresIn }), (results) => ({
+      results: results.map(({ refusal, ...result }) => ({
+        ...result,
+        refusal: refusal && { error: asApiError(refusal).error, message: refusal.message },
+      })),
+    })),
+  sendFollowUp: ({ expiresIn, ...fields }) => followUp({ ...fields, expiresInMs: expiresIn }),
+});
+
+export const adminFor = ({ accounts }: Principal): Effect.Effect<AdminOperations, never, Admin> =>
+  Effect.map(Admin, (admin) => (accounts === undefined ? admin : admin.forAccounts(accounts)));
+
+export const runOperation = <Name extends RequestName>(
+  principal: Principal,
+  name: Name,
+  input: Input<Name>,
+): Effect.Effect<Output<Name>, ApiError, ApiServices> =>
+  Effect.mapError(
+    Effect.flatMap(adminFor(principal), (admin) => handlersFor(admin)[name](input)),
+    asApiError,
+  );
