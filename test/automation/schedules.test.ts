@@ -4,7 +4,7 @@ import * as Either from "effect/Either";
 import * as Fiber from "effect/Fiber";
 import { decodeConfig } from "../../src/layers/config/Config.js";
 import { resolveRuntimeConfig } from "../../src/layers/config/ResolveConfig.js";
-import { runSchedules } from "../../src/layers/config/Schedules.js";
+import { superviseSchedules } from "../../src/layers/config/Schedules.js";
 import { timingOf } from "../../src/layers/config/ScheduleTiming.js";
 import { Accounts } from "../../src/services/account/Accounts.js";
 import { followUp } from "../../src/services/automation/FollowUp.js";
@@ -17,7 +17,14 @@ const HOUR = 3_600_000;
 /** Keeps one schedule in each life of the gateway, as a node does. */
 const keep = ({ gateway }, keys) =>
   Effect.flatMap(decodeConfig({ schedules: { s: { account: "a", to: "you", ...keys } } }, "."), ({ schedules }) =>
-    Effect.forkScoped(Effect.forever(Effect.delay(Effect.ignore(gateway.call(runSchedules(schedules))), 500))),
+    Effect.forkScoped(
+      Effect.forever(
+        Effect.delay(
+          Effect.ignore(gateway.call(Effect.scoped(Effect.zipRight(superviseSchedules(schedules), Effect.never)))),
+          500,
+        ),
+      ),
+    ),
   );
 
 /** When each message came, to the minute. The test clock starts at midnight UTC. */

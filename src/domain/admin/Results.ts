@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { AccountState, AccountStatus } from "../AccountStatus.js";
 import { Pairing } from "../access/Pairing.js";
 import { HistoryEntry } from "../History.js";
+import { QuarantinedRow } from "./QuarantinedRow.js";
 import { EventView, IntentDetail } from "./Views.js";
 
 const { optional } = Schema;
@@ -99,6 +100,12 @@ export type Pause = typeof Pause.Type;
 
 export const PairingList = Schema.Struct({ items: Schema.Array(Pairing) });
 export type PairingList = typeof PairingList.Type;
+
+export const QuarantineList = Schema.Struct({ items: Schema.Array(QuarantinedRow) });
+export type QuarantineList = typeof QuarantineList.Type;
+
+export const Resolved = Schema.Struct({ id: Schema.String });
+export type Resolved = typeof Resolved.Type;
 
 export const Pruned = Schema.Struct({
   intents: Schema.Number,

@@ -1,4 +1,4 @@
-// The places that a config sends to. A wrong one is refused with the config, and not when something is first sent there.
+// Checks the addresses in a config, so that a wrong one fails at load time instead of at the first send.
 
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -49,7 +49,7 @@ export const checkAddresses = (
   return problems.length === 0 ? Effect.void : new ChannelSetupError({ message: problems.join("\n") });
 };
 
-/** Only an adapter can read an address, so they are checked as it is built, which is before any account changes. */
+/** Only an adapter can parse an address, so the check runs when the adapter is built, before any account changes. */
 export const checkingAddresses = (spec: AccountSpec, addresses: ReadonlyArray<Placed>): AccountSpec => {
   if (!addresses.some(({ account }) => account === spec.id)) return spec;
   const layer: AnyChannel["layer"] = (config) =>

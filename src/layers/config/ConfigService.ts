@@ -49,7 +49,7 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
         if (first.file === undefined)
           return yield* new ConfigError({ message: "The gateway was started without a config file" });
         const next = yield* loadConfig(first.file);
-        // This is how a file looks that is half written, or that a full disk has emptied.
+        // A half-written file, or one that a full disk has emptied, looks like this.
         if (current.namesAccounts && !next.namesAccounts)
           return yield* new ConfigError({
             message: `${first.file}: it names no accounts. To stop them all, write accounts: {}`,
@@ -57,7 +57,7 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
         const runtimeConfig = yield* Effect.mapError(resolveRuntimeConfig(next, next.folder), inFile(first.file));
         const before = new Map(accounts.statuses().map(({ id }) => [id, accounts.find(id)]));
         const addresses = addressesIn(next);
-        // The other accounts check their own, as they are built.
+        // New and changed accounts check their addresses when they are built.
         const checks = runtimeConfig.accounts.flatMap((spec) => {
           const same = fingerprint(current.accounts[spec.id]) === fingerprint(next.accounts[spec.id]);
           const adapter = same && before.get(spec.id)?.account.adapter;

@@ -11,12 +11,12 @@ import { ConfigError } from "./decode.js";
 import { parseConfigText } from "./Yaml.js";
 
 const DEFAULT_NAMES = ["waybill.yaml", "waybill.yml", "waybill.json"];
-/** Room for thousands of accounts. Parsing takes about a second for this much, and a reload holds the process. */
+/** Room for thousands of accounts. Parsing takes about a second for this much, and a reload blocks the process. */
 const MAX_FILE_BYTES = 1024 * 1024;
 
 export const defaultFiles = (): ReadonlyArray<string> => DEFAULT_NAMES.filter((name) => existsSync(name));
 
-/** UTF-8, or what a byte order mark says. Anything else throws, since a guess could garble it unseen. */
+/** UTF-8, or what a byte order mark says. Anything else throws, since a guess could silently garble it. */
 export const decodeText = (bytes: Uint8Array): string =>
   Either.try(() => new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes)).pipe(
     Either.filterOrLeft(
@@ -35,7 +35,7 @@ export const readText = (file: string): Effect.Effect<string, ConfigError> =>
     catch: (cause) => new ConfigError({ message: `cannot be read: ${(cause as Error).message}` }),
   });
 
-/** Has each line of an error name the file that it is about. */
+/** Prefixes each line of an error with the file name. */
 export const inFile =
   (file: string | undefined) =>
   (error: ConfigError): ConfigError =>
@@ -63,7 +63,7 @@ const keeping =
   (value: unknown): unknown =>
     Predicate.isRecord(value) ? Record.filter(value, (_, key) => keys.includes(key)) : value;
 
-/** Only where the store is, what it must keep and what the accounts are called, so that no other variable needs to be set. */
+/** Loads only the store's location, its retention and the account names, so that no other variable needs to be set. */
 export const loadStoreConfig = (
   path: string | undefined,
   ...also: ReadonlyArray<string>

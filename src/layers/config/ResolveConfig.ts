@@ -35,7 +35,7 @@ const SETTING_KEYS = Object.keys(AccountSettings.fields);
 const ACCOUNT_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.@+-]{0,63}$/u;
 const AgentType = Schema.Struct({ type: Choice("echo", "openai", "http") });
 
-/** Many accounts' problems are told at once, so that mending a file does not take a start for each. */
+/** Reports the problems of many accounts together, so that fixing a file does not take one start for each. */
 const allOf = Effect.fnUntraced(function* <A, R>(
   effects: ReadonlyArray<Effect.Effect<A, ConfigError, R>>,
 ): Effect.fn.Return<ReadonlyArray<A>, ConfigError, R> {

@@ -1,4 +1,4 @@
-// croner, since effect/Cron skips the hour that a clock repeats and, asked during it, answers with a time gone by.
+// Uses croner because effect/Cron skips the repeated hour at the end of summer time, and during it returns a past time.
 import { Cron } from "croner";
 import * as Either from "effect/Either";
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";

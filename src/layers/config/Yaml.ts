@@ -1,4 +1,4 @@
-// From a config file's text to plain values. What YAML would read in a way that its writer did not mean is refused.
+// Parses a config file into plain values, and refuses YAML that would be read differently from how it was meant.
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import {
@@ -40,7 +40,7 @@ const SYNTAX: Partial<Record<ErrorCode, string>> = {
 };
 const OTHER_SYNTAX = "this is not YAML or JSON. Check the indentation, and quote any value that starts with a symbol";
 
-/** What comes along when a config is copied from a page. Where a line is wrong and has one of these, that is why. */
+/** Characters that are picked up when copying from a web page. On a line that fails to parse, they are the likely cause. */
 const PASTED: ReadonlyArray<readonly [RegExp, string]> = [
   [/^\s*```/, "this is a Markdown code fence. Remove it"],
   [/(^|\s)\/[/*]/, "a comment starts with #, in JSON too"],
@@ -59,10 +59,10 @@ const misreading = ({ value, type, comment, anchor }: Scalar): string | undefine
   return /^\$[A-Z_][A-Z\d_]*($|\/)/.test(value) ? `${HOW_TO_NAME}. If this is none, put it in quotes` : undefined;
 };
 
-/** The keys that hold sentences, in which #general or #1 is a word. */
+/** Keys that hold prose, where "#general" or "#1" is meant as text and not as a comment. */
 const PROSE: ReadonlyArray<unknown> = ["text", "prompt", "system", "description"];
 
-/** YAML would drop part of these without a word. */
+/** YAML would silently drop part of these values. */
 const lostPart = ({ key, value }: Pair): string | undefined => {
   if (value === null) return "between { and }, a key needs a colon and a space, and a value with a comma needs quotes";
   if (!isScalar(key) || !isScalar(value) || value.type !== "PLAIN" || !/^[^\s#]/.test(value.comment ?? ""))

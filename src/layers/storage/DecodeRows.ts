@@ -4,8 +4,8 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import type { QuarantinedRow } from "../../domain/admin/QuarantinedRow.js";
 import { invalidField } from "../../services/ports/store/InvalidField.js";
-import type { QuarantinedRow } from "../../services/ports/store/Quarantine.js";
 import { type StoreError, UnreadableRecord } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Row, Rows } from "./Database.js";
 

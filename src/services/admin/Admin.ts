@@ -55,6 +55,13 @@ export interface AdminOperations {
   readonly approvePairing: (input: typeof Requests.ApprovePairing.Type) => Result<Pairing>;
   readonly revokePairing: (input: typeof Requests.RevokePairing.Type) => Result<Results.PairingList>;
 
+  /** The newest 1,000 stored rows that could not be decoded. Queues and lists skip them. */
+  readonly listQuarantined: () => Result<Results.QuarantineList>;
+  /** Queues a row's work again, once it has been repaired or Waybill has been upgraded. */
+  readonly restoreQuarantined: (input: ById) => Result<Results.Resolved>;
+  /** Deletes a row for good. */
+  readonly discardQuarantined: (input: ById) => Result<Results.Resolved>;
+
   /** Deletes finished records past their retention or `olderThan`, and failed or held work if asked. */
   readonly prune: (input?: typeof Requests.Prune.Type) => Result<Results.Pruned>;
   /** Copies the SQLite store and its attachments to a new folder under `backups` in the data folder. */
@@ -68,7 +75,7 @@ export interface AdminOperations {
 export interface AdminService extends AdminOperations {
   /**
    * The same operations, limited to these accounts. Other accounts and their records are `NotFound`, and `prune`,
-   * `backup`, `reload` and `doctor` are `Forbidden`.
+   * `backup`, `reload`, `doctor` and changes to the quarantine are `Forbidden`.
    */
   readonly forAccounts: (accounts: Iterable<string>) => AdminOperations;
 }

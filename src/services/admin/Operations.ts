@@ -13,6 +13,7 @@ import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
 import type { AdminError, AdminOperations, AdminService } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
 import { doctor } from "./Doctor.js";
+import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
 import { prune } from "./Retention.js";
 import { getEvent, getIntent, searchEvents, searchIntents } from "./Search.js";
@@ -109,6 +110,10 @@ const operationsOn = (context: Context.Context<AdminServices>): AdminOperations 
     listPairings: method(Requests.ListPairings, listPairings),
     approvePairing: method(Requests.ApprovePairing, ({ code }) => approvePairing(code)),
     revokePairing: method(Requests.RevokePairing, revokePairing),
+
+    listQuarantined: method(Requests.NoInput, () => Effect.map(listQuarantined, (items) => ({ items }))),
+    restoreQuarantined: method(Requests.ById, ({ id }) => wholeGateway(resolveQuarantined("restore", id))),
+    discardQuarantined: method(Requests.ById, ({ id }) => wholeGateway(resolveQuarantined("discard", id))),
 
     prune: method(Requests.Prune, (request) => wholeGateway(prune(request))),
     backup: method(Requests.NoInput, () => wholeGateway(Effect.flatMap(AdminHost, (host) => host.backup))),

@@ -12,6 +12,7 @@ import { Blobs } from "../ports/store/Blobs.js";
 import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
+import { UnreadableRecord } from "../ports/store/StoreError.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
 import { BULK_PAGE, clearEvent, repairAll, repairIntent } from "./Repair.js";
 
@@ -43,7 +44,12 @@ const deleteIntents = Effect.fnUntraced(function* (
 /** Removes an event's content and keeps its dedupe key. False if the event has changed meanwhile. */
 const emptyEvent = Effect.fnUntraced(function* (id: string): AdminReturn<boolean> {
   const inbox = yield* Inbox;
-  const record = yield* inbox.get(id);
+  // One unreadable event must not stop retention. Reading it has quarantined it.
+  const record = yield* Effect.catchIf(
+    inbox.get(id),
+    (error) => error instanceof UnreadableRecord,
+    () => Effect.succeed(undefined),
+  );
   if (record === undefined) return false;
   return yield* transition(record, { type: "emptied" }, record.updatedAt).pipe(
     Effect.flatMap((emptied) => inbox.update(record, emptied, [])),

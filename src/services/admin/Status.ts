@@ -10,6 +10,7 @@ import { valueTable } from "../ports/store/ValueTable.js";
 import { Supervisor } from "../runtime/Supervisor.js";
 import { configuredAccounts, runningAccounts } from "./AccountLookup.js";
 import { type AdminEffect, type AdminReturn, accountFilter, requireQueries, VisibleAccounts } from "./AdminContext.js";
+import { countQuarantined } from "./QuarantinedRows.js";
 
 type Problems = Status["problems"];
 
@@ -61,6 +62,12 @@ const taskProblems: AdminEffect<Problems> = Effect.gen(function* () {
   return [...(fatal ? [{ message: visible ? "The gateway has failed" : fatal.message }] : []), ...failures];
 });
 
+const quarantineProblems: AdminEffect<Problems> = Effect.map(countQuarantined, (count) =>
+  count === 0
+    ? []
+    : [{ message: `${count} unreadable row${count === 1 ? "" : "s"} set aside: waybill quarantine list` }],
+);
+
 export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
   const queries = yield* requireQueries;
   const visible = yield* accountFilter();
@@ -88,6 +95,7 @@ export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
     ...(yield* taskProblems),
     ...(running ? [] : [{ message: "No gateway is running: waybill start" }]),
     ...(running && !failed ? yield* storeProblems(now) : []),
+    ...(yield* quarantineProblems),
     ...accounts.flatMap((account) => accountProblems(account, now)),
   ];
   return { ok: problems.length === 0, running, now, problems, accounts };

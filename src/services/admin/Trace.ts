@@ -6,6 +6,7 @@ import type { History } from "../../domain/History.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
+import { UnreadableRecord } from "../ports/store/StoreError.js";
 import { type AdminEffect, type AdminReturn, accountFilter, requireQueries } from "./AdminContext.js";
 import { findEvent, findIntent } from "./Search.js";
 import { intentsOfMessage } from "./SentMessages.js";
@@ -28,7 +29,14 @@ const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bo
   const own = "batch" in start ? yield* eventIfAny(start.eventId) : [start];
   const events = [...own, ...(yield* eventIfAny(MERGED.exec(own[0]?.reason ?? "")?.[1]))];
   const answers = events.flatMap(({ intentIds = [] }) => intentIds).slice(-MAX_INTENTS);
-  const found = yield* Effect.forEach([...new Set([start.id, ...answers])].sort(), findIntent);
+  // A quarantined answer is left out, so that the rest of the story can still be read.
+  const found = yield* Effect.forEach([...new Set([start.id, ...answers])].sort(), (id) =>
+    Effect.catchIf(
+      findIntent(id),
+      (error) => error instanceof UnreadableRecord,
+      () => Effect.succeed(undefined),
+    ),
+  );
   const intents = found.filter((intent) => intent !== undefined);
   const timeline = [
     ...events.flatMap(({ id, trail }) => trail.map((entry) => ({ of: id, ...entry }))),

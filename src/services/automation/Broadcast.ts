@@ -108,7 +108,7 @@ export const broadcast = Effect.fnUntraced(function* (
   const results = yield* Effect.forEach(targets, submit, { concurrency: ACCEPTED_AT_ONCE });
   const first = results[0]?.refusal;
   if (first && results.every(({ refusal }) => refusal?.message === first.message)) return yield* first;
-  // Each intent has its own key too, so losing this write can cause no repeat.
+  // Each intent has its own idempotency key too, so losing this write cannot cause a duplicate.
   if (results.some(({ intent }) => intent)) yield* Effect.ignore(rememberKey);
 
   const settled = (result: BroadcastResult): Effect.Effect<BroadcastResult, SendError> =>

@@ -1,4 +1,4 @@
-// Later word for a session, from a hook, a task or a subagent. The session alone decides where it goes.
+// Adds a message or a prompt to an existing session, for a hook, a task or a subagent. The session fixes the destination.
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
@@ -27,7 +27,7 @@ import { storePrompt } from "./Prompts.js";
 const { optional } = Schema;
 
 export const FollowUpRequest = Schema.Struct({
-  /** As an agent's turn has it. */
+  /** The `sessionKey` that an agent's turn was given. */
   sessionKey: Schema.String,
   /** Left out, it is `hook`. */
   reason: optional(FollowUpReason),
@@ -64,12 +64,12 @@ const findSession = Effect.fnUntraced(function* (
   const [accountId, identity, id, ...rest] = parts;
   const [threadId, holder] = [rest.find(Predicate.isString), rest.find(Schema.is(Holder))];
   const actor = yield* (yield* Accounts).get(accountId);
-  // While new credentials have yet to log in, the work is bound to the session's identity, and held if they differ.
+  // The work is bound to the session's identity, so it is held if new credentials log in as someone else.
   if ((actor.account.identity.current() ?? identity) !== identity) {
     return yield* new NotFound({ message: `The session is over: account ${accountId} is now someone else` });
   }
   const conversation = conversationKey({ kind: "direct", id, threadId });
-  // A task can end before the turn that started it does, and a session is noted only when a turn ends.
+  // A task can end before the turn that started it does, and a session's route is stored only when a turn ends.
   const [head] = yield* (yield* Inbox).waiting(accountId, conversation, 1);
   const found =
     head?.status === "running" && head.message && head.agent && !head.command
@@ -79,7 +79,7 @@ const findSession = Effect.fnUntraced(function* (
     const message = `There is no such session, or it has had no turn for ${SESSION_REACHABLE_DAYS} days`;
     return yield* new NotFound({ message });
   }
-  // Someone else may have spoken from the address since, and the channel must be able to tell.
+  // The address may belong to someone else by now, so the channel is told who held it.
   const target = { ...found.target, ...holder };
   return { ...found, target, key: sessionKeyOf(accountId, identity, conversation, target.holderId), identity, actor };
 });

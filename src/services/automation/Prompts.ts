@@ -16,7 +16,7 @@ interface Prompt extends SessionRoute {
   readonly trigger: Trigger;
   /** Who the account must be for the turn to run. */
   readonly identity: string;
-  /** A prompt whose key is known is not stored again. Platforms' keys share this space. */
+  /** The dedupe key: a prompt is stored once for each. Platforms' events use the same namespace. */
   readonly key?: string;
 }
 
@@ -29,7 +29,7 @@ export const storePrompt = (
   Effect.gen(function* () {
     const inbox = yield* Inbox;
     const [id, at] = [account.nextId("in"), account.now()];
-    // As a bot's, the turn sends no failure notice: nobody in the chat asked anything.
+    // The sender is marked as a bot so that a failure sends no notice: nobody in the chat asked anything.
     const sender = { id: `waybill:${trigger.reason}`, name: trigger.schedule ?? trigger.reason, isBot: true };
     const fields = {
       id,

@@ -38,7 +38,7 @@ export type ScheduleServices = Accounts | Outbox | IntentStore | Inbox | Values 
 
 const CursorClaims = valueTable(["schedule", "claim"], Schema.Boolean);
 const CLAIM_KEPT_MS = 24 * 60 * 60_000;
-/** Timers stand still while a machine sleeps, so the clock is read this often. */
+/** Timers stop while a machine sleeps, so the clock is read this often. */
 const LONGEST_SLEEP_MS = 30_000;
 
 /** Of two nodes that read the same cursor, only one can move it. */
@@ -81,7 +81,7 @@ const fire = Effect.fnUntraced(function* (
   const problem = requestProblem(request);
   if (problem) return yield* problem;
   const addressed = yield* targetOf(account, account.connection.capabilities(), request);
-  // An address may not say whether it is a group's, and a conversation that has been heard from does.
+  // An address alone may not say whether it is a group. A stored session route does.
   const known = yield* findSessionRoute(yield* Values, account.id, conversationKey(addressed));
   const target = known?.target ?? addressed;
   const rules = account.runtimeConfig().routes.filter((rule) => (rule.account ?? account.id) === account.id);
@@ -101,7 +101,7 @@ const fire = Effect.fnUntraced(function* (
   );
 });
 
-/** Does the one thing that is due, or waits a while for it. */
+/** Fires or skips the firing that is due, or sleeps until the next one. */
 const step = Effect.fnUntraced(function* (
   schedule: Scheduled,
 ): Effect.fn.Return<unknown, StoreError | Conflict, ScheduleServices> {

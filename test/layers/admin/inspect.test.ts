@@ -42,7 +42,7 @@ describe("trace", () => {
     yield* Effect.all([send("on a"), send("on b", { account: "b" }), say("hello", { id: "abc" })]);
     expect((yield* call("trace", { id: "1" })).stories).toHaveLength(2);
     expect((yield* call("trace", { id: "1", account: "b" })).stories).toHaveLength(1);
-    for (const id of ["a_c", "%", "ABC"]) expect(yield* refusal("trace", { id })).toMatchObject({ error: "not_found" });
+    for (const id of ["a_c", "%", "ABC"]) expect(yield* refusal("trace", { id })).toMatchObject({ _tag: "NotFound" });
   });
 });
 

@@ -19,21 +19,21 @@ describe("intents", () => {
   scene("what cannot be done is refused, and changes nothing", function* ({ gateway, send, failed, refusal }) {
     const [sent, lost] = [yield* send("one"), yield* failed("two")];
     const before = yield* gateway.intents;
-    for (const [name, input, error, words] of [
-      ["retryIntent", { id: sent.id }, "conflict", "it is sent"],
-      ["cancelIntent", { id: sent.id }, "conflict", "it is sent"],
-      ["resolveIntent", { id: lost.id, as: "resend" }, "conflict", "not held"],
-      ["retryIntent", { id: "nothing" }, "not_found", "nothing"],
-      ["retryIntents", {}, "invalid", '"status" is required'],
-      ["retryIntents", { status: "sent" }, "invalid", "one of failed"],
-      ["retryIntents", { status: "failed", acount: "b" }, "invalid", 'Did you mean "account"'],
-      ["retryIntents", { status: "failed", since: "2027-02-30" }, "invalid", '"since"'],
-      ["listIntents", { until: "5" }, "invalid", '"until"'],
-      ["listIntents", { cursor: "'; --" }, "invalid", '"cursor"'],
-      ["pauseAccount", { id: "c" }, "not_found", 'no account "c"'],
-      ["retryInboxEvent", { id: sent.id }, "not_found", "no inbound event"],
+    for (const [name, input, _tag, words] of [
+      ["retryIntent", { id: sent.id }, "InvalidState", "it is sent"],
+      ["cancelIntent", { id: sent.id }, "InvalidState", "it is sent"],
+      ["resolveIntent", { id: lost.id, as: "resend" }, "InvalidState", "not held"],
+      ["retryIntent", { id: "nothing" }, "NotFound", "nothing"],
+      ["retryIntents", {}, "InvalidRequest", '"status" is required'],
+      ["retryIntents", { status: "sent" }, "InvalidRequest", "one of failed"],
+      ["retryIntents", { status: "failed", acount: "b" }, "InvalidRequest", 'Did you mean "account"'],
+      ["retryIntents", { status: "failed", since: "2027-02-30" }, "InvalidRequest", '"since"'],
+      ["listIntents", { until: "5" }, "InvalidRequest", '"until"'],
+      ["listIntents", { cursor: "'; --" }, "InvalidRequest", '"cursor"'],
+      ["pauseAccount", { id: "c" }, "NotFound", 'no account "c"'],
+      ["retryInboxEvent", { id: sent.id }, "NotFound", "no inbound event"],
     ]) {
-      expect(yield* refusal(name, input)).toMatchObject({ error, message: expect.stringContaining(words) });
+      expect(yield* refusal(name, input)).toMatchObject({ _tag, message: expect.stringContaining(words) });
     }
     expect(yield* gateway.intents).toEqual(before);
   });
@@ -125,7 +125,7 @@ describe("the inbox", () => {
       expect(yield* call("retryInboxEvents", { status: "failed" })).toMatchObject({ changed: 1 });
       yield* gateway.advance("100 millis");
       expect(room.texts()).toEqual([expect.stringContaining("Sorry"), "you said hello"]);
-      expect(yield* refusal("retryInboxEvent", { id: event.id })).toMatchObject({ error: "conflict" });
+      expect(yield* refusal("retryInboxEvent", { id: event.id })).toMatchObject({ _tag: "InvalidState" });
     },
   );
 });
@@ -147,7 +147,7 @@ describe("accounts", () => {
       yield* say("one");
       const [{ code }] = (yield* call("listPairings", { status: "requested" })).items;
       expect((yield* call("listPairings", { account: "b" })).items).toEqual([]);
-      expect(yield* refusal("approvePairing", { code: "WRONG" })).toMatchObject({ error: "not_found" });
+      expect(yield* refusal("approvePairing", { code: "WRONG" })).toMatchObject({ _tag: "NotFound" });
       yield* call("approvePairing", { code: code.toLowerCase() });
       yield* say("two");
       yield* call("revokePairing", { who: "you" });
@@ -169,7 +169,7 @@ describe("sent messages", () => {
       yield* edit(id, "short again");
       expect(room.texts()).toEqual(["short again"]);
       yield* edit(room.visible()[0].id, "the third paragraph\n\nthe fourth paragraph");
-      expect(yield* refusal("editMessage", { id, text: "" })).toMatchObject({ error: "invalid" });
+      expect(yield* refusal("editMessage", { id, text: "" })).toMatchObject({ _tag: "InvalidMessage" });
       expect(yield* call("deleteMessage", { id, wait: true })).toMatchObject({ outcome: "sent" });
       expect(room.texts()).toEqual([]);
     },

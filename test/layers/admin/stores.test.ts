@@ -7,9 +7,11 @@ import * as Layer from "effect/Layer";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import { expect, it, onTestFinished } from "vitest";
 import { Accounts, Gateway, Outbox } from "../../../src/index.js";
+import { withAdminServices } from "../../../src/layers/admin/AdminServices.js";
 import { serveWebhook } from "../../../src/layers/http/Hooks.js";
 import { Database } from "../../../src/layers/storage/Database.js";
 import { logging } from "../../../src/layers/telemetry/Logging.js";
+import { Admin } from "../../../src/services/admin/Admin.js";
 import { raiseAlerts } from "../../../src/services/admin/Alerts.js";
 import { makeQaRoom, qaChannel } from "../../../src/testing/index.js";
 import { eventually } from "../../support/gatewayProcess.js";
@@ -81,7 +83,12 @@ const operate = async (database) => {
     expect(points[0].accepted + points[1].accepted).toBe(COPIES + 4);
     expect(points.some(({ delayMs }) => delayMs?.p95 >= 0)).toBe(true);
 
-    await run(raiseAlerts({ account: "a", to: "ops", every: HOUR }));
+    const services = await run(Effect.flatMap(Effect.context(), withAdminServices));
+    await run(Effect.provide(raiseAlerts({ account: "a", to: "ops", every: HOUR }), services));
+    const limitedTo = (...accounts) =>
+      run(Effect.flatMap(Admin, (admin) => admin.forAccounts(accounts).listIntents({ limit: 1 })));
+    expect((await limitedTo("a", "z")).items).toHaveLength(1);
+    for (const none of [[], ["z"]]) expect((await limitedTo(...none)).items).toEqual([]);
     await eventually(async () => (await ids({ to: "ops", status: "sent" })).length === 1);
     expect(await call("prune", { olderThan: "0s", failed: true, held: true })).toMatchObject({
       intents: COPIES + 4,

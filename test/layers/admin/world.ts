@@ -11,7 +11,7 @@ export const REFUSED = { kind: "permission", certainty: "not_sent", message: "Th
 /** Calls Admin with input as a person writes it, such as "7d". */
 export const ask = (name, input = {}) =>
   Effect.gen(function* () {
-    const schema = Requests[name[0].toUpperCase() + name.slice(1)];
+    const schema = Object.entries(Requests).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
     const invalid = (problems) => new InvalidRequest({ message: problemsInWords(problems) });
     const decoded = schema ? yield* Effect.mapError(decodeStrictly(schema, input), invalid) : input;
     return yield* (yield* Admin)[name](decoded);

@@ -68,7 +68,7 @@ export const backUp = (
     );
     const copy = join(draft, STORE_FILE);
     const source = yield* SqliteClient.make({ filename: join(config.data, STORE_FILE), disableWAL: true });
-    // Within one read transaction the copy is of one instant, and others' commits do not make it start again.
+    // One read transaction makes the copy a consistent snapshot, which other commits do not restart.
     yield* source.unsafe("BEGIN");
     yield* source.unsafe("SELECT COUNT(*) FROM migrations");
     yield* Effect.forEach(KEPT, (name) => attempt(() => copyTree(join(config.data, name), join(draft, name))));

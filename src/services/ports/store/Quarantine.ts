@@ -1,19 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
+import type { QuarantinedRow } from "../../../domain/admin/QuarantinedRow.js";
 import type { StoreError } from "./StoreError.js";
-
-/** A stored row that cannot be decoded. It stays in its table, and queues and lists skip it. */
-export const QuarantinedRow = Schema.Struct({
-  /** For an intent or an event, its own id. */
-  id: Schema.String,
-  kind: Schema.Literal("intent", "event", "transcript", "value"),
-  account: Schema.NullOr(Schema.String),
-  /** Names the field that is wrong, and never quotes it. */
-  reason: Schema.String,
-  foundAt: Schema.Number,
-});
-export type QuarantinedRow = typeof QuarantinedRow.Type;
 
 export interface QuarantineService {
   /** Newest first. */
