@@ -74,7 +74,7 @@ export {
   type ChannelTurnDeliveryAdapter,
   DeliveryFailed,
 } from "./services/turn/Delivery.js";
-export type { StageEvent } from "./services/turn/Stages.js";
+export type { StageEvent } from "./services/turn/Kernel.js";
 export {
   type ChannelTurnAdapter,
   type ChannelTurnResolved,

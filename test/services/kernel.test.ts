@@ -70,6 +70,17 @@ describe("turn.run", () => {
     expect([yield* transcript(w), yield* w.gateway.intents]).toEqual([["private words", "first\n\nanswer"], []]);
   });
 
+  onQa("reads commands from textForCommands, and acknowledges an urgent event before its turn", {}, function* (w) {
+    const order = [];
+    const note = (line) => Effect.sync(() => void order.push(line));
+    const ingest = () => ({ id: "m1", rawText: "@bot /new", textForCommands: "/new" });
+    const gates = { ingest, preflight: (_, { kind }) => note(kind), onImmediateAck: () => note("ack") };
+    const classify = () => ({ kind: "interaction", canStartAgentTurn: true, requiresImmediateAck: true });
+    yield* w.gateway.run(caller({ gates }).run);
+    yield* w.gateway.run(caller({ gates: { ...gates, classify } }).run);
+    expect(order).toEqual(["command", "ack", "interaction"]);
+  });
+
   for (const [last, kind, parts] of [
     ["ingest", "drop", { gates: { ingest: () => null } }],
     ["classify", "handled", { gates: { classify: () => ({ kind: "lifecycle", canStartAgentTurn: false }) } }],

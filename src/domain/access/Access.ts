@@ -1,3 +1,4 @@
+import type { InboundMessage } from "../inbox/Inbound.js";
 import type { Command } from "../inbox/InboxRecord.js";
 import type { MessageActor, MessageTarget } from "../message/Message.js";
 import type { AccountSettings, RouteRule } from "../settings/Settings.js";
@@ -19,7 +20,7 @@ export const dmDecision = (policy: DmPolicy, listed: boolean): "allow" | "pairin
 export const isAllowedGroup = (settings: AccountSettings, target: MessageTarget): boolean =>
   settings.allowGroups.some((id) => id === target.id || id === target.parentId);
 
-/** Anyone admitted may reset or stop their own direct chat. A decision, or a command to a group, takes trust. */
+/** Anyone admitted may reset or stop their own direct chat. Approvals, and commands in a group, need a listed or paired sender. */
 export const mayCommand = (
   settings: AccountSettings,
   command: Command,
@@ -28,6 +29,45 @@ export const mayCommand = (
 ): boolean => {
   if (settings.commandsFrom) return isListed(settings.commandsFrom, sender);
   return trusted || (target.kind === "direct" && (command === "new" || command === "stop"));
+};
+
+/** Whoever can write in this conversation is allowed to. */
+export const everyoneIsAllowed = (settings: AccountSettings, dm: DmPolicy, target: MessageTarget): boolean =>
+  target.kind === "direct" ? dm === "open" : settings.groups === "open" || isAllowedGroup(settings, target);
+
+/** What access depends on besides the settings and the message. */
+export interface AccessContext {
+  readonly dm: DmPolicy;
+  readonly paired: boolean;
+  readonly command: Command | undefined;
+  /** The message is meant for the bot: a mention, a reply, a button press or a slash command. */
+  readonly addressed: boolean;
+}
+
+export const accessFacts = (
+  settings: AccountSettings,
+  message: InboundMessage,
+  { dm, paired, command, addressed }: AccessContext,
+): AccessFacts => {
+  const direct = message.target.kind === "direct";
+  const listed = isListed(settings.allowFrom, message.sender);
+  const trusted = listed || paired;
+  return {
+    allowBots: settings.allowBots,
+    dm: direct ? { decision: dmDecision(dm, trusted) } : undefined,
+    group: direct
+      ? undefined
+      : {
+          policy: settings.groups,
+          routeAllowed: isAllowedGroup(settings, message.target),
+          senderAllowed: listed,
+          requireMention: settings.requireMention,
+          // Only one item of an album carries the mention, so the others are kept for its turn.
+          recordHistory: settings.recordHistory || message.albumId !== undefined,
+        },
+    commands: command && { authorized: mayCommand(settings, command, message, trusted) },
+    mentions: { canDetectMention: true, wasMentioned: addressed },
+  };
 };
 
 const drop = (reason: string): ChannelTurnAdmission => ({ kind: "drop", reason });

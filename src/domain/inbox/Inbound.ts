@@ -5,7 +5,7 @@ import { PartReceipt } from "../message/Receipt.js";
 
 const Flag = Schema.optional(Schema.Boolean);
 
-/** The text of a message that is a forward and nothing else. Its words go in `forwarded`, and its files are theirs. */
+/** The text of a message that is a forward and nothing else. The forwarded text goes in `forwarded`, and the files count as forwarded too. */
 export const ONLY_FORWARDED = "[Forwarded message]";
 
 /** A platform's message in Waybill's terms. */
@@ -16,8 +16,10 @@ export const InboundMessage = Schema.Struct({
   target: MessageTarget,
   sender: MessageActor,
   text: Schema.String,
-  /** The text less the bot's own mention. Agents and commands read this where it is given. */
+  /** The text without the mention of the bot. Where it is given, agents read it in place of `text`. */
   textForAgent: Schema.optional(Schema.String),
+  /** The text in which to look for a command, if it is neither of the above. */
+  textForCommands: Schema.optional(Schema.String),
   /** Epoch milliseconds, by the platform's clock. */
   timestamp: Schema.optional(Schema.Finite),
   /** It names the bot or replies to it. */
@@ -33,20 +35,28 @@ export const InboundMessage = Schema.Struct({
   replyContext: Schema.optional(Schema.Unknown),
   /** Replayed on a first connection: it starts nothing. */
   history: Flag,
-  /** It could be a reflection of our own send, so the core checks it against what was sent. */
+  /** It could be an echo of our own send, so the core checks it against what was sent. */
   possibleEcho: Flag,
 });
 export type InboundMessage = typeof InboundMessage.Type;
 
-/** `key` is what makes a redelivery recognisable: unique per event, within the account. */
+export const agentTextOf = (message: InboundMessage): string => message.textForAgent ?? message.text;
+
+export const commandTextOf = (message: InboundMessage): string => message.textForCommands ?? agentTextOf(message);
+
+/** `key` is the dedupe key: unique within the account, and the same when the event is redelivered. */
 export const InboundEvent = Schema.Union(
-  /** An `interaction` is a button press, whose text is the button's value. A `reaction` has the emoji as its text. */
+  /**
+   * An `interaction` is a button press, whose text is the button's value. A `command` is the platform's own slash
+   * command, written out as `/name arguments`. A `reaction` has the emoji as its text. A `lifecycle` event, such as a
+   * member joining, has a description as its text.
+   */
   Schema.Struct({
-    kind: Schema.Literal("message", "interaction", "reaction"),
+    kind: Schema.Literal("message", "command", "interaction", "reaction", "lifecycle"),
     key: Schema.String,
     message: InboundMessage,
   }),
-  /** The platform's word on one of our sends, found by part key or by message id. A `failure` says it was not delivered. */
+  /** A delivery report on one of our sends, found by part key or by message id. With `failure`, it was not delivered. */
   Schema.Struct({
     kind: Schema.Literal("evidence"),
     key: Schema.String,
@@ -54,12 +64,27 @@ export const InboundEvent = Schema.Union(
     receipt: PartReceipt,
     failure: Schema.optional(DeliveryFailure),
   }),
-  /** Unreadable, or of a type that starts nothing. It is recorded with its reason and passed. */
+  /** Unreadable, or of a type that starts nothing. It is recorded with its reason and skipped. */
   Schema.Struct({ kind: Schema.Literal("ignored"), key: Schema.String, reason: Schema.String }),
 );
 export type InboundEvent = typeof InboundEvent.Type;
 export type MessageEvent = Extract<InboundEvent, { readonly message: unknown }>;
 export type EvidenceEvent = Extract<InboundEvent, { readonly kind: "evidence" }>;
+
+/** What a receive adapter's `preflight` decides. Access control still applies to an event that goes on. */
+export const PreflightResult = Schema.Struct({
+  /** Left out, the event goes on. */
+  admission: Schema.optional(
+    Schema.Union(
+      Schema.Struct({ kind: Schema.Literal("drop"), reason: Schema.String }),
+      Schema.Struct({ kind: Schema.Literal("handled"), reason: Schema.String }),
+      Schema.Struct({ kind: Schema.Literal("observeOnly") }),
+    ),
+  ),
+  /** Replaces the event's message, for instance once it is decrypted or its missing parts are fetched. */
+  message: Schema.optional(InboundMessage),
+});
+export type PreflightResult = typeof PreflightResult.Type;
 
 export const ReceiveAckPolicy = Schema.Literal(
   "after_receive_record",

@@ -1,13 +1,13 @@
 import * as Schema from "effect/Schema";
-import { extendHistory, History, TraceParent } from "../History.js";
+import { History, TraceParent } from "../History.js";
 import { LiveMessageState } from "../live/Live.js";
-import { merged } from "../Merge.js";
 import { Trigger } from "../turn/Trigger.js";
 import { InboundMessage } from "./Inbound.js";
 
 /**
- * `pending` and `running` are work. `context` is group talk kept for the next turn. `held` belongs to another
- * identity, `failed` was ended by its agent, and `dead` used up its attempts: those three wait for an operator.
+ * `pending` and `running` are a turn's work. `context` is a group message kept as history for the next turn. The last
+ * three wait for an operator: `held` came under another identity, `failed` was ended by its agent, and `dead` used up
+ * its attempts. InboxMachine.ts has the transitions.
  */
 export const InboxStatus = Schema.Literal("pending", "running", "context", "done", "dropped", "held", "failed", "dead");
 export type InboxStatus = typeof InboxStatus.Type;
@@ -15,20 +15,25 @@ export type InboxStatus = typeof InboxStatus.Type;
 export const Command = Schema.Literal("new", "stop", "approve", "deny");
 export type Command = typeof Command.Type;
 
-/** `/name`, or `!name` for platforms that keep slash commands to themselves. Only a decision takes an argument. */
+/** `/name`, or `!name` for platforms that keep slash commands to themselves. Only `approve` and `deny` take an argument. */
 export const parseCommand = (text: string): { readonly name: Command; readonly argument?: string } | undefined => {
   const [, simple, decision, argument] = /^\s*[/!](?:(new|stop)|(approve|deny)(?:\s+(\w+))?)\s*$/i.exec(text) ?? [];
   const name = (simple ?? decision)?.toLowerCase();
   return name === undefined ? undefined : { name: name as Command, argument: argument?.toLowerCase() };
 };
 
+/** A message that a turn sent before its answer. `mark` is a file's hash or an approval's code. */
+const SentMessage = Schema.Struct({ text: Schema.String, mark: Schema.optional(Schema.String) });
+export type SentMessage = typeof SentMessage.Type;
+
 export const InboxRecord = Schema.Struct({
   /** Also the id of its turn. */
   id: Schema.String,
   accountId: Schema.String,
   identity: Schema.String,
-  /** Empty for an event that is no message. */
+  /** Empty for an event that has no message. */
   conversation: Schema.String,
+  /** The dedupe key. */
   key: Schema.String,
   /** The platform's id for the message. */
   messageId: Schema.optional(Schema.String),
@@ -44,8 +49,7 @@ export const InboxRecord = Schema.Struct({
   attempts: Schema.Number,
   interruptions: Schema.optional(Schema.Number),
   nextAttemptAt: Schema.optional(Schema.Number),
-  /** What the turn has sent so far. A file is marked by its hash, and an approval by its code. */
-  said: Schema.optional(Schema.Array(Schema.Struct({ text: Schema.String, mark: Schema.optional(Schema.String) }))),
+  said: Schema.optional(Schema.Array(SentMessage)),
   live: Schema.optional(LiveMessageState),
   /** The intents that the turn made. */
   intentIds: Schema.optional(Schema.Array(Schema.String)),
@@ -57,20 +61,8 @@ export const InboxRecord = Schema.Struct({
 });
 export type InboxRecord = typeof InboxRecord.Type;
 
-export const isWork = ({ status }: InboxRecord): boolean => status === "pending" || status === "running";
+export type MessageRecord = InboxRecord & { readonly message: InboundMessage };
 
-/** The next version of a record, with the step in its trail. */
-export const reviseRecord = (
-  record: InboxRecord,
-  patch: Partial<InboxRecord>,
-  now: number,
-  step?: string,
-): InboxRecord =>
-  Object.assign(merged(record, patch), {
-    updatedAt: now,
-    version: record.version + 1,
-    trail:
-      step === undefined
-        ? record.trail
-        : extendHistory(record.trail, { at: now, event: step, detail: patch.reason, until: patch.nextAttemptAt }),
-  });
+export const hasMessage = (record: InboxRecord): record is MessageRecord => record.message !== undefined;
+
+export const isWork = ({ status }: InboxRecord): boolean => status === "pending" || status === "running";

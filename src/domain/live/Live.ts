@@ -14,14 +14,14 @@ export const Draft = Schema.Struct({
 });
 export type Draft = typeof Draft.Type;
 
-/** Stored with the turn, so that a crash leaves no draft that nobody knows of. */
+/** Stored with the turn, so that its drafts can be found and removed after a crash. */
 export const LiveMessageState = Schema.Struct({
   mode: Schema.Literal("partial", "block", "progress", "native"),
   phase: LivePhase,
   drafts: Schema.Array(Draft),
-  /** A creation that has begun and has no receipt. */
+  /** A request to create a draft has left, and has no receipt yet. */
   creating: Schema.optional(Schema.Struct({ index: Schema.Number, at: Schema.Number, stream: Schema.Boolean })),
-  /** Creations so far, so that each has its own key. */
+  /** How many drafts were created, so that each gets its own idempotency key. */
   created: Schema.Number,
   visibleSince: Schema.optional(Schema.Number),
   canFinalizeInPlace: Schema.Boolean,

@@ -1,4 +1,5 @@
 // What the turn kernel knows of an event. Channels supply facts; the kernel decides.
+import * as Schema from "effect/Schema";
 import type { MessageActor, MessageQuote, MessageTarget } from "../message/Message.js";
 import type { AccountSettings } from "../settings/Settings.js";
 import type { TranscriptEntry } from "./Transcript.js";
@@ -17,10 +18,13 @@ export interface NormalizedTurnInput {
   readonly raw?: unknown;
 }
 
-export interface ChannelEventClass {
-  readonly kind: "message" | "command" | "interaction" | "reaction" | "lifecycle" | "unknown";
-  readonly canStartAgentTurn: boolean;
-}
+export const ChannelEventClass = Schema.Struct({
+  kind: Schema.Literal("message", "command", "interaction", "reaction", "lifecycle", "unknown"),
+  canStartAgentTurn: Schema.Boolean,
+  /** The platform cannot wait for the turn, so the acknowledgement must come before it. */
+  requiresImmediateAck: Schema.optional(Schema.Boolean),
+});
+export type ChannelEventClass = typeof ChannelEventClass.Type;
 
 export type SenderFacts = MessageActor;
 export type ConversationFacts = MessageTarget;
@@ -37,7 +41,7 @@ export interface ReplyPlanFacts {
   readonly context?: unknown;
 }
 
-/** Identities are matched before this; the kernel reads only the results. A part left out does not object. */
+/** The results of matching the sender against the account's rules. A part that is left out allows the turn. */
 export interface AccessFacts {
   readonly dm?: { readonly decision: "allow" | "pairing" | "deny" };
   readonly group?: {

@@ -9,6 +9,7 @@ import { viewOf } from "../../domain/intent/IntentView.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
 import { Content } from "../../domain/message/Content.js";
 import { conversationKey, FollowUpReason } from "../../domain/message/Message.js";
+import { assistantEntries } from "../../domain/turn/Transcript.js";
 import { relationAfter, type Trigger } from "../../domain/turn/Trigger.js";
 import type { AccountHandle } from "../account/Accounts.js";
 import { Accounts } from "../account/Accounts.js";
@@ -20,7 +21,6 @@ import { Sessions, sessionKeyOf } from "../ports/store/Sessions.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
-import { spoken } from "../turn/Context.js";
 import { findSessionRoute, SESSION_REACHABLE_DAYS, type SessionRoute } from "../turn/SessionRoute.js";
 import { storePrompt } from "./Prompts.js";
 
@@ -91,7 +91,7 @@ const deliver = Effect.fnUntraced(function* (
   wait: boolean | undefined,
 ): Effect.fn.Return<FollowUpResult, SendError | Conflict, Outbox | Sessions> {
   if (observeOnly) return yield* invalid("The session is routed observeOnly, so nothing is sent in it");
-  const entries = spoken([content.text ?? ""], account.now());
+  const entries = assistantEntries([content.text ?? ""], account.now());
   const said = (yield* Sessions).append(key, entries, account.settings.transcriptTurns, account.now());
   // A chat can be renamed between two uses of one idempotency key.
   const to = { ...target, label: undefined };

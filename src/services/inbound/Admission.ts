@@ -1,65 +1,110 @@
-// The gateway's own entry into the turn kernel: it supplies the facts, and turns the verdict into an inbox record.
+// Decides what becomes of an inbound event, by running the first half of the turn kernel, and makes its inbox record.
 import * as Effect from "effect/Effect";
-import { dmDecision, isAllowedGroup, isListed, matchRoute, mayCommand } from "../../domain/access/Access.js";
+import * as Schema from "effect/Schema";
+import { accessFacts, type DmPolicy, everyoneIsAllowed, isListed, matchRoute } from "../../domain/access/Access.js";
+import { visibleMessage } from "../../domain/access/Visibility.js";
+import { defaultEventClass } from "../../domain/inbox/EventClass.js";
 import {
-  type InboundEvent,
+  commandTextOf,
+  InboundEvent,
   type InboundMessage,
   type MessageEvent,
-  ONLY_FORWARDED,
+  type ReceiveAckPolicy,
 } from "../../domain/inbox/Inbound.js";
+import { type AdmissionOutcome, type NewRecord, received } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
-import { conversationKey, type MessageQuote } from "../../domain/message/Message.js";
+import { conversationKey } from "../../domain/message/Message.js";
 import { shouldDropOpenClawEcho } from "../../domain/message/Origin.js";
-import { type AccessFacts, type ChannelTurnAdmission, visibleContext } from "../../domain/turn/TurnFacts.js";
+import type { ChannelEventClass, ChannelTurnAdmission } from "../../domain/turn/TurnFacts.js";
 import type { Account } from "../account/Account.js";
 import { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Change } from "../ports/store/Change.js";
-import { ReceiptStore } from "../ports/store/ReceiptStore.js";
+import { Inbox } from "../ports/store/Inbox.js";
+import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
-import { admit, type Gates, type Resolution } from "../turn/Kernel.js";
-import { makeAccountStages } from "../turn/Stages.js";
-import { matchEcho } from "./EchoDetection.js";
+import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/Kernel.js";
+import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
+import { makeIsOwnEcho } from "./EchoDetection.js";
 import { isPaired, makePairingPrompt } from "./Pairings.js";
 
-/** Judges one event. Changes that must commit with its record are added to `inSameCommit`. */
-export type Admit = (event: InboundEvent, inSameCommit: Array<Change>) => Effect.Effect<InboxRecord, StoreError>;
+/** A well-formed event, and when it may be acknowledged. */
+export interface ClassifiedEvent {
+  readonly event: InboundEvent;
+  /** Set for an event that has a message. */
+  readonly eventClass?: ChannelEventClass;
+  readonly ack: ReceiveAckPolicy;
+}
+
+export interface Admission {
+  /** Needs no store, so it can run before an early acknowledgement. An event that cannot be read becomes `ignored`. */
+  readonly classify: (event: InboundEvent) => Effect.Effect<ClassifiedEvent>;
+  /** Changes that must commit with the record are added to `inSameCommit`. */
+  readonly admit: (event: ClassifiedEvent, inSameCommit: Array<Change>) => Effect.Effect<InboxRecord, StoreError>;
+}
 
 interface Resolved extends Resolution {
   readonly agent: string;
   readonly command?: InboxRecord["command"];
-  /** Everyone who may speak here is allowed, whoever they are. */
-  readonly everyoneAllowed: boolean;
 }
 
-const WITHHELD = "[A forwarded message was withheld, because its author is not allowed here.]";
-const drop = (reason: string): ChannelTurnAdmission => ({ kind: "drop", reason });
+interface Verdict {
+  readonly outcome: AdmissionOutcome;
+  readonly fields: Partial<NewRecord>;
+}
 
-export const makeAdmit = Effect.fnUntraced(function* (
+const isEvent = Schema.is(InboundEvent);
+const drop = (reason: string): ChannelTurnAdmission => ({ kind: "drop", reason });
+/** The store skips a record whose key it knows, so this verdict is never stored. */
+const REDELIVERED: Verdict = { outcome: "dropped", fields: { reason: "redelivered" } };
+
+export const makeAdmission = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-): Effect.fn.Return<Admit, never, Values | OriginCodec | ReceiptStore> {
+): Effect.fn.Return<Admission, never, Inbox | Values | OriginCodec | ReceiptStore> {
   const { settings, now } = account;
-  const values = yield* Values;
-  const origins = yield* OriginCodec;
-  const receipts = yield* ReceiptStore;
+  const { receive } = account.adapter;
+  const [inbox, values, origins] = [yield* Inbox, yield* Values, yield* OriginCodec];
   const stagesFor = yield* makeAccountStages(account);
+  const isOwnEcho = yield* makeIsOwnEcho(account);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
-  const dmPolicy = (): NonNullable<typeof settings.dm> =>
+  const dmPolicy = (): DmPolicy =>
     settings.dm ?? (account.connection.capabilities().personal ? "allowlist" : "pairing");
+  const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
+  const defaultAck = settings.ack ?? channelAck ?? "after_receive_record";
 
-  const isOwnEcho = Effect.fnUntraced(function* (
-    message: InboundMessage,
-    inSameCommit: Array<Change>,
-  ): Effect.fn.Return<boolean, StoreError> {
-    const reflection = yield* matchEcho(account, values, message, inSameCommit);
-    if (reflection) inSameCommit.push(reflection);
-    const query = { platformMessageId: message.id, accountId: account.id };
-    return reflection !== undefined || (yield* receipts.find(query)).length > 0;
-  });
+  const warnSkipped = (reason: string): Effect.Effect<void> => Effect.logWarning(`An event was skipped: ${reason}`);
 
-  const preflight = Effect.fnUntraced(function* (
+  const classifyOrThrow = (event: InboundEvent): ClassifiedEvent => {
+    if (event.kind === "ignored" || event.kind === "evidence") return { event, ack: defaultAck };
+    const eventClass = (receive?.classify && adapterEventClass(receive, event)) ?? defaultEventClass(event);
+    const chooses = settings.ack === undefined && typeof receive?.ackPolicy === "function";
+    return {
+      event,
+      eventClass,
+      ack: (chooses ? adapterAckPolicy(receive, event, eventClass) : undefined) ?? defaultAck,
+    };
+  };
+
+  const classify: Admission["classify"] = (event) => {
+    const skip = (reason: string): Effect.Effect<ClassifiedEvent> => {
+      const key = String(event?.key ?? account.nextId("unkeyed"));
+      return Effect.as(warnSkipped(reason), { event: { kind: "ignored", key, reason }, ack: defaultAck });
+    };
+    if (!isEvent(event)) return skip("the channel gave a malformed event");
+    return Effect.catchAllDefect(
+      Effect.sync(() => classifyOrThrow(event)),
+      (defect) => Effect.flatMap(Effect.flip(account.call(() => Effect.die(defect))), ({ message }) => skip(message)),
+    );
+  };
+
+  /** Events with side effects are checked first. For all others the insert itself finds the duplicate. */
+  const isRedelivery = ({ key }: InboundEvent): Effect.Effect<boolean, StoreError> =>
+    Effect.map(inbox.findByKey(account.id, account.identity.binding(), key), Boolean);
+
+  /** Echoes, replayed history and stale events start nothing, whoever sent them. */
+  const dropEarly = Effect.fnUntraced(function* (
     message: InboundMessage,
     inSameCommit: Array<Change>,
   ): Effect.fn.Return<ChannelTurnAdmission | undefined, StoreError> {
@@ -77,140 +122,114 @@ export const makeAdmit = Effect.fnUntraced(function* (
     kind,
     message,
   }: MessageEvent): Effect.fn.Return<Resolved, StoreError> {
-    const { sender: from, target } = message;
-    const direct = target.kind === "direct";
-    const listed = isListed(settings.allowFrom, from);
-    const trusted = listed || (direct && dmPolicy() === "pairing" && (yield* isPaired(account, values, from.id)));
-    const command = parseCommand(message.textForAgent ?? message.text)?.name;
-    const routeAllowed = !direct && isAllowedGroup(settings, target);
-    const access: AccessFacts = {
-      allowBots: settings.allowBots,
-      dm: direct ? { decision: dmDecision(dmPolicy(), trusted) } : undefined,
-      group: direct
-        ? undefined
-        : {
-            policy: settings.groups,
-            routeAllowed,
-            senderAllowed: listed,
-            requireMention: settings.requireMention,
-            // Only one item of an album carries the mention, so the others are kept for its turn.
-            recordHistory: settings.recordHistory || message.albumId !== undefined,
-          },
-      commands: command && { authorized: mayCommand(settings, command, message, trusted) },
-      mentions: { canDetectMention: true, wasMentioned: message.mentioned === true || kind === "interaction" },
-    };
+    const { sender, target } = message;
+    const dm = dmPolicy();
+    const mayBePaired = target.kind === "direct" && dm === "pairing" && !isListed(settings.allowFrom, sender);
+    const paired = mayBePaired && (yield* isPaired(account, values, sender.id));
+    // Only what a person typed or pressed is a command: the text of a lifecycle event or a reaction is not.
+    const command =
+      kind === "lifecycle" || kind === "reaction" ? undefined : parseCommand(commandTextOf(message))?.name;
+    const addressed = message.mentioned === true || kind !== "message";
     const rules = account.runtimeConfig().routes.filter((rule) => (rule.account ?? account.id) === account.id);
-    const rule = matchRoute(rules, from, target);
+    const rule = matchRoute(rules, sender, target);
     return {
-      sender: from,
-      access,
+      sender,
+      access: accessFacts(settings, message, { dm, paired, command, addressed }),
       command,
       agent: rule?.agent ?? settings.agent,
       admission: rule?.observeOnly ? { kind: "observeOnly" } : undefined,
-      everyoneAllowed: direct ? dmPolicy() === "open" : settings.groups === "open" || routeAllowed,
     };
   });
 
-  /** The message as it may be stored and shown to an agent. */
-  const visible = (message: InboundMessage, { everyoneAllowed }: Resolved): InboundMessage => {
-    if (!message.quote && !message.forwarded) return message;
-    const flagged = (quote: MessageQuote | undefined): (MessageQuote & { senderAllowed: boolean }) | undefined => {
-      const author = quote?.sender;
-      const known =
-        author && (author.isSelf || author.id === message.sender.id || isListed(settings.allowFrom, author));
-      return quote && { ...quote, senderAllowed: everyoneAllowed || known === true };
-    };
-    const shown = visibleContext(
-      { quote: flagged(message.quote), forwarded: flagged(message.forwarded) },
-      settings.contextVisibility,
-    );
-    if (!message.forwarded || shown.forwarded) return { ...message, ...shown };
-    // Where the forwarded words are the whole message, they and their files are withheld from it too.
-    const own = !["", ONLY_FORWARDED, message.forwarded.text].includes(message.text);
-    return own
-      ? { ...message, ...shown }
-      : { ...message, ...shown, text: WITHHELD, textForAgent: undefined, attachments: undefined };
-  };
-
-  const gatesFor = (event: MessageEvent, inSameCommit: Array<Change>): Gates<InboundMessage, Resolved, StoreError> => ({
-    ingest: (message) => ({
-      id: message.id,
-      timestamp: message.timestamp,
-      rawText: message.text,
-      textForAgent: message.textForAgent,
-    }),
-    classify: () => {
-      const { text, attachments, forwarded } = event.message;
-      const empty = text.trim() === "" && !attachments?.length && !forwarded;
-      return { kind: empty ? "unknown" : event.kind, canStartAgentTurn: !empty && event.kind !== "reaction" };
-    },
-    preflight: () => preflight(event.message, inSameCommit),
-    resolveTurn: () => resolve(event),
-  });
-
-  const judge = Effect.fnUntraced(function* (
-    event: MessageEvent,
+  const judgeMessage = Effect.fnUntraced(function* (
+    arrived: MessageEvent,
+    eventClass: ChannelEventClass,
     inSameCommit: Array<Change>,
-  ): Effect.fn.Return<Partial<InboxRecord>, StoreError> {
+  ): Effect.fn.Return<Verdict, StoreError> {
+    if (receive?.preflight && (yield* isRedelivery(arrived))) return REDELIVERED;
+    // The adapter's preflight may replace the message, for instance with its decrypted form.
+    let event = arrived;
+    const preflight = Effect.flatMap(dropEarly(arrived.message, inSameCommit), (dropped) =>
+      dropped || !receive?.preflight
+        ? Effect.succeed(dropped)
+        : Effect.map(runPreflight(account, arrived, eventClass), ({ admission, message }) => {
+            if (message) event = { ...arrived, message };
+            return admission;
+          }),
+    );
+    const stages = stagesFor(arrived.message.id);
+    const { admission, resolved } = yield* admit(
+      stages,
+      {
+        ingest: ({ id, timestamp, text, textForAgent, textForCommands }: InboundMessage) => ({
+          id,
+          timestamp,
+          rawText: text,
+          textForAgent,
+          textForCommands,
+        }),
+        classify: () => eventClass,
+        preflight: () => preflight,
+        resolveTurn: () => resolve(event),
+      },
+      arrived.message,
+    );
     const { message } = event;
-    const stages = stagesFor(message.id);
-    const { admission, resolved } = yield* admit(stages, gatesFor(event, inSameCommit), message);
-    const about = {
-      conversation: conversationKey(message.target),
-      messageId: message.id,
-      reason: admission.reason,
-    };
-    if (resolved && (admission.kind === "dispatch" || admission.kind === "observeOnly")) {
+    const { reason } = admission;
+    const about = { conversation: conversationKey(message.target), messageId: message.id, reason };
+    const visible = (): InboundMessage =>
+      visibleMessage(settings, message, everyoneIsAllowed(settings, dmPolicy(), message.target));
+    if (resolved && isAdmitted(admission)) {
       const observeOnly = admission.kind === "observeOnly" || undefined;
       const { agent, command } = resolved;
-      return { status: "pending", message: visible(message, resolved), agent, observeOnly, command, ...about };
+      return { outcome: "admitted", fields: { message: visible(), agent, observeOnly, command, ...about } };
     }
-    if (admission.reason === "pairing_required") yield* promptToPair(message);
-    if (admission.reason === "sender_not_allowed") {
+    if (reason === "pairing_required") yield* promptToPair(message);
+    if (reason === "sender_not_allowed") {
       const line = `Sender ${message.sender.id} is not allowed in ${message.target.id}: see allowFrom and allowGroups`;
       yield* (message.target.kind === "direct" || message.mentioned ? Effect.logInfo : Effect.logDebug)(line);
     }
     yield* stages.run("finalize", Effect.void, () => admission);
     if (resolved && admission.kind === "drop" && admission.recordHistory) {
-      return { ...about, status: "context", message: visible(message, resolved) };
+      return { outcome: "context", fields: { message: visible(), ...about } };
     }
-    return { ...about, status: admission.kind === "handled" ? "done" : "dropped" };
+    return { outcome: admission.kind === "handled" ? "done" : "dropped", fields: about };
   });
 
-  const verdictOn = (
-    event: InboundEvent,
+  const judge = (
+    { event, eventClass }: ClassifiedEvent,
     inSameCommit: Array<Change>,
-  ): Effect.Effect<Partial<InboxRecord>, StoreError> => {
-    if (event.kind === "ignored") return Effect.succeed({ status: "dropped", reason: event.reason });
-    if (event.kind === "evidence")
-      return Effect.map(sendQueue.applyEvidence(event), (reason) => ({ status: "done", reason }));
-    return judge(event, inSameCommit);
+  ): Effect.Effect<Verdict, StoreError> => {
+    if (event.kind === "ignored") return Effect.succeed({ outcome: "dropped", fields: { reason: event.reason } });
+    if (event.kind !== "evidence") return judgeMessage(event, eventClass ?? defaultEventClass(event), inSameCommit);
+    // A report that comes again must not be applied again: an operator may have retried its send since.
+    return Effect.flatMap(isRedelivery(event), (known) =>
+      known
+        ? Effect.succeed(REDELIVERED)
+        : Effect.map(sendQueue.applyEvidence(event), (reason): Verdict => ({ outcome: "done", fields: { reason } })),
+    );
   };
 
-  return (event, inSameCommit) =>
-    Effect.zipWith(verdictOn(event, inSameCommit), account.tracing.current, (verdict, trace): InboxRecord => {
-      const at = now();
-      const outcome = verdict.reason ?? `for agent ${verdict.agent}`;
-      return {
-        id: account.nextId("in"),
-        accountId: account.id,
-        identity: account.identity.binding(),
-        conversation: "",
-        key: event.key,
-        status: "dropped",
-        attempts: 0,
-        receivedAt: at,
-        updatedAt: at,
-        version: 0,
-        trail: [
-          {
-            at,
-            event: "received",
-            detail: `${verdict.status === "pending" ? "admitted" : verdict.status}: ${outcome}`,
-          },
-        ],
-        trace,
-        ...verdict,
-      };
-    });
+  /** An event that cannot be judged is recorded and skipped, so that it holds up nothing behind it. */
+  const skipOnDefect = (defect: unknown): Effect.Effect<Verdict> => {
+    const reason = `it could not be judged: ${defect}`;
+    return Effect.as(warnSkipped(reason), { outcome: "dropped", fields: { reason } });
+  };
+
+  return {
+    classify,
+    admit: (classified, inSameCommit) =>
+      Effect.zipWith(
+        Effect.catchAllDefect(judge(classified, inSameCommit), skipOnDefect),
+        account.tracing.current,
+        ({ outcome, fields }, trace) => {
+          const [id, identity, { key }] = [account.nextId("in"), account.identity.binding(), classified.event];
+          return received(
+            { id, accountId: account.id, identity, conversation: "", key, trace, ...fields },
+            outcome,
+            now(),
+          );
+        },
+      ),
+  };
 });

@@ -4,12 +4,12 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
+import { replyTo } from "../../domain/turn/Reply.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, scopeOf, Values, type ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
-import { replyTo } from "../turn/Reply.js";
 
 export const Pairing = Schema.Struct({
   status: Schema.Literal("requested", "approved"),
@@ -46,7 +46,7 @@ export const makePairingPrompt = (
   sendQueue: SendQueue,
   values: ValuesService,
 ): ((message: InboundMessage) => Effect.Effect<void, StoreError>) => {
-  // A crowd of strangers must not spend the account's budget.
+  // Prompts are limited, so that many strangers at once cannot use up the account's rate limit.
   let recent: ReadonlyArray<number> = [];
   return (message) =>
     Effect.gen(function* () {

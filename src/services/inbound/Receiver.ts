@@ -1,116 +1,159 @@
-// When a platform may be told that its events are safe: the five ack policies.
-import * as Deferred from "effect/Deferred";
+// Takes a channel's events, stores them with their cursor in one commit, and says when they may be acknowledged.
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import type { InboundEvent } from "../../domain/inbox/Inbound.js";
+import type { ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
+import { received, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import type { Account } from "../account/Account.js";
 import { platformIdOf } from "../account/Identity.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { AckPoints, Receiver } from "../ports/Receive.js";
-import { Inbox } from "../ports/store/Inbox.js";
+import type { Change, Changes } from "../ports/store/Change.js";
+import { type Arrival, Inbox } from "../ports/store/Inbox.js";
 import type { Storage } from "../ports/store/Storage.js";
-import { StoreError } from "../ports/store/StoreError.js";
+import { type StoreError, UnstorableRecord } from "../ports/store/StoreError.js";
+import { validateChanges } from "../ports/store/ValidateChange.js";
 import { Values } from "../ports/store/Values.js";
+import { valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
 import type { Lanes } from "../runtime/Lanes.js";
-import { untilStored } from "../runtime/Retry.js";
-import { makeRecordEvents, ReceiveCursors } from "./RecordEvents.js";
+import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
+import { type ClassifiedEvent, makeAdmission } from "./Admission.js";
+import { makeEventBuffer } from "./EventBuffer.js";
 
-interface Buffered {
-  readonly events: ReadonlyArray<InboundEvent>;
+interface Batch {
+  readonly events: ReadonlyArray<ClassifiedEvent>;
   readonly cursor: string | undefined;
-  readonly recorded: Deferred.Deferred<void>;
 }
 
-const MAX_BUFFERED_EVENTS = 10_000;
+/** Each account's position in its platform's events, keyed by its identity there. */
+const ReceiveCursors = valueTable("cursor", Schema.String);
 
-/** Gives the receiver for the account's present identity. */
+const MILESTONES: Partial<Record<ReceiveAckPolicy, TurnMilestone>> = {
+  after_agent_dispatch: "dispatched",
+  after_durable_send: "completed",
+};
+
+const acksBeforeStorage = (policy: ReceiveAckPolicy): boolean => policy === "immediate" || policy === "manual";
+
+/** A record that the store cannot hold is replaced by one with its key and the cause, so it blocks no other event. */
+const storableForm = (record: InboxRecord): Effect.Effect<InboxRecord> => {
+  const reason = validateChanges([{ _tag: "InsertEvent", record }])?.message;
+  if (reason === undefined) return Effect.succeed(record);
+  const { id, accountId, identity, conversation, key, messageId, receivedAt } = record;
+  const dropped = received({ id, accountId, identity, conversation, key, messageId, reason }, "dropped", receivedAt);
+  return Effect.as(Effect.logWarning(`An event was skipped: ${reason}`), dropped);
+};
+
+/** Gives a function that makes the receiver for the account's present identity. */
 export const makeReceivers = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   turns: Lanes<InboxRecord>,
 ): Effect.fn.Return<() => Receiver, never, Storage | Events | OriginCodec | Scope.Scope> {
-  const inbox = yield* Inbox;
-  const values = yield* Values;
-  const bus = yield* Events;
-  const scope = yield* Effect.scope;
-  const record = yield* makeRecordEvents(account, sendQueue, turns);
-  const policy = account.settings.ack ?? account.adapter.receive?.ackPolicy ?? "after_receive_record";
-  const buffer: Array<Buffered> = [];
-  let bufferedEvents = 0;
+  const { connection, identity } = account;
+  const [inbox, values, bus] = [yield* Inbox, yield* Values, yield* Events];
+  const admission = yield* makeAdmission(account, sendQueue);
+  const awaitTurn = yield* makeAwaitTurn(account);
+  const cursors = ReceiveCursors.partition(account.id);
 
-  const flush = Effect.gen(function* () {
-    for (let next = buffer[0]; next; next = buffer[0]) {
-      yield* untilStored(record(next.events, next.cursor));
-      Deferred.unsafeDone(next.recorded, Effect.void);
-      bufferedEvents -= next.events.length;
-      buffer.shift();
-    }
-  });
+  /** A message for an idle conversation is stored already claimed, which saves its turn a commit. */
+  const arrivalOf = (record: InboxRecord, mayClaim: boolean): Arrival => {
+    // An album waits for its other items, so it is never claimed on arrival.
+    const reserved =
+      isWork(record) && turns.enter(record.conversation, () => mayClaim && record.message?.albumId === undefined);
+    const claim = { type: "claimed", onArrival: true } as const;
+    return { record, claimed: reserved ? transitionOrThrow(record, claim, record.receivedAt) : undefined };
+  };
 
-  // One last try, since these were acknowledged and will not come again.
-  yield* Effect.addFinalizer(() =>
-    Effect.ignore(Effect.forEach(buffer, ({ events, cursor }) => record(events, cursor))),
-  );
-
-  /** Keeps events in order until the store takes them, and gives the wait for that. */
-  const recordLater = (
-    events: ReadonlyArray<InboundEvent>,
-    cursor: string | undefined,
-  ): Effect.Effect<Effect.Effect<void>, StoreError> =>
-    Effect.gen(function* () {
-      if (Math.max(bufferedEvents + events.length, buffer.length) > MAX_BUFFERED_EVENTS) {
-        return yield* new StoreError({ message: `${MAX_BUFFERED_EVENTS} events are waiting for the store already` });
-      }
-      const recorded = yield* Deferred.make<void>();
-      bufferedEvents += events.length;
-      if (buffer.push({ events, cursor, recorded }) === 1) yield* Effect.forkIn(Effect.interruptible(flush), scope);
-      return Deferred.await(recorded);
+  const insert = (
+    records: ReadonlyArray<InboxRecord>,
+    inSameCommit: Changes,
+    mayClaim: boolean,
+  ): Effect.Effect<void, StoreError> =>
+    Effect.suspend(() => {
+      const arrivals = records.map((record) => arrivalOf(record, mayClaim));
+      const fenced = arrivals.some(({ claimed }) => claimed);
+      const changes = fenced ? inSameCommit.concat(connection.fence()) : inSameCommit;
+      return Effect.flatMap(Effect.exit(inbox.record(arrivals, changes)), (exit) => {
+        for (const [index, { record, claimed }] of arrivals.entries()) {
+          const stored = Exit.isSuccess(exit) ? exit.value[index] : undefined;
+          if (stored) bus.publish({ type: "inbox", record: stored });
+          if (isWork(record))
+            turns.leave(record.conversation, claimed !== undefined, stored === claimed ? claimed : undefined);
+        }
+        // A node that has lost the account still stores the events, and leaves their turns to the new owner.
+        return Effect.catchTag(exit, "Conflict", (conflict) =>
+          fenced && conflict.change === "Fence"
+            ? Effect.zipRight(connection.deposed, insert(records, inSameCommit, false))
+            : Effect.die(conflict),
+        );
+      });
     }).pipe(Effect.uninterruptible);
 
-  const until = Effect.fnUntraced(function* (
-    events: ReadonlyArray<InboundEvent>,
-    reached: (record: InboxRecord) => boolean,
-  ): Effect.fn.Return<void, StoreError> {
-    const pick = (found: InboxRecord | undefined): true | undefined =>
-      found === undefined || reached(found) ? true : undefined;
-    for (const { key } of events) {
-      const stored = yield* inbox.findByKey(account.id, account.identity.binding(), key);
-      if (stored === undefined || reached(stored)) continue;
-      yield* bus.waitFor(
-        stored.id,
-        (event) => (event.type === "inbox" ? pick(event.record) : undefined),
-        Effect.map(inbox.get(stored.id), pick),
-      );
-    }
+  const admitAndInsert = Effect.fnUntraced(function* ({ events, cursor }: Batch): Effect.fn.Return<void, StoreError> {
+    if (events.length === 0 && cursor === undefined) return;
+    const inSameCommit: Array<Change> = cursor === undefined ? [] : [cursors.put(identity.binding(), cursor)];
+    const records: Array<InboxRecord> = [];
+    for (const event of events) records.push(yield* admission.admit(event, inSameCommit));
+    yield* Effect.catchIf(
+      insert(records, inSameCommit, true),
+      (error) => error instanceof UnstorableRecord,
+      () => Effect.flatMap(Effect.forEach(records, storableForm), (kept) => insert(kept, inSameCommit, true)),
+    );
+    if (records.length > 0) connection.noteReceive();
   });
 
-  const ackPoints = (events: ReadonlyArray<InboundEvent>, recorded: Effect.Effect<void>): AckPoints => ({
+  const record = (batch: Batch): Effect.Effect<void, StoreError> =>
+    account.tracing.span("receive", { account: account.id, events: batch.events.length }, admitAndInsert(batch));
+
+  const buffer = yield* makeEventBuffer(account.id, record);
+
+  const awaitTurns = (
+    { events }: Batch,
+    milestoneOf: (event: ClassifiedEvent) => TurnMilestone | undefined,
+  ): Effect.Effect<void, StoreError> =>
+    Effect.forEach(
+      events,
+      (classified) => {
+        const milestone = milestoneOf(classified);
+        return milestone ? awaitTurn(classified.event.key, milestone) : Effect.void;
+      },
+      { discard: true },
+    );
+
+  const ackPoints = (batch: Batch, recorded: Effect.Effect<void>): AckPoints => ({
     recorded,
-    dispatched: Effect.flatMap(recorded, () => until(events, (stored) => stored.attempts > 0 || !isWork(stored))),
-    completed: Effect.flatMap(recorded, () => until(events, (stored) => !isWork(stored))),
+    dispatched: Effect.flatMap(recorded, () => awaitTurns(batch, () => "dispatched")),
+    completed: Effect.flatMap(recorded, () => awaitTurns(batch, () => "completed")),
   });
 
-  const accept: Receiver["accept"] = (events, cursor) =>
-    Effect.suspend(() => {
-      // A shared cursor moves once its events are recorded, so that no turn holds up the account.
-      const when = cursor === undefined ? policy : "after_receive_record";
-      const neverRedelivered = account.connection.capabilities().receive?.lossWindow !== undefined;
-      const later = (): Effect.Effect<AckPoints, StoreError> =>
-        Effect.map(recordLater(events, cursor), (recorded) => ackPoints(events, recorded));
-      if (when === "immediate" || when === "manual" || (neverRedelivered && buffer.length > 0)) return later();
-      return Effect.matchEffect(record(events, cursor), {
-        onFailure: (error) => (neverRedelivered ? later() : error),
-        onSuccess: () => {
-          const points = ackPoints(events, Effect.void);
-          if (when === "after_receive_record") return Effect.succeed(points);
-          return Effect.as(when === "after_agent_dispatch" ? points.dispatched : points.completed, points);
-        },
-      });
-    });
+  const recordLater = (batch: Batch): Effect.Effect<AckPoints, StoreError> =>
+    Effect.map(buffer.add(batch), (recorded) => ackPoints(batch, recorded));
 
-  const cursor = Effect.suspend(() => ReceiveCursors.partition(account.id).get(values, account.identity.binding()));
-  return () => ({ accept, cursor, identity: platformIdOf(account.identity.binding()) });
+  const accept: Receiver["accept"] = Effect.fnUntraced(function* (incoming, cursor) {
+    const events = yield* Effect.forEach(incoming, admission.classify);
+    const batch = { events, cursor };
+    // A shared cursor moves as soon as its events are stored, so that no turn holds up the whole account.
+    const hasCursor = cursor !== undefined;
+    const ackFirst = !hasCursor && events.length > 0 && events.every(({ ack }) => acksBeforeStorage(ack));
+    const neverRedelivered = connection.capabilities().receive?.lossWindow !== undefined;
+    if (ackFirst || (neverRedelivered && !buffer.isEmpty())) return yield* recordLater(batch);
+    // Earlier events that are still in the buffer must be stored first.
+    if (!buffer.isEmpty()) yield* buffer.flushed;
+
+    const failure = yield* Effect.match(record(batch), { onFailure: (error) => error, onSuccess: () => undefined });
+    if (failure) return yield* neverRedelivered ? recordLater(batch) : failure;
+    const waits = events.some(({ ack }) => ack in MILESTONES);
+    if (waits && !hasCursor && !events.some(({ eventClass }) => eventClass?.requiresImmediateAck)) {
+      yield* awaitTurns(batch, ({ ack }) => MILESTONES[ack]);
+    }
+    return ackPoints(batch, Effect.void);
+  });
+
+  const cursor = Effect.suspend(() => cursors.get(values, identity.binding()));
+  return () => ({ accept, cursor, identity: platformIdOf(identity.binding()) });
 });

@@ -15,8 +15,8 @@ export const makeWebhook = (account: Account, receiverNow: () => Receiver): Webh
   const oneLogin = makeMutex();
   let nextLoginAt = 0;
 
-  // An adapter learns who it is from its login, which a paused account or another node's has not had here. Requests
-  // are not verified yet, so they must not be able to make logins at will.
+  // An adapter needs a login to know its identity, and has had none here if it is paused or runs on another node.
+  // The request is not verified yet, so logins are limited to one a second.
   const logIn = Effect.suspend(() => {
     if (account.connection.hasLoggedIn() || account.now() < nextLoginAt) return Effect.void;
     return Effect.ensuring(

@@ -1,9 +1,21 @@
-// The messages that show an answer while it is being written: making them, updating them, and handing them over.
+// The messages that show an answer while it is being written: creating, updating and replacing them.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import { appearance, finaliseInPlace, removals, type ShownDraft, type Unit } from "../../domain/intent/Plan.js";
+import { identity } from "effect/Function";
+import { appearance, finaliseInPlace, removals, type Unit } from "../../domain/intent/Plan.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import type { LiveMessageState } from "../../domain/live/Live.js";
+import {
+  acceptsPreviews,
+  activeDrafts,
+  initialLiveState,
+  type LiveDraft,
+  type LiveEvent,
+  type LiveState,
+  type Shown,
+  storedLiveState,
+  transition,
+} from "../../domain/live/LiveMachine.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
 import type { PartReceipt } from "../../domain/message/Receipt.js";
@@ -17,33 +29,33 @@ import type { Conflict } from "../ports/store/StoreError.js";
 
 export type Plan = (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
 
-/** How the next message deals with the drafts, and the state to store with it. */
-export interface HandOver {
+/** How a durable message edits or removes the drafts, and the state to store with it. */
+export interface Replacement {
   readonly plan?: Plan;
-  readonly live?: LiveMessageState;
+  readonly live: LiveMessageState;
 }
 
 export interface Drafts {
   /** Whether anything more can be shown. */
   readonly usable: () => boolean;
-  /** The first of these units that the drafts do not show yet. */
-  readonly firstBehind: (units: ReadonlyArray<Unit>) => number;
-  /** One request, which brings that draft up to date or makes it. */
+  /** The index of the first unit that its draft does not show yet, or -1. */
+  readonly firstOutdated: (units: ReadonlyArray<Unit>) => number;
+  /** Makes one request, which updates the draft at that position or creates it. */
   readonly show: (position: number, unit: Unit) => Effect.Effect<void, Conflict>;
-  /** Something else was sent, so a draft would no longer be the conversation's last word. */
+  /** Another message was sent, so the drafts are no longer last in the conversation. */
   readonly overtaken: () => void;
-  /** `release` follows the commit of the message that takes over. */
-  readonly handOver: (payload: ReplyPayload | undefined) => Effect.Effect<HandOver>;
-  readonly release: () => void;
+  /** Replaces the drafts by the message that `store` commits. After an `interim` one, previews go on. */
+  readonly replace: <E>(
+    payload: ReplyPayload | undefined,
+    position: "interim" | "last",
+    store: (replacement?: Replacement) => Effect.Effect<void, E>,
+  ) => Effect.Effect<void, E>;
 }
 
-interface LiveDraft extends ShownDraft {
-  readonly text?: string;
-  readonly edits?: number;
-}
-
-/** A preview is not worth keeping the final waiting for long. */
+/** The final answer waits for a preview in flight, so a preview gets less time than a send. */
 const LONGEST_REQUEST_MS = 10_000;
+
+const shownBy = ({ payload }: Unit): Shown => ({ appearance: appearance(payload), text: payload.text });
 
 export const makeDrafts = (
   account: Account,
@@ -56,29 +68,15 @@ export const makeDrafts = (
   const { live } = account.connection.capabilities();
   const stream = adapter.live?.stream;
   const timeoutMs = Math.min(timeoutOf(account), LONGEST_REQUEST_MS);
-  // What an interrupted run had appended to a stream is not known, so that one can only be removed.
-  let drafts: ReadonlyArray<LiveDraft> = (earlier?.drafts ?? []).map((draft) =>
-    draft.stream ? { ...draft, retired: true } : draft,
-  );
-  let { creating, created = 0, visibleSince }: Partial<LiveMessageState> = earlier ?? {};
-  // An edit by an interrupted run may yet land, and would overwrite a final made in place.
-  let inPlace = drafts.length === 0 && creating === undefined;
-  let streaming =
-    mode === "native" && live?.nativeStream === true && drafts.length === 0 && stream?.supports(reply) === true;
-  let stopped = false;
-
-  const active = (): ReadonlyArray<LiveDraft> => drafts.filter((draft) => !draft.retired);
+  const canStream = mode === "native" && live?.nativeStream === true && stream?.supports(reply) === true;
   const canEdit = live?.edit === true && live.delete;
+  let state = initialLiveState(mode, canStream, earlier);
 
-  const state = (phase: LiveMessageState["phase"]): LiveMessageState => ({
-    mode,
-    phase,
-    drafts: drafts.map(({ receipt, stream: isStream, retired }) => ({ receipt, stream: isStream, retired })),
-    creating,
-    created,
-    visibleSince,
-    canFinalizeInPlace: inPlace,
-  });
+  const after = (event: LiveEvent): LiveState => Either.getOrThrowWith(transition(state, event), identity);
+  const apply = (event: LiveEvent): void => {
+    state = after(event);
+  };
+  const saveState = Effect.suspend(() => save(storedLiveState(state)));
 
   const partFor = (index: number, unit: Unit, since?: number): Effect.Effect<OutboundPart, AdapterError> => {
     const doubt = since === undefined ? undefined : { since, deadline: since + timeoutMs, attempts: 1, lookups: 0 };
@@ -104,62 +102,35 @@ export const makeDrafts = (
         Effect.either,
       );
 
-  /** A stream that fails gives way to an edited draft. A draft that fails is not tried again. */
-  const giveUp = (error: DeliveryError, wasStream: boolean): void => {
-    if (error.kind === "rate_limit") return;
-    if (wasStream) streaming = false;
-    else stopped = true;
-  };
-
   const create = Effect.fnUntraced(function* (unit: Unit): Effect.fn.Return<void, Conflict> {
-    const asStream = streaming;
-    creating = { index: created++, at: now(), stream: asStream };
-    yield* save(state("previewing"));
-    const result = yield* request(partFor(creating.index, unit), asStream && stream ? stream.start : adapter.send.send);
-    if (Either.isLeft(result)) {
-      // One that may exist stays on record, and is never made again without a key.
-      if (result.left.certainty === "not_sent" || (asStream && !stream?.finish)) creating = undefined;
-      giveUp(result.left, asStream);
-    } else {
-      creating = undefined;
-      visibleSince ??= now();
-      stopped = !asStream && result.right.platformMessageId === undefined;
-      const shown = { appearance: appearance(unit.payload), text: unit.payload.text };
-      if (!stopped) drafts = [...drafts, { receipt: result.right, stream: asStream || undefined, ...shown }];
-    }
-    yield* save(state("previewing"));
+    const { streaming, created: index } = state;
+    apply({ type: "creating", at: now() });
+    yield* saveState;
+    const result = yield* request(partFor(index, unit), streaming && stream ? stream.start : adapter.send.send);
+    apply(
+      Either.isRight(result)
+        ? { type: "created", receipt: result.right, shown: shownBy(unit), at: now() }
+        : { type: "creationFailed", failure: result.left, leavesNothing: streaming && !stream?.finish },
+    );
+    yield* saveState;
   });
 
   const update = Effect.fnUntraced(function* (draft: LiveDraft, unit: Unit): Effect.fn.Return<void, Conflict> {
-    // Each edit has a key of its own, for platforms where an edit is an event.
+    // Each edit has its own idempotency key, for platforms where an edit is a new event.
     const part = Effect.map(partFor(0, unit), (made) => ({ ...made, key: `${account.nextId("edit")}-0` }));
     const result = yield* request(part, (made) =>
       draft.stream ? stream?.update(made, draft.receipt, draft.text ?? "") : adapter.send.edit?.(made, draft.receipt),
     );
-    const edits = (draft.edits ?? 0) + 1;
-    let next: LiveDraft;
-    if (Either.isRight(result)) {
-      next = {
-        ...draft,
-        receipt: { ...draft.receipt, ...result.right },
-        appearance: appearance(unit.payload),
-        text: unit.payload.text,
-        edits,
-      };
-    } else {
-      giveUp(result.left, draft.stream === true);
-      const retired = draft.stream && !streaming;
-      if (!draft.stream) inPlace = false;
-      next = { ...draft, retired };
-    }
-    drafts = drafts.map((other) => (other === draft ? next : other));
-    // A stream may get its id late, and after a crash it can be removed only by that.
-    if (next.receipt.platformMessageId !== draft.receipt.platformMessageId) yield* save(state("previewing"));
+    if (Either.isLeft(result)) return apply({ type: "updateFailed", draft, failure: result.left });
+    apply({ type: "updated", draft, receipt: result.right, shown: shownBy(unit) });
+    // A stream may get its id late, and the id is needed to remove it after a crash.
+    const { platformMessageId = draft.receipt.platformMessageId } = result.right;
+    if (platformMessageId !== draft.receipt.platformMessageId) yield* saveState;
   });
 
-  /** Finds a draft whose creation had no answer, so that it can be removed. With no key or lookup it stays. */
+  /** Finds a draft whose creation had no answer, so that it can be removed. That needs an idempotency key or a lookup. */
   const recoverCreation = Effect.gen(function* () {
-    const lost = creating;
+    const lost = state.creating;
     const [unit] = lost && !lost.stream ? renderLiteral(account, reply, "…") : [];
     if (!lost || !unit || !account.connection.online()) return;
     const result = yield* request(partFor(lost.index, unit, lost.at), (part) => {
@@ -169,55 +140,59 @@ export const makeDrafts = (
       return asked && Effect.map(asked, (found) => (found.status === "sent" ? found.receipt : {}));
     });
     const receipt = Either.getOrUndefined(result);
-    if (receipt?.platformMessageId === undefined) return;
-    drafts = [...drafts, { receipt, retired: true }];
-    creating = undefined;
+    if (receipt?.platformMessageId !== undefined) apply({ type: "recovered", receipt });
   });
 
   const suitsInPlace = (payload: ReplyPayload): boolean => {
-    const stale = now() - (visibleSince ?? now()) > (live?.staleAfterMs ?? Number.POSITIVE_INFINITY);
+    const stale = now() - (state.visibleSince ?? now()) > (live?.staleAfterMs ?? Number.POSITIVE_INFINITY);
     const otherTarget = payload.replyToId !== undefined && payload.replyToId !== quotedBy(account, reply);
-    const unfinishable = active().some((draft) => draft.stream) && stream?.finish === undefined;
-    return inPlace && !stale && !otherTarget && !unfinishable && !payload.attachments?.length && !payload.origin;
+    const unfinishable = activeDrafts(state).some((draft) => draft.stream) && stream?.finish === undefined;
+    return (
+      state.canFinalizeInPlace &&
+      !stale &&
+      !otherTarget &&
+      !unfinishable &&
+      !payload.attachments?.length &&
+      !payload.origin
+    );
   };
 
   return {
-    usable: () => !stopped && creating === undefined && (streaming || canEdit),
-    firstBehind: (units) => {
-      const shown = active();
+    usable: () => !state.stopped && state.creating === undefined && (state.streaming || canEdit),
+    firstOutdated: (units) => {
+      if (!acceptsPreviews(state)) return -1;
+      const shown = activeDrafts(state);
       // A stream is one message. What outgrows it waits for the final.
-      return units.slice(0, streaming ? 1 : units.length).findIndex((unit, position) => {
+      return units.slice(0, state.streaming ? 1 : units.length).findIndex((unit, position) => {
         const draft = shown[position];
         const spent = (draft?.edits ?? 0) >= (live?.maxEdits ?? Number.POSITIVE_INFINITY) - 1;
         return draft?.appearance !== appearance(unit.payload) && !spent;
       });
     },
     show: (position, unit) => {
-      const draft = active()[position];
+      const draft = activeDrafts(state)[position];
       return draft ? update(draft, unit) : create(unit);
     },
     overtaken: () => {
-      if (drafts.length > 0 || creating) inPlace = false;
+      state = Either.getOrElse(transition(state, { type: "overtaken" }), () => state);
     },
-    handOver: (payload) => {
-      if (created === 0) return Effect.succeed({});
-      return Effect.map(recoverCreation, () => {
-        const handed = live?.marksDrafts ? drafts.map((draft) => ({ ...draft, appearance: undefined })) : drafts;
-        const finalised = payload !== undefined && suitsInPlace(payload);
-        const plan: Plan = (units) => (finalised ? finaliseInPlace(units, handed) : [...units, ...removals(handed)]);
-        const after = {
-          ...state(payload && !payload.origin ? "finalized" : "cancelled"),
-          drafts: [],
-          creating: undefined,
-        };
-        return { plan: handed.length === 0 ? undefined : plan, live: after };
-      });
-    },
-    release: () => {
-      drafts = [];
-      creating = undefined;
-      visibleSince = undefined;
-      inPlace = true;
-    },
+    replace: Effect.fnUntraced(function* (payload, position, store) {
+      if (state.created === 0) return yield* store();
+      apply({ type: "finalizing" });
+      yield* recoverCreation;
+      // Where the platform marks a draft as unfinished, the final must edit it even if the text is the same.
+      const drafts = live?.marksDrafts
+        ? state.drafts.map((draft) => ({ ...draft, appearance: undefined }))
+        : state.drafts;
+      const inPlace = payload !== undefined && suitsInPlace(payload);
+      const plan: Plan = (units) => (inPlace ? finaliseInPlace(units, drafts) : [...units, ...removals(drafts)]);
+      const answered = payload !== undefined && !payload.origin;
+      const replaced: LiveEvent = {
+        type: "replaced",
+        next: position === "interim" ? "idle" : answered ? "finalized" : "cancelled",
+      };
+      yield* store({ plan: drafts.length === 0 ? undefined : plan, live: storedLiveState(after(replaced)) });
+      apply(replaced);
+    }),
   };
 };

@@ -1,6 +1,8 @@
-// When a turn's drafts and typing are refreshed. Work here follows the clock, however many pieces an agent sends.
+// Refreshes a turn's drafts and typing indicator on a timer, so the cost does not grow with the agent's tokens.
 
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import type * as Scope from "effect/Scope";
 import type { Unit } from "../../domain/intent/Plan.js";
 import type { LiveMessageState } from "../../domain/live/Live.js";
 import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
@@ -13,69 +15,35 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Conflict } from "../ports/store/StoreError.js";
 import { inSteps } from "../runtime/InSteps.js";
 import type { Drafts } from "./Drafts.js";
+import type { LatestOutput } from "./LatestOutput.js";
 
 /** An answer that comes sooner than this gets no preview and no typing. */
 export const QUICK_ANSWER_MS = 500;
 
 const DEFAULT_INTERVAL_MS = 1000;
 const BUSY_RETRY_MS = 250;
-const PROGRESS_LINES = 5;
-const PROGRESS_LINE_LENGTH = 200;
 /** Each refresh renders all that is shown, so what lies past this waits for the final. */
 const MAX_PREVIEW_LENGTH = 40_000;
 const TYPING_TIMEOUT_MS = 5000;
 
-/** The newest of what the agent has said. Older states are never shown. */
-export interface Latest {
-  readonly setText: (text: string) => void;
-  readonly addProgress: (line: string) => void;
-  readonly changed: Effect.Latch;
-  readonly read: () => { readonly text: string; readonly progress: ReadonlyArray<string> };
-}
-
-export const makeLatest = (): Latest => {
-  const changed = Effect.unsafeMakeLatch(false);
-  let text = "";
-  let progress: ReadonlyArray<string> = [];
-  // Progress under an answer is news only until the answer moves on.
-  let progressIsNews = false;
-  return {
-    changed,
-    read: () => ({ text, progress: progressIsNews || text === "" ? progress : [] }),
-    setText: (next) => {
-      text = next;
-      progressIsNews = false;
-      changed.unsafeOpen();
-    },
-    addProgress: (line) => {
-      const short = [
-        ...line
-          .slice(0, 2 * PROGRESS_LINE_LENGTH)
-          .replace(/\s+/g, " ")
-          .trim(),
-      ].slice(0, PROGRESS_LINE_LENGTH);
-      progress = [...progress, short.join("")].slice(-PROGRESS_LINES);
-      progressIsNews = true;
-      changed.unsafeOpen();
-    },
-  };
-};
-
-export interface PreviewParts {
+export interface PreviewServices {
   readonly account: Account;
   readonly sendQueue: SendQueue;
   readonly applySendingHook: ApplySendingHook;
+  /** Makes a clean shutdown wait for the request, so that the draft it creates gets recorded. */
+  readonly critical: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E>;
+}
+
+export interface Preview {
   readonly reply: ChannelMessage;
   readonly mode: LiveMessageState["mode"];
-  readonly latest: Latest;
+  readonly latest: LatestOutput;
   readonly drafts: Drafts;
-  /** Has a clean stop wait for this, or the draft that it makes would be lost track of. */
-  readonly critical: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E>;
   /** Serialises previews with the turn's own messages, and runs nothing once the turn has ended. */
   readonly exclusive: (work: Effect.Effect<void, Conflict>) => Effect.Effect<void, Conflict>;
 }
 
-const bodyOf = ({ account, latest, mode }: PreviewParts): ChannelMessage["body"] => {
+const bodyOf = (account: Account, { latest, mode }: Preview): ChannelMessage["body"] => {
   const { text, progress } = latest.read();
   // A piece may end in half a character, or in what could still become NO_REPLY.
   const whole = text.slice(0, MAX_PREVIEW_LENGTH).replace(/[\uD800-\uDBFF]$/, "");
@@ -86,15 +54,18 @@ const bodyOf = ({ account, latest, mode }: PreviewParts): ChannelMessage["body"]
   return { text: folded === undefined ? whole : `${whole}\n\n… ${folded.replace(/[!-/:-@[-`{-~]/g, "\\$&")}` };
 };
 
-export const keepPreviewing = Effect.fnUntraced(function* (parts: PreviewParts): Effect.fn.Return<void, Conflict> {
-  const { account, sendQueue, applySendingHook, reply, latest, drafts } = parts;
+const keepPreviewing = Effect.fnUntraced(function* (
+  { account, sendQueue, applySendingHook, critical }: PreviewServices,
+  preview: Preview,
+): Effect.fn.Return<void, Conflict> {
+  const { reply, latest, drafts } = preview;
   const conversation = conversationKey(reply.target);
   const intervalMs = account.connection.capabilities().live?.intervalMs ?? DEFAULT_INTERVAL_MS;
-  const isClear = (): boolean => account.connection.online() && !sendQueue.lanes.has(conversation);
+  const laneIsIdle = (): boolean => account.connection.online() && !sendQueue.lanes.has(conversation);
 
   let rendered: { readonly text: string; readonly units: ReadonlyArray<Unit> } | undefined;
   const render = Effect.gen(function* () {
-    const body = bodyOf(parts);
+    const body = bodyOf(account, preview);
     if (rendered?.text === body.text) return rendered.units;
     const message = yield* applySendingHook({ message: { ...reply, body }, preview: true });
     const units = message ? yield* inSteps(renderUnits(account, message), account.now, String) : [];
@@ -103,42 +74,71 @@ export const keepPreviewing = Effect.fnUntraced(function* (parts: PreviewParts):
   }).pipe(Effect.orElseSucceed((): ReadonlyArray<Unit> => []));
 
   const refresh = Effect.gen(function* () {
-    if (!isClear()) return;
+    if (!laneIsIdle()) return;
     latest.changed.unsafeClose();
     const units = yield* render;
-    const position = drafts.firstBehind(units);
+    const position = drafts.firstOutdated(units);
     const unit = units[position];
     if (unit === undefined) return;
-    const isLastWord = !(yield* sendQueue.hasWaiting(conversation)) && isClear();
-    if (isLastWord && account.rateLimiter.tryTake(reply.target, "preview"))
-      yield* parts.critical(drafts.show(position, unit));
-    if (drafts.firstBehind(units) !== -1) latest.changed.unsafeOpen();
+    const nothingWaits = !(yield* sendQueue.hasWaiting(conversation)) && laneIsIdle();
+    if (nothingWaits && account.rateLimiter.tryTake(reply.target, "preview"))
+      yield* critical(drafts.show(position, unit));
+    if (drafts.firstOutdated(units) !== -1) latest.changed.unsafeOpen();
   });
 
   while (drafts.usable()) {
     yield* latest.changed.await;
-    const clear = isClear();
-    if (clear) yield* parts.exclusive(refresh);
-    yield* Effect.sleep(clear ? intervalMs : BUSY_RETRY_MS);
+    const idle = laneIsIdle();
+    if (idle) yield* preview.exclusive(refresh);
+    yield* Effect.sleep(idle ? intervalMs : BUSY_RETRY_MS);
   }
 });
 
-/** Shows typing until it is interrupted. `onShown` is told once there is something to stop. */
-export const keepTyping = (account: Account, reply: ChannelMessage, onShown: () => void): Effect.Effect<void> => {
-  const typing = account.adapter.live?.typing;
+/** Previews are optional, so a defect in one is logged and the turn goes on without them. */
+const forkLogged = (work: Effect.Effect<unknown>): Effect.Effect<unknown, never, Scope.Scope> =>
+  Effect.forkScoped(Effect.catchAllDefect(work, (defect) => Effect.logError("A preview failed", defect)));
+
+/** Keeps the drafts up to date until the scope closes. `onLost` is called if the turn's record was changed elsewhere. */
+export const showPreviews = Effect.fnUntraced(function* (
+  services: PreviewServices,
+  preview: Preview,
+  onLost: (conflict: Conflict) => void,
+): Effect.fn.Return<void, never, Scope.Scope> {
+  const { onAccept } = services.sendQueue;
+  const conversation = conversationKey(preview.reply.target);
+  yield* Effect.acquireRelease(
+    Effect.sync(() => onAccept.set(conversation, preview.drafts.overtaken)),
+    () => Effect.sync(() => onAccept.delete(conversation)),
+  );
+  yield* forkLogged(
+    Effect.catchAll(keepPreviewing(services, preview), (conflict) => Effect.sync(() => onLost(conflict))),
+  );
+});
+
+/** Shows the typing indicator until the scope closes. */
+export const showTyping = Effect.fnUntraced(function* (
+  account: Account,
+  reply: ChannelMessage,
+): Effect.fn.Return<void, never, Scope.Scope> {
+  const { typing, stopTyping } = account.adapter.live ?? {};
   const lastsMs = account.connection.capabilities().live?.typingMs;
-  if (typing === undefined || lastsMs === undefined) return Effect.void;
-  return Effect.gen(function* () {
+  if (typing === undefined || lastsMs === undefined) return;
+  let shown = false;
+  // A shutdown does not wait for this request: the indicator expires by itself.
+  yield* Effect.addFinalizer((exit) =>
+    shown && stopTyping && Exit.isSuccess(exit)
+      ? Effect.ignore(account.callWithin(TYPING_TIMEOUT_MS, () => stopTyping(reply)))
+      : Effect.void,
+  );
+  const refresh = Effect.gen(function* () {
     const permitted = account.connection.online() && account.rateLimiter.tryTake(reply.target, "typing");
     if (!permitted) return yield* Effect.sleep(DEFAULT_INTERVAL_MS);
-    onShown();
+    shown = true;
     yield* Effect.catchAll(
       account.callWithin(TYPING_TIMEOUT_MS, () => typing(reply)),
       (error) => Effect.sync(() => error.kind === "rate_limit" && obeyRateLimit(account, { message: reply }, error)),
     );
     yield* Effect.sleep(lastsMs * 0.9);
-  }).pipe(Effect.forever);
-};
-
-export const stopTyping = (account: Account, reply: ChannelMessage): Effect.Effect<void> =>
-  Effect.ignore(account.callWithin(TYPING_TIMEOUT_MS, () => account.adapter.live?.stopTyping?.(reply) ?? Effect.void));
+  });
+  yield* forkLogged(Effect.forever(refresh));
+});

@@ -1,10 +1,13 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { InboundEvent, ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
+import type { InboundEvent, MessageEvent, PreflightResult, ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
 import type { MessageAttachment } from "../../domain/message/Message.js";
+import type { ChannelEventClass } from "../../domain/turn/TurnFacts.js";
 import type { StoreError } from "./store/StoreError.js";
+
+export type { ChannelEventClass };
 
 /** The moments at which accepted events can be acknowledged, for the `manual` policy to choose among. */
 export interface AckPoints {
@@ -78,6 +81,18 @@ export interface MessageReceiveAdapter {
   ) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError | StoreError>;
   /** An inbound attachment's bytes. It runs in the turn, and only if the agent asks. */
   readonly download?: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
-  /** `after_receive_record` by default. */
-  readonly ackPolicy?: ReceiveAckPolicy;
+  /** Says what kind of event this is, and whether it may start a turn. Return nothing for the default. */
+  readonly classify?: (event: MessageEvent) => ChannelEventClass | undefined;
+  /**
+   * Runs after dedupe and the echo check, and before access control, on an event that may start a turn. It can end the
+   * event or replace its message. It has five seconds, and runs again if the event could not be stored.
+   */
+  readonly preflight?: (
+    event: MessageEvent,
+    eventClass: ChannelEventClass,
+  ) => Effect.Effect<PreflightResult | undefined, DeliveryError | StoreError>;
+  /** One policy, or one for each event. The default is `after_receive_record`, and an account's `ack` overrides both. */
+  readonly ackPolicy?:
+    | ReceiveAckPolicy
+    | ((event: MessageEvent, eventClass: ChannelEventClass) => ReceiveAckPolicy | undefined);
 }

@@ -1,4 +1,4 @@
-// Reads an agent's events, holding them to their Schema and limits, and makes of them what is to be said.
+// Reads an agent's events, checks them against their schema and limits, and turns them into messages.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
@@ -8,37 +8,37 @@ import { completeBlocksEnd } from "../../domain/markdown/blocks.js";
 import { AgentError, AgentEvent, type FinalEvent, NO_REPLY } from "../../domain/turn/AgentEvent.js";
 import type { AgentService, Turn } from "../ports/Agent.js";
 
-export interface Listener<E> {
+export interface AgentEventHandlers<E> {
   /** Send whole blocks of a streaming answer as they are finished. */
   readonly byBlock: boolean;
   /** The unsent text so far. This is called for every piece, so it must cost next to nothing. */
   readonly onText: (text: string) => void;
   readonly onProgress: (line: string) => void;
   /** Something to send ahead of the answer. */
-  readonly say: (payload: ReplyPayload) => Effect.Effect<void, E>;
-  readonly ask: (id: string, text: string) => Effect.Effect<void, E>;
+  readonly send: (payload: ReplyPayload) => Effect.Effect<void, E>;
+  readonly askApproval: (id: string, text: string) => Effect.Effect<void, E>;
 }
 
 const MAX_EVENTS = 1_000_000;
 const MAX_MESSAGES = 200;
-/** An agent that never waits would otherwise keep timers and sockets from their turn. */
-const BREATHE_EVERY = 2000;
+/** An agent that never waits would otherwise block the event loop. */
+const YIELD_EVERY = 2000;
 /** Shorter blocks wait for the next, so that an answer is not a message per line. */
 const SHORTEST_BLOCK = 200;
 
 const isEvent = Schema.is(AgentEvent);
-const fault = (message: string): AgentError => new AgentError({ message });
+const agentError = (message: string): AgentError => new AgentError({ message });
 
 const isSilence = (text: string): boolean => {
   const trimmed = text.trim();
   return trimmed === "" || trimmed === NO_REPLY;
 };
 
-/** Gives the final answer, less whatever of it was sent on the way. There is none for silence. */
-export const listen = <E>(
+/** Gives the final answer, without the blocks that were already sent, or nothing if the agent stays silent. */
+export const readAgentEvents = <E>(
   agent: AgentService,
   turn: Turn,
-  listener: Listener<E>,
+  handlers: AgentEventHandlers<E>,
 ): Effect.Effect<ReplyPayload | undefined, E | AgentError> => {
   let unsent = "";
   // The start of the streamed text, which has gone out as blocks.
@@ -49,10 +49,10 @@ export const listen = <E>(
   let lineEnded = false;
 
   const counted = (message: Effect.Effect<void, E>): Effect.Effect<void, E | AgentError> =>
-    ++messages > MAX_MESSAGES ? fault(`The agent sent more than ${MAX_MESSAGES} messages in one turn`) : message;
+    ++messages > MAX_MESSAGES ? agentError(`The agent sent more than ${MAX_MESSAGES} messages in one turn`) : message;
 
-  const sayText = (text: string): Effect.Effect<void, E | AgentError> =>
-    isSilence(text) ? Effect.void : counted(listener.say({ text }));
+  const sendText = (text: string): Effect.Effect<void, E | AgentError> =>
+    isSilence(text) ? Effect.void : counted(handlers.send({ text }));
 
   const cutBlocks = (piece: string): Effect.Effect<void, E | AgentError> => {
     // A block is known to be whole only once the line after it has begun.
@@ -67,31 +67,31 @@ export const listen = <E>(
     const block = unsent.slice(0, end);
     sent += block;
     unsent = unsent.slice(end);
-    return sayText(block);
+    return sendText(block);
   };
 
   const handle = (event: AgentEvent): Effect.Effect<void, E | AgentError> => {
     switch (event.type) {
       case "text":
         unsent += event.text;
-        if (listener.byBlock) return cutBlocks(event.text);
-        listener.onText(unsent);
+        if (handlers.byBlock) return cutBlocks(event.text);
+        handlers.onText(unsent);
         return Effect.void;
       case "block": {
         // An agent may stream a message and then declare it whole.
         const streamed = event.text.trim() === (sent + unsent).trim();
         const text = streamed ? unsent : event.text;
         if (streamed) [sent, unsent] = ["", ""];
-        listener.onText(unsent);
-        return sayText(text);
+        handlers.onText(unsent);
+        return sendText(text);
       }
       case "progress":
-        listener.onProgress(event.text);
+        handlers.onProgress(event.text);
         return Effect.void;
       case "media":
-        return counted(listener.say({ text: event.caption, attachments: [event.attachment] }));
+        return counted(handlers.send({ text: event.caption, attachments: [event.attachment] }));
       case "approval":
-        return counted(listener.ask(event.id, event.text));
+        return counted(handlers.askApproval(event.id, event.text));
       case "final":
         final = event;
         return Effect.void;
@@ -99,17 +99,17 @@ export const listen = <E>(
   };
 
   const check = (event: AgentEvent): Effect.Effect<boolean, E | AgentError> => {
-    if (!isEvent(event)) return fault("The agent gave something that is not an event");
+    if (!isEvent(event)) return agentError("The agent gave something that is not an event");
     if (event.type === "text") length += event.text.length;
-    if (length > MAX_MESSAGE_LENGTH) return fault(`The answer grew past ${MAX_MESSAGE_LENGTH} characters`);
-    if (++events > MAX_EVENTS) return fault(`The agent gave more than ${MAX_EVENTS} events in one turn`);
+    if (length > MAX_MESSAGE_LENGTH) return agentError(`The answer grew past ${MAX_MESSAGE_LENGTH} characters`);
+    if (++events > MAX_EVENTS) return agentError(`The agent gave more than ${MAX_EVENTS} events in one turn`);
     const handled = Effect.as(handle(event), event.type !== "final");
-    return events % BREATHE_EVERY === 0 ? Effect.zipLeft(handled, Effect.sleep(0)) : handled;
+    return events % YIELD_EVERY === 0 ? Effect.zipLeft(handled, Effect.sleep(0)) : handled;
   };
 
   const answer = (): ReplyPayload | undefined => {
     const { text: given, format, attachments, buttons, poll, replyToId, silent, model } = final ?? ({} as FinalEvent);
-    // A prompt is no message in the chat, so there is nothing to react to.
+    // A schedule's prompt is not a message in the chat, so there is nothing to react to.
     const reaction = turn.trigger ? undefined : final?.reaction;
     const start = sent.trim();
     const rest =
@@ -122,11 +122,11 @@ export const listen = <E>(
 
   return Effect.map(
     Effect.suspend(() => {
-      const said = agent.run(turn);
+      const output = agent.run(turn);
       // An Effect is a stream of one event, and far cheaper to run as itself.
-      return Effect.isEffect(said)
-        ? Effect.flatMap(said as Effect.Effect<AgentEvent, AgentError>, check)
-        : Stream.runForEachWhile(said, check);
+      return Effect.isEffect(output)
+        ? Effect.flatMap(output as Effect.Effect<AgentEvent, AgentError>, check)
+        : Stream.runForEachWhile(output, check);
     }),
     answer,
   );

@@ -1,43 +1,39 @@
 // Runs an agent for one turn, with its previews, until it answers, fails, runs out of time or is stopped.
-
 import * as Cause from "effect/Cause";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
-import * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
-import * as Runtime from "effect/Runtime";
+import * as Queue from "effect/Queue";
+import * as Scope from "effect/Scope";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
-import {
-  keepPreviewing,
-  keepTyping,
-  makeLatest,
-  type PreviewParts,
-  QUICK_ANSWER_MS,
-  stopTyping,
-} from "../live/Preview.js";
-import { attachmentHash } from "../outbound/Attachments.js";
-import type { ApplySendingHook } from "../outbound/SendingHook.js";
+import { type LatestOutput, makeLatestOutput } from "../live/LatestOutput.js";
+import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from "../live/Preview.js";
 import type { AgentService, Turn } from "../ports/Agent.js";
 import type { Conflict } from "../ports/store/StoreError.js";
-import { makeMutex } from "../runtime/Mutex.js";
-import { type Listener, listen } from "./AgentEvents.js";
-import { openApproval } from "./Approvals.js";
-import type { Entry, TurnWriter, TurnWriterServices } from "./TurnWriter.js";
+import { readAgentEvents } from "./AgentEvents.js";
+import { type InterimMessages, makeInterimMessages } from "./InterimMessages.js";
+import type { ClaimedTurn } from "./TurnContext.js";
+import type { TurnWriter } from "./TurnWriter.js";
 
-export type Ending =
+export type AgentOutcome =
   | { readonly type: "answered"; readonly payload: ReplyPayload | undefined }
   | { readonly type: "stopped"; readonly reason: string }
   | { readonly type: "failed"; readonly error: AgentError }
-  /** Something that nobody classified. The turn is tried again. */
+  /** The agent threw. The turn is tried again. */
   | { readonly type: "crashed"; readonly reason: string }
+  /** The record was changed elsewhere, so this run may write no more. */
   | { readonly type: "lost"; readonly conflict: Conflict };
+
+/** What a running turn waits for. The first outcome offered ends it, whatever the agent is doing. */
+export type TurnSignals = Queue.Queue<AgentOutcome | "slow">;
+
+/** There is room for "slow" and for the first outcome. Later ones are dropped. */
+export const makeTurnSignals: Effect.Effect<TurnSignals> = Queue.dropping(2);
 
 type Problem = AgentError | InvalidMessage | Conflict;
 
-export const endingAfter = (cause: Cause.Cause<Problem>): Ending => {
+export const outcomeOfFailure = (cause: Cause.Cause<Problem>): AgentOutcome => {
   const problem = Option.getOrUndefined(Cause.failureOption(cause));
   switch (problem?._tag) {
     case "AgentError":
@@ -51,158 +47,93 @@ export const endingAfter = (cause: Cause.Cause<Problem>): Ending => {
   }
 };
 
-export interface Dispatching extends TurnWriterServices {
-  readonly applySendingHook: ApplySendingHook;
-  readonly critical: PreviewParts["critical"];
-  readonly writer: TurnWriter;
+export interface AgentRun {
+  readonly claimed: ClaimedTurn;
+  readonly turn: Turn;
   readonly agentName: string;
   readonly agent: AgentService;
-  /** Completing this ends the turn, whatever the agent is doing. */
-  readonly ended: Deferred.Deferred<Ending>;
+  readonly writer: TurnWriter;
+  readonly signals: TurnSignals;
 }
 
-/** Once this has given an ending, nothing of the turn writes or reaches the platform, and the writer is the caller's. */
-export const dispatch = (parts: Dispatching, turn: Turn): Effect.Effect<Ending> =>
-  Effect.suspend(() => {
-    const { account, sendQueue, writer, ended } = parts;
-    const { live: mode, turnTimeout } = account.settings;
-    const { conversation, said: saidBefore = [] } = writer.record();
-    const alone = makeMutex();
-    const latest = makeLatest();
-    const unrepeated = [...saidBefore];
-    let over = false;
-    let typed = false;
-    let wrote = false;
-
-    const exclusive = <E>(work: Effect.Effect<void, E>): Effect.Effect<void, E> =>
-      Effect.suspend(() => {
-        wrote = true;
-        return alone(Effect.suspend(() => (over ? Effect.void : work)));
-      });
-
-    /** Uses up one of an interrupted run's messages, if this is one of them. */
-    const isRepeat = (text: string, mark: string | undefined): boolean => {
-      const index = unrepeated.findIndex((earlier) => earlier.text === text && earlier.mark === mark);
-      return index !== -1 && unrepeated.splice(index, 1).length > 0;
-    };
-
-    /** `mark` tells the message from others with the same text. */
-    const sendOnce = (entry: Omit<Entry, "patch">, mark: string | undefined): Effect.Effect<void, Problem> => {
-      const text = entry.payload?.text?.trim() ?? "";
-      if (turn.observeOnly || isRepeat(text, mark)) return Effect.void;
-      return exclusive(
-        Effect.suspend(() =>
-          writer.write({ ...entry, patch: { said: [...(writer.record().said ?? []), { text, mark }] } }),
-        ),
-      );
-    };
-
-    const say = (payload: ReplyPayload): Effect.Effect<void, Problem> => {
-      const file = payload.attachments?.[0];
-      if (file === undefined) return sendOnce({ payload, replacesDrafts: true }, undefined);
-      return Effect.flatMap(attachmentHash(file), (hash) => sendOnce({ payload }, hash));
-    };
-
-    const ask = (id: string, text: string): Effect.Effect<void, Problem> => {
-      const { code, prompt, change } = openApproval(turn, { id, agent: parts.agentName }, text, account.now());
-      // Some platforms ration what a bot says unasked, so the question keeps the message's reply token.
-      const context = writer.record().message?.replyContext;
-      const payload = { ...prompt, relation: { kind: "system", reason: "approval", context } as const };
-      return sendOnce({ payload, replacesDrafts: true, inSameCommit: [change] }, code);
-    };
-
-    /** The answer, less what has been sent of it already. */
-    const unsaid = (payload: ReplyPayload | undefined): Effect.Effect<ReplyPayload | undefined, Problem> => {
-      const said = writer.record().said ?? [];
-      if (turn.observeOnly) return Effect.succeed(undefined);
-      if (payload === undefined || said.length === 0) return Effect.succeed(payload);
-      const isNew = (hash: string): boolean => !said.some(({ mark }) => mark === hash);
-      const blocks = said.filter(({ mark }) => mark === undefined).map(({ text }) => text);
-      const whole = payload.text?.trim();
-      const repeated =
-        !payload.buttons?.length &&
-        (whole === blocks.at(-1) || whole === blocks.join("\n\n") || isRepeat(whole ?? "", undefined));
-      const text = repeated ? undefined : payload.text;
-      return Effect.map(
-        Effect.filter(payload.attachments ?? [], (item) => Effect.map(attachmentHash(item), isNew)),
-        (attachments) =>
-          text || attachments.length > 0 || payload.poll || payload.reaction || payload.buttons
-            ? { ...payload, text, attachments }
-            : undefined,
-      );
-    };
-
-    const listener: Listener<Problem> = {
-      byBlock: mode === "block",
-      onText: latest.setText,
-      onProgress: latest.addProgress,
-      say,
-      ask,
-    };
-    const end = (ending: Ending): void => Deferred.unsafeDone(ended, Effect.succeed(ending));
-
-    const agent = Effect.flatMap(listen(parts.agent, turn, listener), unsaid).pipe(
-      Effect.exit,
-      Effect.map((exit) =>
-        end(Exit.isSuccess(exit) ? { type: "answered", payload: exit.value } : endingAfter(exit.cause)),
-      ),
-    );
-
-    let typing: Fiber.RuntimeFiber<void> | undefined;
-    const showSignsOfLife = Effect.gen(function* () {
-      // Nobody is waiting for a triggered turn, and its silence must leave no sign.
-      if (turn.observeOnly || turn.trigger || over) return;
-      const reply = writer.reply();
-      typing = yield* Effect.fork(keepTyping(account, reply, () => (typed = true)));
-      // Another bot would take a draft's first words for the answer.
-      if (mode !== "off" && mode !== "block" && !turn.sender.isBot) {
-        const drafts = writer.drafts();
-        sendQueue.onAccept.set(conversation, drafts.overtaken);
-        const previews = keepPreviewing({ ...parts, reply, mode, latest, drafts, exclusive });
-        yield* Effect.catchAll(previews, (conflict) => Effect.sync(() => end({ type: "lost", conflict })));
-      }
-      yield* Fiber.await(typing);
-    });
-
-    // A preview in flight is seen through before its fiber is stopped, or its draft would be lost track of.
-    const quieten = Effect.suspend(() => {
-      over = true;
-      if (typing === undefined && !wrote) return Effect.void;
-      const stopped = typing ? Fiber.interrupt(typing) : Effect.void;
-      return Effect.zipRight(
-        stopped,
-        alone(Effect.suspend(() => (typed ? stopTyping(account, writer.reply()) : Effect.void))),
-      );
-    });
-
-    const tooLong = (): void =>
-      end({ type: "failed", error: new AgentError({ message: `The turn took longer than ${turnTimeout / 1000} s` }) });
-
-    // Nothing that is started here is waited for, since an agent may be past interrupting.
-    const begin = Effect.zipWith(
-      Effect.forkDaemon(Effect.interruptible(agent)),
-      Effect.interruptible(Effect.runtime<never>()),
-      (fiber, runtime) => {
-        const undo: Array<() => void> = [
-          () => fiber.unsafePoll() ?? fiber.unsafeInterruptAsFork(FiberId.none),
-          account.deadlines.after(turnTimeout, tooLong),
-          account.deadlines.after(QUICK_ANSWER_MS, () => {
-            const shown = Runtime.runFork(runtime, showSignsOfLife);
-            undo.push(() => shown.unsafeInterruptAsFork(FiberId.none));
-          }),
-        ];
-        return undo;
-      },
-    );
-
-    return Effect.acquireUseRelease(
-      begin,
-      () => Effect.zipLeft(Deferred.await(ended), quieten),
-      (undo) => {
-        over = true;
-        sendQueue.onAccept.delete(conversation);
-        for (const step of undo) step();
-        return Effect.void;
-      },
-    );
+const answerOf = (
+  { account }: PreviewServices,
+  { claimed, turn, agentName, agent, writer }: AgentRun,
+  latest: LatestOutput,
+): Effect.Effect<ReplyPayload | undefined, Problem> => {
+  let made: InterimMessages | undefined;
+  const interim = (): InterimMessages => (made ??= makeInterimMessages(claimed, turn, agentName, writer, account.now));
+  const answer = readAgentEvents<Problem>(agent, turn, {
+    byBlock: account.settings.live === "block",
+    onText: latest.setText,
+    onProgress: latest.addProgress,
+    send: (payload) => interim().send(payload),
+    askApproval: (id, text) => interim().askApproval(id, text),
   });
+  return Effect.flatMap(answer, (payload) => {
+    if (turn.observeOnly) return Effect.succeed(undefined);
+    return payload && writer.sent().length > 0 ? interim().remainderOf(payload) : Effect.succeed(payload);
+  });
+};
+
+/** Shows typing and previews until the scope closes. */
+const showActivity = Effect.fnUntraced(function* (
+  services: PreviewServices,
+  { turn, writer, signals }: AgentRun,
+  latest: LatestOutput,
+): Effect.fn.Return<void, never, Scope.Scope> {
+  // Nobody is waiting for a triggered turn, and if it stays silent it must leave no trace.
+  if (turn.observeOnly || turn.trigger) return;
+  const reply = writer.reply();
+  const { live: mode } = services.account.settings;
+  yield* showTyping(services.account, reply);
+  // Another bot would take a draft's first words for the answer.
+  if (mode === "off" || mode === "block" || turn.sender.isBot) return;
+  const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
+  yield* showPreviews(services, preview, (conflict) => Queue.unsafeOffer(signals, { type: "lost", conflict }));
+});
+
+/** After this returns, the agent and preview fibers can no longer write or send. */
+export const runAgent = (services: PreviewServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
+  Effect.scopedWith((scope) => runInScope(services, run, scope));
+
+const runInScope = Effect.fnUntraced(function* (
+  services: PreviewServices,
+  run: AgentRun,
+  scope: Scope.Scope,
+): Effect.fn.Return<AgentOutcome> {
+  const { deadlines, settings } = services.account;
+  const latest = makeLatestOutput();
+  const signal = (value: AgentOutcome | "slow"): void => void Queue.unsafeOffer(run.signals, value);
+  const timedOut = (): void => {
+    const message = `The turn took longer than ${settings.turnTimeout / 1000} s`;
+    signal({ type: "failed", error: new AgentError({ message }) });
+  };
+
+  // The outcome is signalled from inside the agent's scope, so a slow finalizer of the agent's delays no answer.
+  const agent = Effect.matchCause(answerOf(services, run, latest), {
+    onSuccess: (payload) => signal({ type: "answered", payload }),
+    onFailure: (cause) => signal(outcomeOfFailure(cause)),
+  }).pipe(Effect.scoped, Effect.interruptible);
+
+  yield* Effect.flatMap(Effect.forkDaemon(agent), (fiber) => {
+    const cancelTimeout = deadlines.after(settings.turnTimeout, timedOut);
+    const cancelSlow = deadlines.after(QUICK_ANSWER_MS, () => signal("slow"));
+    const stop = Effect.sync(() => {
+      cancelTimeout();
+      cancelSlow();
+      // The agent is not waited for, because it may ignore interruption.
+      if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none);
+    });
+    return Scope.addFinalizer(scope, stop);
+  }).pipe(Effect.uninterruptible);
+
+  let outcome = yield* run.signals;
+  while (outcome === "slow") {
+    yield* Scope.extend(showActivity(services, run, latest), scope);
+    outcome = yield* run.signals;
+  }
+  // A preview in flight must finish before its fiber is interrupted, or its draft would be left behind unrecorded.
+  yield* run.writer.seal;
+  return outcome;
+});

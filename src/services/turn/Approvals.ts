@@ -1,16 +1,15 @@
-// A question that an agent puts to people. It is stored with its prompt, and the decision is a turn of its own, so
-// it survives a restart. Turns in a conversation are taken in order, so the first decision is the one to take it.
+// An agent's request for approval. It is stored with its prompt and the decision starts a turn of its own, so it
+// survives a restart. Turns in a conversation run in order, so the first decision wins.
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { parseCommand } from "../../domain/inbox/InboxRecord.js";
+import { commandTextOf } from "../../domain/inbox/Inbound.js";
+import { type MessageRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
-import { textOf } from "./Assemble.js";
-import type { Work } from "./TurnSession.js";
 
 const OPEN_FOR_MS = 24 * 60 * 60 * 1000;
 /** For this long, a decision whose turn failed can be retried. */
@@ -60,10 +59,10 @@ export interface OpenApproval {
 export const takeApproval = Effect.fnUntraced(function* (
   values: ValuesService,
   sessionKey: string,
-  decision: Work,
+  decision: MessageRecord,
   now: number,
 ): Effect.fn.Return<OpenApproval | string, StoreError> {
-  const code = parseCommand(textOf(decision.message))?.argument;
+  const code = parseCommand(commandTextOf(decision.message))?.argument;
   const approvals = Approvals.partition(sessionKey);
   const all = yield* approvals.list(values, MAX_LISTED);
   const taken = all.filter(({ value }) => value.decidedIn === decision.id);

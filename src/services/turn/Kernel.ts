@@ -1,7 +1,11 @@
-// The one pipeline, in two halves. The gateway stores each event between them; `turn.run` goes straight through.
+// The nine stages of a turn, in two halves. The gateway stores the event between them; `turn.run` runs both at once.
 import * as Effect from "effect/Effect";
-import type * as Exit from "effect/Exit";
+import * as Exit from "effect/Exit";
+import * as FiberRef from "effect/FiberRef";
+import * as LogLevel from "effect/LogLevel";
+import * as Runtime from "effect/Runtime";
 import { authorize } from "../../domain/access/Access.js";
+import { parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type {
   AccessFacts,
   ChannelEventClass,
@@ -9,8 +13,71 @@ import type {
   NormalizedTurnInput,
   SenderFacts,
 } from "../../domain/turn/TurnFacts.js";
+import type { Account } from "../account/Account.js";
 import type { Turn } from "../ports/Agent.js";
-import type { Stages } from "./Stages.js";
+import type { Tracing } from "../runtime/Tracing.js";
+
+export type Stage =
+  "ingest" | "classify" | "preflight" | "resolve" | "authorize" | "assemble" | "record" | "dispatch" | "finalize";
+
+export interface TurnLabel {
+  readonly channel: string;
+  readonly accountId: string;
+  readonly messageId?: string;
+  readonly sessionKey?: string;
+}
+
+/** What each stage reports. It never holds a message's text. */
+export interface StageEvent extends TurnLabel {
+  readonly stage: Stage;
+  readonly event: "done" | "error";
+  readonly admission?: ChannelTurnAdmission["kind"];
+  readonly reason?: string;
+}
+
+export interface Stages {
+  /** Runs one stage in its span, and reports it with the admission that it led to, if any. */
+  readonly run: <A, E, R>(
+    stage: Stage,
+    work: Effect.Effect<A, E, R>,
+    admissionOf?: (result: A) => ChannelTurnAdmission | undefined,
+  ) => Effect.Effect<A, E, R>;
+}
+
+export const makeStages = (
+  label: () => TurnLabel,
+  tracing: Tracing,
+  log: ((event: StageEvent) => void) | undefined,
+): Stages => ({
+  run: (stage, work, admissionOf) => {
+    const traced = tracing.span(`turn.${stage}`, {}, work);
+    if (log === undefined) return traced;
+    return Effect.onExit(traced, (exit) =>
+      Effect.sync(() => {
+        const admission = Exit.isSuccess(exit) ? admissionOf?.(exit.value) : undefined;
+        const event = Exit.isSuccess(exit) ? "done" : "error";
+        log({ ...label(), stage, event, admission: admission?.kind, reason: admission?.reason });
+      }),
+    );
+  },
+});
+
+/** Stages for the gateway's own turns, which report to the debug log when that is on. */
+export const makeAccountStages = (
+  account: Account,
+): Effect.Effect<(messageId?: string, sessionKey?: string) => Stages> =>
+  Effect.zipWith(FiberRef.get(FiberRef.currentMinimumLogLevel), Effect.runtime<never>(), (level, runtime) => {
+    const log = LogLevel.lessThanEqual(level, LogLevel.Debug)
+      ? (event: StageEvent): void =>
+          void Runtime.runFork(runtime, Effect.annotateLogs(Effect.logDebug(`turn.${event.stage}`), { ...event }))
+      : undefined;
+    return (messageId, sessionKey) =>
+      makeStages(
+        () => ({ channel: account.channel, accountId: account.id, messageId, sessionKey }),
+        account.tracing,
+        log,
+      );
+  });
 
 export interface Resolution {
   readonly sender: SenderFacts;
@@ -19,9 +86,12 @@ export interface Resolution {
   readonly admission?: ChannelTurnAdmission;
 }
 
-export interface Gates<Raw, Resolved extends Resolution, E, R = never> {
+/** The callbacks of the first five stages. */
+export interface AdmissionSteps<Raw, Resolved extends Resolution, E, R = never> {
   readonly ingest: (raw: Raw) => NormalizedTurnInput | null;
   readonly classify?: (input: NormalizedTurnInput) => ChannelEventClass;
+  /** Runs straight after `classify` for an event that `requiresImmediateAck`. */
+  readonly onImmediateAck?: (input: NormalizedTurnInput) => Effect.Effect<void, E, R>;
   readonly preflight?: (
     input: NormalizedTurnInput,
     eventClass: ChannelEventClass,
@@ -37,42 +107,47 @@ export interface Verdict<Resolved> {
 
 const UNREADABLE: ChannelTurnAdmission = { kind: "drop", reason: "unreadable" };
 const DISPATCH: ChannelTurnAdmission = { kind: "dispatch" };
-const A_MESSAGE: ChannelEventClass = { kind: "message", canStartAgentTurn: true };
+
+const classByText = ({ textForCommands, textForAgent, rawText }: NormalizedTurnInput): ChannelEventClass => ({
+  kind: parseCommand(textForCommands ?? textForAgent ?? rawText) ? "command" : "message",
+  canStartAgentTurn: true,
+});
 
 export const isAdmitted = ({ kind }: ChannelTurnAdmission): boolean => kind === "dispatch" || kind === "observeOnly";
 
-const handledIfInert = (eventClass: ChannelEventClass): ChannelTurnAdmission | undefined =>
+const handledIfNoTurn = (eventClass: ChannelEventClass): ChannelTurnAdmission | undefined =>
   eventClass.canStartAgentTurn ? undefined : { kind: "handled", reason: `${eventClass.kind}_starts_no_turn` };
 
 /** Ingest, classify, preflight, resolve and authorize. */
 export const admit = Effect.fnUntraced(function* <Raw, Resolved extends Resolution, E, R>(
   stages: Stages,
-  gates: Gates<Raw, Resolved, E, R>,
+  steps: AdmissionSteps<Raw, Resolved, E, R>,
   raw: Raw,
 ): Effect.fn.Return<Verdict<Resolved>, E, R> {
   const input = yield* stages.run(
     "ingest",
-    Effect.sync(() => gates.ingest(raw)),
+    Effect.sync(() => steps.ingest(raw)),
     (read) => (read ? undefined : UNREADABLE),
   );
   if (!input) return { admission: UNREADABLE };
 
   const eventClass = yield* stages.run(
     "classify",
-    Effect.sync(() => gates.classify?.(input) ?? A_MESSAGE),
-    handledIfInert,
+    Effect.sync(() => steps.classify?.(input) ?? classByText(input)),
+    handledIfNoTurn,
   );
-  const handled = handledIfInert(eventClass);
+  if (eventClass.requiresImmediateAck && steps.onImmediateAck) yield* steps.onImmediateAck(input);
+  const handled = handledIfNoTurn(eventClass);
   if (handled) return { admission: handled };
 
   const early = yield* stages.run(
     "preflight",
-    gates.preflight?.(input, eventClass) ?? Effect.succeed(undefined),
+    steps.preflight?.(input, eventClass) ?? Effect.succeed(undefined),
     (given) => given,
   );
   if (early && !isAdmitted(early)) return { admission: early };
 
-  const resolved = yield* stages.run("resolve", gates.resolveTurn(input, eventClass), (given) => given.admission);
+  const resolved = yield* stages.run("resolve", steps.resolveTurn(input, eventClass), (given) => given.admission);
   const wanted = resolved.admission ?? early ?? DISPATCH;
   if (!isAdmitted(wanted)) return { admission: wanted, resolved };
 
@@ -95,10 +170,10 @@ export const execute = <A, E, R>(stages: Stages, execution: Execution<A, E, R>):
   );
 
 /** The last stage runs on every outcome: a result, a failure, a defect or an interruption. */
-export const finalizing = <A, E, R, R2>(
+export const withFinalizeStage = <A, E, R, R2 = never>(
   stages: Stages,
   pipeline: Effect.Effect<A, E, R>,
   admission: () => ChannelTurnAdmission | undefined,
-  onFinalize: (exit: Exit.Exit<A, E>) => Effect.Effect<void, never, R2>,
+  onFinalize?: (exit: Exit.Exit<A, E>) => Effect.Effect<void, never, R2>,
 ): Effect.Effect<A, E, R | R2> =>
-  Effect.onExit(pipeline, (exit) => stages.run("finalize", onFinalize(exit), admission));
+  Effect.onExit(pipeline, (exit) => stages.run("finalize", onFinalize?.(exit) ?? Effect.void, admission));

@@ -1,4 +1,4 @@
-// What keeps bots from talking to each other for ever.
+// Limits that stop two bots from answering each other for ever.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
@@ -24,7 +24,6 @@ export const spendBotBudget = (
   sessionKey: string,
   message: InboundMessage,
 ): Effect.Effect<Changes | "spent", StoreError> => {
-  if (!account.settings.allowBots) return Effect.succeed([]);
   return Effect.map(BotTurns.get(values, sessionKey), (used = 0): Changes | "spent" => {
     if (!message.sender.isBot) return used === 0 ? [] : [BotTurns.remove(sessionKey)];
     if (used >= account.settings.botTurnBudget) return "spent";

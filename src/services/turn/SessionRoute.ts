@@ -1,4 +1,4 @@
-// Where a session's conversation is and who answers in it. A session's key holds too little to address it by.
+// The address and agent of each conversation, which follow-ups need because a session key does not hold them.
 import type * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { conversationKey, MessageTarget } from "../../domain/message/Message.js";
@@ -26,7 +26,7 @@ export const findSessionRoute = (
   conversation: string,
 ): Effect.Effect<SessionRoute | undefined, StoreError> => SessionRoutes.partition(accountId).get(values, conversation);
 
-/** The extra day covers the turns that did not note it again. */
+/** A route is rewritten at most once a day, so it is kept a day longer than promised. */
 export const storeSessionRoute = (accountId: string, value: SessionRoute, now: number): Change =>
   SessionRoutes.partition(accountId).put(
     conversationKey(value.target),
@@ -35,7 +35,7 @@ export const storeSessionRoute = (accountId: string, value: SessionRoute, now: n
   );
 
 export interface SessionRouteCache {
-  /** Nothing, if the same was stored today: most turns then write no more than they would without follow-ups. */
+  /** Empty if the same route was stored today, which spares most turns the write. */
   readonly changes: (conversation: string, value: SessionRoute) => Changes;
   readonly stored: (conversation: string, value: SessionRoute) => void;
 }

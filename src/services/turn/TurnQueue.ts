@@ -1,9 +1,10 @@
-// Which of a conversation's stored events is next, what merges into it, and what stops it.
+// Picks each conversation's next stored message, claims it, and stops a running turn when a newer message says so.
 
 import * as Context from "effect/Context";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import { type InboxRecord, reviseRecord } from "../../domain/inbox/InboxRecord.js";
+import * as Queue from "effect/Queue";
+import { type InboxEvent, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
+import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import { Placement } from "../ports/Placement.js";
@@ -13,16 +14,13 @@ import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import type { Mutex } from "../runtime/Mutex.js";
-import type { Ending } from "./AgentRun.js";
-import { MAX_TURN_ATTEMPTS, makeRunner, type Runner } from "./TurnRunner.js";
-import type { Work } from "./TurnSession.js";
+import { makeTurnSignals, type TurnSignals } from "./AgentRun.js";
+import { MAX_TURN_ATTEMPTS, makeTurnRunner, type RunResult, type TurnRunner } from "./TurnRunner.js";
 
 /** An album is whole once this long has passed without another item. */
 const ALBUM_QUIET_MS = 1500;
 const MAX_MERGED = 50;
 const SUSPECT_AFTER_INTERRUPTIONS = 2;
-
-const isMessage = (record: InboxRecord): record is Work => record.message !== undefined;
 
 /** Turns that may be what keeps killing the process rerun one at a time, in the whole gateway. */
 export class Quarantine extends Context.Tag("waybill/Quarantine")<Quarantine, Mutex>() {}
@@ -36,49 +34,49 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const events = yield* Events;
   const placement = yield* Placement;
   const alone = yield* Quarantine;
-  const runner: Runner = yield* makeRunner(account, sendQueue, (work) => lanes.critical(work));
-  const running = new Map<string, { readonly works: ReadonlyArray<Work>; readonly ended: Deferred.Deferred<Ending> }>();
+  const runner: TurnRunner = yield* makeTurnRunner(account, sendQueue, (work) => lanes.critical(work));
+  const running = new Map<string, { readonly records: ReadonlyArray<MessageRecord>; readonly signals: TurnSignals }>();
 
-  const revise = <R extends InboxRecord>(
-    before: R,
-    patch: Partial<InboxRecord>,
-    step: string,
-  ): Effect.Effect<R, StoreError | Conflict> =>
+  /** Every write here is fenced, so a node that has lost the account cannot spend or interrupt the new owner's turns. */
+  const apply = <R extends InboxRecord>(before: R, event: InboxEvent): Effect.Effect<R, StoreError | Conflict> =>
     Effect.suspend(() => {
-      const after = reviseRecord(before, patch, now(), step) as R;
-      return Effect.map(inbox.update(before, after, []), () => {
+      const after = transitionOrThrow(before, event, now()) as R;
+      return Effect.map(inbox.update(before, after, account.connection.fence()), () => {
         events.publish({ type: "inbox", record: after });
         return after;
       });
     });
 
-  /** Asks the store, not the signal, so that it works whichever node took the newer event. */
-  const stopIfOverruled = (key: string): Effect.Effect<void> =>
+  /** Reads the store, because another node may have received the newer message. */
+  const stopIfSuperseded = (key: string): Effect.Effect<void> =>
     Effect.gen(function* () {
       const turn = running.get(key);
       if (turn === undefined) return;
-      const stop = (reason: string): Effect.Effect<boolean> =>
-        Deferred.succeed(turn.ended, { type: "stopped", reason });
+      const stop = (reason: string): Effect.Effect<boolean> => Queue.offer(turn.signals, { type: "stopped", reason });
       if (yield* inbox.pendingStop(account.id, key)) return yield* stop("stopped");
       if (settings.queue !== "interrupt") return;
-      const waiting = yield* inbox.waiting(account.id, key, turn.works.length + MAX_MERGED);
-      const newer = waiting.find(({ id, trigger }) => !trigger && !turn.works.some((work) => work.id === id));
-      // A turn's own backlog, past what it could merge, does not interrupt it.
-      if (newer && turn.works.length < MAX_MERGED && newer.receivedAt >= (turn.works[0]?.updatedAt ?? 0))
+      const waiting = yield* inbox.waiting(account.id, key, turn.records.length + MAX_MERGED);
+      const newer = waiting.find(({ id, trigger }) => !trigger && !turn.records.some((own) => own.id === id));
+      // Messages that were already waiting when the turn began, and did not fit in it, do not interrupt it.
+      if (newer && turn.records.length < MAX_MERGED && newer.receivedAt >= (turn.records[0]?.updatedAt ?? 0))
         yield* stop("interrupted");
     }).pipe(Effect.ignore);
 
-  const run = (key: string, claimed: Work, merged: ReadonlyArray<Work>): Effect.Effect<boolean, Conflict> =>
-    Effect.flatMap(Deferred.make<Ending>(), (ended) => {
-      running.set(key, { works: [claimed, ...merged], ended });
-      const turn = runner.run(claimed, merged, ended);
+  const run = (
+    key: string,
+    claimed: MessageRecord,
+    merged: ReadonlyArray<MessageRecord>,
+  ): Effect.Effect<RunResult, Conflict> =>
+    Effect.flatMap(makeTurnSignals, (signals) => {
+      running.set(key, { records: [claimed, ...merged], signals });
+      const turn = runner.run(claimed, merged, signals);
       return Effect.ensuring(
-        lanes.isDirty(key) ? Effect.zipRight(stopIfOverruled(key), turn) : turn,
+        lanes.isDirty(key) ? Effect.zipRight(stopIfSuperseded(key), turn) : turn,
         Effect.sync(() => running.delete(key)),
       );
     });
 
-  const joins = (head: Work, other: Work): boolean => {
+  const canMerge = (head: MessageRecord, other: MessageRecord): boolean => {
     if (head.command || other.command || other.identity !== head.identity || other.agent !== head.agent) return false;
     if (head.trigger || other.trigger || other.message.sender.id !== head.message.sender.id) return false;
     return (
@@ -87,36 +85,32 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     );
   };
 
-  const mergedInto = (head: Work): Effect.Effect<ReadonlyArray<Work>, StoreError> => {
+  const mergedInto = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> => {
     if (settings.queue === "queue" && head.message.albumId === undefined) return Effect.succeed([]);
     return Effect.map(inbox.waiting(account.id, head.conversation, MAX_MERGED), (waiting) => {
-      const later = waiting.filter(isMessage).filter(({ id }) => id !== head.id);
+      const later = waiting.filter(hasMessage).filter(({ id }) => id !== head.id);
       // Other people's messages can fall between an album's items. Anything else merges only while it is unbroken.
-      if (settings.queue === "queue") return later.filter((other) => joins(head, other));
-      const end = later.findIndex((other) => !joins(head, other));
+      if (settings.queue === "queue") return later.filter((other) => canMerge(head, other));
+      const end = later.findIndex((other) => !canMerge(head, other));
       return end === -1 ? later : later.slice(0, end);
     });
   };
 
-  const next = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
+  const runNext = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
     const [head] = account.identity.current() === undefined ? [] : yield* inbox.waiting(account.id, key, 1);
     if (head === undefined) return "idle";
     const then = (
       work: Effect.Effect<unknown, StoreError | Conflict>,
     ): Effect.Effect<LaneStep, StoreError | Conflict> => Effect.as(work, "more");
-    if (!isMessage(head))
-      return yield* then(revise(head, { status: "dropped", reason: "it has no content" }, "dropped"));
+    if (!hasMessage(head)) return yield* then(apply(head, { type: "dropped", reason: "it has no content" }));
     if (!account.identity.owns(head.identity)) {
       const reason = "It came while the account was someone else on the platform";
-      return yield* then(revise(head, { status: "held", reason }, "held"));
+      return yield* then(apply(head, { type: "held", reason }));
     }
     if (head.command !== "stop" && (yield* inbox.pendingStop(account.id, key))) {
       return yield* then(runner.abandon(head, "dropped", "stopped"));
     }
-    if (head.status === "running") {
-      const patch = { status: "pending", interruptions: (head.interruptions ?? 0) + 1 } as const;
-      return yield* then(revise(head, patch, "interrupted"));
-    }
+    if (head.status === "running") return yield* then(apply(head, { type: "interrupted" }));
     if (head.attempts >= MAX_TURN_ATTEMPTS) {
       return yield* then(runner.abandon(head, "dead", `It did not finish in ${MAX_TURN_ATTEMPTS} attempts`));
     }
@@ -128,28 +122,27 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     const wholeAt = Math.max(newest.receivedAt, account.connection.status().since) + ALBUM_QUIET_MS;
     if (newest.message.albumId !== undefined && wholeAt > now()) return wholeAt;
 
-    const claim = {
-      status: "running",
-      attempts: head.attempts + 1,
-      nextAttemptAt: undefined,
-      reason: undefined,
-    } as const;
-    const turn = Effect.flatMap(revise(head, claim, "claimed"), (claimed) => run(key, claimed, merged));
+    const turn = Effect.flatMap(apply(head, { type: "claimed" }), (claimed) => run(key, claimed, merged));
     return yield* then((head.interruptions ?? 0) >= SUSPECT_AFTER_INTERRUPTIONS ? alone(turn) : turn);
   });
 
-  const first = (key: string, claimed: Work): Effect.Effect<LaneStep, Conflict> =>
-    Effect.map(run(key, claimed, []), (finished) => (finished ? "idle" : "more"));
+  const runClaimed = (key: string, claimed: MessageRecord): Effect.Effect<LaneStep, Conflict> =>
+    Effect.map(run(key, claimed, []), (result) => (result === "ended" ? "idle" : "more"));
+
+  const afterConflict = ({ change }: Conflict): Effect.Effect<LaneStep> =>
+    change === "Fence" ? Effect.as(account.connection.deposed, "idle") : Effect.succeed("more");
 
   const lanes: Lanes<InboxRecord> = makeLanes({
     name: "turn lane",
     accountId: account.id,
     capacity: settings.maxConcurrentTurns,
     elsewhere: (key) => placement.signal(account.id, "turn", key),
-    onNudge: stopIfOverruled,
+    onNudge: stopIfSuperseded,
     drain: (key, claimed) =>
-      Effect.catchTag(claimed && isMessage(claimed) ? first(key, claimed) : next(key), "Conflict", () =>
-        Effect.succeed("more" as const),
+      Effect.catchTag(
+        claimed && hasMessage(claimed) ? runClaimed(key, claimed) : runNext(key),
+        "Conflict",
+        afterConflict,
       ),
   });
   return lanes;

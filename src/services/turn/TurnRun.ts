@@ -4,23 +4,33 @@ import * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import type { AgentError } from "../../domain/turn/AgentEvent.js";
-import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
+import { assistantEntries, type TranscriptEntry, userEntry } from "../../domain/turn/Transcript.js";
 import type { ChannelTurnAdmission, ReplyPlanFacts } from "../../domain/turn/TurnFacts.js";
 import type { AgentService, Turn } from "../ports/Agent.js";
 import { Sessions } from "../ports/store/Sessions.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { makeTracing } from "../runtime/Tracing.js";
-import { listen } from "./AgentEvents.js";
-import { buildContext, heardIn, spoken, type TurnFacts } from "./Context.js";
+import { readAgentEvents } from "./AgentEvents.js";
 import {
   type ChannelDeliveryResult,
   type ChannelTurnDeliveryAdapter,
   type DeliveryFailed,
   deliverReply,
 } from "./Delivery.js";
-import { admit, type Execution, execute, finalizing, type Gates, isAdmitted, type Resolution } from "./Kernel.js";
-import { makeStages, type StageEvent, type TurnLabel } from "./Stages.js";
+import {
+  type AdmissionSteps,
+  admit,
+  type Execution,
+  execute,
+  isAdmitted,
+  makeStages,
+  type Resolution,
+  type StageEvent,
+  type TurnLabel,
+  withFinalizeStage,
+} from "./Kernel.js";
+import { buildContext, type TurnFacts } from "./TurnContext.js";
 
 export interface ChannelTurnResolved<E, R> extends Resolution, Omit<TurnFacts, "channel" | "accountId" | "messageId"> {
   readonly reply: ReplyPlanFacts;
@@ -37,20 +47,20 @@ export interface ChannelTurnResult<A> {
 type Deliveries = ReadonlyArray<ChannelDeliveryResult>;
 type TurnError<E> = E | AgentError | DeliveryFailed | StoreError;
 
-export interface ChannelTurnAdapter<Raw, E, R> extends Gates<Raw, ChannelTurnResolved<E, R>, E, R> {
+export interface ChannelTurnAdapter<Raw, E, R> extends AdmissionSteps<Raw, ChannelTurnResolved<E, R>, E, R> {
   readonly onFinalize?: (exit: Exit.Exit<ChannelTurnResult<Deliveries>, TurnError<E>>) => Effect.Effect<void, never, R>;
 }
 
-interface Entry {
+interface TurnSource {
   readonly channel: string;
   readonly accountId: string;
   readonly log?: (event: StageEvent) => void;
 }
 
-/** What is said and what is heard are rows of their own here, so this keeps twenty turns. */
+/** The message and the answer are separate rows here, so this keeps twenty turns. */
 const KEPT_ROWS = 40;
 
-const remember = Effect.fnUntraced(function* (
+const appendToTranscript = Effect.fnUntraced(function* (
   sessionKey: string,
   entries: (now: number) => ReadonlyArray<TranscriptEntry>,
 ): Effect.fn.Return<void, StoreError, Sessions | Values> {
@@ -61,7 +71,7 @@ const remember = Effect.fnUntraced(function* (
 });
 
 const recordInbound = (turn: Turn): Effect.Effect<void, StoreError, Sessions | Values> =>
-  remember(turn.sessionKey, (now) => [heardIn(turn, now)]);
+  appendToTranscript(turn.sessionKey, (now) => [userEntry(turn, now)]);
 
 const answer = Effect.fnUntraced(function* <E, R>(
   resolved: ChannelTurnResolved<E, R>,
@@ -80,21 +90,21 @@ const answer = Effect.fnUntraced(function* <E, R>(
             texts.push(payload.text ?? "");
           }),
         );
-  const final = yield* listen(resolved.agent, turn, {
+  const final = yield* readAgentEvents(resolved.agent, turn, {
     byBlock: false,
     onText: () => {},
     onProgress: () => {},
-    say: (payload) => deliver(payload, "block"),
-    ask: (_id, text) => deliver({ text }, "block"),
+    send: (payload) => deliver(payload, "block"),
+    askApproval: (_id, text) => deliver({ text }, "block"),
   });
   if (final) yield* deliver(final, "final");
-  yield* remember(turn.sessionKey, (now) => spoken(texts, now));
+  yield* appendToTranscript(turn.sessionKey, (now) => assistantEntries(texts, now));
   return results;
 });
 
 /** The whole pipeline, for one raw event. */
 const run = Effect.fnUntraced(function* <Raw, E = never, R = never>(
-  entry: Entry & { readonly raw: Raw; readonly adapter: ChannelTurnAdapter<Raw, E, R> },
+  entry: TurnSource & { readonly raw: Raw; readonly adapter: ChannelTurnAdapter<Raw, E, R> },
 ): Effect.fn.Return<ChannelTurnResult<Deliveries>, TurnError<E>, R | Sessions | Values> {
   const { channel, accountId, adapter } = entry;
   const sessions = yield* Sessions;
@@ -123,7 +133,7 @@ const run = Effect.fnUntraced(function* <Raw, E = never, R = never>(
     label = { ...label, sessionKey };
     const execution: Execution<Deliveries, TurnError<E>, R | Sessions | Values> = {
       admission,
-      // Read now, before this message joins it.
+      // The transcript is read now, before this message is added to it.
       assemble: Effect.map(sessions.transcript(sessionKey), (past) =>
         buildContext({ transcript: Effect.succeed(past), ...facts }),
       ),
@@ -132,7 +142,7 @@ const run = Effect.fnUntraced(function* <Raw, E = never, R = never>(
     };
     return { admission, dispatchResult: yield* execute(stages, execution) };
   });
-  return yield* finalizing(
+  return yield* withFinalizeStage(
     stages,
     pipeline,
     () => admission,
@@ -140,7 +150,7 @@ const run = Effect.fnUntraced(function* <Raw, E = never, R = never>(
   );
 });
 
-export interface PreparedTurn<A, E, R> extends Entry {
+export interface PreparedTurn<A, E, R> extends TurnSource {
   readonly ctxPayload: Turn;
   /** Left out, the message is added to its session's transcript. */
   readonly recordInboundSession?: (turn: Turn) => Effect.Effect<void, E, R>;
@@ -172,7 +182,7 @@ const runPrepared = <A, E = never, R = never>(
       dispatch: prepared.runDispatch,
     });
     const result = Effect.map(pipeline, (dispatchResult): ChannelTurnResult<A> => ({ admission, dispatchResult }));
-    return finalizing(
+    return withFinalizeStage(
       stages,
       result,
       () => admission,

@@ -1,10 +1,12 @@
-// Sees one claimed turn to its recorded end. The answer, the transcript and the completion are one commit.
+// Takes one claimed turn to its recorded end. The answer, the transcript and the completion are one commit.
 import * as Cause from "effect/Cause";
-import type * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
-import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
+import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import type { GatewayFailureCode } from "../../domain/message/Origin.js";
+import { assistantEntries, userEntry } from "../../domain/turn/Transcript.js";
 import type { Account } from "../account/Account.js";
+import type { PreviewServices } from "../live/Preview.js";
 import { makeApplySendingHook } from "../outbound/SendingHook.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Turn } from "../ports/Agent.js";
@@ -15,191 +17,189 @@ import type { Conflict } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
 import { delayAfter, turnBackoff, untilStored } from "../runtime/Retry.js";
-import { type Dispatching, dispatch, type Ending, endingAfter } from "./AgentRun.js";
+import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnSignals } from "./AgentRun.js";
 import { takeApproval } from "./Approvals.js";
-import { assemble } from "./Assemble.js";
-import { heardIn, spoken } from "./Context.js";
-import { execute, finalizing } from "./Kernel.js";
-import { spendBotBudget } from "./LoopGuards.js";
+import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
+import { failureNotice, spendBotBudget } from "./LoopGuards.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
-import { makeAccountStages } from "./Stages.js";
-import { openTurnSession, type TurnSession, type Work } from "./TurnSession.js";
-import type { TurnWriterServices } from "./TurnWriter.js";
+import { assembleTurn, type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
+import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
 
 export const MAX_TURN_ATTEMPTS = 5;
-const HISTORY_LIMIT = 50;
 
-/** What was said later is left for a later turn, unless it is the rest of this message's album. */
-const saidBefore = ({ id, message }: Work, context: ReadonlyArray<InboxRecord>): ReadonlyArray<InboxRecord> => {
-  const belongs = (record: InboxRecord): boolean =>
-    record.id < id || (message.albumId !== undefined && record.message?.albumId === message.albumId);
-  return context.slice(0, context.findLastIndex(belongs) + 1);
-};
+/** How a run left its record: ended, or waiting for another attempt. */
+export type RunResult = "ended" | "retry";
 
-export interface Runner {
-  /** `merged` are later events that this turn answers too. It gives false if the turn is to be tried again. */
+export interface TurnRunner {
+  /** `merged` are later messages that this turn answers too. */
   readonly run: (
-    claimed: Work,
-    merged: ReadonlyArray<Work>,
-    ended: Deferred.Deferred<Ending>,
-  ) => Effect.Effect<boolean, Conflict>;
-  /** Ends an event without running it, and removes any draft that an earlier run left. */
-  readonly abandon: (record: Work, status: "dropped" | "dead", reason: string) => Effect.Effect<void, Conflict>;
+    record: MessageRecord,
+    merged: ReadonlyArray<MessageRecord>,
+    signals: TurnSignals,
+  ) => Effect.Effect<RunResult, Conflict>;
+  /** Ends a record without running its turn, and removes any draft that an earlier run left. */
+  readonly abandon: (
+    record: MessageRecord,
+    status: "dropped" | "dead",
+    reason: string,
+  ) => Effect.Effect<unknown, Conflict>;
 }
 
-export const makeRunner = Effect.fnUntraced(function* (
+interface Failure {
+  readonly type: "failed" | "dead";
+  readonly reason: string;
+  readonly code?: GatewayFailureCode;
+  readonly inSameCommit?: Changes;
+}
+
+export const makeTurnRunner = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-  critical: Dispatching["critical"],
-): Effect.fn.Return<Runner, never, Inbox | Sessions | Values | Events> {
+  critical: PreviewServices["critical"],
+): Effect.fn.Return<TurnRunner, never, Inbox | Sessions | Values | Events> {
   const { now, settings } = account;
-  const sessions = yield* Sessions;
-  const values = yield* Values;
-  const services: TurnWriterServices = { account, sendQueue, inbox: yield* Inbox, events: yield* Events };
+  const [inbox, sessions, values] = [yield* Inbox, yield* Sessions, yield* Values];
   const applySendingHook = yield* makeApplySendingHook;
+  const services = { account, sendQueue, inbox, events: yield* Events, applySendingHook, critical };
   const stagesFor = yield* makeAccountStages(account);
-  const notes = makeSessionRouteCache(account.id, now);
+  const routes = makeSessionRouteCache(account.id, now);
 
-  const settle = (
-    session: TurnSession,
+  /** People get a neutral notice. The record and the log get the reason. */
+  const fail = Effect.fnUntraced(function* (
+    { record, sessionKey, last }: ClaimedTurn,
+    writer: TurnWriter,
+    { type, reason, code, inSameCommit = [] }: Failure,
+  ): Effect.fn.Return<"ended", Conflict> {
+    yield* Effect.annotateLogs(Effect.logError(`A turn failed: ${reason}`), { turn: record.id, status: type });
+    const { payload, changes } = yield* untilStored(failureNotice(account, values, sessionKey, last, code));
+    yield* writer.finishAnyway({ type, reason, payload, inSameCommit: [...changes, ...inSameCommit] });
+    return "ended";
+  });
+
+  /** Stores what came of the agent's run. */
+  const recordOutcome = (
+    claimed: ClaimedTurn,
+    writer: TurnWriter,
     turn: Turn,
-    ending: Ending,
+    outcome: AgentOutcome,
     changes: Changes,
-  ): Effect.Effect<void, Conflict> => {
-    const { writer, sessionKey } = session;
-    const { attempts, receivedAt, said = [] } = writer.record();
+  ): Effect.Effect<RunResult | "done", Conflict> => {
+    const { attempts, receivedAt } = claimed.record;
+    const sent = writer.sent().map(({ text }) => text);
     const withTranscript = (answer: string): Changes => {
-      const entries = [heardIn(turn, receivedAt), ...spoken([...said.map(({ text }) => text), answer], now())];
-      return [...changes, sessions.append(sessionKey, entries, settings.transcriptTurns, now())];
+      const entries = [userEntry(turn, receivedAt), ...assistantEntries([...sent, answer], now())];
+      return [...changes, sessions.append(claimed.sessionKey, entries, settings.transcriptTurns, now())];
     };
-    switch (ending.type) {
+    switch (outcome.type) {
       case "answered": {
-        const { payload } = ending;
-        const reason = turn.observeOnly ? "observed" : payload || said.length > 0 ? "answered" : "no_reply";
-        // Silent heartbeats would soon push what people said out of the transcript.
-        const forgotten = reason === "no_reply" && turn.trigger?.reason === "cron";
-        const inSameCommit = forgotten ? changes : withTranscript(payload?.text ?? "");
-        return session
-          .conclude({ status: "done", reason, payload, inSameCommit })
-          .pipe(
-            Effect.catchTag("InvalidMessage", (error) =>
-              settle(session, turn, endingAfter(Cause.fail(error)), changes),
-            ),
-          );
-      }
-      case "stopped":
-        return session.concludeAnyway({ status: "done", reason: ending.reason, inSameCommit: withTranscript("") });
-      case "failed":
-        return session.fail(
-          "failed",
-          ending.error.message,
-          ending.error.code,
-          changes.filter((change) => change._tag === "PutValue"),
+        const { payload } = outcome;
+        const reason = turn.observeOnly ? "observed" : payload || sent.length > 0 ? "answered" : "no_reply";
+        // Scheduled turns that stay silent would soon push what people said out of the transcript.
+        const unrecorded = reason === "no_reply" && turn.trigger?.reason === "cron";
+        const inSameCommit = unrecorded ? changes : withTranscript(payload?.text ?? "");
+        return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
+          Effect.as<RunResult | "done">("done"),
+          Effect.catchTag("InvalidMessage", (error) =>
+            recordOutcome(claimed, writer, turn, outcomeOfFailure(Cause.fail(error)), changes),
+          ),
         );
+      }
+      case "stopped": {
+        const { reason } = outcome;
+        return Effect.as(writer.finishAnyway({ type: "done", reason, inSameCommit: withTranscript("") }), "done");
+      }
+      case "failed": {
+        // The bot budget and the route are kept. Group history and the approval stay open for a retry.
+        const inSameCommit = changes.filter((change) => change._tag === "PutValue");
+        const { message: reason, code } = outcome.error;
+        return fail(claimed, writer, { type: "failed", reason, code, inSameCommit });
+      }
       case "crashed":
-        if (attempts >= MAX_TURN_ATTEMPTS) return session.fail("dead", ending.reason);
-        return Effect.gen(function* () {
-          yield* Effect.logWarning(`Turn ${turn.id} will be tried again, after: ${ending.reason}`);
-          const nextAttemptAt = now() + (yield* delayAfter(turnBackoff, attempts));
-          yield* untilStored(writer.amend({ status: "pending", reason: ending.reason, nextAttemptAt }, "crashed"));
-        });
+        if (attempts >= MAX_TURN_ATTEMPTS) return fail(claimed, writer, { type: "dead", reason: outcome.reason });
+        return Effect.logWarning(`Turn ${turn.id} will be tried again, after: ${outcome.reason}`).pipe(
+          Effect.zipRight(delayAfter(turnBackoff, attempts)),
+          Effect.flatMap((delay) => writer.retryLater(outcome.reason, now() + delay)),
+          Effect.as("retry"),
+        );
       case "lost":
-        return ending.conflict;
+        return outcome.conflict;
     }
   };
 
   const runTurn = Effect.fnUntraced(function* (
-    session: TurnSession,
-    head: Work,
-    merged: ReadonlyArray<Work>,
-    ended: Deferred.Deferred<Ending>,
-  ): Effect.fn.Return<void, Conflict> {
-    const { writer, last, sessionKey } = session;
-    const tell = (reason: string, text: string, inSameCommit?: Changes): Effect.Effect<void, Conflict> =>
-      session.concludeAnyway({ status: "done", reason, payload: { text, format: "plain" }, inSameCommit });
-    if (head.command === "stop") return yield* tell("command", "Stopped.");
-    if (head.command === "new")
-      return yield* tell("command", "Started a new conversation.", [sessions.clear(sessionKey)]);
+    claimed: ClaimedTurn,
+    writer: TurnWriter,
+    signals: TurnSignals,
+  ): Effect.fn.Return<RunResult, Conflict> {
+    const { record, last, sessionKey } = claimed;
+    const notify = (reason: string, text: string, inSameCommit?: Changes): Effect.Effect<RunResult, Conflict> =>
+      Effect.as(
+        writer.finishAnyway({ type: "done", reason, payload: { text, format: "plain" }, inSameCommit }),
+        "ended",
+      );
+    if (record.command === "stop") return yield* notify("command", "Stopped.");
+    if (record.command === "new")
+      return yield* notify("command", "Started a new conversation.", [sessions.clear(sessionKey)]);
 
-    const budget = head.trigger ? [] : yield* untilStored(spendBotBudget(account, values, sessionKey, last));
-    if (budget === "spent") return yield* session.concludeAnyway({ status: "dropped", reason: "bot_turn_budget" });
-    const decided = head.command && (yield* untilStored(takeApproval(values, sessionKey, head, now())));
-    if (typeof decided === "string") return yield* tell("no_open_approval", decided, budget);
-    const agentName = decided?.agent ?? head.agent ?? settings.agent;
+    const budget =
+      settings.allowBots && !record.trigger
+        ? yield* untilStored(spendBotBudget(account, values, sessionKey, last))
+        : [];
+    if (budget === "spent")
+      return yield* Effect.as(writer.finishAnyway({ type: "dropped", reason: "bot_turn_budget" }), "ended" as const);
+    const decided = record.command && (yield* untilStored(takeApproval(values, sessionKey, record, now())));
+    if (typeof decided === "string") return yield* notify("no_open_approval", decided, budget);
+    const agentName = decided?.agent ?? record.agent ?? settings.agent;
     const agent = account.runtimeConfig().agents.get(agentName);
-    if (agent === undefined) return yield* session.fail("failed", `There is no agent "${agentName}"`);
+    if (agent === undefined)
+      return yield* fail(claimed, writer, { type: "failed", reason: `There is no agent "${agentName}"` });
 
-    const changes: Array<Change> = decided ? [...budget, decided.close] : [...budget];
-    const sessionRoute = { target: last.target, agent: agentName, observeOnly: head.observeOnly };
-    const note = head.trigger ? [] : notes.changes(head.conversation, sessionRoute);
-    changes.push(...note);
+    const history = last.target.kind === "direct" ? [] : yield* untilStored(readGroupHistory(inbox, claimed));
+    const route = { target: last.target, agent: agentName, observeOnly: record.observeOnly };
+    const routeChanges = record.trigger ? [] : routes.changes(record.conversation, route);
+    const changes = [...budget, ...routeChanges, ...(decided ? [decided.close] : []), ...consume(record, history)];
+    const approval = decided && { id: decided.id, approved: record.command === "approve" };
+
     const stages = stagesFor(last.id, sessionKey);
-    const admission = { kind: head.observeOnly ? "observeOnly" : "dispatch" } as const;
-    const overheard =
-      last.target.kind === "direct"
-        ? Effect.succeed([])
-        : services.inbox.history(account.id, head.conversation, HISTORY_LIMIT);
-    let through: InboxRecord | undefined;
+    const admission = { kind: record.observeOnly ? "observeOnly" : "dispatch" } as const;
     const pipeline = execute(stages, {
       admission,
-      assemble: Effect.map(untilStored(overheard), (kept) => {
-        const context = saidBefore(merged.at(-1) ?? head, kept);
-        through = head.trigger ? undefined : context.at(-1);
-        through &&= transitionOrThrow(through, { type: "consumed" }, now());
-        const messages = [head, ...merged].map(({ message }) => message);
-        const approval = decided && { id: decided.id, approved: head.command === "approve" };
-        return assemble(account, sessions, {
-          record: head,
-          sessionKey,
-          messages,
-          last,
-          context,
-          agent: agentName,
-          approval,
-        });
-      }),
-      // The event itself was stored on arrival. What is left to record commits with the answer.
-      record: () => Effect.sync(() => void (through && changes.push({ _tag: "ConsumeHistory", through }))),
+      assemble: Effect.sync(() => assembleTurn(account, sessions, claimed, { history, agent: agentName, approval })),
+      // The message was stored on arrival, and `changes` commit with the answer.
+      record: () => Effect.void,
       dispatch: (turn) =>
-        Effect.flatMap(
-          dispatch({ applySendingHook, critical, writer, agentName, agent, ended, ...services }, turn),
-          (ending) => settle(session, turn, ending, changes),
+        Effect.flatMap(runAgent(services, { claimed, turn, agentName, agent, writer, signals }), (outcome) =>
+          recordOutcome(claimed, writer, turn, outcome, changes),
         ),
     });
-    yield* finalizing(
-      stages,
-      pipeline,
-      () => admission,
-      () => Effect.void,
-    );
-    if (note.length > 0 && writer.record().status === "done") notes.stored(head.conversation, sessionRoute);
+    const result = yield* withFinalizeStage(stages, pipeline, () => admission);
+    if (result !== "done") return result;
+    if (routeChanges.length > 0) routes.stored(record.conversation, route);
+    return "ended";
   });
 
+  /** A triggered turn reads the group's history and leaves it for the next person's turn. */
+  const consume = ({ trigger }: InboxRecord, history: ReadonlyArray<InboxRecord>): ReadonlyArray<Change> => {
+    const newest = trigger ? undefined : history.at(-1);
+    return newest ? [{ _tag: "ConsumeHistory", through: transitionOrThrow(newest, { type: "consumed" }, now()) }] : [];
+  };
+
   return {
-    run: (head, merged, ended) =>
+    run: (record, merged, signals) =>
       Effect.suspend(() => {
-        const session = openTurnSession(services, values, head, merged);
-        // A clean shutdown gives the attempt back. If this write fails, it counts as a crash.
-        const refund = Effect.suspend(() => {
-          const { status, attempts } = session.writer.record();
-          return status === "running"
-            ? Effect.ignore(session.writer.amend({ status: "pending", attempts: attempts - 1 }, "shut down"))
-            : Effect.void;
-        });
-        const turn = runTurn(session, head, merged, ended).pipe(
-          Effect.onInterrupt(() => refund),
-          Effect.map(() => !isWork(session.writer.record())),
-        );
-        return account.tracing.span(
-          "turn",
-          { account: account.id, turn: head.id, attempt: head.attempts },
-          turn,
-          head.trace,
-        );
+        const claimed = claimedTurn(account, record, merged);
+        const writer = makeTurnWriter(services, claimed);
+        const turn = Effect.onInterrupt(runTurn(claimed, writer, signals), () => writer.release);
+        const attributes = { account: account.id, turn: record.id, attempt: record.attempts };
+        return account.tracing.span("turn", attributes, turn, record.trace);
       }),
-    abandon: (record, status, reason) => {
-      const session = openTurnSession(services, values, record, []);
-      return status === "dead" ? session.fail(status, reason) : session.concludeAnyway({ status, reason });
+    abandon: (record, type, reason) => {
+      const claimed = claimedTurn(account, record, []);
+      const writer = makeTurnWriter(services, claimed);
+      const conclusion = { reason, inSameCommit: account.connection.fence() };
+      return type === "dead"
+        ? fail(claimed, writer, { type, ...conclusion })
+        : writer.finishAnyway({ type, ...conclusion });
     },
   };
 });

@@ -1,20 +1,22 @@
-// A turn's one writer. Each message that it sends commits with the record that says so.
-
+// The only writer of a claimed turn's inbox record. Each message that the turn sends commits with that record.
 import * as Effect from "effect/Effect";
-import { type InboxRecord, reviseRecord } from "../../domain/inbox/InboxRecord.js";
+import { type InboxEvent, type TurnEnd, type TurnOutput, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
+import type { InboxRecord, SentMessage } from "../../domain/inbox/InboxRecord.js";
 import type { InvalidMessage, ReplyPayload, SendRequest } from "../../domain/intent/SendRequest.js";
-import { merged } from "../../domain/Merge.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
+import { replyTo } from "../../domain/turn/Reply.js";
+import { relationAfter } from "../../domain/turn/Trigger.js";
 import type { Account } from "../account/Account.js";
-import { type Drafts, type HandOver, makeDrafts } from "../live/Drafts.js";
+import { type Drafts, makeDrafts, type Replacement } from "../live/Drafts.js";
 import { messageOf } from "../outbound/Compose.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
-import type { Changes } from "../ports/store/Change.js";
+import type { Change, Changes } from "../ports/store/Change.js";
 import type { InboxService } from "../ports/store/Inbox.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import type { EventsService } from "../runtime/Events.js";
+import { makeMutex } from "../runtime/Mutex.js";
 import { untilStored } from "../runtime/Retry.js";
-import type { ReplyRequest } from "./Reply.js";
+import type { ClaimedTurn } from "./TurnContext.js";
 
 export interface TurnWriterServices {
   readonly account: Account;
@@ -23,89 +25,160 @@ export interface TurnWriterServices {
   readonly events: EventsService;
 }
 
-export interface Entry {
-  readonly patch: Partial<InboxRecord>;
-  /** What the record's trail calls this. */
-  readonly step?: string;
-  readonly payload?: ReplyPayload & Pick<SendRequest, "relation">;
-  /** Whether the payload takes the drafts' place. If it does and there is none, they are removed. */
+type Payload = ReplyPayload & Pick<SendRequest, "relation">;
+
+/** A message that is sent before the turn's answer. */
+export interface InterimMessage {
+  readonly payload: Payload;
+  /** What a rerun of the turn recognises it by. */
+  readonly sent: SentMessage;
   readonly replacesDrafts?: boolean;
   readonly inSameCommit?: Changes;
 }
 
-export interface TurnWriter {
-  readonly record: () => InboxRecord;
-  /** The message that previews and typing are about. */
-  readonly reply: () => ChannelMessage;
-  readonly drafts: () => Drafts;
-  /** Keeps trying while the store is down. A Conflict means that the turn is now someone else's. */
-  readonly write: (entry: Entry) => Effect.Effect<void, Conflict | InvalidMessage>;
-  /** One try at a change to the record alone. */
-  readonly amend: (patch: Partial<InboxRecord>, step?: string) => Effect.Effect<void, Conflict | StoreError>;
+export interface Conclusion extends Omit<TurnEnd, "output"> {
+  /** The last message. It replaces the drafts; without one they are removed. */
+  readonly payload?: ReplyPayload;
+  readonly inSameCommit?: Changes;
 }
 
-/** `address` is where the turn's messages go. */
+/** Writes wait for a store that is down. A Conflict means that the record was changed elsewhere, and the turn is lost. */
+export interface TurnWriter {
+  /** The interim messages of this run and of earlier ones. */
+  readonly sent: () => ReadonlyArray<SentMessage>;
+  readonly send: (message: InterimMessage) => Effect.Effect<void, Conflict | InvalidMessage>;
+  /** The empty reply that previews and typing are addressed like. */
+  readonly reply: () => ChannelMessage;
+  readonly drafts: () => Drafts;
+  /** Runs a preview between interim messages, never during one. */
+  readonly exclusive: <E>(work: Effect.Effect<void, E>) => Effect.Effect<void, E>;
+  /** Waits for the message or preview in flight. After it, `send` and `exclusive` do nothing. */
+  readonly seal: Effect.Effect<void>;
+  readonly finish: (conclusion: Conclusion) => Effect.Effect<void, Conflict | InvalidMessage>;
+  /** Ends the turn even if its last message cannot be sent. It is for the gateway's own notices. */
+  readonly finishAnyway: (conclusion: Conclusion) => Effect.Effect<void, Conflict>;
+  readonly retryLater: (reason: string, until: number) => Effect.Effect<void, Conflict>;
+  /** Gives the attempt back at a clean shutdown. It tries once: if that fails, the run counts as interrupted. */
+  readonly release: Effect.Effect<void>;
+}
+
+type Store = (before: InboxRecord, after: InboxRecord) => Effect.Effect<unknown, StoreError | Conflict>;
+
 export const makeTurnWriter = (
   { account, sendQueue, inbox, events }: TurnWriterServices,
-  start: InboxRecord,
-  address: ReplyRequest,
+  claimed: ClaimedTurn,
 ): TurnWriter => {
-  let record = start;
+  const { id, trigger, observeOnly } = claimed.record;
+  const address = trigger
+    ? { account: account.id, to: claimed.last.target, relation: relationAfter(trigger, claimed.sessionKey) }
+    : replyTo(account, claimed.last);
+  const oneAtATime = makeMutex();
+  let record: InboxRecord = claimed.record;
   let drafts: Drafts | undefined;
+  let sealed = false;
 
-  const commit = (
-    patch: Partial<InboxRecord>,
-    step: string | undefined,
-    store: (before: InboxRecord, after: InboxRecord) => Effect.Effect<unknown, StoreError | Conflict>,
-  ): Effect.Effect<void, StoreError | Conflict> =>
+  const commit = (event: InboxEvent, store: Store): Effect.Effect<void, StoreError | Conflict> =>
     Effect.suspend(() => {
-      const after = reviseRecord(record, patch, account.now(), step);
+      const after = transitionOrThrow(record, event, account.now());
       return Effect.map(store(record, after), () => {
         record = after;
         events.publish({ type: "inbox", record });
       });
     }).pipe(Effect.uninterruptible);
 
-  const amend: TurnWriter["amend"] = (patch, step) =>
-    commit(patch, step, (before, after) => inbox.update(before, after, []));
-  const reply = (): ChannelMessage => messageOf(account, start.id, address.to, address);
+  const update = (event: InboxEvent, inSameCommit: Changes = []): Effect.Effect<void, StoreError | Conflict> =>
+    commit(event, (before, after) => inbox.update(before, after, inSameCommit));
 
-  const draftsNow = (): Drafts => {
-    const { live } = account.settings;
-    drafts ??= makeDrafts(account, reply(), live === "off" ? "block" : live, record.live, (state) =>
-      untilStored(amend({ live: state })),
+  const reply = (): ChannelMessage => messageOf(account, id, address.to, address);
+
+  const ownDrafts = (): Drafts => {
+    const { live: mode } = account.settings;
+    drafts ??= makeDrafts(account, reply(), mode === "off" ? "block" : mode, record.live, (live) =>
+      untilStored(update({ type: "progressed", output: { live } })),
     );
     return drafts;
   };
 
-  const store = (
-    { patch, step, payload, inSameCommit = [] }: Entry,
-    { plan, live = record.live }: HandOver,
+  /** Stores the event and, if there is anything to send or remove, an intent, in one commit. */
+  const write = (
+    eventWith: (output: TurnOutput) => InboxEvent,
+    payload: Payload | undefined,
+    inSameCommit: Changes,
+    { plan, live = record.live }: Partial<Replacement> = {},
   ): Effect.Effect<void, Conflict | InvalidMessage> => {
-    if (payload === undefined && plan === undefined) {
-      return untilStored(
-        commit(merged(patch, { live }), step, (before, after) => inbox.update(before, after, inSameCommit)),
-      );
-    }
-    const composed = sendQueue.compose(merged(address, payload ?? {}), { plan, degrade: true, eventId: record.id });
+    if (payload === undefined && plan === undefined) return untilStored(update(eventWith({ live }), inSameCommit));
+    const composed = sendQueue.compose(Object.assign({}, address, payload), { plan, degrade: true, eventId: id });
     return Effect.flatMap(untilStored(composed), (intent) =>
       untilStored(
-        commit(merged(patch, { live, intentIds: [...(record.intentIds ?? []), intent.id] }), step, (before, after) =>
+        commit(eventWith({ live, intentIds: [...(record.intentIds ?? []), intent.id] }), (before, after) =>
           sendQueue.enqueue(intent, [{ _tag: "UpdateEvent", before, after }, ...inSameCommit]),
         ),
       ),
     );
   };
 
-  const write: TurnWriter["write"] = (entry) =>
-    Effect.suspend(() => {
-      if (!entry.replacesDrafts || !(drafts || record.live)) return store(entry, {});
-      const owned = draftsNow();
-      return Effect.map(
-        Effect.flatMap(owned.handOver(entry.payload), (handed) => store(entry, handed)),
-        owned.release,
-      );
+  const hasDrafts = (): boolean => drafts !== undefined || record.live !== undefined;
+
+  const exclusive: TurnWriter["exclusive"] = (work) => oneAtATime(Effect.suspend(() => (sealed ? Effect.void : work)));
+
+  const send: TurnWriter["send"] = ({ payload, sent, replacesDrafts, inSameCommit = [] }) => {
+    const progressed = (output: TurnOutput): InboxEvent => ({
+      type: "progressed",
+      output: { ...output, said: [...(record.said ?? []), sent] },
+    });
+    const store = (replacement?: Replacement): Effect.Effect<void, Conflict | InvalidMessage> =>
+      write(progressed, payload, inSameCommit, replacement);
+    return exclusive(
+      Effect.suspend(() => (replacesDrafts && hasDrafts() ? ownDrafts().replace(payload, "interim", store) : store())),
+    );
+  };
+
+  /** Merged messages end with a turn that succeeds. After a failure they keep their own turns, so that none is lost. */
+  const endingMerged = <E>(
+    { type, inSameCommit = [] }: Conclusion,
+    store: (changes: Changes) => Effect.Effect<void, E>,
+  ): Effect.Effect<void, E> => {
+    if (type !== "done" || claimed.merged.length === 0) return store(inSameCommit);
+    const updates = claimed.merged.map((before) => ({
+      before,
+      after: transitionOrThrow(before, { type: "merged", into: id }, account.now()),
+    }));
+    const changes = updates.map((pair): Change => ({ _tag: "UpdateEvent", ...pair }));
+    return Effect.map(store([...inSameCommit, ...changes]), () => {
+      for (const { after } of updates) events.publish({ type: "inbox", record: after });
+    });
+  };
+
+  const finish: TurnWriter["finish"] = (conclusion) =>
+    endingMerged(conclusion, (changes) => {
+      const { type, reason } = conclusion;
+      const payload = observeOnly ? undefined : conclusion.payload;
+      const store = (replacement?: Replacement): Effect.Effect<void, Conflict | InvalidMessage> =>
+        write((output) => ({ type, reason, output }), payload, changes, replacement);
+      return hasDrafts() ? ownDrafts().replace(payload, "last", store) : store();
     });
 
-  return { record: () => record, reply, drafts: draftsNow, write, amend };
+  return {
+    sent: () => record.said ?? [],
+    send,
+    reply,
+    drafts: ownDrafts,
+    exclusive,
+    seal: Effect.suspend(() => {
+      sealed = true;
+      return oneAtATime(Effect.void);
+    }),
+    finish,
+    finishAnyway: (conclusion) =>
+      Effect.catchTag(finish(conclusion), "InvalidMessage", () =>
+        endingMerged(conclusion, (changes) =>
+          untilStored(update({ type: conclusion.type, reason: conclusion.reason }, changes)),
+        ),
+      ),
+    retryLater: (reason, until) => untilStored(update({ type: "crashed", reason, until })),
+    release: Effect.suspend(() => {
+      sealed = true;
+      return record.status === "running" ? Effect.ignore(update({ type: "shut down" })) : Effect.void;
+    }),
+  };
 };

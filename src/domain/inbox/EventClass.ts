@@ -1,0 +1,17 @@
+import type { ChannelEventClass } from "../turn/TurnFacts.js";
+import { commandTextOf, type MessageEvent } from "./Inbound.js";
+import { parseCommand } from "./InboxRecord.js";
+
+/** The class of an event whose adapter does not classify it. */
+export const defaultEventClass = ({ kind, message }: MessageEvent): ChannelEventClass => {
+  if (kind === "lifecycle") return { kind, canStartAgentTurn: false };
+  if (message.text.trim() === "" && !message.attachments?.length && !message.forwarded) {
+    return { kind: "unknown", canStartAgentTurn: false };
+  }
+  if (kind === "message")
+    return { kind: parseCommand(commandTextOf(message)) ? "command" : kind, canStartAgentTurn: true };
+  // Platforms show an error to the person unless a button press or a slash command is acknowledged within seconds.
+  return kind === "reaction"
+    ? { kind, canStartAgentTurn: false }
+    : { kind, canStartAgentTurn: true, requiresImmediateAck: true };
+};

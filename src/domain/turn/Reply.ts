@@ -1,0 +1,25 @@
+import type { InboundMessage } from "../inbox/Inbound.js";
+import type { SendRequest } from "../intent/SendRequest.js";
+import type { MessageTarget } from "../message/Message.js";
+import type { AccountSettings } from "../settings/Settings.js";
+
+export type ReplyRequest = SendRequest & { readonly to: MessageTarget };
+
+/** Where an answer goes. It depends on the inbound message alone, so nothing later can redirect it. */
+export const replyTo = (
+  { id, settings }: { readonly id: string; readonly settings: AccountSettings },
+  message: InboundMessage,
+): ReplyRequest => {
+  const quotes = settings.quote === "always" || (settings.quote === "groups" && message.target.kind !== "direct");
+  return {
+    account: id,
+    to: message.target,
+    relation: {
+      kind: "reply",
+      inboundMessageId: message.id,
+      replyToId: quotes ? message.id : undefined,
+      threadId: message.target.threadId,
+      context: message.replyContext,
+    },
+  };
+};

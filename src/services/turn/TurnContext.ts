@@ -1,0 +1,151 @@
+// Builds the `Turn` that an agent sees, from a claimed inbox record or from a caller's facts.
+import * as Effect from "effect/Effect";
+import { agentTextOf, type InboundMessage } from "../../domain/inbox/Inbound.js";
+import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { userEntry } from "../../domain/turn/Transcript.js";
+import {
+  type ContextVisibility,
+  type ConversationFacts,
+  type MessageFacts,
+  type RouteFacts,
+  type SenderFacts,
+  type SupplementalContextFacts,
+  visibleContext,
+} from "../../domain/turn/TurnFacts.js";
+import type { Account } from "../account/Account.js";
+import type { Turn, TurnMedia } from "../ports/Agent.js";
+import type { InboxService } from "../ports/store/Inbox.js";
+import { type SessionsService, sessionKeyOf } from "../ports/store/Sessions.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import { untilStored } from "../runtime/Retry.js";
+import { mediaOf } from "./InboundMedia.js";
+
+export type InboundMediaFacts = TurnMedia;
+
+export interface TurnFacts
+  extends Partial<Pick<Turn, "attempt" | "said" | "approval" | "trigger" | "observeOnly" | "transcript">> {
+  readonly channel: string;
+  readonly accountId: string;
+  readonly messageId: string;
+  /** Left out, it is made from the session and the message. */
+  readonly turnId?: string;
+  readonly sender: SenderFacts;
+  readonly conversation: ConversationFacts;
+  readonly route: RouteFacts;
+  readonly message: MessageFacts;
+  readonly media?: ReadonlyArray<InboundMediaFacts>;
+  readonly supplemental?: SupplementalContextFacts;
+  readonly contextVisibility?: ContextVisibility;
+}
+
+const NO_TRANSCRIPT: Turn["transcript"] = Effect.succeed([]);
+
+/** From facts to what an agent sees. It is pure. */
+export const buildContext = (facts: TurnFacts): Turn => ({
+  id: facts.turnId ?? `${facts.route.routeSessionKey}:${facts.messageId}`,
+  attempt: facts.attempt ?? 1,
+  channel: facts.channel,
+  account: facts.accountId,
+  sessionKey: facts.route.routeSessionKey,
+  conversation: facts.conversation,
+  sender: facts.sender,
+  messageId: facts.messageId,
+  text: facts.message.bodyForAgent ?? facts.message.rawBody,
+  media: facts.media ?? [],
+  ...visibleContext(facts.supplemental ?? {}, facts.contextVisibility ?? "allowlist"),
+  history: facts.message.inboundHistory ?? [],
+  transcript: facts.transcript ?? NO_TRANSCRIPT,
+  said: facts.said ?? [],
+  approval: facts.approval,
+  trigger: facts.trigger,
+  observeOnly: facts.observeOnly ?? false,
+});
+
+/** A turn as it was claimed. It never changes: later versions of the record are private to the TurnWriter. */
+export interface ClaimedTurn {
+  readonly record: MessageRecord;
+  /** Later messages that this turn answers too, oldest first. */
+  readonly merged: ReadonlyArray<MessageRecord>;
+  /** The newest of the messages, which the answer replies to. */
+  readonly last: InboundMessage;
+  readonly sessionKey: string;
+}
+
+export const claimedTurn = (
+  account: Account,
+  record: MessageRecord,
+  merged: ReadonlyArray<MessageRecord>,
+): ClaimedTurn => {
+  const last = (merged.at(-1) ?? record).message;
+  // A message that came before the first login belongs to the identity that then logged in.
+  const identity = account.identity.current() ?? record.identity;
+  return {
+    record,
+    merged,
+    last,
+    sessionKey: sessionKeyOf(account.id, identity, record.conversation, last.target.holderId),
+  };
+};
+
+const HISTORY_LIMIT = 50;
+
+/** What the group said before this turn's message, and the rest of that message's album. */
+export const readGroupHistory = (
+  inbox: InboxService,
+  { record, merged, last }: ClaimedTurn,
+): Effect.Effect<ReadonlyArray<InboxRecord>, StoreError> =>
+  Effect.map(inbox.history(record.accountId, record.conversation, HISTORY_LIMIT), (history) => {
+    const { id } = merged.at(-1) ?? record;
+    const belongs = (other: InboxRecord): boolean =>
+      other.id < id || (last.albumId !== undefined && other.message?.albumId === last.albumId);
+    return history.slice(0, history.findLastIndex(belongs) + 1);
+  });
+
+export interface TurnInputs {
+  readonly history: ReadonlyArray<InboxRecord>;
+  readonly agent: string;
+  readonly approval?: Turn["approval"];
+}
+
+export const assembleTurn = (
+  account: Account,
+  sessions: SessionsService,
+  { record, merged, last, sessionKey }: ClaimedTurn,
+  inputs: TurnInputs,
+): Turn => {
+  const earlier = inputs.history.filter(hasMessage);
+  const inAlbum = ({ message: { albumId, sender } }: MessageRecord): boolean =>
+    albumId !== undefined && albumId === last.albumId && sender.id === last.sender.id;
+  const messages = [record, ...merged, ...earlier.filter(inAlbum)].map(({ message }) => message);
+  const history = account.settings.recordHistory
+    ? earlier.filter((other) => !inAlbum(other) && agentTextOf(other.message) !== "")
+    : [];
+  return buildContext({
+    channel: account.channel,
+    accountId: account.id,
+    turnId: record.id,
+    attempt: record.attempts,
+    messageId: last.id,
+    sender: last.sender,
+    conversation: last.target,
+    route: { agentId: inputs.agent, routeSessionKey: sessionKey },
+    message: {
+      rawBody: messages.map(agentTextOf).filter(Boolean).join("\n\n"),
+      inboundHistory: history.map(({ message, receivedAt }) =>
+        userEntry({ text: agentTextOf(message), sender: message.sender, conversation: message.target }, receivedAt),
+      ),
+    },
+    media: messages.flatMap((message) => message.attachments ?? []).map((attachment) => mediaOf(account, attachment)),
+    // What the agent may not see was removed before the message was stored.
+    contextVisibility: "all",
+    supplemental: {
+      quote: messages.findLast((message) => message.quote)?.quote,
+      forwarded: messages.findLast((message) => message.forwarded)?.forwarded,
+    },
+    transcript: Effect.suspend(() => untilStored(sessions.transcript(sessionKey))),
+    said: record.said?.map((entry) => entry.text).filter(Boolean),
+    approval: inputs.approval,
+    trigger: record.trigger,
+    observeOnly: record.observeOnly,
+  });
+};
