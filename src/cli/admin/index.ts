@@ -5,11 +5,12 @@ import { accounts, pairing } from "./accounts.js";
 import { doctor } from "./doctor.js";
 import { init } from "./init.js";
 import { backup, prune, reload } from "./maintenance.js";
+import { quarantine } from "./quarantine.js";
 import { inbox, intents } from "./records.js";
 import { edit, remove } from "./sent.js";
 import { status, trace } from "./status.js";
 
 export const OPERATOR_COMMANDS: ReadonlyArray<(run: Run) => CommandUnknownOpts> = [
   ...[edit, remove, init, doctor, status, trace],
-  ...[intents, inbox, accounts, pairing, reload, prune, backup, copyStore],
+  ...[intents, inbox, accounts, pairing, quarantine, reload, prune, backup, copyStore],
 ];

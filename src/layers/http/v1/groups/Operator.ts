@@ -45,6 +45,23 @@ export const MonitoringGroup = HttpApiGroup.make("monitoring", { topLevel: true 
 
 export const MaintenanceGroup = HttpApiGroup.make("maintenance", { topLevel: true })
   .add(
+    get("listQuarantined", "/quarantine")
+      .annotateContext(describe("read", "Stored rows that could not be read, newest first."))
+      .addSuccess(Results.QuarantineList),
+  )
+  .add(
+    post("restoreQuarantined", "/quarantine/:id/restore")
+      .annotateContext(describe("root", "Queue a row's work again, after a repair or an upgrade."))
+      .setPath(ById)
+      .addSuccess(Results.Resolved),
+  )
+  .add(
+    post("discardQuarantined", "/quarantine/:id/discard")
+      .annotateContext(describe("root", "Delete an unreadable row for good."))
+      .setPath(ById)
+      .addSuccess(Results.Resolved),
+  )
+  .add(
     post("prune", "/prune")
       .annotateContext(describe("root", "Delete finished records past their retention, and other work if asked."))
       .setPayload(Requests.Prune)
