@@ -297,3 +297,12 @@ describe("typing and budgets", () => {
     expect(w.calls("sendChatAction").filter(({ at }) => at > endedAt)).toEqual([]);
   });
 });
+
+describe("a sending hook that hangs on a preview", () => {
+  const hook = ({ message, preview }) => (preview ? Effect.never : Effect.succeed(message.body));
+  const options = { provide: Layer.succeed(SendingHook, hook), agent: ["one ", 2000, "two"] };
+  onQa("does not hold back the answer", options, function* (w) {
+    yield* Effect.all([w.say("hi"), w.wait()]);
+    expect(w.everShown).toEqual(["one two"]);
+  });
+});

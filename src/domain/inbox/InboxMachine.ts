@@ -2,7 +2,7 @@
 import * as Either from "effect/Either";
 import { identity } from "effect/Function";
 import { extendHistory, type HistoryEntry } from "../History.js";
-import { IllegalTransition } from "../intent/IntentMachine.js";
+import { IllegalTransition } from "../IllegalTransition.js";
 import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
 
 /** What a turn has sent or shown, stored in the same write as the event that carries it. */

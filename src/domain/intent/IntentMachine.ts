@@ -1,6 +1,6 @@
-import * as Data from "effect/Data";
 import * as Either from "effect/Either";
 import { extendHistory, type HistoryEntry } from "../History.js";
+import { IllegalTransition } from "../IllegalTransition.js";
 import type { RenderedMessageUnit } from "../message/Batch.js";
 import type { DeliveryFailure } from "../message/Failure.js";
 import type { MessageTarget } from "../message/Message.js";
@@ -66,8 +66,6 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   released: ["pending"],
   retried: ["pending", "unknown_after_send", "failed", "cancelled"],
 };
-
-export class IllegalTransition extends Data.TaggedError("IllegalTransition")<{ readonly message: string }> {}
 
 type Patch = Partial<DurableSendIntent>;
 

@@ -1,6 +1,6 @@
 // The state machine of a turn's drafts: idle, previewing, finalizing, and then finalized or cancelled.
 import * as Either from "effect/Either";
-import { IllegalTransition } from "../intent/IntentMachine.js";
+import { IllegalTransition } from "../IllegalTransition.js";
 import type { DeliveryFailure } from "../message/Failure.js";
 import type { PartReceipt } from "../message/Receipt.js";
 import type { Draft, LiveMessageState, LivePhase } from "./Live.js";

@@ -24,6 +24,7 @@ const DEFAULT_INTERVAL_MS = 1000;
 const BUSY_RETRY_MS = 250;
 /** Each refresh renders all that is shown, so what lies past this waits for the final. */
 const MAX_PREVIEW_LENGTH = 40_000;
+const HOOK_TIMEOUT_MS = 5000;
 const TYPING_TIMEOUT_MS = 5000;
 
 export interface PreviewServices {
@@ -67,7 +68,9 @@ const keepPreviewing = Effect.fnUntraced(function* (
   const render = Effect.gen(function* () {
     const body = bodyOf(account, preview);
     if (rendered?.text === body.text) return rendered.units;
-    const message = yield* applySendingHook({ message: { ...reply, body }, preview: true });
+    // The final answer waits for this refresh, so a hook that hangs must not hold it.
+    const hooked = Effect.disconnect(applySendingHook({ message: { ...reply, body }, preview: true }));
+    const message = yield* Effect.timeout(hooked, HOOK_TIMEOUT_MS);
     const units = message ? yield* inSteps(renderUnits(account, message), account.now, String) : [];
     rendered = { text: body.text, units };
     return units;

@@ -1,7 +1,8 @@
 // Takes one intent as far as it can go now: claim a part, make the request, record what happened, and again.
 import * as Effect from "effect/Effect";
+import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { currentUnit, type DurableSendIntent, isQueued, receiptOf } from "../../domain/intent/Intent.js";
-import type { IllegalTransition, IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
 import type { PartReceipt } from "../../domain/message/Receipt.js";

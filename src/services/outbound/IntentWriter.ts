@@ -1,13 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { type DurableSendIntent, isFinished, isSettled } from "../../domain/intent/Intent.js";
-import {
-  type IllegalTransition,
-  type IntentEvent,
-  type NewIntent,
-  newIntent,
-  transition,
-} from "../../domain/intent/IntentMachine.js";
+import { type IntentEvent, type NewIntent, newIntent, transition } from "../../domain/intent/IntentMachine.js";
 import { draftsOf, numbered, removals } from "../../domain/intent/Plan.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Change, Changes, ReceiptEntry } from "../ports/store/Change.js";

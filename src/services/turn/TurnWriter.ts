@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect";
 import { type InboxEvent, type TurnEnd, type TurnOutput, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, SentMessage } from "../../domain/inbox/InboxRecord.js";
+import { replyTo } from "../../domain/inbox/Reply.js";
 import type { InvalidMessage, ReplyPayload, SendRequest } from "../../domain/intent/SendRequest.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
-import { replyTo } from "../../domain/turn/Reply.js";
 import { relationAfter } from "../../domain/turn/Trigger.js";
 import type { Account } from "../account/Account.js";
 import { type Drafts, makeDrafts, type Replacement } from "../live/Drafts.js";

@@ -1,7 +1,7 @@
-import type { InboundMessage } from "../inbox/Inbound.js";
 import type { SendRequest } from "../intent/SendRequest.js";
 import type { MessageTarget } from "../message/Message.js";
 import type { AccountSettings } from "../settings/Settings.js";
+import type { InboundMessage } from "./Inbound.js";
 
 export type ReplyRequest = SendRequest & { readonly to: MessageTarget };
 
