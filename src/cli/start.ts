@@ -11,7 +11,8 @@ import { httpServer, Listening } from "../layers/http/Server.js";
 import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemetry/FromEnvironment.js";
 import { logging } from "../layers/telemetry/Logging.js";
 import { Accounts } from "../services/account/Accounts.js";
-import { type CliError, type CommonOptions, command, print, type Run } from "./Common.js";
+import { Supervisor } from "../services/runtime/Supervisor.js";
+import { type CliError, type CommonOptions, command, EXIT, print, type Run, Stop } from "./Common.js";
 
 const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<void, never, Listening | Accounts> {
   const { url, chatKey } = yield* Listening;
@@ -30,10 +31,15 @@ const reloadOnHangUp: Effect.Effect<void, never, ConfigService | Scope.Scope> = 
   yield* Effect.addFinalizer(() => Effect.sync(() => process.off("SIGHUP", onSignal)));
 });
 
+/** The process exits, so that systemd or Docker can start it again. Its stored work then continues. */
+const untilFatal: Effect.Effect<never, Stop, Supervisor> = Effect.flatMap(Supervisor, ({ awaitFatal }) =>
+  Effect.mapError(awaitFatal, ({ message }) => new Stop({ code: EXIT.failed, message })),
+);
+
 const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliError> =>
   Effect.flatMap(loadConfig(path), (config) =>
     Effect.provide(
-      Effect.scoped(Effect.all([reloadOnHangUp, announce(json), Effect.never])),
+      Effect.scoped(Effect.all([reloadOnHangUp, announce(json), untilFatal])),
       httpServer(config, config.http ?? DEFAULT_HTTP).pipe(
         Layer.provideMerge(MetricsFromEnvironment),
         Layer.provideMerge(openGateway(config)),

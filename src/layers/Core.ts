@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Accounts } from "../services/account/Accounts.js";
-import { makeOriginCodec, OriginCodec } from "../services/account/OriginCodec.js";
+import { isolatedCodec, makeOriginCodec, OriginCodec } from "../services/account/OriginCodec.js";
 import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
 import { makeOutbox, Outbox } from "../services/outbound/Outbox.js";
 import type { ChannelSetupError } from "../services/ports/Channel.js";
@@ -37,7 +37,7 @@ const unlessProvided = <I, S, R>(
 ): Effect.Effect<S, never, R> =>
   Effect.flatMap(Effect.serviceOption(tag), Option.match({ onNone: () => ours, onSome: Effect.succeed }));
 
-/** One effect, not a layer for each service: a layer costs more to build than these do, and tests restart often. */
+/** The core's services are made in one effect, since a layer for each would cost more to build than they do. */
 export const makeCore = Effect.fnUntraced(function* (
   runtimeConfig: RuntimeConfig,
   { directory, graceMs = DEFAULT_GRACE_MS }: CoreOptions = {},
@@ -47,7 +47,7 @@ export const makeCore = Effect.fnUntraced(function* (
   );
   const parts = events.pipe(
     Context.add(Placement, yield* unlessProvided(Placement, Effect.succeed(localPlacement))),
-    Context.add(OriginCodec, yield* unlessProvided(OriginCodec, makeOriginCodec)),
+    Context.add(OriginCodec, isolatedCodec(yield* unlessProvided(OriginCodec, makeOriginCodec))),
     Context.add(Quarantine, makeMutex()),
   );
   const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);

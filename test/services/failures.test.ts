@@ -3,8 +3,10 @@ import * as Effect from "effect/Effect";
 import { maybeSent, notSent, StoreError } from "../../src/sdk/index.js";
 import { Accounts } from "../../src/services/account/Accounts.js";
 import { repairIntent } from "../../src/services/admin/Repair.js";
+import { makeIntentWriter } from "../../src/services/outbound/IntentWriter.js";
 import { Outbox } from "../../src/services/outbound/Outbox.js";
 import { Blobs } from "../../src/services/ports/store/Blobs.js";
+import { IntentStore } from "../../src/services/ports/store/IntentStore.js";
 import { faultAt } from "../../src/testing/index.js";
 import { ALICE } from "../channels/telegram/fake.js";
 import { LONG, onQa, onTelegram, PARTS, refusal } from "./harness.js";
@@ -319,6 +321,36 @@ describe("a platform's reports", () => {
     const kept = yield* w.gateway.run(Effect.flatMap(Blobs, (blobs) => blobs.open(`${id}.0`)));
     expect(kept.size).toBe(5);
   });
+
+  const retry = (w, id) =>
+    w.gateway.run(
+      Effect.gen(function* () {
+        const intent = yield* (yield* IntentStore).get(id);
+        const retried = { type: "retried", expiresAt: intent.expiresAt, identity: intent.identity };
+        yield* (yield* makeIntentWriter()).apply(intent, [retried]);
+      }),
+    );
+
+  const repeats = {
+    "the same report again": { key: "a" },
+    "the same report again, with no message id": { key: "a", receipt: {} },
+    "another report on the first attempt": { key: "b" },
+  };
+  for (const [name, { key, ...more }] of Object.entries(repeats)) {
+    for (const when of ["before", "after"]) {
+      onQa(`after an operator's retry, ${name} changes nothing, ${when} the second attempt`, reporting, function* (w) {
+        const intent = yield* w.send("hi");
+        const failed = { partKey: w.room.get("1").key, failure: refusal("permission"), ...more };
+        yield* report(w, "a", failed);
+        yield* retry(w, intent.id);
+        if (when === "after") yield* w.settled(intent);
+        yield* report(w, key, failed);
+        expect(yield* w.settled(intent)).toMatchObject({ outcome: "sent", receipt: { platformMessageIds: ["2"] } });
+        yield* report(w, "c", { ...failed, receipt: { platformMessageId: "2" } });
+        expect((yield* w.settled(intent)).outcome).toBe("failed");
+      });
+    }
+  }
 
   onQa("Accepted, then failed", reporting, function* (w) {
     const intent = yield* w.send("hi");

@@ -30,3 +30,18 @@ it.effect("a mutex runs one at a time and in order, and is free again wherever a
     }
   }),
 );
+
+it.effect("a mutex lets no newcomer ahead of a waiter, which Effect's semaphore does", () =>
+  Effect.gen(function* () {
+    const order = Effect.fnUntraced(function* (lock) {
+      const seen = [];
+      const job = (name) => lock(Effect.sync(() => seen.push(name)));
+      const waiter = yield* lock(Effect.zipLeft(Effect.fork(job("waiter")), Effect.yieldNow()));
+      yield* job("newcomer");
+      yield* Fiber.join(waiter);
+      return seen;
+    });
+    expect(yield* order(makeMutex())).toEqual(["waiter", "newcomer"]);
+    expect(yield* order(Effect.unsafeMakeSemaphore(1).withPermits(1))).toEqual(["newcomer", "waiter"]);
+  }),
+);

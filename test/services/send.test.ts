@@ -301,6 +301,29 @@ describe("hooks", () => {
   });
 });
 
+describe("a caller's idempotency key that looks like one of the gateway's own", () => {
+  const asGateway = (w, text, idempotencyKey) =>
+    w.gateway.run(
+      Effect.flatMap(Outbox, (outbox) => outbox.accept(w.request(text, { idempotencyKey }), { internalKey: true })),
+    );
+
+  for (const idempotencyKey of ["turn:1:0", "waybill:schedule:daily:0", "waybill-alert:held:a:1", "broadcast:x"]) {
+    onQa(`neither blocks nor is blocked by it: ${idempotencyKey}`, {}, function* (w) {
+      const first = yield* w.send("caller", { idempotencyKey });
+      yield* asGateway(w, "gateway", idempotencyKey);
+      expect((yield* w.send("caller", { idempotencyKey })).id).toBe(first.id);
+      yield* asGateway(w, "gateway again", `${idempotencyKey}2`);
+      yield* w.send("caller again", { idempotencyKey: `${idempotencyKey}2` });
+      expect(w.texts()).toEqual(["caller", "gateway", "gateway again", "caller again"]);
+    });
+  }
+
+  onQa("still finds a send that was stored unescaped, as store format 1 did", {}, function* (w) {
+    const { id } = yield* asGateway(w, "hi", "turn:7");
+    expect([(yield* w.send("hi", { idempotencyKey: "turn:7" })).id, w.texts()]).toEqual([id, ["hi"]]);
+  });
+});
+
 describe("the send context", () => {
   const within = (w, text, use, more?) => w.gateway.run(withSendContext(w.request(text, more), use));
 
@@ -328,6 +351,58 @@ describe("the send context", () => {
   onQa("a channel that cannot edit says so", { edits: false }, function* (w) {
     const { receipt } = yield* w.send("hi");
     expect((yield* Effect.flip(within(w, "bye", ({ edit }) => edit(receipt)))).message).toBe("qa cannot edit messages");
+  });
+
+  const previewing = (last) => (context) =>
+    Effect.all([context.previewUpdate("one"), context.previewUpdate("one two"), Effect.suspend(() => last(context))]);
+
+  onQa("a preview is one message, which send turns into the final", {}, function* (w) {
+    const last = (context) => Effect.map(context.send, () => [context.intent, context.attempt, context.preview]);
+    const [first, second, [intent, attempt, preview]] = yield* within(w, "one two three", previewing(last));
+    expect([w.everShown, w.texts()]).toEqual([["one", "one two", "one two three"], ["one two three"]]);
+    expect([first, second]).toMatchObject(
+      Array(2).fill({ canFinalizeInPlace: true, receipt: { platformMessageIds: ["1"] } }),
+    );
+    expect([intent.status, attempt, preview, yield* w.gateway.intents]).toMatchObject([
+      "sent",
+      1,
+      undefined,
+      [{ id: intent.id }],
+    ]);
+  });
+
+  onQa("a preview that the caller edits into the final stays", {}, function* (w) {
+    yield* within(
+      w,
+      "done",
+      previewing((context) => context.edit(context.preview.receipt)),
+    );
+    yield* w.wait();
+    expect(w.texts()).toEqual(["done"]);
+  });
+
+  onQa("a preview is deleted when the final has a file, is a repeat, or never comes", {}, function* (w) {
+    const send = previewing((context) => context.send);
+    yield* within(w, "with a file", send, { attachments: [FILE], idempotencyKey: "k" });
+    yield* within(w, "with a file", send, { attachments: [FILE], idempotencyKey: "k" });
+    yield* Effect.flip(
+      within(
+        w,
+        "never",
+        previewing(() => Effect.fail("gave up")),
+      ),
+    );
+    yield* w.wait();
+    expect([w.calls("delete").length, w.texts().filter(Boolean)]).toEqual([3, ["with a file"]]);
+  });
+
+  onQa("a channel that cannot edit shows no preview", { edits: false }, function* (w) {
+    const [first] = yield* within(
+      w,
+      "done",
+      previewing((context) => context.send),
+    );
+    expect([first, w.everShown]).toEqual([undefined, ["done"]]);
   });
 
   onQa("commit and fail record what the caller did, and send nothing", {}, function* (w) {

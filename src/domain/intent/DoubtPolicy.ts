@@ -13,7 +13,7 @@ export interface DoubtFacts {
   readonly unit: RenderedMessageUnit;
   readonly attempt: number;
   readonly recovery: Recovery;
-  /** How long another request could be in flight. All of that must lie inside the key's window. */
+  /** How long another request could be in flight. All of it must fall inside the platform's idempotency window. */
   readonly timeoutMs: number;
   readonly onUnknown: OnUnknown;
   readonly expired: boolean;

@@ -31,18 +31,18 @@ import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
 /** Runs `run` on one node at a time, until the scope closes. */
 export type RunOnce = (name: string, run: Effect.Effect<never>) => Effect.Effect<void, never, Scope.Scope>;
 
-interface Tenancy {
+interface Singleton {
   readonly name: string;
   readonly shard: string;
 }
 
 /** The fibers that are running or still stopping here. */
-type Tenants = Map<Fiber.RuntimeFiber<never>, Tenancy>;
+type RunningSingletons = Map<Fiber.RuntimeFiber<never>, Singleton>;
 
-/** Waits for those that match now. It is the fiber that is awaited, since its children stop after its own finalizers. */
-const untilGone = (tenants: Tenants, { name, shard }: Partial<Tenancy>): Effect.Effect<unknown> =>
+/** Waits for the matching fibers to end. A finalizer would not do, since a fiber's children stop after its finalizers. */
+const untilStopped = (running: RunningSingletons, { name, shard }: Partial<Singleton>): Effect.Effect<unknown> =>
   Fiber.awaitAll(
-    [...tenants].flatMap(([fiber, at]) =>
+    [...running].flatMap(([fiber, at]) =>
       at.name === (name ?? at.name) && at.shard === (shard ?? at.shard) ? [fiber] : [],
     ),
   );
@@ -67,7 +67,7 @@ const configFor = ({ host, port }: ClusterConfig): Layer.Layer<ShardingConfig.Sh
 /** The library frees a shard without waiting for its singletons to stop, and ours first finish the sends in flight. */
 const leases = (
   url: DatabaseUrl,
-  tenants: Tenants,
+  running: RunningSingletons,
 ): Layer.Layer<RunnerStorage, StoreError, ShardingConfig.ShardingConfig> =>
   Layer.scoped(
     RunnerStorage,
@@ -85,14 +85,14 @@ const leases = (
       );
       // This is called from finalizers, where the library's own time limit could not end its wait for the database.
       const releaseAll: typeof storage.releaseAll = (address) =>
-        untilGone(tenants, {}).pipe(
+        untilStopped(running, {}).pipe(
           Effect.zipRight(Effect.fork(Effect.interruptible(storage.releaseAll(address)))),
           Effect.flatMap(Fiber.join),
         );
       return {
         ...storage,
         release: (address, shard) =>
-          Effect.zipRight(untilGone(tenants, { shard: String(shard) }), storage.release(address, shard)),
+          Effect.zipRight(untilStopped(running, { shard: String(shard) }), storage.release(address, shard)),
         releaseAll,
         // The others take over once a node is unregistered, and wait a second if they find its shards still leased.
         unregister: (address) => Effect.zipRight(releaseAll(address), storage.unregister(address)),
@@ -104,14 +104,14 @@ export const joinCluster = Effect.fnUntraced(function* (
   url: DatabaseUrl,
   node: ClusterConfig,
 ): Effect.fn.Return<RunOnce, StoreError | ListenError, Scope.Scope> {
-  const tenants: Tenants = new Map();
+  const running: RunningSingletons = new Map();
   const server = Layer.mapError(layerSocketServer, ({ cause }) => {
     const problem = `Cannot listen on ${node.host}:${node.port} (${(cause as Error).message})`;
     return new ListenError({ message: `${problem}. See cluster.host and cluster.port.` });
   });
   const runner = SocketRunner.layer.pipe(
     Layer.provide(Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)),
-    Layer.provide([server, layerClientProtocol, leases(url, tenants), MessageStorage.layerNoop]),
+    Layer.provide([server, layerClientProtocol, leases(url, running), MessageStorage.layerNoop]),
     Layer.provide([configFor(node), RpcSerialization.layerNdjson]),
   );
   const sharding = Context.get(yield* Layer.build(runner), Sharding);
@@ -120,13 +120,13 @@ export const joinCluster = Effect.fnUntraced(function* (
     const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<never>()));
     const shard = String(sharding.getShardId(EntityId.make(name), "default"));
     const start = Effect.sync(() => {
-      const fiber = fork(Effect.zipRight(untilGone(tenants, { name }), run));
-      tenants.set(fiber, { name, shard });
-      fiber.addObserver(() => tenants.delete(fiber));
+      const fiber = fork(Effect.zipRight(untilStopped(running, { name }), run));
+      running.set(fiber, { name, shard });
+      fiber.addObserver(() => running.delete(fiber));
       return fiber;
     });
-    yield* Effect.addFinalizer(() => untilGone(tenants, { name }));
-    // The library stops singletons one after another. In fibers of their own, none waits for another's grace.
+    yield* Effect.addFinalizer(() => untilStopped(running, { name }));
+    // The library stops singletons one after another. Each has its own fiber here, so they finish their sends in parallel.
     yield* sharding.registerSingleton(name, Effect.asVoid(Effect.acquireRelease(start, Fiber.interruptFork)));
   });
 });

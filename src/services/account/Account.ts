@@ -29,7 +29,7 @@ export interface Account extends AdapterCalls {
 const base36 = (value: number, digits: number): string => value.toString(36).padStart(digits, "0");
 const FIVE_DIGITS = 36 ** 5;
 
-/** Ids that rise with time, so that indexes grow at one end. The random middle keeps accounts and runs apart. */
+/** Ids sort by time, so inserts go to the end of an index. A random part keeps accounts and processes from colliding. */
 export const makeIds = (now: () => number): Effect.Effect<(prefix: string) => string> =>
   Effect.map(Effect.replicateEffect(Random.nextIntBetween(0, FIVE_DIGITS), 2), (halves) => {
     const source = halves.map((half) => base36(half, 5)).join("");

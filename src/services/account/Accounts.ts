@@ -24,11 +24,11 @@ export interface AccountsService {
   readonly apply: (runtimeConfig: RuntimeConfig) => Effect.Effect<void, StoreError | ChannelSetupError>;
   readonly find: (id: string) => AccountHandle | undefined;
   readonly get: (id: string) => Effect.Effect<AccountHandle, NotFound>;
-  /** Wherever each account runs. */
+  /** Each account's status on the node that runs it. */
   readonly statuses: () => ReadonlyArray<AccountStatus>;
   /** A paused account still accepts work, and starts none. It stays so across restarts. */
   readonly setPaused: (id: string, paused: boolean) => Effect.Effect<void, NotFound | StoreError>;
-  /** Takes up pauses that were stored by another node. */
+  /** Applies pauses that another node has stored. */
   readonly syncPaused: Effect.Effect<void, StoreError>;
 }
 

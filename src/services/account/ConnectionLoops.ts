@@ -13,7 +13,7 @@ export const refreshCredentials = (account: Account): Effect.Effect<void> =>
   Effect.ignore(account.callWithin(REFRESH_TIMEOUT_MS, () => account.adapter.refreshCredentials ?? Effect.void));
 
 export const park = (account: Account, cause: string): Effect.Effect<void> =>
-  account.connection.end({ type: "parked", reason: `${cause} (its work is kept until the config is mended)` });
+  account.connection.end({ type: "parked", reason: `${cause} (its work is kept until the config is fixed)` });
 
 interface Reconnection {
   /** Shows the failure in status, and sleeps before the next try. */

@@ -9,11 +9,13 @@ import { type AccountSpec, fingerprint } from "./RuntimeConfig.js";
 export interface Identity {
   /** Known once these credentials have logged in, in this run or an earlier one. */
   readonly current: () => string | undefined;
-  /** What new work is bound to. Before a first login it stands for whoever logs in next. */
+  /** The value to store with new work. Before the first login it is a placeholder for whoever logs in next. */
   readonly binding: () => string;
+  /** Whether work stored with this binding belongs to the current identity. */
   readonly owns: (binding: string) => boolean;
+  /** Records a successful login. */
   readonly adopt: (platformId: string) => Effect.Effect<void, StoreError>;
-  /** Takes up a login that another node made with the same credentials. */
+  /** Reads the identity again, since another node may have logged in with the same credentials. */
   readonly refresh: Effect.Effect<void, StoreError>;
 }
 

@@ -8,13 +8,14 @@ import type { ChannelMessage } from "../../domain/message/Message.js";
 import { MessageOrigin } from "../../domain/message/Origin.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { isolate } from "../runtime/Isolate.js";
 import type { Account } from "./Account.js";
 
 export interface OriginCodecService {
-  /** Platform metadata that carries the origin, if there can be any. */
+  /** Returns platform metadata that carries the origin, or undefined if the channel has none. */
   readonly encode: (account: Account, origin: MessageOrigin) => unknown;
   readonly decode: (account: Account, message: InboundMessage) => Effect.Effect<MessageOrigin | undefined, StoreError>;
-  /** Wraps the sending of a message that has an origin, from its mark to its receipt. */
+  /** Wraps the sending of a message that has an origin, from when it is marked `sending` until its receipt is stored. */
   readonly whileSending: <A, E>(message: ChannelMessage, sending: Effect.Effect<A, E>) => Effect.Effect<A, E>;
 }
 
@@ -43,7 +44,7 @@ const registry: Effect.Effect<OriginCodecService, never, ReceiptStore> = Effect.
         () => Effect.sync(() => inFlight.delete(message)),
       ),
     decode: Effect.fnUntraced(function* ({ channel, now }, { id, target }) {
-      // An echo can outrun the receipt that would name it.
+      // An echo can arrive before the receipt with its message id is stored.
       const giveUpAt = now() + ECHO_WAIT_MS;
       const couldBeIt = (sent: ChannelMessage): boolean => sent.channel === channel && sent.target.id === target.id;
       while (now() < giveUpAt && [...inFlight].some(couldBeIt)) yield* Effect.sleep(ECHO_POLL_MS);
@@ -73,3 +74,9 @@ export const makeOriginCodec: Effect.Effect<OriginCodecService, never, ReceiptSt
       ),
   }),
 );
+
+/** `decode` may be the user's code, and it calls the adapter's. */
+export const isolatedCodec = (codec: OriginCodecService): OriginCodecService => ({
+  ...codec,
+  decode: (account, message) => isolate(() => codec.decode(account, message)),
+});

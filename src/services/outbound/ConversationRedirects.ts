@@ -15,7 +15,7 @@ export interface ConversationRedirects {
   readonly remember: (from: string, to: string) => Change;
 }
 
-/** Past this many, a move is followed afresh each time, at the cost of one refused request. */
+/** A redirect past this many is not loaded, and costs one refused request to learn again. */
 const MAX_MOVES = 10_000;
 
 const Redirects = valueTable("moved", Schema.String);

@@ -31,7 +31,7 @@ const isOptional = (intent: DurableSendIntent, unit: RenderedMessageUnit): boole
 
 const UNSTATED_RETRY_AFTER_MS = 2000;
 
-/** Has the whole scope of a rate limit wait, and gives the time until which. */
+/** Blocks the conversation or account that was rate-limited, and returns when the block ends. */
 export const obeyRateLimit = (
   account: Account,
   intent: Pick<DurableSendIntent, "message">,

@@ -1,4 +1,4 @@
-// Carries out the doubt policy, short of sending: the events that a lookup, a wait or a hold leads to.
+// Reconciles a part that may have been sent, by a lookup, a wait or a hold. Resends are the DeliveryWorker's.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { type WayOut, wayOutOfDoubt } from "../../domain/intent/DoubtPolicy.js";
@@ -38,8 +38,8 @@ export const wayOutFor = (account: Account, intent: Intent, unit: RenderedMessag
 const HISTORY_LAG_MS = 1000;
 const LOOKUP_TIMEOUT_MS = 60_000;
 
-/** A lookup that goes by text and time can find an earlier message that said the same. That one has a receipt. */
-const isAnothers = (
+/** A lookup by text and time can find an earlier message with the same text. Such a message already has a receipt. */
+const belongsToEarlierSend = (
   account: Account,
   receipts: ReceiptStoreService,
   part: OutboundPart,
@@ -85,7 +85,7 @@ const lookUp = Effect.fnUntraced(function* (
     );
   }
   const found = answer.right;
-  if (found.status === "sent" && !(yield* isAnothers(account, receipts, part, found.receipt))) {
+  if (found.status === "sent" && !(yield* belongsToEarlierSend(account, receipts, part, found.receipt))) {
     return [{ type: "delivered", receipt: usableReceipt(found.receipt), hooks: hasHooks(account), by: "lookup" }];
   }
   if (!conclusive) return later("not found, but it may still be in flight", conclusiveFrom, false);

@@ -21,7 +21,7 @@ function* textUnits(
 ): Steps<Array<Unit>> {
   const { render } = account.adapter;
   const { maxLength = Number.POSITIVE_INFINITY, unit, singleLine } = account.connection.capabilities().text;
-  // Most messages are one piece, whose measured form is the one to send.
+  // Most messages are one piece, so the text formatted for measuring is kept for sending.
   let last: readonly [MarkdownDocument, FormattedText] | undefined;
   const format = (piece: MarkdownDocument): FormattedText => {
     if (last?.[0] !== piece) last = [piece, render?.format?.(piece, message) ?? { text: toPlainText(piece) }];
@@ -108,7 +108,7 @@ export function* renderUnits(account: Account, given: ChannelMessage): Steps<Rea
 
   const visible = quoting(units, quotedBy(account, message));
   if (reaction === undefined || !interactive?.reactions) return visible;
-  // Beside a message, a reaction that is refused must not cost the message.
+  // A reaction sent with a message is optional, so that its refusal does not fail the message.
   const required = visible.length === 0;
   return [...visible, { kind: "unknown", required, payload: { text: "" }, action: { type: "react", ...reaction } }];
 }

@@ -1,5 +1,5 @@
-// Some platforms hand our own sends back under a new id, as if someone else had said them. Each send leaves a hash
-// of its text, which one such message can use up.
+// Some platforms echo our own sends under a new id, as if someone else had sent them. Each send stores a hash of its
+// text, and the first inbound message that matches is dropped as its echo.
 import { createHash } from "node:crypto";
 import * as Schema from "effect/Schema";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";

@@ -49,7 +49,7 @@ export const sendAtProblem = ({ sendAt }: SendRequest, now: number): InvalidMess
     ? invalid('"sendAt" is more than a day in the past. Check the date, and that a number is in milliseconds')
     : undefined;
 
-/** An account as far as addresses go, so that a config's can be checked before it runs. */
+/** The part of an account that resolves addresses. A config's addresses are checked with it before the account runs. */
 interface Addressed {
   readonly channel: string;
   readonly adapter: ChannelMessageAdapter;

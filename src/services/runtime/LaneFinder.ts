@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect";
 import type { LaneIndex } from "../ports/store/LaneIndex.js";
 import type { Lanes } from "./Lanes.js";
 
-/** One account's part in the sweep: it looks through the store for work that no lane knows of. */
+/** Looks through the store for an account's conversations that have work and no lane, and starts their lanes. */
 export interface LaneFinder {
   readonly request: () => void;
   readonly run: Effect.Effect<never>;
 }
 
-/** Hundreds of lanes started at once would each take their first step before any took its last, so a pass starts slowly. */
+/** Pages start small. If hundreds of lanes started together, none would finish its first send until all had begun one. */
 const FIRST_PAGE = 8;
 const FULL_PAGE = 256;
 const RAMP_PAUSE_MS = 25;
@@ -31,6 +31,6 @@ export const makeLaneFinder = <Item>(
       if (after !== undefined && size < FULL_PAGE) yield* Effect.sleep(RAMP_PAUSE_MS);
     }
   });
-  // A pass that fails is made up for by the next.
+  // If the store is down, the next sweep requests another pass.
   return { request: () => requested.unsafeOpen(), run: Effect.forever(Effect.ignore(pass)) };
 };

@@ -5,17 +5,17 @@ import type { MessageTarget } from "../../domain/message/Message.js";
 import type { Budget } from "../ports/Adapter.js";
 import { monotonicMillis } from "./MonotonicTime.js";
 
-/** How many calls of a budget each kind leaves for more important ones. */
+/** How many calls of a budget each priority must leave unused, for higher priorities. */
 const HEADROOM = { final: 0, preview: 1, typing: 2 } as const;
 export type Priority = keyof typeof HEADROOM;
 
-/** One account's share of its platform: the declared budgets, and any wait that the platform has asked for. */
+/** Paces one account by its channel's declared budgets, and by any retry-after that the platform has given. */
 export interface RateLimiter {
   /** Takes a permit if there is one now. */
   readonly tryTake: (target: MessageTarget, priority: Priority) => boolean;
   /** Queues for a permit. Previews and typing never queue, so they cannot get ahead of this. */
   readonly take: (target: MessageTarget) => Effect.Effect<void>;
-  /** A lane keeps its place while it queues. So once many threads of one chat queue, the rest come back at this time. */
+  /** A lane holds its slot while it waits in `take`. If too many threads of one chat do, this says when to try again. */
   readonly crowdedUntil: (target: MessageTarget) => number | undefined;
   readonly blockedUntil: (target: MessageTarget) => number;
   readonly block: (target: MessageTarget, scope: DeliveryFailure["scope"], until: number) => void;
@@ -24,7 +24,7 @@ export interface RateLimiter {
 const MAX_QUEUED_PER_CHAT = 32;
 const FORGET_ABOVE = 1024;
 
-/** Times by key, where a time in the past is the same as none and is in due course forgotten. */
+/** A map of times. Past times count as absent, and are removed when the map has grown. */
 const makeTimes = (now: () => number): { get: (key: string) => number; raise: (key: string, time: number) => void } => {
   const times = new Map<string, number>();
   let limit = FORGET_ABOVE;
@@ -62,7 +62,7 @@ export const makeRateLimiter = (
       return waiting === 0 ? queued.delete(id) : queued.set(id, waiting);
     });
 
-  // One budget at a time, so that a wait for a conversation's own holds no place in the account's.
+  // One budget at a time, so that a send waiting for its conversation's budget reserves nothing of the account's.
   const queue = Effect.fnUntraced(function* (target: MessageTarget): Effect.fn.Return<void> {
     const budgets = budgetsOf(target);
     for (const budget of budgets) {
