@@ -69,6 +69,7 @@ export { Conflict, StoreError, UnreadableRecord, UnstorableRecord } from "./serv
 export { Values } from "./services/ports/store/Values.js";
 export { type FollowOptions, followEvents } from "./services/runtime/EventFeed.js";
 export { Events, type GatewayEvent, SubscriberLagged } from "./services/runtime/Events.js";
+export { GatewayFailed, Supervisor, type TaskFailure } from "./services/runtime/Supervisor.js";
 export {
   type ChannelDeliveryResult,
   type ChannelTurnDeliveryAdapter,

@@ -4,13 +4,7 @@ import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import {
-  AccountStore,
-  Accounts,
-  Events,
-  IntentStore,
-  SendingHook,
-  } from "../../src/index.js";
+import { AccountStore, Accounts, Events, IntentStore, SendingHook } from "../../src/index.js";
 import { resolveRuntimeConfig } from "../../src/layers/config/ResolveConfig.js";
 import { AccountHost, defineChannelMessageAdapter } from "../../src/sdk/index.js";
 import { localPlacement, Placement } from "../../src/services/ports/Placement.js";
