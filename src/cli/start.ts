@@ -12,7 +12,7 @@ import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemet
 import { logging } from "../layers/telemetry/Logging.js";
 import { Accounts } from "../services/account/Accounts.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
-import { type CliError, type CommonOptions, command, EXIT, print, type Run, Stop } from "./Common.js";
+import { type CliError, CommandFailed, type CommonOptions, command, EXIT, print, type Run } from "./Common.js";
 
 const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<void, never, Listening | Accounts> {
   const { url, chatKey } = yield* Listening;
@@ -32,8 +32,8 @@ const reloadOnHangUp: Effect.Effect<void, never, ConfigService | Scope.Scope> = 
 });
 
 /** The process exits, so that systemd or Docker can start it again. Its stored work then continues. */
-const untilFatal: Effect.Effect<never, Stop, Supervisor> = Effect.flatMap(Supervisor, ({ awaitFatal }) =>
-  Effect.mapError(awaitFatal, ({ message }) => new Stop({ code: EXIT.failed, message })),
+const untilFatal: Effect.Effect<never, CommandFailed, Supervisor> = Effect.flatMap(Supervisor, ({ awaitFatal }) =>
+  Effect.mapError(awaitFatal, ({ message }) => new CommandFailed({ code: EXIT.failed, message })),
 );
 
 const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliError> =>
