@@ -2,13 +2,16 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
+  AccountHost,
   type AnyChannel,
   type ChannelMessageAdapter,
   defineChannelMessageAdapter,
+  type KeyValues,
   type MessageEvent,
   type MessageReceiveAdapter,
   Setting,
 } from "../src/sdk/index.js";
+import type { Defects } from "./Defects.js";
 import type { Platform } from "./Platform.js";
 import { SEND_TIMEOUT_MS, type World } from "./World.js";
 
@@ -19,16 +22,16 @@ export interface Feed {
   readonly source: NonNullable<MessageReceiveAdapter["source"]>;
 }
 
-export const makeFeed = (world: World): Feed => {
-  const { chance, setup } = world;
+export const makeFeed = (world: World, defects: Defects): Feed => {
+  const { random, setup } = world;
   const events: Array<MessageEvent> = [];
-  const news = Effect.unsafeMakeLatch(false);
+  const published = Effect.unsafeMakeLatch(false);
   let acknowledged = 0;
   return {
     unacknowledged: () => events.slice(acknowledged),
     publish: (event) => {
       events.push(event);
-      news.unsafeOpen();
+      published.unsafeOpen();
     },
     source: (receiver) =>
       Effect.gen(function* () {
@@ -36,17 +39,18 @@ export const makeFeed = (world: World): Feed => {
         if (byCursor) acknowledged = Number((yield* receiver.cursor) ?? 0);
         yield* receiver.ready;
         while (true) {
-          while (acknowledged === events.length) yield* Effect.zipRight(news.close, news.await);
-          const end = Math.min(events.length, acknowledged + chance.between(1, 3));
-          const again = acknowledged > 0 && chance.happens(0.2) ? chance.between(0, acknowledged - 1) : undefined;
+          while (acknowledged === events.length) yield* Effect.zipRight(published.close, published.await);
+          const end = Math.min(events.length, acknowledged + random.between(1, 3));
+          const again = acknowledged > 0 && random.happens(0.2) ? random.between(0, acknowledged - 1) : undefined;
           const batch = [
             ...(again === undefined ? [] : events.slice(again, again + 1)),
             ...events.slice(acknowledged, end),
           ];
           world.note(`deliver ${batch.map(({ key }) => key)}`);
+          defects.maybeThrow("the source");
           yield* receiver.accept(batch, byCursor ? String(end) : undefined);
           // An acknowledgement can be lost on its way.
-          if (byCursor || !world.stormy || chance.happens(0.9)) acknowledged = end;
+          if (byCursor || !world.injectingFaults || random.happens(0.9)) acknowledged = end;
           world.note(`acknowledged ${acknowledged} events`);
         }
       }),
@@ -55,22 +59,40 @@ export const makeFeed = (world: World): Feed => {
 
 const Config = Schema.Struct({ token: Setting.Secret });
 
-export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed): AnyChannel => {
-  const { send, edit, remove } = platform;
-  const adapter: ChannelMessageAdapter = {
-    login: Effect.as(platform.login, { identity: "bot" }),
+export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, defects: Defects): AnyChannel => {
+  /** An adapter can throw as it builds a request, or as it reads the response. */
+  const buggy =
+    <Args extends Array<unknown>, A, E>(name: string, call: (...args: Args) => Effect.Effect<A, E>) =>
+    (...args: Args): Effect.Effect<A, E> => {
+      defects.maybeThrow(`the adapter's ${name}`);
+      return Effect.tap(call(...args), () => defects.maybeThrow(`the adapter, after its ${name}`));
+    };
+  const [send, edit, remove] = [
+    buggy("send", platform.send),
+    buggy("edit", platform.edit),
+    buggy("delete", platform.remove),
+  ];
+  const find = buggy("lookup", platform.find);
+  const afterSend = buggy("hook", () => Effect.void);
+  const makeAdapter = (state: KeyValues): ChannelMessageAdapter => ({
+    resolveTarget: (id) => {
+      defects.maybeThrow("resolveTarget");
+      return { kind: "direct", id, label: null as never };
+    },
+    login: Effect.as(Effect.suspend(buggy("login", () => platform.login)), { identity: "bot" }),
     receive: { source: feed.source },
     budgets: ({ id }) => (setup.paced ? [{ key: id, intervalMs: 200, burst: 3 }] : []),
     live: { stream: { supports: () => true, start: send, update: edit, finish: edit, cancel: remove } },
     send: {
-      send,
+      send: (part) => (setup.defectRate > 0 ? defects.aroundSend(state, send(part)) : send(part)),
+      ...(setup.defectRate > 0 && { afterSendSuccess: afterSend, afterCommit: afterSend }),
       edit,
       delete: remove,
       timeoutMs: SEND_TIMEOUT_MS,
       reconcileUnknownSend: (part) =>
-        Effect.map(platform.find(part), (receipt) => (receipt ? { status: "sent", receipt } : { status: "not_sent" })),
+        Effect.map(find(part), (receipt) => (receipt ? { status: "sent", receipt } : { status: "not_sent" })),
     },
-  };
+  });
   return defineChannelMessageAdapter({
     id: "simulated",
     label: "Simulated",
@@ -84,6 +106,6 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed): A
         lookup: setup.recovery === "lookup" ? "exact" : undefined,
       },
     },
-    make: () => Effect.succeed(adapter),
+    make: () => Effect.map(AccountHost, ({ state }) => makeAdapter(state)),
   });
 };

@@ -1,58 +1,63 @@
-// One seed's run: traffic under a storm of faults, a calm in which all of it must end, and the verdict.
+// One seed's run: traffic under injected faults, a fault-free phase in which all work must end, and the checks.
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
-import type * as Layer from "effect/Layer";
+import * as Layer from "effect/Layer";
 import * as LogLevel from "effect/LogLevel";
 import * as Runtime from "effect/Runtime";
 import * as RuntimeFlags from "effect/RuntimeFlags";
 import * as RuntimeFlagsPatch from "effect/RuntimeFlagsPatch";
+import * as Scope from "effect/Scope";
 import { Accounts } from "../src/services/account/Accounts.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
 import { StoreError } from "../src/services/ports/store/StoreError.js";
+import { Events } from "../src/services/runtime/Events.js";
 import type { FaultPlan } from "../src/testing/Faults.js";
 import { makeTestGateway, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
-import { makeChance } from "./Chance.js";
 import { type Feed, makeChannel, makeFeed } from "./Channel.js";
-import { judge, type Tally } from "./Judge.js";
+import { type Defects, makeDefects } from "./Defects.js";
+import { readGatewayReport } from "./GatewayReport.js";
+import { judge, type Totals } from "./Judge.js";
 import { makePlatform, type Platform, SECRET } from "./Platform.js";
-import { askGateway } from "./Told.js";
+import { makeRandom } from "./Random.js";
 import { ACCOUNT, makeTraffic, type Traffic } from "./Traffic.js";
 import { CHATS, drawSetup, SEND_TIMEOUT_MS, type Setup, type Violation, type World } from "./World.js";
 
-export interface Episode extends Tally {
+export interface Episode extends Totals {
   readonly seed: number;
   readonly setup: Setup;
   readonly crashes: number;
+  readonly defects: number;
   readonly violations: ReadonlyArray<Violation>;
   readonly history: ReadonlyArray<string>;
 }
 
-interface Stage {
+interface Simulation {
   readonly world: World;
   readonly gateway: TestGateway;
   readonly platform: Platform;
   readonly feed: Feed;
   readonly traffic: Traffic;
+  readonly defects: Defects;
 }
 
-const MOVES = 60;
-const LONGEST_CALM_MS = 30 * 60_000;
+const STEPS = 60;
+const LONGEST_RECOVERY_MS = 30 * 60_000;
 const COMMIT_FAILED = new StoreError({ message: "The commit failed" });
 
 /** Sets a condition, and lifts it after a while. */
-const spell = ({ chance, note, after }: World, name: string, set: (on: boolean) => void): void => {
+const forAWhile = ({ random, note, after }: World, name: string, set: (on: boolean) => void): void => {
   note(`${name} begins`);
   set(true);
-  after(chance.between(100, 3 * SEND_TIMEOUT_MS), () => {
+  after(random.between(100, 3 * SEND_TIMEOUT_MS), () => {
     note(`${name} ends`);
     set(false);
   });
 };
 
-const storeOutage = ({ world, gateway, platform }: Stage): void => {
+const storeOutage = ({ world, gateway, platform }: Simulation): void => {
   if (platform.conditions.storeDown) return;
-  spell(world, "a store outage", (on) => {
+  forAWhile(world, "a store outage", (on) => {
     platform.conditions.storeDown = on;
     gateway.setStoreDown(on);
     platform.noteGatewayFault();
@@ -60,7 +65,7 @@ const storeOutage = ({ world, gateway, platform }: Stage): void => {
 };
 
 /** An operator pauses the account, which cuts short what it is doing, and soon resumes it. */
-const pause = ({ world, gateway, platform }: Stage): Effect.Effect<void> => {
+const pause = ({ world, gateway, platform }: Simulation): Effect.Effect<void> => {
   const set = (paused: boolean): Effect.Effect<void, unknown> =>
     Effect.suspend(() => {
       world.note(paused ? "a pause" : "the pause is lifted");
@@ -68,90 +73,91 @@ const pause = ({ world, gateway, platform }: Stage): Effect.Effect<void> => {
       if (paused) platform.noteGatewayFault();
       return gateway.call(Effect.flatMap(Accounts, (accounts) => accounts.setPaused(ACCOUNT, paused)));
     });
-  const resume = Effect.eventually(Effect.delay(set(false), world.chance.between(1, 1000)));
+  const resume = Effect.eventually(Effect.delay(set(false), world.random.between(1, 1000)));
   return Effect.zipRight(Effect.ignore(set(true)), resume);
 };
 
 const boundaryFaults =
-  (stage: Stage): FaultPlan =>
+  (simulation: Simulation): FaultPlan =>
   ({ at, phase }) => {
-    const { world, platform } = stage;
-    const { chance, setup } = world;
-    const crashes = chance.happens(setup.crashRate);
-    if (!crashes && (at !== "commit" || !chance.happens(setup.commitFailureRate))) return undefined;
+    const { world, platform } = simulation;
+    const { random, setup } = world;
+    const crashes = random.happens(setup.crashRate);
+    if (!crashes && (at !== "commit" || !random.happens(setup.commitFailureRate))) return undefined;
     world.note(`${crashes ? "CRASH" : "store error"} ${phase} a ${at}`);
     platform.noteGatewayFault();
-    if (!crashes && chance.happens(0.2)) storeOutage(stage);
+    if (!crashes && random.happens(0.2)) storeOutage(simulation);
     return crashes ? "crash" : COMMIT_FAILED;
   };
 
-const storm = (stage: Stage): Effect.Effect<void> =>
+const faultPhase = (simulation: Simulation): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const { world, gateway, platform, traffic } = stage;
-    const { chance, setup } = world;
+    const { world, gateway, platform, traffic, defects } = simulation;
+    const { random, setup } = world;
     const { conditions } = platform;
-    const withdraw = gateway.inject(boundaryFaults(stage));
-    for (let move = 0; move < MOVES; move++) {
+    const withdraw = gateway.inject(boundaryFaults(simulation));
+    for (let step = 0; step < STEPS; step++) {
       // A start can fail while the store is down. As under any supervisor, it is tried again.
       if (gateway.status(ACCOUNT) === undefined) yield* Effect.ignore(gateway.start());
-      const chat = chance.oneOf(CHATS);
-      const roll = chance.between(1, 100);
+      const chat = random.oneOf(CHATS);
+      const roll = random.between(1, 100);
       if (roll <= 30) traffic.write(chat);
       else if (roll <= 60) yield* Effect.fork(traffic.send(gateway, chat));
-      else if (roll <= 62 && setup.commitFailureRate > 0) storeOutage(stage);
+      else if (roll <= 62 && setup.commitFailureRate > 0) storeOutage(simulation);
       else if (roll > 63 && roll <= 66 && !conditions.down && setup.platformFaultRate > 0) {
-        spell(world, "a platform outage", (on) => (conditions.down = on));
-      } else if (roll === 63) yield* Effect.fork(pause(stage));
-      else if (roll > 66 && chance.happens(3 * setup.crashRate)) {
-        const clean = chance.happens(0.1);
+        forAWhile(world, "a platform outage", (on) => (conditions.down = on));
+      } else if (roll === 63) yield* Effect.fork(pause(simulation));
+      else if (roll > 66 && random.happens(3 * setup.crashRate)) {
+        const clean = random.happens(0.1);
         world.note(clean ? "a clean stop" : "CRASH");
         platform.noteGatewayFault();
         yield* clean ? gateway.stop : gateway.crash;
-        if (chance.happens(0.2)) yield* gateway.advance(chance.between(1, 6000));
+        if (random.happens(0.2)) yield* gateway.advance(random.between(1, 6000));
         yield* Effect.ignore(gateway.start());
       }
-      if (chance.happens(0.8)) yield* gateway.advance(chance.between(0, 1200));
+      if (defects.strikes("the values offered")) yield* Effect.fork(traffic.offerUnstorable(gateway));
+      if (random.happens(0.8)) yield* gateway.advance(random.between(0, 1200));
     }
     withdraw();
-    world.stormy = false;
+    world.injectingFaults = false;
     yield* gateway.until(() => !conditions.down && !conditions.storeDown);
     yield* Effect.orDie(gateway.start());
   });
 
-/** Waits until nothing is left to do, outside the chat that is `spared`, and gives what is left if that never comes. */
-const drain = ({ gateway, feed, traffic }: Stage, spared?: string): Effect.Effect<ReadonlyArray<string>> =>
+/** Waits until nothing is left to do, outside the chat that is `except`, and gives what is left if that never comes. */
+const drain = ({ gateway, feed, traffic }: Simulation, except?: string): Effect.Effect<ReadonlyArray<string>> =>
   Effect.gen(function* () {
     for (let waitMs = 2 * SEND_TIMEOUT_MS; ; waitMs *= 1.5) {
       yield* gateway.advance(Math.ceil(waitMs));
       const left = [
         ...feed.unacknowledged().map(({ key }) => `${key} is not acknowledged`),
         ...traffic.waitingIn().map((chat) => `a caller waits in ${chat}`),
-        ...(yield* askGateway(gateway)).unfinished,
-      ].filter((work) => spared === undefined || !work.includes(spared));
-      if (left.length === 0 || waitMs > LONGEST_CALM_MS) return left;
+        ...(yield* readGatewayReport(gateway)).unfinished,
+      ].filter((work) => except === undefined || !work.includes(except));
+      if (left.length === 0 || waitMs > LONGEST_RECOVERY_MS) return left;
     }
   });
 
-const calm = (stage: Stage): Effect.Effect<void> =>
+const recoveryPhase = (simulation: Simulation): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const { world, gateway, platform, traffic } = stage;
-    const chat = world.chance.oneOf(CHATS);
-    world.note("the calm begins");
+    const { world, gateway, platform, traffic } = simulation;
+    const chat = world.random.oneOf(CHATS);
+    world.note("the faults have stopped");
     traffic.write(chat);
     yield* Effect.fork(traffic.send(gateway, chat));
-    if (world.chance.happens(0.2)) {
+    if (world.random.happens(0.2)) {
       platform.conditions.throttled = "bob";
-      for (const work of yield* drain(stage, "bob")) world.violate("held up by another chat", work);
+      for (const work of yield* drain(simulation, "bob")) world.violate("held up by another chat", work);
       platform.conditions.throttled = undefined;
     }
-    for (const work of yield* drain(stage)) world.violate("never ended", work);
+    for (const work of yield* drain(simulation)) world.violate("never ended", work);
   });
 
-/** `provide` replaces services of the gateway, which is how a test plants a fault. */
+/** `provide` replaces services of the gateway, which is how a test applies a mutation. */
 export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Storage>): Effect.Effect<Episode> =>
   Effect.gen(function* () {
-    const chance = makeChance(seed);
-    const setup = drawSetup(chance);
+    const random = makeRandom(seed);
+    const setup = drawSetup(random);
     const time = yield* useTestTime();
     yield* Effect.locallyScoped(FiberRef.currentMaxOpsBeforeYield, setup.stepsBeforeYield);
     yield* Effect.locallyScoped(FiberRef.currentMinimumLogLevel, setup.logs ? LogLevel.Debug : LogLevel.None);
@@ -161,31 +167,35 @@ export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Sto
     const violations: Array<Violation> = [];
     const world: World = {
       setup,
-      chance,
+      random,
       now: time.now,
       after: (ms, action) => void fork(Effect.map(Effect.sleep(ms), () => void action())),
       note: (line) => history.push(`${time.now() - began} ${line}`),
       violate: (rule, detail) => violations.push({ rule, detail }),
-      utterances: [],
-      stormy: true,
+      expectedMessages: [],
+      injectingFaults: false,
     };
     const platform = makePlatform(world);
-    const feed = makeFeed(world);
-    const traffic = makeTraffic(world, feed);
-    const channel = makeChannel(world, platform, feed);
+    const defects = makeDefects(world, platform.noteGatewayFault);
+    const feed = makeFeed(world, defects);
+    const traffic = makeTraffic(world, feed, defects);
+    const channel = makeChannel(world, platform, feed, defects);
     const gateway = yield* makeTestGateway({
       seed,
-      provide,
+      provide: provide ? Layer.provideMerge(defects.layer, provide) : defects.layer,
       agents: { main: traffic.agent },
       accounts: {
         [ACCOUNT]: { channel, token: SECRET, dm: "allowlist", allowFrom: ["ann", "bob"], ...setup.settings },
       },
     }).pipe(Effect.orDie);
-    const stage = { world, gateway, platform, feed, traffic };
+    const simulation = { world, gateway, platform, feed, traffic, defects };
+    const listen = Effect.flatMap(Events, (events) => events.listen(() => defects.maybeThrow("a listener")));
+    yield* Effect.orDie(gateway.call(Scope.extend(listen, yield* Effect.scope)));
 
-    yield* storm(stage);
-    yield* calm(stage);
-    const tally = judge(world, platform.posts, yield* askGateway(gateway), gateway.logs);
+    world.injectingFaults = true;
+    yield* faultPhase(simulation);
+    yield* recoveryPhase(simulation);
+    const totals = judge(world, platform.posts, yield* readGatewayReport(gateway), gateway.logs);
     yield* gateway.stop;
-    return { seed, setup, crashes: gateway.crashes(), violations, history, ...tally };
+    return { seed, setup, crashes: gateway.crashes(), defects: defects.count(), violations, history, ...totals };
   }).pipe(Effect.scoped, Effect.withRuntimeFlagsPatch(RuntimeFlagsPatch.disable(RuntimeFlags.RuntimeMetrics)));

@@ -18,7 +18,7 @@ export interface Post {
   /** The gateway got its id, and had time to store it. */
   known: boolean;
   /** Faults in a row that could each have cost an attempt to remove it. */
-  reconnection: number;
+  faultsInARow: number;
 }
 
 type Answer<A> = Effect.Effect<A, DeliveryError>;
@@ -38,18 +38,18 @@ export interface Platform {
 }
 
 export const makePlatform = (world: World): Platform => {
-  const { chance, setup, now, after, note } = world;
+  const { random, setup, now, after, note } = world;
   const posts: Array<Post> = [];
   const byKey = new Map<string, Post>();
   const drafts = new Set<Post>();
   const conditions: Platform["conditions"] = { down: false, storeDown: false };
   let gatewayFaults = 0;
 
-  const setBack = (chat: string | undefined): void => {
-    for (const post of drafts) if (post.chat === (chat ?? post.chat)) post.reconnection++;
+  const countFault = (chat: string | undefined): void => {
+    for (const post of drafts) if (post.chat === (chat ?? post.chat)) post.faultsInARow++;
   };
-  const moveOn = (chat: string): void => {
-    for (const post of drafts) if (post.chat === chat && post.reconnection < MAX_ATTEMPTS) post.reconnection = 0;
+  const resetFaults = (chat: string): void => {
+    for (const post of drafts) if (post.chat === chat && post.faultsInARow < MAX_ATTEMPTS) post.faultsInARow = 0;
   };
   const refused = (): DeliveryError => notSent("transient", `Connection refused for /bot${SECRET}`);
   const throttled = (retryAfterMs: number): DeliveryError => notSent("rate_limit", "429", { retryAfterMs });
@@ -57,18 +57,18 @@ export const makePlatform = (world: World): Platform => {
   /** One request. `act` is what it does once it lands, which it may do after its caller has gone. */
   const request = <A>(what: string, chat: string, act: () => Answer<A>): Answer<A> =>
     Effect.async((answer) => {
-      const faulty = world.stormy && chance.happens(setup.platformFaultRate);
-      const usual = faulty ? chance.oneOf(["429", "refused", "lost", "reset", "late", "late", "silent"]) : "served";
+      const faulty = world.injectingFaults && random.happens(setup.platformFaultRate);
+      const usual = faulty ? random.oneOf(["429", "refused", "lost", "reset", "late", "late", "silent"]) : "served";
       const fate = conditions.down ? "refused" : chat === conditions.throttled ? "throttled" : usual;
       note(`${what} in ${chat}: ${fate}`);
-      if (fate !== "served" && fate !== "429" && fate !== "throttled") setBack(chat);
+      if (fate !== "served" && fate !== "429" && fate !== "throttled") countFault(chat);
       switch (fate) {
         case "served":
-          return chance.happens(0.5) ? answer(act()) : after(chance.between(1, 300), () => answer(act()));
+          return random.happens(0.5) ? answer(act()) : after(random.between(1, 300), () => answer(act()));
         case "throttled":
           return answer(throttled(5000));
         case "429":
-          return answer(throttled(chance.between(0, 3000)));
+          return answer(throttled(random.between(0, 3000)));
         case "refused":
           return answer(refused());
         case "lost":
@@ -77,8 +77,8 @@ export const makePlatform = (world: World): Platform => {
           act();
           return answer(maybeSent("The connection was reset"));
         case "late":
-          after(chance.oneOf([chance.between(1, SEND_TIMEOUT_MS), SEND_TIMEOUT_MS]) - 1, act);
-          return chance.happens(0.5) ? answer(maybeSent("504")) : undefined;
+          after(random.oneOf([random.between(1, SEND_TIMEOUT_MS), SEND_TIMEOUT_MS]) - 1, act);
+          return random.happens(0.5) ? answer(maybeSent("504")) : undefined;
         case "silent":
           return undefined;
       }
@@ -97,7 +97,7 @@ export const makePlatform = (world: World): Platform => {
     if (earlier && now() <= earlier.at + setup.keyWindowMs) return earlier;
     const post: Post = {
       ...{ id: String(posts.length), chat: chatOf(part.target), key: part.key, at: now() },
-      ...{ text: "", draft: false, deleted: false, known: false, reconnection: 0 },
+      ...{ text: "", draft: false, deleted: false, known: false, faultsInARow: 0 },
     };
     posts.push(post);
     byKey.set(post.key, post);
@@ -118,18 +118,18 @@ export const makePlatform = (world: World): Platform => {
     login: Effect.suspend(() => (conditions.down ? refused() : Effect.void)),
     noteGatewayFault: () => {
       gatewayFaults++;
-      setBack(undefined);
+      countFault(undefined);
     },
     send: (part) => {
       const chat = chatOf(part.target);
       const [faultsBefore, { paused }] = [gatewayFaults, conditions];
       if (part.text.length > setup.maxLength) world.violate("too long", part.text);
       const act = (): Answer<Post> =>
-        world.stormy && chance.happens(setup.platformFaultRate / 20)
-          ? notSent(chance.oneOf(["permission", "invalid_payload"]), "Refused")
+        world.injectingFaults && random.happens(setup.platformFaultRate / 20)
+          ? notSent(random.oneOf(["permission", "invalid_payload"]), "Refused")
           : Effect.succeed(create(part));
       return Effect.map(request(`send ${part.key}`, chat, act), (post) => {
-        if (part.kind !== "preview") moveOn(chat);
+        if (part.kind !== "preview") resetFaults(chat);
         else after(1, () => (post.known ||= gatewayFaults === faultsBefore && !paused && !conditions.storeDown));
         return { platformMessageId: post.id };
       });

@@ -1,6 +1,6 @@
 // What one episode is like, and what everyone outside the gateway has seen of it.
 import type { AccountSettings } from "../src/domain/settings/Settings.js";
-import type { Chance } from "./Chance.js";
+import type { Random } from "./Random.js";
 
 /** No request is in flight for longer. */
 export const SEND_TIMEOUT_MS = 2000;
@@ -18,30 +18,37 @@ export interface Setup {
   readonly crashRate: number;
   readonly commitFailureRate: number;
   readonly platformFaultRate: number;
+  /** The chance of a bug at each call to an adapter, a hook, a listener, an agent or a store read. */
+  readonly defectRate: number;
   /** Few steps between a fiber's yields bring out races. */
   readonly stepsBeforeYield: number;
   readonly logs: boolean;
 }
 
-export const drawSetup = ({ oneOf, happens, between }: Chance): Setup => ({
-  recovery: oneOf(["key", "lookup", "neither"]),
-  keyWindowMs: oneOf([4000, 10_000, 86_400_000]),
-  maxLength: oneOf([30, 60, 300]),
-  edits: happens(0.8),
-  paced: happens(0.2),
-  resumes: oneOf(["cursor", "ack"]),
-  settings: {
-    live: oneOf(["partial", "partial", "native", "block", "progress", "off"]),
-    onUnknown: happens(0.8) ? "resend" : "hold",
-    anchor: happens(0.2),
-    ack: oneOf(["after_receive_record", "after_receive_record", "after_agent_dispatch", "after_durable_send"]),
-  },
-  crashRate: oneOf([0.03, 0.1, 0.2, 0.3, 0.3]),
-  commitFailureRate: oneOf([0, 0.02, 0.08]),
-  platformFaultRate: oneOf([0, 0.1, 0.3]),
-  stepsBeforeYield: happens(0.2) ? between(20, 200) : 2048,
-  logs: happens(0.05),
-});
+export const drawSetup = ({ oneOf, happens, between }: Random): Setup => {
+  const defectRate = oneOf([0, 0, 0.01, 0.05]);
+  return {
+    defectRate,
+    recovery: oneOf(["key", "lookup", "neither"]),
+    keyWindowMs: oneOf([4000, 10_000, 86_400_000]),
+    maxLength: oneOf([30, 60, 300]),
+    edits: happens(0.8),
+    paced: happens(0.2),
+    resumes: oneOf(["cursor", "ack"]),
+    settings: {
+      live: oneOf(["partial", "partial", "native", "block", "progress", "off"]),
+      onUnknown: happens(0.8) ? "resend" : "hold",
+      anchor: happens(0.2),
+      ack: oneOf(["after_receive_record", "after_receive_record", "after_agent_dispatch", "after_durable_send"]),
+    },
+    // A restart would revive a fiber that a defect has stopped, so some episodes with defects have no crashes.
+    crashRate: defectRate > 0 && happens(0.4) ? 0 : oneOf([0.03, 0.1, 0.2, 0.3, 0.3]),
+    commitFailureRate: oneOf([0, 0.02, 0.08]),
+    platformFaultRate: oneOf([0, 0.1, 0.3]),
+    stepsBeforeYield: happens(0.2) ? between(20, 200) : 2048,
+    logs: happens(0.05),
+  };
+};
 
 /** A conversation, and a thread in it after a slash. */
 export const CHATS = ["ann", "ann/side", "bob"] as const;
@@ -61,16 +68,18 @@ export const targetOf = (
 export const wordsIn = (text: string): ReadonlyArray<string> => text.match(/\bw\d+x\b/g) ?? [];
 
 /** Something that a caller or an agent wants said. */
-export interface Utterance {
+export interface ExpectedMessage {
   readonly chat: Chat;
   readonly words: ReadonlyArray<string>;
   /** The message that it answers. None for a caller's send. */
   readonly answers?: string;
   /** It was asked for after the last fault, so nothing excuses its loss. */
-  readonly inCalm: boolean;
+  readonly afterFaults: boolean;
   /** When it was first handed to the gateway, and when a caller was told that it is stored, as places in the history. */
   offered?: number;
   accepted?: number;
+  /** It has a `sendAt`, so it joins its conversation's order only then. */
+  scheduled?: boolean;
 }
 
 export interface Violation {
@@ -80,14 +89,14 @@ export interface Violation {
 
 export interface World {
   readonly setup: Setup;
-  readonly chance: Chance;
+  readonly random: Random;
   readonly now: () => number;
   /** Runs something later, whatever becomes of the gateway. */
   readonly after: (ms: number, action: () => void) => void;
   /** Adds to the history, and gives the place in it. */
   readonly note: (line: string) => number;
   readonly violate: (rule: string, detail: string) => void;
-  readonly utterances: Array<Utterance>;
+  readonly expectedMessages: Array<ExpectedMessage>;
   /** Faults strike only while this is set. */
-  stormy: boolean;
+  injectingFaults: boolean;
 }

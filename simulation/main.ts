@@ -5,7 +5,7 @@ import { Command, InvalidArgumentError } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import { type Episode, runEpisode } from "./Episode.js";
 
-interface Share {
+interface WorkerShare {
   readonly crashes: number;
   readonly firstSeed: number;
   readonly stride: number;
@@ -16,7 +16,7 @@ type Report = Omit<Episode, "history">;
 const PROGRESS_EVERY_MS = 30_000;
 const MAX_FAILURES = 10;
 
-const work = async ({ crashes, firstSeed, stride }: Share): Promise<void> => {
+const work = async ({ crashes, firstSeed, stride }: WorkerShare): Promise<void> => {
   // Injected faults are errors by the thousand. A replay keeps its stacks.
   Error.stackTraceLimit = 0;
   let [seed, done] = [firstSeed, 0];
@@ -32,7 +32,7 @@ const work = async ({ crashes, firstSeed, stride }: Share): Promise<void> => {
   }
 };
 
-const tellViolations = ({ seed, violations }: Report): void => {
+const printViolations = ({ seed, violations }: Report): void => {
   for (const { rule, detail } of violations.slice(0, 5)) console.log(`Seed ${seed}: ${rule}: ${detail}`);
   if (violations.length > 0) process.exitCode = 1;
 };
@@ -40,7 +40,7 @@ const tellViolations = ({ seed, violations }: Report): void => {
 const replay = async (seed: number): Promise<void> => {
   const episode = await Effect.runPromise(runEpisode(seed));
   console.log([JSON.stringify(episode.setup), ...episode.history].join("\n"));
-  tellViolations(episode);
+  printViolations(episode);
 };
 
 const simulate = async (crashes: number, seed: number, count: number): Promise<void> => {
@@ -48,39 +48,47 @@ const simulate = async (crashes: number, seed: number, count: number): Promise<v
     episodes: 0,
     failed: 0,
     crashes: 0,
+    defects: 0,
     asked: 0,
     delivered: 0,
     flaggedDuplicates: 0,
     endedWithReason: 0,
   };
-  const tell = (): void => {
+  const printTotals = (): void => {
     const { user, system } = process.cpuUsage();
     console.log(
-      `${total.crashes} crashes in ${total.episodes} episodes, ${total.failed} with a violation. ` +
+      `${total.crashes} crashes and ${total.defects} defects in ${total.episodes} episodes, ${total.failed} with a violation. ` +
         `${total.asked} messages: ${total.delivered} delivered (${total.flaggedDuplicates} with a flagged duplicate), ` +
         `${total.endedWithReason} ended with a reason. ${Math.round(process.uptime())} s, ` +
         `${((user + system) / 1000 / total.crashes).toFixed(2)} ms of CPU a crash.`,
     );
   };
   const workers = Array.from({ length: count }, (_, index) => {
-    const share: Share = { crashes: crashes / count, firstSeed: seed + index, stride: count };
+    const share: WorkerShare = { crashes: crashes / count, firstSeed: seed + index, stride: count };
     const resourceLimits = { maxYoungGenerationSizeMb: 192 };
     return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on(
       "message",
       (report: Report) => {
         total.episodes++;
-        for (const key of ["crashes", "asked", "delivered", "flaggedDuplicates", "endedWithReason"] as const) {
+        for (const key of [
+          "crashes",
+          "defects",
+          "asked",
+          "delivered",
+          "flaggedDuplicates",
+          "endedWithReason",
+        ] as const) {
           total[key] += report[key];
         }
-        tellViolations(report);
+        printViolations(report);
         if (report.violations.length > 0 && ++total.failed === MAX_FAILURES)
           for (const each of workers) each.terminate();
       },
     );
   });
-  setInterval(tell, PROGRESS_EVERY_MS).unref();
+  setInterval(printTotals, PROGRESS_EVERY_MS).unref();
   await Promise.all(workers.map((worker) => once(worker, "exit")));
-  tell();
+  printTotals();
   if (total.failed > 0) console.log("See an episode's history with: npm run simulate -- --replay SEED");
 };
 

@@ -1,18 +1,18 @@
 import * as Effect from "effect/Effect";
 import { describe, expect, it } from "vitest";
-import { makeChance } from "../simulation/Chance.js";
 import { runEpisode } from "../simulation/Episode.js";
-import { PLANTS } from "../simulation/Plants.js";
+import { MUTATIONS } from "../simulation/Mutations.js";
+import { makeRandom } from "../simulation/Random.js";
 import { drawSetup } from "../simulation/World.js";
 
 const run = (seed, provide?) => Effect.runPromise(runEpisode(seed, provide));
 
 /** The first seeds of a kind. Episodes with few crashes are the quick ones. */
-const seedsWhere = (suits, count) => {
+const seedsWhere = (suits, count, crashRate = 0.1) => {
   const seeds = [];
   for (let seed = 1; seeds.length < count; seed++) {
-    const setup = drawSetup(makeChance(seed));
-    if (setup.crashRate === 0.1 && suits(setup)) seeds.push(seed);
+    const setup = drawSetup(makeRandom(seed));
+    if (setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && suits(setup)) seeds.push(seed);
   }
   return seeds;
 };
@@ -30,6 +30,17 @@ describe("the simulation", () => {
     expect(delivered / asked).toBeGreaterThan(0.75);
   });
 
+  it("finds that defects, throwing listeners and unstorable values stop nothing else", async () => {
+    const history = [];
+    for (const seed of seedsWhere((setup) => setup.defectRate === 0.05, 6, 0)) {
+      const episode = await run(seed);
+      expect(episode.violations, `seed ${seed}`).toEqual([]);
+      history.push(...episode.history);
+    }
+    const places = ["adapter", "source", "agent", "sending hook", "store's", "listener", "raw", "state key", "values"];
+    for (const place of places) expect(history.join("\n")).toMatch(new RegExp(`DEFECT in .*${place}`));
+  });
+
   it("gives the same history for the same seed, and another for another", async () => {
     const [seed, other] = seedsWhere((setup) => setup.platformFaultRate > 0 && setup.commitFailureRate > 0, 2);
     const { history } = await run(seed);
@@ -38,7 +49,7 @@ describe("the simulation", () => {
     expect(history.filter((line) => line.includes("CRASH")).length).toBeGreaterThan(5);
   });
 
-  it.each(PLANTS)("catches it when $name", async ({ breaks, showsIn, layer }) => {
+  it.each(MUTATIONS)("catches it when $name", async ({ breaks, showsIn, layer }) => {
     const broken = new Set();
     for (const seed of seedsWhere(showsIn, 30)) {
       for (const { rule } of (await run(seed, layer)).violations) broken.add(rule);

@@ -127,7 +127,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   const logged = Effect.locally(FiberRef.currentLoggers, loggers);
   const persistent = yield* Layer.build(
     Layer.mergeAll(options.storage ?? MemoryStorage, fakeTransports(options.platform ?? {}), Events.layer),
-  );
+  ).pipe(logged);
   yield* Context.get(persistent, Events).observe((event) => events.push(event));
   const resolveConfig = ({
     accounts,

@@ -1,4 +1,4 @@
-// Real faults, planted by wrapping the gateway's stores, to show that the simulation can fail.
+// Mutation tests: real bugs, added by wrapping the gateway's stores, which the simulation must catch.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
@@ -8,7 +8,7 @@ import type { Storage } from "../src/services/ports/store/Storage.js";
 import { Values } from "../src/services/ports/store/Values.js";
 import type { Setup } from "./World.js";
 
-export interface Plant {
+export interface Mutation {
   readonly name: string;
   /** The rule that it breaks, and the episodes in which it can. */
   readonly breaks: string;
@@ -16,19 +16,19 @@ export interface Plant {
   readonly layer: Layer.Layer<never, never, Storage>;
 }
 
-const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Plant["layer"] =>
+const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Mutation["layer"] =>
   Layer.effect(
     IntentStore,
     Effect.map(IntentStore, (real) => ({ ...real, ...change(real) })),
   );
 
-const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Plant["layer"] =>
+const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Mutation["layer"] =>
   Layer.effect(
     Inbox,
     Effect.map(Inbox, (real) => ({ ...real, ...change(real) })),
   );
 
-const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Plant["layer"] =>
+const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Mutation["layer"] =>
   intentsWith((real) => ({
     insert: (intent, _claimed, inSameCommit) => real.insert(intent, undefined, inSameCommit),
     update: (before, after, inSameCommit) => real.update(before, alter(after), inSameCommit),
@@ -36,7 +36,7 @@ const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Plan
 
 const always = (): boolean => true;
 
-export const PLANTS: ReadonlyArray<Plant> = [
+export const MUTATIONS: ReadonlyArray<Mutation> = [
   {
     name: "nothing is marked until after the send",
     breaks: "unflagged duplicate",
