@@ -234,7 +234,7 @@ it("serves metrics, a stream of events and a description that its answers fit, a
   expect(await gateway.kill("SIGTERM")).toBe(0);
 });
 
-it.todo("resumes the stream of events from Last-Event-ID after a kill, with account states and unstored sends", async () => {
+it("resumes the stream of events from Last-Event-ID after a kill, with account states and unstored sends", async () => {
   const { start } = makeInstallation({ accounts: { local: LOCAL } });
   const follow = async ({ url, token }, headers = {}) => {
     const events = [];
