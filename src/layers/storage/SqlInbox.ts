@@ -95,11 +95,12 @@ export const inboxWriters = (
     statements: [
       statement<ChangeOf<"ConsumeHistory">>(
         dialect,
-        { id: ["TEXT", ({ through }) => through.id] },
-        `UPDATE inbox SET status = 'dropped', version = version + 1 WHERE seq IN (
-           SELECT c.seq FROM v CROSS JOIN inbox t CROSS JOIN inbox c WHERE t.id = v.id
+        { id: ["TEXT", ({ through }) => through.id], status: ["TEXT", ({ through }) => through.status] },
+        `, consumed AS MATERIALIZED (
+           SELECT c.seq AS place, v.status FROM v CROSS JOIN inbox t CROSS JOIN inbox c WHERE t.id = v.id
              AND c.status = 'context' AND c.account = t.account AND c.conversation = t.conversation AND c.seq <= t.seq
-         )`,
+         )
+         UPDATE inbox SET status = consumed.status, version = version + 1 FROM consumed WHERE seq = consumed.place`,
       ),
     ],
   },

@@ -12,7 +12,16 @@ import { anIntent } from "../../../src/testing/store/Records.js";
 import { eventually, makeInstallation } from "../../support/gatewayProcess.js";
 import { hasPostgres, query, startPostgres } from "../../support/postgres.js";
 
-const TABLES = ["accounts", "intents", "intent_contents", "receipts", "inbox", "transcripts", "stored_values"];
+const TABLES = [
+  "accounts",
+  "intents",
+  "intent_contents",
+  "receipts",
+  "inbox",
+  "transcripts",
+  "stored_values",
+  "event_log",
+];
 const on = (layer, body) => Effect.runPromise(Effect.provide(Effect.gen(body), layer));
 
 function* everything() {
@@ -62,7 +71,10 @@ describe.skipIf(!hasPostgres)("waybill copy-store", () => {
 
     const copy = await cli(["copy-store", "--json"]);
     expect(copy).toMatchObject({ code: 0, stderr: expect.stringContaining("intents: 602 of 602") });
-    expect(Object.keys(JSON.parse(copy.stdout).copied).sort()).toEqual([...TABLES, "attachments"].sort());
+    const created = await query(server.url, "SELECT tablename FROM pg_tables WHERE schemaname = 'waybill'");
+    expect(
+      [...Object.keys(JSON.parse(copy.stdout).copied), "attachment_chunks", "migrations", "migration_log"].sort(),
+    ).toEqual(created.map(({ tablename }) => tablename).sort());
     expect(await on(postgresStorage(Redacted.make(server.url), { as: "guest" }, data), everything)).toEqual(source);
     expect(await cli(["copy-store"])).toMatchObject({ code: 1, stderr: expect.stringContaining("already holds") });
 

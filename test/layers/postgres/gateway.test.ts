@@ -78,13 +78,13 @@ describe.skipIf(!hasPostgres)("one gateway on Postgres", () => {
       await gateway.kill();
       const files = new Set(gateway.log.match(/file:\S+\/dist\/\S+?\.js/g));
       const code = Array.from(files, (file) => readFileSync(new URL(file), "utf8")).join("");
-      return ["@effect/sql-pg", "@effect/cluster"].filter((name) => code.includes(name));
+      return ["pg-protocol", "@effect/cluster"].filter((name) => code.includes(name));
     };
     const database = await server.createDatabase();
     const node = { database, cluster: { port: await freePort() }, http: { port: 0, token: "one-token-for-all" } };
     expect(await loadedWith({})).toEqual([]);
-    expect(await loadedWith({ database })).toEqual(["@effect/sql-pg"]);
-    expect(await loadedWith(node)).toEqual(["@effect/sql-pg", "@effect/cluster"]);
+    expect(await loadedWith({ database })).toEqual(["pg-protocol"]);
+    expect(await loadedWith(node)).toEqual(["pg-protocol", "@effect/cluster"]);
   });
 
   it("names a cluster port that is taken", async () => {
