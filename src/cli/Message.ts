@@ -2,9 +2,10 @@
 import { openAsBlob } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
-import type { Command } from "@commander-js/extra-typings";
+import { type Command, Option } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { IntentView } from "../domain/intent/IntentView.js";
+import { SendPriority } from "../domain/intent/Priority.js";
 import { MAX_ATTACHMENT_BYTES, MAX_JSON_BODY_BYTES } from "../domain/Limits.js";
 import { type AttachmentInput, Content } from "../domain/message/Content.js";
 import type { Config } from "../layers/config/Config.js";
@@ -56,6 +57,7 @@ type MessageOptions = CommonOptions &
     readonly silent?: true;
     readonly idempotencyKey?: string;
     readonly expiresIn?: string;
+    readonly priority?: SendPriority;
     readonly wait?: true;
   };
 
@@ -71,6 +73,7 @@ export const messageCommand = (name: string, description: string): Command<[Arra
     .option("--silent", "deliver it without a notification")
     .option("--idempotency-key <key>", "repeating a key gives the first result, and sends nothing")
     .option("--expires-in <duration>", "how long to keep trying, such as 1h")
+    .addOption(new Option("--priority <level>", "what goes first under a rate limit").choices(SendPriority.literals))
     .option("-w, --wait", "wait until it has ended, and exit with 1 unless it was sent");
 
 export const AT_HELP = "when to send it: a time with its offset, such as 2027-03-01T09:00+01:00, or epoch milliseconds";
@@ -78,12 +81,21 @@ export const AT_HELP = "when to send it: a time with its offset, such as 2027-03
 export const contentOf = Effect.fnUntraced(function* (
   words: ReadonlyArray<string>,
   options: MessageOptions,
-): Effect.fn.Return<Content & Pick<MessageOptions, "idempotencyKey" | "expiresIn">, CommandFailed> {
-  const { text: given, file: files, plain, silent, idempotencyKey, expiresIn } = options;
+): Effect.fn.Return<Content & Pick<MessageOptions, "idempotencyKey" | "expiresIn" | "priority">, CommandFailed> {
+  const { text: given, file: files, plain, silent, idempotencyKey, expiresIn, priority } = options;
   if (given !== undefined && words.length > 0) return yield* invalid("Give the text once: by --text or as arguments");
   const text = yield* textOf(given ?? (words.length + files.length === 0 ? "-" : words.join(" ")));
   const attachments = files.length === 0 ? undefined : yield* Effect.forEach(files, openFile);
-  return { ...contentIn(options), text, attachments, format: plain && "plain", silent, idempotencyKey, expiresIn };
+  return {
+    ...contentIn(options),
+    text,
+    attachments,
+    format: plain && "plain",
+    silent,
+    idempotencyKey,
+    expiresIn,
+    priority,
+  };
 });
 
 export const senderConfig = (path: string | undefined): Effect.Effect<Config, CliError> =>

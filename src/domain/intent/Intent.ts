@@ -4,6 +4,7 @@ import { RenderedMessageBatch, type RenderedMessageUnit } from "../message/Batch
 import { DeliveryFailure } from "../message/Failure.js";
 import { ChannelMessage } from "../message/Message.js";
 import { type MessageReceipt, MessageReceiptPart, receiptFromParts } from "../message/Receipt.js";
+import { SendPriority } from "./Priority.js";
 
 const Flag = Schema.optional(Schema.Boolean);
 const Time = Schema.optional(Schema.Number);
@@ -49,6 +50,8 @@ export const DurableSendIntent = Schema.Struct({
   eventId: Schema.optional(Schema.String),
   message: ChannelMessage,
   batch: RenderedMessageBatch,
+  /** As the sender gave it. Read it with `priorityOf`, which knows the default. */
+  priority: Schema.optional(SendPriority),
   status: IntentStatus,
   /** Attempts spent on the current part, or on the last one. */
   attempt: Schema.Number,

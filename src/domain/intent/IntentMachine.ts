@@ -248,6 +248,7 @@ export type NewIntent = Pick<
   | "eventId"
   | "message"
   | "batch"
+  | "priority"
   | "sendAt"
   | "expiresAt"
   | "trace"

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema";
 import { DeliveryFailure } from "../message/Failure.js";
 import { MessageReceipt } from "../message/Receipt.js";
 import { type DurableSendIntent, IntentStatus, outcomeOf, receiptOf, SendOutcome } from "./Intent.js";
+import { priorityOf, SendPriority } from "./Priority.js";
 
 const { optional } = Schema;
 
@@ -13,6 +14,7 @@ export const IntentView = Schema.Struct({
   account: Schema.String,
   to: Schema.String,
   threadId: optional(Schema.String),
+  priority: optional(SendPriority),
   /** Given once it has ended. */
   outcome: optional(SendOutcome),
   /** It waits for an operator. */
@@ -33,6 +35,7 @@ export const viewOf = (intent: DurableSendIntent): IntentView => ({
   account: intent.accountId,
   to: intent.message.target.id,
   threadId: intent.message.target.threadId,
+  priority: priorityOf(intent),
   outcome: outcomeOf(intent),
   held: intent.held,
   failure: intent.failure,

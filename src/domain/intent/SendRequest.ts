@@ -5,6 +5,7 @@ import { Content } from "../message/Content.js";
 import { MessageReaction, MessageRelation, MessageTarget } from "../message/Message.js";
 import { MessageOrigin } from "../message/Origin.js";
 import { MessageDurabilityPolicy } from "./Intent.js";
+import { SendPriority } from "./Priority.js";
 
 const { optional } = Schema;
 
@@ -24,6 +25,8 @@ export const SendRequest = Schema.Struct({
   model: optional(Schema.String),
   idempotencyKey: optional(Schema.String),
   durability: optional(MessageDurabilityPolicy),
+  /** Left out, it follows from the relation: see `defaultPriority`. */
+  priority: optional(SendPriority),
   atomicity: optional(Atomicity),
   /** Counted from `sendAt`, where there is one. */
   expiresInMs: optional(Schema.Number.pipe(Schema.finite(), Schema.positive())),

@@ -30,6 +30,7 @@ const stateOf = (intent: Intent): string =>
     identity: intent.identity,
     contentHash: intent.contentHash,
     eventId: intent.eventId,
+    priority: intent.priority,
     cursor: intent.cursor,
     parts: intent.parts,
     nextAttemptAt: intent.nextAttemptAt,

@@ -28,7 +28,7 @@ type Target = typeof Target.Type;
 export const BroadcastRequest = Schema.Struct({
   targets: Schema.Array(Target),
   ...Content.fields,
-  ...SendRequest.pick("atomicity", "expiresInMs", "sendAt", "idempotencyKey").fields,
+  ...SendRequest.pick("atomicity", "priority", "expiresInMs", "sendAt", "idempotencyKey").fields,
   /** A label that each intent's relation carries. */
   reason: optional(Schema.String),
   /** Succeed only once every send has ended or is held. */
@@ -65,7 +65,9 @@ const checkKey = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Effect.Effect<void, StoreError>, SendError, Values> {
   const values = yield* Values;
   const attachments = yield* Effect.forEach(content.attachments ?? [], attachmentHash);
-  const hash = fingerprint(JSON.parse(JSON.stringify({ ...content, attachments, expiresInMs: undefined })));
+  const hash = fingerprint(
+    JSON.parse(JSON.stringify({ ...content, attachments, priority: undefined, expiresInMs: undefined })),
+  );
   if (((yield* ContentHashes.get(values, key)) ?? hash) !== hash) {
     return yield* new KeyReused({ message: "This idempotency key was used for a broadcast with other content" });
   }

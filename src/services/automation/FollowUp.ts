@@ -36,7 +36,7 @@ export const FollowUpRequest = Schema.Struct({
   /** Who gets the prompt. Left out, it is the agent that people in the session last spoke to. */
   agent: optional(Schema.String),
   ...Content.fields,
-  ...SendRequest.pick("atomicity", "expiresInMs", "idempotencyKey").fields,
+  ...SendRequest.pick("atomicity", "priority", "expiresInMs", "idempotencyKey").fields,
   /** Succeed only once the send, or the turn, has ended or is held. */
   wait: optional(Schema.Boolean),
 });

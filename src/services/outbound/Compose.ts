@@ -150,6 +150,7 @@ export const makeCompose = Effect.fnUntraced(function* (
       eventId: options.eventId,
       message,
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },
+      priority: request.priority,
       sendAt,
       expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
       trace: yield* account.tracing.current,

@@ -47,10 +47,10 @@ const sortedKeys = (_key: string, value: unknown): unknown =>
     ? value
     : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 
-/** Covers the content and the destination. Durability and expiry may differ between repeats of a request. */
+/** Covers the content and the destination. Durability, priority and expiry may differ between repeats of a request. */
 const contentHashOf = (request: SendRequest): Effect.Effect<string, InvalidMessage> =>
   Effect.map(Effect.forEach(request.attachments ?? [], attachmentHash), (attachments) => {
-    const content = { ...request, attachments, durability: undefined, expiresInMs: undefined };
+    const content = { ...request, attachments, durability: undefined, priority: undefined, expiresInMs: undefined };
     return createHash("sha256").update(JSON.stringify(content, sortedKeys)).digest("base64url");
   });
 

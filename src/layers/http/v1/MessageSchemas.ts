@@ -1,6 +1,7 @@
 // The bodies of the operations that send. What a message holds comes from `Content`.
 import * as Schema from "effect/Schema";
 import { MessageDurabilityPolicy } from "../../../domain/intent/Intent.js";
+import { SendPriority } from "../../../domain/intent/Priority.js";
 import { Atomicity } from "../../../domain/message/Batch.js";
 import { AttachmentInput, Content } from "../../../domain/message/Content.js";
 import { MessageReaction, SystemReason } from "../../../domain/message/Message.js";
@@ -25,6 +26,7 @@ export const JsonContent = Schema.Struct({
 export const MessageFields = Schema.Struct({
   ...JsonContent.fields,
   expiresIn: optional(TimeLimit),
+  priority: optional(SendPriority),
   atomicity: optional(Atomicity),
   idempotencyKey: optional(Schema.String),
 });
