@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import { Notices } from "./Notices.js";
 import * as Setting from "./Setting.js";
 
 const { Choice, Flag, Id, Int, List, Text, TimeLimit, withDefault } = Setting;
@@ -18,6 +19,17 @@ const OneId = Id.pipe(
 
 const OnUnknown = Choice("resend", "hold");
 export type OnUnknown = typeof OnUnknown.Type;
+
+/** The chat in which people approve an agent's actions and take over its conversations. */
+const Staff = Schema.Struct({
+  /** Left out, it is this account. */
+  account: Schema.optional(Text),
+  to: Id,
+  threadId: Schema.optional(Id),
+  /** A hand-off in which nobody has written for this long goes back to the agent. */
+  idleTimeout: withDefault(TimeLimit, 60 * MINUTE),
+});
+export type Staff = typeof Staff.Type;
 
 /** The keys that every account has, whatever its channel. Durations are in milliseconds once decoded. */
 export const AccountSettings = Schema.Struct({
@@ -39,6 +51,11 @@ export const AccountSettings = Schema.Struct({
   queue: withDefault(Choice("queue", "collect", "interrupt"), "queue"),
   maxConcurrentTurns: withDefault(Int(1, 10_000), 256),
   turnTimeout: withDefault(TimeLimit, 10 * MINUTE),
+  questionTimeout: withDefault(TimeLimit, 60 * MINUTE),
+  staff: Schema.optional(Staff),
+  notices: Schema.optional(Notices),
+  /** A session starts afresh when a message comes after this much quiet. Left out, it never does. */
+  sessionIdleTimeout: Schema.optional(TimeLimit),
   transcriptTurns: withDefault(Int(1, 1000), 20),
   maxEventAge: withDefault(TimeLimit, DAY),
   /** Left out, the channel chooses. */

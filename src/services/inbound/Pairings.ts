@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import { replyTo } from "../../domain/inbox/Reply.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
+import { notice } from "../../domain/settings/Notices.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -65,7 +66,7 @@ export const makePairingPrompt = (
         code,
         at: now,
       };
-      const text = `This assistant is private. Ask its owner to approve the pairing code ${code}, which lasts an hour.`;
+      const text = notice(account.settings, "pairing", { code });
       const prompt = yield* sendQueue.compose({
         ...replyTo(account, message),
         text,

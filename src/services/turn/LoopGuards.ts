@@ -1,9 +1,11 @@
 // Limits that stop two bots from answering each other for ever.
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { type GatewayFailureCode, gatewayFailureOrigin } from "../../domain/message/Origin.js";
+import { notice } from "../../domain/settings/Notices.js";
 import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -12,7 +14,6 @@ import { valueTable } from "../ports/store/ValueTable.js";
 
 const QUIET_RESETS_AFTER_MS = 30 * 60 * 1000;
 const NOTICE_EVERY_MS = 60_000;
-const NOTICE = "Sorry, something went wrong and I could not answer.";
 
 const BotTurns = valueTable("bot turns", Schema.Number);
 const RecentNotices = valueTable("failure notice", Schema.Boolean);
@@ -43,7 +44,7 @@ export const failureNotice = (
     recent || message.sender.isBot
       ? { changes: [] }
       : {
-          payload: { text: NOTICE, format: "plain", origin: gatewayFailureOrigin(code) },
+          payload: { text: notice(account.settings, "failed"), format: "plain", origin: gatewayFailureOrigin(code) },
           changes: [RecentNotices.put(sessionKey, true, account.now() + NOTICE_EVERY_MS)],
         },
   );

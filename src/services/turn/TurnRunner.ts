@@ -1,9 +1,11 @@
 // Takes one claimed turn to its recorded end. The answer, the transcript and the completion are one commit.
+
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import type { GatewayFailureCode } from "../../domain/message/Origin.js";
+import { notice } from "../../domain/settings/Notices.js";
 import { assistantEntries, userEntry } from "../../domain/turn/Transcript.js";
 import type { Account } from "../account/Account.js";
 import type { PreviewServices } from "../live/Preview.js";
@@ -137,9 +139,9 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         writer.finishAnyway({ type: "done", reason, payload: { text, format: "plain" }, inSameCommit }),
         "ended",
       );
-    if (record.command === "stop") return yield* notify("command", "Stopped.");
+    if (record.command === "stop") return yield* notify("command", notice(settings, "stopped"));
     if (record.command === "new")
-      return yield* notify("command", "Started a new conversation.", [sessions.clear(sessionKey)]);
+      return yield* notify("command", notice(settings, "newSession"), [sessions.clear(sessionKey)]);
 
     const budget =
       settings.allowBots && !record.trigger

@@ -1,0 +1,61 @@
+// Every sentence that Waybill itself says in a chat. An account replaces any of them under `notices`.
+import * as Record from "effect/Record";
+import * as Schema from "effect/Schema";
+import { type Scalar, Text } from "./Setting.js";
+
+/** `{name}` is a placeholder. A replacement may use the placeholders of its default, and no others. */
+export const DEFAULT_NOTICES = {
+  // Turns and commands
+  failed: "Sorry, something went wrong and I could not answer.",
+  stopped: "Stopped.",
+  newSession: "Started a new conversation.",
+  pairing: "This assistant is private. Ask its owner to approve the pairing code {code}, which lasts an hour.",
+
+  // Questions
+  approve: "Approve",
+  deny: "Deny",
+  notOpen: "That request is not open. It was decided already, or it has expired.",
+  severalOpen: "Several requests are open. Add the code: {codes}.",
+
+  // Content that a channel cannot show
+  replyWith: '{label}: reply "{value}"',
+  pollSingle: "Reply with a number.",
+  pollMultiple: "Reply with one or more numbers.",
+  fileNotAttached: "({name} could not be attached here.)",
+  unnamedFile: "A file",
+} as const;
+
+export type NoticeName = keyof typeof DEFAULT_NOTICES;
+export type Notices = { readonly [Name in NoticeName]?: string };
+
+type Placeholders<S> = S extends `${string}{${infer Name}}${infer Rest}` ? Name | Placeholders<Rest> : never;
+type PlaceholdersOf<Name extends NoticeName> = Placeholders<(typeof DEFAULT_NOTICES)[Name]>;
+type NoticeValues<Name extends NoticeName> = [PlaceholdersOf<Name>] extends [never]
+  ? []
+  : [values: Readonly<Record<PlaceholdersOf<Name>, string | number>>];
+
+const PLACEHOLDER = /\{(\w+)\}/g;
+
+const replacementFor = (original: string): Schema.Schema<string, Scalar> =>
+  Text.pipe(
+    Schema.filter((text) => {
+      const known: ReadonlyArray<string> = original.match(PLACEHOLDER) ?? [];
+      const unknown = text.match(PLACEHOLDER)?.find((placeholder) => !known.includes(placeholder));
+      return !unknown || `${unknown} is not a placeholder of this notice, which has ${known.join(", ") || "none"}`;
+    }),
+  );
+
+export const Notices: Schema.Schema<Notices, { readonly [Name in NoticeName]?: Scalar }> = Schema.Struct(
+  Record.map(DEFAULT_NOTICES, (original) => Schema.optional(replacementFor(original))),
+);
+
+/** The account's wording of a notice. It is plain text: send it with `format: "plain"`, because values are not escaped. */
+export const notice = <Name extends NoticeName>(
+  settings: { readonly notices?: Notices } | undefined,
+  name: Name,
+  ...[values]: NoticeValues<Name>
+): string => {
+  const template: string = settings?.notices?.[name] ?? DEFAULT_NOTICES[name];
+  const given: Readonly<Record<string, string | number>> | undefined = values;
+  return given ? template.replace(PLACEHOLDER, (whole, key: string) => String(given[key] ?? whole)) : template;
+};
