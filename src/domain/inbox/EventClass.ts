@@ -1,11 +1,13 @@
 import type { ChannelEventClass } from "../turn/TurnFacts.js";
-import { commandTextOf, type MessageEvent } from "./Inbound.js";
+import { commandTextOf, forwardsOf, type MessageEvent } from "./Inbound.js";
 import { parseCommand } from "./InboxRecord.js";
 
 /** The class of an event whose adapter does not classify it. */
 export const defaultEventClass = ({ kind, message }: MessageEvent): ChannelEventClass => {
   if (kind === "lifecycle") return { kind, canStartAgentTurn: false };
-  if (message.text.trim() === "" && !message.attachments?.length && !message.forwarded) {
+  if (kind === "edit") return { kind: "message", canStartAgentTurn: false };
+  const hasContent = message.attachments?.length || message.unreadable || forwardsOf(message).length > 0;
+  if (message.text.trim() === "" && !hasContent) {
     return { kind: "unknown", canStartAgentTurn: false };
   }
   if (kind === "message")

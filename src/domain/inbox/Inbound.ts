@@ -24,11 +24,20 @@ export const InboundMessage = Schema.Struct({
   timestamp: Schema.optional(Schema.Finite),
   /** It names the bot or replies to it. */
   mentioned: Flag,
+  /** It names or replies to someone else. Unless it is `mentioned` too, it is then no follow-up to the bot's answer. */
+  mentionsOthers: Flag,
   attachments: Schema.optional(Schema.Array(MessageAttachment)),
+  /** What it holds that cannot be translated, such as "a shared story". It still starts a turn, and the agent is told. */
+  unreadable: Schema.optional(Schema.String),
   /** Items that share this become one turn. */
   albumId: Schema.optional(Schema.String),
+  /** The sender's client may have cut a longer text here, so the turn waits briefly for the next piece. */
+  mayContinue: Flag,
+  /** What it replies to. With only a `messageId` and an empty `text`, the core looks the message up. */
   quote: Schema.optional(MessageQuote),
   forwarded: Schema.optional(MessageQuote),
+  /** In place of `forwarded`, where one message carries several. */
+  forwards: Schema.optional(Schema.Array(MessageQuote)),
   /** Platform metadata, for the adapter's `origin.decode`. */
   metadata: Schema.optional(Schema.Unknown),
   /** JSON that a reply will need, such as a reply token. It comes back as `relation.context`. */
@@ -41,6 +50,9 @@ export const InboundMessage = Schema.Struct({
 export type InboundMessage = typeof InboundMessage.Type;
 
 export const agentTextOf = (message: InboundMessage): string => message.textForAgent ?? message.text;
+
+export const forwardsOf = ({ forwarded, forwards = [] }: InboundMessage): ReadonlyArray<MessageQuote> =>
+  forwarded ? [forwarded, ...forwards] : forwards;
 
 export const commandTextOf = (message: InboundMessage): string => message.textForCommands ?? agentTextOf(message);
 
@@ -56,6 +68,17 @@ export const InboundEvent = Schema.Union(
     key: Schema.String,
     message: InboundMessage,
   }),
+  /** The whole message as it now reads, under its original `id`. Each edit needs a key of its own. */
+  Schema.Struct({ kind: Schema.Literal("edit"), key: Schema.String, message: InboundMessage }),
+  Schema.Struct({
+    kind: Schema.Literal("delete"),
+    key: Schema.String,
+    messageIds: Schema.Array(Schema.String),
+    /** The messages' `target.id`. It may be left out only where message ids are unique across chats. */
+    chatId: Schema.optional(Schema.String),
+    /** Where the platform does not check who may delete: only this sender's messages are withdrawn. */
+    senderId: Schema.optional(Schema.String),
+  }),
   /** A delivery report on one of our sends, found by part key or by message id. With `failure`, it was not delivered. */
   Schema.Struct({
     kind: Schema.Literal("evidence"),
@@ -69,6 +92,7 @@ export const InboundEvent = Schema.Union(
 );
 export type InboundEvent = typeof InboundEvent.Type;
 export type MessageEvent = Extract<InboundEvent, { readonly message: unknown }>;
+export type DeleteEvent = Extract<InboundEvent, { readonly kind: "delete" }>;
 export type EvidenceEvent = Extract<InboundEvent, { readonly kind: "evidence" }>;
 
 /** What a receive adapter's `preflight` decides. Access control still applies to an event that goes on. */

@@ -88,11 +88,13 @@ export const MessageBody = Schema.Struct({
 });
 export type MessageBody = typeof MessageBody.Type;
 
-/** A quoted or forwarded message. */
+/** A message that another points at: a quoted one, a forwarded one, or an earlier one in its thread. */
 export const MessageQuote = Schema.Struct({
   messageId: OptionalString,
   text: Schema.String,
   sender: Schema.optional(MessageActor),
+  /** Inbound: its files. */
+  attachments: Schema.optional(Schema.Array(MessageAttachment)),
 });
 export type MessageQuote = typeof MessageQuote.Type;
 

@@ -77,7 +77,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const warnSkipped = (reason: string): Effect.Effect<void> => Effect.logWarning(`An event was skipped: ${reason}`);
 
   const classifyOrThrow = (event: InboundEvent): ClassifiedEvent => {
-    if (event.kind === "ignored" || event.kind === "evidence") return { event, ack: defaultAck };
+    if (!("message" in event)) return { event, ack: defaultAck };
     const eventClass = (receive?.classify && adapterEventClass(receive, event)) ?? defaultEventClass(event);
     const chooses = settings.ack === undefined && typeof receive?.ackPolicy === "function";
     return {
@@ -201,6 +201,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
     inSameCommit: Array<Change>,
   ): Effect.Effect<Verdict, StoreError> => {
     if (event.kind === "ignored") return Effect.succeed({ outcome: "dropped", fields: { reason: event.reason } });
+    if (event.kind === "delete") return Effect.succeed({ outcome: "done", fields: { reason: "deletion" } });
     if (event.kind !== "evidence") return judgeMessage(event, eventClass ?? defaultEventClass(event), inSameCommit);
     // A report that comes again must not be applied again: an operator may have retried its send since.
     return Effect.flatMap(isRedelivery(event), (known) =>

@@ -1,9 +1,15 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { InboundEvent, MessageEvent, PreflightResult, ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
+import type {
+  InboundEvent,
+  InboundMessage,
+  MessageEvent,
+  PreflightResult,
+  ReceiveAckPolicy,
+} from "../../domain/inbox/Inbound.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
-import type { MessageAttachment } from "../../domain/message/Message.js";
+import type { MessageActor, MessageAttachment, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
 import type { ChannelEventClass } from "../../domain/turn/TurnFacts.js";
 import type { StoreError } from "./store/StoreError.js";
 
@@ -81,6 +87,24 @@ export interface MessageReceiveAdapter {
   ) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError | StoreError>;
   /** An inbound attachment's bytes. It runs in the turn, and only if the agent asks. */
   readonly download?: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  /**
+   * The first message of `message`'s thread, then up to `limit` of the latest before `message`, oldest first. Like the
+   * next two lookups, it runs at the start of an admitted turn under a short deadline, and a failure costs only its result.
+   */
+  readonly fetchThread?: (
+    message: InboundMessage,
+    limit: number,
+  ) => Effect.Effect<ReadonlyArray<MessageQuote>, DeliveryError | StoreError>;
+  /** A quoted message that came as an id alone, and that Waybill has neither received nor sent. */
+  readonly fetchMessage?: (
+    target: MessageTarget,
+    messageId: string,
+  ) => Effect.Effect<MessageQuote | undefined, DeliveryError | StoreError>;
+  /** The display name of someone whom an event gave by id alone. The core caches it. */
+  readonly fetchName?: (
+    actor: MessageActor,
+    target: MessageTarget,
+  ) => Effect.Effect<string | undefined, DeliveryError | StoreError>;
   /** Says what kind of event this is, and whether it may start a turn. Return nothing for the default. */
   readonly classify?: (event: MessageEvent) => ChannelEventClass | undefined;
   /**
