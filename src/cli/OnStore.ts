@@ -4,7 +4,6 @@ import * as Layer from "effect/Layer";
 import * as Predicate from "effect/Predicate";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
-import { ROOT } from "../domain/access/Principal.js";
 import type { Config } from "../layers/config/Config.js";
 import { type GatewayError, openGateway } from "../layers/Gateway.js";
 import { ApiError, asApiError } from "../layers/http/ApiError.js";
@@ -44,7 +43,7 @@ export const onStore = Effect.fnUntraced(function* (
       Effect.mapError(({ message }) => new StoreError({ message })),
     ),
     run: (name, input) => {
-      const work = runOperation(ROOT, name, input);
+      const work = runOperation(name, input);
       const { wait } = input as { readonly wait?: boolean };
       return Effect.provide(wait ? Effect.raceFirst(work, untilStopped) : work, services);
     },

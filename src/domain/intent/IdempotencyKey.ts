@@ -1,4 +1,5 @@
 // Callers' idempotency keys and the gateway's own share one index, and are kept apart by how they are stored.
+import { isRoot, type Principal } from "../access/Principal.js";
 
 /** The gateway's own keys begin with one of these, and are stored as they are. Use `waybill:` for a new kind. */
 const INTERNAL_PREFIXES = ["waybill:", "waybill-alert:", "turn:", "broadcast:"];
@@ -6,9 +7,15 @@ const INTERNAL_PREFIXES = ["waybill:", "waybill-alert:", "turn:", "broadcast:"];
 /** Requests may not have a control character in a key, so no key that is given can begin with this. */
 const ESCAPE = "\u001f";
 
-/** How a caller's key is stored: unchanged, unless it looks like one of the gateway's own. */
-export const storedCallerKey = (key: string): string =>
-  INTERNAL_PREFIXES.some((prefix) => key.startsWith(prefix)) ? ESCAPE + key : key;
+/** Each API key has a namespace of its own, so that tenants can neither collide nor probe each other's names. */
+export const inNamespace = (caller: Principal, name: string): string =>
+  isRoot(caller) ? name : `${ESCAPE}${caller.id}${ESCAPE}${name}`;
+
+/** How a caller's key is stored. The root's is unchanged, unless it looks like one of the gateway's own. */
+export const storedCallerKey = (caller: Principal, key: string): string =>
+  isRoot(caller) && INTERNAL_PREFIXES.some((prefix) => key.startsWith(prefix))
+    ? ESCAPE + key
+    : inNamespace(caller, key);
 
 /** A stored key as its sender gave it. */
-export const keyAsGiven = (stored: string): string => (stored.startsWith(ESCAPE) ? stored.slice(1) : stored);
+export const keyAsGiven = (stored: string): string => stored.slice(stored.lastIndexOf(ESCAPE) + 1);

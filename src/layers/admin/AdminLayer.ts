@@ -1,9 +1,12 @@
 // Most gateways are rarely administered, so Admin's code is loaded at the first call and costs a start nothing.
+
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
+import { ROOT } from "../../domain/access/Principal.js";
 import { Admin, type AdminError, type AdminOperations } from "../../services/admin/Admin.js";
 import type { AdminServices } from "../../services/admin/AdminContext.js";
+import { asCaller } from "../../services/runtime/Caller.js";
 
 type AnyMethod = (input: unknown) => Effect.Effect<unknown, AdminError>;
 
@@ -25,11 +28,6 @@ export const mapAdminMethods = (make: (name: keyof AdminOperations) => (input: u
 export const callAdmin = (admin: AdminOperations, name: keyof AdminOperations, input: unknown): ReturnType<AnyMethod> =>
   (admin[name] as AnyMethod)(input);
 
-const deferred = (load: Effect.Effect<AdminOperations>): AdminOperations =>
-  mapAdminMethods(
-    (name) => (input) => Effect.flatMap(load, (admin) => callAdmin(admin, name, input)),
-  ) as AdminOperations;
-
 export const AdminLive: Layer.Layer<Admin, never, AdminServices> = Layer.effect(
   Admin,
   Effect.gen(function* () {
@@ -42,11 +40,13 @@ export const AdminLive: Layer.Layer<Admin, never, AdminServices> = Layer.effect(
     );
     // The cache would also keep an interruption, and fail every later call with it.
     const loaded = Effect.uninterruptible(load);
+    const call = (name: keyof AdminOperations, input: unknown): ReturnType<AnyMethod> =>
+      Effect.flatMap(loaded, (admin) => callAdmin(admin, name, input));
     return {
-      ...deferred(loaded),
+      ...(mapAdminMethods((name) => (input) => call(name, input)) as AdminOperations),
       forAccounts: (accounts) => {
-        const visible = [...accounts];
-        return deferred(Effect.map(loaded, (admin) => admin.forAccounts(visible)));
+        const limited = { ...ROOT, accounts: [...accounts] };
+        return mapAdminMethods((name) => (input) => asCaller(limited, call(name, input))) as AdminOperations;
       },
     };
   }),

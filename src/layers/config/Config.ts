@@ -20,12 +20,25 @@ export const ApiToken = Secret.pipe(
   }),
 );
 
+/** Decodes to "" or to a path with one leading slash and no trailing one. */
+const BasePath = Schema.transform(
+  Text.pipe(
+    Schema.filter((path) => /^\/?([\w~-][\w.~-]*(\/|$))*$/.test(path), {
+      message: () => "expected a path such as /waybill, of letters, digits, _ and -",
+    }),
+  ),
+  Schema.String,
+  { decode: (path) => `/${path.replace(/^\//, "")}`.replace(/\/$/, ""), encode: (path) => path || "/" },
+);
+
 const HttpConfig = Schema.Struct({
   host: withDefault(Text, "127.0.0.1"),
   /** 0 takes any free port. */
   port: withDefault(Int(0, 65_535), 8642),
   /** Left out, one is made and kept in `data`. */
   token: optional(ApiToken),
+  /** The prefix of the API, the hooks and the pages. */
+  basePath: withDefault(BasePath, ""),
 });
 export type HttpConfig = typeof HttpConfig.Type;
 

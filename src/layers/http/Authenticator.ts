@@ -1,8 +1,9 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
-import { type AccessScope, isRoot, type Principal, ROOT } from "../../domain/access/Principal.js";
+import { isPermitted, type Permission, type Principal, ROOT } from "../../domain/access/Principal.js";
 import { secretsMatch } from "../../sdk/webhook.js";
+import { asCaller } from "../../services/runtime/Caller.js";
 import { ApiError } from "./ApiError.js";
 
 /** Finds who a request's `Authorization` header stands for. */
@@ -20,8 +21,18 @@ export const makeAuthenticator =
       ? Effect.succeed(ROOT)
       : new ApiError({ error: "unauthorized", message: "This needs Authorization: Bearer <the gateway's token>" });
 
-/** An operation that names no scope is for the root token alone. */
-export const requireScope = (principal: Principal, scope: AccessScope | undefined): Effect.Effect<void, ApiError> =>
-  isRoot(principal) || (scope !== undefined && principal.scopes.includes(scope))
-    ? Effect.void
-    : new ApiError({ error: "forbidden", message: `This needs ${scope ? `the scope "${scope}"` : "the root token"}` });
+export const forbidden = (needed: Permission): ApiError =>
+  new ApiError({
+    error: "forbidden",
+    message: `This needs ${needed === "root" ? "the root token" : `a key with the scope "${needed}"`}`,
+  });
+
+/** Every authenticated request runs through this: it checks the permission, and hides other callers' accounts. */
+export const runAs = <A, E, R>(
+  principal: Principal,
+  needed: Permission,
+  work: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | ApiError, R> => {
+  if (principal === ROOT) return work;
+  return isPermitted(principal, needed) ? asCaller(principal, work) : forbidden(needed);
+};

@@ -14,12 +14,12 @@ import { Supervisor } from "../../services/runtime/Supervisor.js";
 import type { Config } from "../config/Config.js";
 import { apiToken, INSTANCE_HEADER, newSecret } from "./Access.js";
 import { ApiError, asApiError, type HandlerError } from "./ApiError.js";
-import { Authenticator, hasBearer, makeAuthenticator, requireScope } from "./Authenticator.js";
+import { Authenticator, hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
 import { readBody, UploadFolder, uploadFolderOf } from "./Body.js";
 import { errorResponse, type IncomingRequest, type OutgoingResponse } from "./Exchange.js";
 import { withInput } from "./Fields.js";
 import { serveWebhook } from "./Hooks.js";
-import { servePage } from "./Pages.js";
+import { redirect, servePage } from "./Pages.js";
 import type { ApiServices } from "./v1/Handlers.js";
 import { SendMessageInput } from "./v1/MessageSchemas.js";
 import { sendMessage } from "./v1/SendMessage.js";
@@ -87,7 +87,7 @@ const make = Effect.fnUntraced(function* (
     (needed: AccessScope, route: Route): Route =>
     (request) =>
       Effect.flatMap(authenticate(request.headers.authorization), (principal) =>
-        Effect.flatMap(requireScope(principal, needed), () => route(request)),
+        runAs(principal, needed, route(request)),
       );
 
   // The busiest operation skips the HttpApi router, which takes about three times the CPU for a request.
@@ -122,11 +122,24 @@ const make = Effect.fnUntraced(function* (
     return servePage(path);
   };
 
+  const basePath = config.http?.basePath ?? "";
+  const routeUnderBasePath: Route = (request) => {
+    const { path } = request;
+    if (path.startsWith(`${basePath}/`)) return route({ ...request, path: path.slice(basePath.length) });
+    return path === basePath
+      ? Effect.succeed(redirect(`${basePath}/console`))
+      : new ApiError({
+          error: "not_found",
+          message: `There is nothing at this path. The gateway is under ${basePath}`,
+        });
+  };
+  const serve = basePath === "" ? route : routeUnderBasePath;
+
   return {
     chatKey: Redacted.value(chatKey),
     instanceId,
     handle: (request) =>
-      Effect.suspend(() => route(request)).pipe(
+      Effect.suspend(() => serve(request)).pipe(
         Effect.catchAll((error) => Effect.succeed(errorResponse(asApiError(error)))),
         Effect.catchAllDefect(internalError),
       ),

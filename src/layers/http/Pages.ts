@@ -26,11 +26,15 @@ const packageFile = (...path: ReadonlyArray<string>): string =>
 
 export const packageVersion = (): string => JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version;
 
+export const redirect = (location: string): OutgoingResponse => ({ status: 302, headers: { location } });
+
+/** Pages and redirects use relative addresses, so that they work under any prefix. */
 export const servePage = (path: string): Effect.Effect<OutgoingResponse, ApiError> => {
-  if (path === "/") return Effect.succeed({ status: 302, headers: { location: "/console" } });
+  if (path === "/") return Effect.succeed(redirect("console"));
   const [, name, extension = "html"] = FILE.exec(path) ?? [];
   const missing = (): ApiError => new ApiError({ error: "not_found", message: "There is nothing at this path" });
   if (name === undefined) return missing();
+  if (path.endsWith("/")) return Effect.succeed(redirect(`../${name.split("/").at(-1)}`));
   const file = `${name === "console" ? "console/index" : name}.${extension}`;
   const headers = {
     "content-type": TYPES[extension] ?? "",

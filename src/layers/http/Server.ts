@@ -101,7 +101,7 @@ export const httpServer = (
         );
         target.on("close", () => target.writableEnded || fiber.unsafeInterruptAsFork(FiberId.none));
       });
-      const url = yield* Effect.acquireRelease(listen(server, http), () => close(server));
+      const url = (yield* Effect.acquireRelease(listen(server, http), () => close(server))) + http.basePath;
       yield* announceAddress(config, { url, instanceId });
       return { url, chatKey };
     }),

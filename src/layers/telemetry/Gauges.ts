@@ -1,10 +1,12 @@
 // Metrics that are read when someone asks, from the store and the process. Counters that follow events are in
 // services/runtime/Metrics.ts.
+
 import * as Effect from "effect/Effect";
 import * as Metric from "effect/Metric";
 import { AccountState } from "../../domain/AccountStatus.js";
 import type { AccountHealth } from "../../domain/admin/Results.js";
 import { Admin, type AdminError } from "../../services/admin/Admin.js";
+import { VisibleAccounts } from "../../services/runtime/Caller.js";
 import { type Labels, labelsOf, registerAccountMetrics } from "../../services/runtime/Metrics.js";
 import { Journal } from "../storage/Journal.js";
 
@@ -80,11 +82,15 @@ export const readGauges: Effect.Effect<Readings, AdminError, Admin | Journal> = 
         { value: age(events), labels: { kind: "event" } },
       ]),
     ),
+  ];
+  const wholeProcess = [
     counter("waybill_store_writes_total", "Writes asked of the store.", writes),
     counter("waybill_store_commits_total", "Synced transactions that carried them.", commits),
     counter("process_cpu_seconds_total", "User and system CPU time.", (user + system) / 1e6),
     gauge("process_resident_memory_bytes", "Resident memory.", process.memoryUsage.rss()),
   ];
+  // These would show a tenant how busy the others are.
+  if ((yield* VisibleAccounts) === undefined) families.push(...wholeProcess);
   return { accounts: accounts.map(({ id }) => id), families };
 });
 

@@ -1,4 +1,5 @@
 // What the admin operations run on: the gateway's services, its config, and the accounts that the caller may see.
+
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
@@ -10,6 +11,7 @@ import type { Outbox } from "../outbound/Outbox.js";
 import { type AccountFilter, Queries, type QueriesService } from "../ports/store/Queries.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { canSeeAccount, VisibleAccounts } from "../runtime/Caller.js";
 import type { Events } from "../runtime/Events.js";
 import type { Supervisor } from "../runtime/Supervisor.js";
 import type { AdminError } from "./Admin.js";
@@ -51,15 +53,7 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
   }),
 }) {}
 
-/** The accounts that the caller is limited to. */
-export class VisibleAccounts extends Context.Reference<VisibleAccounts>()("waybill/VisibleAccounts", {
-  defaultValue: (): ReadonlySet<string> | undefined => undefined,
-}) {}
-
-export const canSeeAccount: Effect.Effect<(id: string) => boolean> = Effect.map(
-  VisibleAccounts,
-  (visible) => (id) => visible?.has(id) ?? true,
-);
+export { canSeeAccount, VisibleAccounts };
 
 /** The visible accounts, narrowed to one if the request names it. */
 export const accountFilter = (only?: string): Effect.Effect<AccountFilter> =>

@@ -1,5 +1,5 @@
 // Binds each Admin method to its input Schema and its implementation.
-import * as Context from "effect/Context";
+import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
@@ -10,7 +10,7 @@ import { detailOf, eventViewOf, type IntentDetail } from "../../domain/admin/Vie
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { approvePairing, listPairings, revokePairing, setPaused } from "./AccountControl.js";
 import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
-import type { AdminError, AdminOperations, AdminService } from "./Admin.js";
+import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
 import { doctor } from "./Doctor.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
@@ -55,7 +55,7 @@ const reload: AdminEffect<Reloaded> = Effect.gen(function* () {
   return yield* new NotRunning({ message });
 });
 
-const operationsOn = (context: Context.Context<AdminServices>): AdminOperations => {
+export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperations => {
   const method =
     <A, I, Output>(schema: Schema.Schema<A, I>, run: (input: A) => AdminEffect<Output>) =>
     (input?: A): Effect.Effect<Output, AdminError> =>
@@ -121,8 +121,3 @@ const operationsOn = (context: Context.Context<AdminServices>): AdminOperations 
     doctor: method(Requests.NoInput, () => wholeGateway(doctor)),
   };
 };
-
-export const makeAdmin = (context: Context.Context<AdminServices>): AdminService => ({
-  ...operationsOn(Context.add(context, VisibleAccounts, undefined)),
-  forAccounts: (accounts) => operationsOn(Context.add(context, VisibleAccounts, new Set(accounts))),
-});

@@ -1,4 +1,5 @@
 // One message to many targets. Each gets an intent of its own, so none waits for another or fails with it.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -13,6 +14,7 @@ import { idProblem } from "../outbound/Validate.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
+import { inCallerNamespace } from "../runtime/Caller.js";
 
 const { optional } = Schema;
 
@@ -87,12 +89,14 @@ export const broadcast = Effect.fnUntraced(function* (
     targets: given,
     reason,
     wait,
-    idempotencyKey: key,
+    idempotencyKey: givenKey,
     ...fields
   } = yield* decodeRequest(BroadcastRequest, request);
   const content: MessageFields = { ...fields, relation: { kind: "broadcast", reason } };
-  const problem = sizeProblem(given.length, content) ?? idProblem("idempotencyKey", key) ?? idProblem("reason", reason);
+  const problem =
+    sizeProblem(given.length, content) ?? idProblem("idempotencyKey", givenKey) ?? idProblem("reason", reason);
   if (problem) return yield* problem;
+  const key = givenKey && (yield* inCallerNamespace(givenKey));
   const rememberKey = key === undefined ? Effect.void : yield* checkKey(key, content);
 
   const submit = (target: Target): Effect.Effect<BroadcastResult> => {

@@ -1,4 +1,5 @@
 // Adds a message or a prompt to an existing session, for a hook, a task or a subagent. The session fixes the destination.
+
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
@@ -20,6 +21,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import { Sessions, sessionKeyOf } from "../ports/store/Sessions.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
+import { Caller, inCallerNamespace } from "../runtime/Caller.js";
 import { Events } from "../runtime/Events.js";
 import { findSessionRoute, SESSION_REACHABLE_DAYS, type SessionRoute } from "../turn/SessionRoute.js";
 import { storePrompt } from "./Prompts.js";
@@ -55,6 +57,7 @@ const { String: Text } = Schema;
 const Holder = Schema.Struct({ holderId: Text });
 const decodeKey = Schema.decodeOption(Schema.parseJson(Schema.Tuple([Text, Text, Text], Schema.Union(Text, Holder))));
 const invalid = (message: string): InvalidMessage => new InvalidMessage({ message });
+const noSuchAgent = (name: string): NotFound => new NotFound({ message: `There is no agent "${name.slice(0, 100)}"` });
 
 const findSession = Effect.fnUntraced(function* (
   given: string,
@@ -122,16 +125,14 @@ const ask = Effect.fnUntraced(function* (
   wait: boolean | undefined,
 ): Effect.fn.Return<FollowUpResult, SendError | Conflict, Inbox | Events> {
   const { actor, target, agent } = session;
-  if (!actor.account.runtimeConfig().agents.has(agent)) {
-    return yield* new NotFound({ message: `There is no agent "${agent.slice(0, 100)}"` });
-  }
+  if (!actor.account.runtimeConfig().agents.has(agent)) return yield* noSuchAgent(agent);
   const [other] = Object.entries(content).find(([, value]) => value !== undefined) ?? [];
   if (other) return yield* invalid(`"${other}" is for a message, and cannot go with "prompt"`);
   if (text.trim() === "") return yield* invalid('"prompt" is empty');
   const problem = requestProblem({ account: actor.account.id, to: target, text, idempotencyKey });
   if (problem) return yield* new InvalidMessage({ ...problem, message: problem.message.replace("text", "prompt") });
 
-  const key = idempotencyKey && `waybill:followup:${idempotencyKey}`;
+  const key = idempotencyKey && `waybill:followup:${yield* inCallerNamespace(idempotencyKey)}`;
   const stored = yield* storePrompt(actor, { ...session, text, trigger, key }, []);
   // An event that an operator has cleared no longer has its text.
   const sameText = (stored.message?.text ?? text) === text;
@@ -155,6 +156,9 @@ export const followUp = (request: FollowUpRequest): Effect.Effect<FollowUpResult
     } = yield* decodeRequest(FollowUpRequest, request);
     const session = yield* findSession(sessionKey);
     if (prompt !== undefined) {
+      const allowed = (yield* Caller).agents;
+      if (agent !== undefined && allowed && ![...allowed, session.agent].includes(agent))
+        return yield* noSuchAgent(agent);
       return yield* ask({ ...session, agent: agent ?? session.agent }, { reason }, prompt, content, wait);
     }
     if (agent !== undefined) return yield* invalid('"agent" is for a prompt, and cannot go with a message');

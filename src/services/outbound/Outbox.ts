@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import { canUseAccount, isRoot } from "../../domain/access/Principal.js";
 import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
@@ -9,6 +10,7 @@ import { Blobs } from "../ports/store/Blobs.js";
 import type { Changes } from "../ports/store/Change.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Caller } from "../runtime/Caller.js";
 import { Events, type GatewayEvent } from "../runtime/Events.js";
 import { attachmentHash } from "./Attachments.js";
 import type { ComposeOptions } from "./Compose.js";
@@ -68,8 +70,10 @@ export const makeOutbox = Effect.fnUntraced(function* (
   const events = yield* Events;
 
   const get: OutboxService["get"] = (id) =>
-    Effect.flatMap(intents.get(id), (intent) =>
-      intent ? Effect.succeed(intent) : new NotFound({ message: `There is no intent "${String(id).slice(0, 100)}"` }),
+    Effect.flatMap(Effect.zip(intents.get(id), Caller), ([intent, caller]) =>
+      intent && canUseAccount(caller, intent.accountId)
+        ? Effect.succeed(intent)
+        : new NotFound({ message: `There is no intent "${String(id).slice(0, 100)}"` }),
     );
 
   const settled: OutboxService["settled"] = (id) => events.waitFor(id, settledIn, Effect.map(get(id), ifSettled));
@@ -86,7 +90,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
         message: `This idempotency key was used for other content, by intent ${first.id}`,
       });
     }
-    if (first || storedKey === key) return first;
+    if (first || storedKey === key || !isRoot(yield* Caller)) return first;
     // Store format 1 kept every caller's key unescaped. Only the same request tells such a row from the gateway's own.
     const unescaped = yield* intents.findByKey(key);
     return unescaped?.contentHash === contentHash ? unescaped : undefined;
@@ -118,7 +122,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     const problem = key === undefined ? undefined : requestProblem(request);
     if (problem) return yield* problem;
     const contentHash = key === undefined ? undefined : yield* contentHashOf(request);
-    const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(key);
+    const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(yield* Caller, key);
     const earlier = key && storedKey ? firstUse(key, storedKey, contentHash) : Effect.succeed(undefined);
     const repeat = (first: Intent): Effect.Effect<Intent, SendError> =>
       options.wait ? settled(first.id) : Effect.succeed(first);

@@ -1,4 +1,5 @@
 // Serves `WaybillApi` with its handlers. The gateway loads this on the first request that needs it.
+
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder";
 import { HttpApiDecodeError } from "@effect/platform/HttpApiError";
 import type * as HttpApp from "@effect/platform/HttpApp";
@@ -14,17 +15,19 @@ import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import type { Principal } from "../../../domain/access/Principal.js";
+import { isPermitted } from "../../../domain/access/Principal.js";
 import { problemsInWords, problemsOf } from "../../../domain/Problems.js";
+import { Admin } from "../../../services/admin/Admin.js";
+import { Caller } from "../../../services/runtime/Caller.js";
 import { ApiError, asApiError, type HandlerError, invalid } from "../ApiError.js";
-import { Authenticator, requireScope } from "../Authenticator.js";
+import { Authenticator, forbidden, runAs } from "../Authenticator.js";
 import { eventStream } from "../EventStream.js";
 import type { IncomingRequest, OutgoingResponse } from "../Exchange.js";
 import { withInput } from "../Fields.js";
 import { packageVersion } from "../Pages.js";
 import { WaybillApi } from "./Api.js";
 import { Authentication, CurrentPrincipal } from "./Endpoint.js";
-import { type ApiServices, adminFor, runOperation } from "./Handlers.js";
+import { type ApiServices, runOperation } from "./Handlers.js";
 import { type Input, OPERATIONS, type OperationName } from "./Operations.js";
 
 type Response = HttpServerResponse.HttpServerResponse;
@@ -41,15 +44,14 @@ const EVENT_STREAM = {
 };
 
 const streamEvents = Effect.fnUntraced(function* (
-  principal: Principal,
   { headers }: IncomingRequest,
   { account, after, ...filter }: Input<"streamEvents">,
 ): Effect.fn.Return<Response, HandlerError, ApiServices> {
-  if (account !== undefined) yield* (yield* adminFor(principal)).checkAccount({ id: account });
+  if (account !== undefined) yield* (yield* Admin).checkAccount({ id: account });
   const text = yield* eventStream({
     ...filter,
     after: headers["last-event-id"]?.toString() || after,
-    accounts: account === undefined ? principal.accounts : [account],
+    accounts: account === undefined ? (yield* Caller).accounts : [account],
   });
   return HttpServerResponse.stream(Stream.encodeText(text), EVENT_STREAM);
 });
@@ -58,17 +60,18 @@ const streamEvents = Effect.fnUntraced(function* (
 const serve = Effect.fnUntraced(function* (
   name: OperationName,
 ): Effect.fn.Return<Response, ApiError, ApiServices | CurrentPrincipal | Incoming | HttpRouter.RouteContext> {
-  const { input, scope, accepts } = OPERATIONS[name];
+  const { input, permission, accepts } = OPERATIONS[name];
   const [principal, request] = [yield* CurrentPrincipal, yield* Incoming];
-  yield* requireScope(principal, scope);
   const pathParams = Object.entries(yield* HttpRouter.params) as Array<[string, string]>;
-  return yield* withInput(input, request, pathParams, (fields) => {
-    if (name === "streamEvents") return Effect.mapError(streamEvents(principal, request, fields), asApiError);
+  const respond = withInput(input, request, pathParams, (fields) => {
+    if ("bodies" in fields && fields.bodies && !isPermitted(principal, "bodies")) return forbidden("bodies");
+    if (name === "streamEvents") return Effect.mapError(streamEvents(request, fields), asApiError);
     const status = accepts && !("wait" in fields && fields.wait) ? 202 : 200;
-    return Effect.map(runOperation(principal, name, fields as never), (output) =>
+    return Effect.map(runOperation(name, fields as never), (output) =>
       HttpServerResponse.unsafeJson(output, { status }),
     );
   });
+  return yield* runAs(principal, permission, respond);
 });
 
 /** `Handlers` already checks each handler against its endpoint, so the builder's own check is cast away. */

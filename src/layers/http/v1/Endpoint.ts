@@ -6,7 +6,7 @@ import * as OpenApi from "@effect/platform/OpenApi";
 import * as Context from "effect/Context";
 import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
-import type { AccessScope, Principal } from "../../../domain/access/Principal.js";
+import type { Permission, Principal } from "../../../domain/access/Principal.js";
 import { Text } from "../../../domain/settings/Setting.js";
 import { ApiError, ERROR_STATUS } from "../ApiError.js";
 
@@ -30,13 +30,13 @@ export class Authentication extends HttpApiMiddleware.Tag<Authentication>()("way
   security: { token: HttpApiSecurity.bearer },
 }) {}
 
-/** The scope that an endpoint's caller needs. Without this annotation, only the root token may call it. */
-export class RequiredScope extends Context.Tag("waybill/RequiredScope")<RequiredScope, AccessScope>() {}
+/** What an endpoint asks of its caller. Without this annotation, only the root token may call it. */
+export class RequiredPermission extends Context.Reference<RequiredPermission>()("waybill/RequiredPermission", {
+  defaultValue: (): Permission => "root",
+}) {}
 
-export const describe = (needs: AccessScope | "root", summary: string): Context.Context<never> => {
-  const annotations = OpenApi.annotations({ summary });
-  return needs === "root" ? annotations : Context.add(annotations, RequiredScope, needs);
-};
+export const describe = (needs: Permission, summary: string): Context.Context<never> =>
+  Context.add(OpenApi.annotations({ summary, override: { "x-permission": needs } }), RequiredPermission, needs);
 
 /**
  * A path parameter. The router decodes percent-escapes but the derived client does not write them, so this does.

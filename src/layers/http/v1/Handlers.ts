@@ -1,6 +1,5 @@
 // What each operation does. The server calls these, and so does the CLI while no gateway runs.
 import * as Effect from "effect/Effect";
-import type { Principal } from "../../../domain/access/Principal.js";
 import { viewOf } from "../../../domain/intent/IntentView.js";
 import { Admin, type AdminOperations } from "../../../services/admin/Admin.js";
 import { broadcast } from "../../../services/automation/Broadcast.js";
@@ -34,15 +33,12 @@ const handlersFor = (admin: AdminOperations): Handlers => ({
   sendFollowUp: ({ expiresIn, ...fields }) => followUp({ ...fields, expiresInMs: expiresIn }),
 });
 
-export const adminFor = ({ accounts }: Principal): Effect.Effect<AdminOperations, never, Admin> =>
-  Effect.map(Admin, (admin) => (accounts === undefined ? admin : admin.forAccounts(accounts)));
-
+/** Runs as the `Caller`, whose permission for the operation has been checked. */
 export const runOperation = <Name extends RequestName>(
-  principal: Principal,
   name: Name,
   input: Input<Name>,
 ): Effect.Effect<Output<Name>, ApiError, ApiServices> =>
   Effect.mapError(
-    Effect.flatMap(adminFor(principal), (admin) => handlersFor(admin)[name](input)),
+    Effect.flatMap(Admin, (admin) => handlersFor(admin)[name](input)),
     asApiError,
   );

@@ -6,9 +6,9 @@ import * as Context from "effect/Context";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type { Simplify } from "effect/Types";
-import type { AccessScope } from "../../../domain/access/Principal.js";
+import type { Permission } from "../../../domain/access/Principal.js";
 import { WaybillApi } from "./Api.js";
-import { RequiredScope } from "./Endpoint.js";
+import { RequiredPermission } from "./Endpoint.js";
 
 type Endpoints = HttpApiGroup.Endpoints<(typeof WaybillApi)["groups"][string]>;
 type OrEmpty<Fields> = [Fields] extends [never] ? unknown : Fields;
@@ -33,7 +33,7 @@ export interface Operation {
   readonly group: string;
   readonly endpoint: HttpApiEndpoint.AnyWithProps;
   readonly input: Schema.Schema<object, unknown> & { readonly fields: Schema.Struct.Fields };
-  readonly scope: AccessScope | undefined;
+  readonly permission: Permission;
   /** It answers 202 unless the caller waits. */
   readonly accepts: boolean;
 }
@@ -53,7 +53,7 @@ const reflect = (): Readonly<Record<OperationName, Operation>> => {
         group: group.identifier,
         endpoint: endpoint as unknown as Operation["endpoint"],
         input: Schema.Struct(fields) as unknown as Operation["input"],
-        scope: Option.getOrUndefined(Context.getOption(mergedAnnotations, RequiredScope)),
+        permission: Context.get(mergedAnnotations, RequiredPermission),
         accepts: successes.has(202),
       };
     },
