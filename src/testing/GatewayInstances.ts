@@ -8,6 +8,7 @@ import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
+import { withForAccounts } from "../layers/admin/AdminLayer.js";
 import { withAdminServices } from "../layers/admin/AdminServices.js";
 import { type CoreServices, makeCore } from "../layers/Core.js";
 import { Database } from "../layers/storage/Database.js";
@@ -104,7 +105,7 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
       const services = Context.merge(given, yield* Effect.provide(core, given));
       // Not `AdminLive`: the test clock would run on while that loads its code.
       const withQueries = Context.merge(services, yield* withAdminServices(services));
-      return Context.add(withQueries, Admin, makeAdmin(withQueries));
+      return Context.add(withQueries, Admin, withForAccounts(makeAdmin(withQueries)));
     });
     running = { sever, close, severed: wiring.severed };
     const services = yield* Effect.onError(Scope.extend(build, scope), () => close);

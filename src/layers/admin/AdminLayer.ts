@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import { ROOT } from "../../domain/access/Principal.js";
-import { Admin, type AdminError, type AdminOperations } from "../../services/admin/Admin.js";
+import { Admin, type AdminError, type AdminOperations, type AdminService } from "../../services/admin/Admin.js";
 import type { AdminServices } from "../../services/admin/AdminContext.js";
 import { asCaller } from "../../services/runtime/Caller.js";
 
@@ -28,6 +28,14 @@ export const mapAdminMethods = (make: (name: keyof AdminOperations) => (input: u
 export const callAdmin = (admin: AdminOperations, name: keyof AdminOperations, input: unknown): ReturnType<AnyMethod> =>
   (admin[name] as AnyMethod)(input);
 
+export const withForAccounts = (admin: AdminOperations): AdminService => ({
+  ...admin,
+  forAccounts: (accounts) => {
+    const limited = { ...ROOT, accounts: [...accounts] };
+    return mapAdminMethods((name) => (input) => asCaller(limited, callAdmin(admin, name, input))) as AdminOperations;
+  },
+});
+
 export const AdminLive: Layer.Layer<Admin, never, AdminServices> = Layer.effect(
   Admin,
   Effect.gen(function* () {
@@ -40,14 +48,10 @@ export const AdminLive: Layer.Layer<Admin, never, AdminServices> = Layer.effect(
     );
     // The cache would also keep an interruption, and fail every later call with it.
     const loaded = Effect.uninterruptible(load);
-    const call = (name: keyof AdminOperations, input: unknown): ReturnType<AnyMethod> =>
-      Effect.flatMap(loaded, (admin) => callAdmin(admin, name, input));
-    return {
-      ...(mapAdminMethods((name) => (input) => call(name, input)) as AdminOperations),
-      forAccounts: (accounts) => {
-        const limited = { ...ROOT, accounts: [...accounts] };
-        return mapAdminMethods((name) => (input) => asCaller(limited, call(name, input))) as AdminOperations;
-      },
-    };
+    return withForAccounts(
+      mapAdminMethods(
+        (name) => (input) => Effect.flatMap(loaded, (admin) => callAdmin(admin, name, input)),
+      ) as AdminOperations,
+    );
   }),
 );
