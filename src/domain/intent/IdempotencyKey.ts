@@ -1,5 +1,4 @@
 // Callers' idempotency keys and the gateway's own share one index, and are kept apart by how they are stored.
-import { isRoot, type Principal } from "../access/Principal.js";
 
 /** The gateway's own keys begin with one of these, and are stored as they are. Use `waybill:` for a new kind. */
 const INTERNAL_PREFIXES = ["waybill:", "waybill-alert:", "turn:", "broadcast:"];
@@ -8,14 +7,11 @@ const INTERNAL_PREFIXES = ["waybill:", "waybill-alert:", "turn:", "broadcast:"];
 const ESCAPE = "\u001f";
 
 /** Each API key has a namespace of its own, so that tenants can neither collide nor probe each other's names. */
-export const inNamespace = (caller: Principal, name: string): string =>
-  isRoot(caller) ? name : `${ESCAPE}${caller.id}${ESCAPE}${name}`;
+export const inNamespace = (apiKeyId: string, name: string): string => `${ESCAPE}${apiKeyId}${ESCAPE}${name}`;
 
-/** How a caller's key is stored. The root's is unchanged, unless it looks like one of the gateway's own. */
-export const storedCallerKey = (caller: Principal, key: string): string =>
-  isRoot(caller) && INTERNAL_PREFIXES.some((prefix) => key.startsWith(prefix))
-    ? ESCAPE + key
-    : inNamespace(caller, key);
+/** How a caller's key is stored: unchanged, unless it looks like one of the gateway's own. */
+export const storedCallerKey = (key: string): string =>
+  INTERNAL_PREFIXES.some((prefix) => key.startsWith(prefix)) ? ESCAPE + key : key;
 
 /** A stored key as its sender gave it. */
 export const keyAsGiven = (stored: string): string => stored.slice(stored.lastIndexOf(ESCAPE) + 1);

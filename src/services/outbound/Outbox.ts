@@ -10,7 +10,7 @@ import { Blobs } from "../ports/store/Blobs.js";
 import type { Changes } from "../ports/store/Change.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
-import { Caller } from "../runtime/Caller.js";
+import { Caller, inCallerNamespace } from "../runtime/Caller.js";
 import { Events, type GatewayEvent } from "../runtime/Events.js";
 import { attachmentHash } from "./Attachments.js";
 import type { ComposeOptions } from "./Compose.js";
@@ -122,7 +122,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     const problem = key === undefined ? undefined : requestProblem(request);
     if (problem) return yield* problem;
     const contentHash = key === undefined ? undefined : yield* contentHashOf(request);
-    const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(yield* Caller, key);
+    const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(yield* inCallerNamespace(key));
     const earlier = key && storedKey ? firstUse(key, storedKey, contentHash) : Effect.succeed(undefined);
     const repeat = (first: Intent): Effect.Effect<Intent, SendError> =>
       options.wait ? settled(first.id) : Effect.succeed(first);

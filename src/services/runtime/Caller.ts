@@ -1,7 +1,7 @@
 // Who the running fiber works for. Looking up an account or a record checks this, so an operation need not.
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import { canUseAccount, nameInHistory, type Principal, ROOT } from "../../domain/access/Principal.js";
+import { canUseAccount, isRoot, nameInHistory, type Principal, ROOT } from "../../domain/access/Principal.js";
 import { inNamespace } from "../../domain/intent/IdempotencyKey.js";
 
 /** The gateway's own work, and a program that embeds it, run as root. */
@@ -26,4 +26,4 @@ export const callerName: Effect.Effect<string> = Effect.map(Caller, nameInHistor
 
 /** A name that the caller chose, such as an idempotency key, made distinct from the same name of any other API key. */
 export const inCallerNamespace = (name: string): Effect.Effect<string> =>
-  Effect.map(Caller, (caller) => inNamespace(caller, name));
+  Effect.map(Caller, (caller) => (isRoot(caller) ? name : inNamespace(caller.id, name)));
