@@ -202,10 +202,13 @@ export const makeMapDriver = (): StorageDriverService => {
           const stored = values.get(keyOf(scope, key));
           return stored && isLive(stored, now) ? decode(schema, stored) : Effect.succeed(undefined);
         }),
-      list: (scope, schema, limit) =>
+      list: (scope, schema, limit, { after, before, descending } = {}) =>
         Effect.flatMap(Clock.currentTimeMillis, (now) => {
-          const live = [...values.values()].filter((stored) => stored.scope === scope && isLive(stored, now));
-          return Effect.forEach(live.sort((a, b) => (a.key < b.key ? -1 : 1)).slice(0, limit), (stored) =>
+          const live = [...values.values()]
+            .filter((stored) => stored.scope === scope && isLive(stored, now))
+            .filter(({ key }) => (after === undefined || key > after) && (before === undefined || key < before))
+            .sort((a, b) => (a.key < b.key ? -1 : 1));
+          return Effect.forEach((descending ? live.reverse() : live).slice(0, limit), (stored) =>
             Effect.map(decode(schema, stored), (value) => ({ scope, key: stored.key, value })),
           );
         }),

@@ -16,7 +16,7 @@ const { Literal, Struct, String: Text } = Schema;
 const ClusterMessage = Schema.Union(
   /** A record was committed. */
   Struct({ type: Literal("intent", "inbox"), id: Text }),
-  Struct({ type: Literal("work"), account: Text, lane: Literal("send", "turn"), conversation: Text }),
+  Struct({ type: Literal("work"), account: Text, lane: Literal("send", "turn", "chat"), conversation: Text }),
   /** What the store holds about the account itself has changed. */
   Struct({ type: Literal("changed"), account: Text }),
   /** From the node that runs the account, or that has just stopped. */

@@ -88,12 +88,14 @@ export const sqlValues = (database: DatabaseService): StorageDriverService["valu
       const rows = unexpired("scope = ? AND name = ?", [scope, indexKey(key)]);
       return Effect.map(decodeFirstRow(database, VALUE_ROWS, valueDecoder(schema), rows), (found) => found?.value);
     },
-    list: (scope, schema, limit) =>
-      decodeRows(
-        database,
-        VALUE_ROWS,
-        valueDecoder(schema),
-        unexpired("scope = ? ORDER BY name LIMIT ?", [scope, limit]),
-      ),
+    list: (scope, schema, limit, { after, before, descending } = {}) => {
+      const bounds = `${after === undefined ? "" : "AND name > ?"} ${before === undefined ? "" : "AND name < ?"}`;
+      const rows = unexpired(`scope = ? ${bounds} ORDER BY name ${descending ? "DESC" : ""} LIMIT ?`, [
+        scope,
+        ...[after, before].flatMap((bound) => (bound === undefined ? [] : [indexKey(bound)])),
+        limit,
+      ]);
+      return decodeRows(database, VALUE_ROWS, valueDecoder(schema), rows);
+    },
   };
 };

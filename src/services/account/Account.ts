@@ -6,6 +6,7 @@ import type { Deadlines } from "../runtime/Deadlines.js";
 import type { RateLimiter } from "../runtime/RateLimiter.js";
 import type { Tracing } from "../runtime/Tracing.js";
 import type { AdapterCalls } from "./AdapterCalls.js";
+import type { AccountChats } from "./ChatStore.js";
 import type { ConnectionState } from "./ConnectionState.js";
 import type { Identity } from "./Identity.js";
 import type { RuntimeConfig } from "./RuntimeConfig.js";
@@ -17,6 +18,7 @@ export interface Account extends AdapterCalls {
   readonly settings: AccountSettings;
   readonly adapter: ChannelMessageAdapter;
   readonly identity: Identity;
+  readonly chats: AccountChats;
   readonly connection: ConnectionState;
   readonly rateLimiter: RateLimiter;
   readonly runtimeConfig: () => RuntimeConfig;

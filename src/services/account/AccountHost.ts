@@ -5,6 +5,7 @@ import type { AccountHostService, KeyValues } from "../ports/AccountHost.js";
 import type { Change } from "../ports/store/Change.js";
 import { StoreError } from "../ports/store/StoreError.js";
 import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+import { type AccountChats, makeChatStore } from "./ChatStore.js";
 import type { ConnectionState } from "./ConnectionState.js";
 import type { Identity } from "./Identity.js";
 
@@ -14,6 +15,7 @@ export interface HostParts {
   readonly values: ValuesService;
   readonly directory: string | undefined;
   readonly now: () => number;
+  readonly tellOtherNodes: (chatId: string) => void;
   /** Undefined while the adapter is being built. */
   readonly connection: () => ConnectionState | undefined;
 }
@@ -60,11 +62,12 @@ const keyValues = ({ values, now, connection }: HostParts, scope: () => string):
   };
 };
 
-export const makeHost = (parts: HostParts): AccountHostService => {
+export const makeHost = (parts: HostParts): AccountHostService & { readonly chats: AccountChats } => {
   const { accountId, directory, identity } = parts;
   return {
     accountId,
     directory,
+    chats: makeChatStore({ ...parts, keyValues: (scope) => keyValues(parts, () => scope) }),
     state: keyValues(parts, () => scopeOf("adapter", accountId, identity.binding())),
     loginState: keyValues(parts, () => scopeOf("login", accountId)),
   };

@@ -4,7 +4,7 @@ import type { AccountStatus } from "../../domain/AccountStatus.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { suggestion } from "../../domain/Problems.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
-import type { LaneKind } from "../ports/Placement.js";
+import type { LaneKind, SignalKind } from "../ports/Placement.js";
 import type { WebhookHandler } from "../ports/Receive.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { Account } from "./Account.js";
@@ -14,7 +14,7 @@ import type { RuntimeConfig } from "./RuntimeConfig.js";
 export interface AccountHandle {
   readonly account: Account;
   readonly webhook: WebhookHandler;
-  readonly wake: (lane: LaneKind, conversation: string) => void;
+  readonly wake: (kind: SignalKind, conversation: string) => void;
   /** Has the account look through the store for work that no lane knows of. */
   readonly sweep: (lane: LaneKind) => void;
 }

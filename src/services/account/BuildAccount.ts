@@ -6,6 +6,7 @@ import * as Scope from "effect/Scope";
 import { AccountHost } from "../ports/AccountHost.js";
 import { Adapter } from "../ports/Adapter.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
+import { Placement } from "../ports/Placement.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
@@ -26,10 +27,11 @@ export const buildAccount = Effect.fnUntraced(function* (
   spec: AccountSpec,
   runtimeConfig: () => RuntimeConfig,
   dataDirectory: string | undefined,
-): Effect.fn.Return<Account, StoreError | ChannelSetupError, Values | Events | Transports | Scope.Scope> {
+): Effect.fn.Return<Account, StoreError | ChannelSetupError, Values | Events | Placement | Transports | Scope.Scope> {
   const scope = yield* Effect.scope;
   const clock = yield* Effect.clock;
   const now = (): number => clock.unsafeCurrentTimeMillis();
+  const placement = yield* Placement;
   const identity = yield* loadIdentity(spec);
   // The adapter needs its host, and the connection needs the adapter.
   let connection: ConnectionState | undefined;
@@ -39,6 +41,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     values: yield* Values,
     directory: dataDirectory && join(dataDirectory, "accounts", encodeURIComponent(spec.id)),
     now,
+    tellOtherNodes: (chatId) => placement.signal(spec.id, "chat", chatId),
     connection: () => connection,
   });
   const built = yield* isolate(() =>
@@ -56,6 +59,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     settings: spec.settings,
     adapter,
     identity,
+    chats: host.chats,
     runtimeConfig,
     deadlines,
     now,

@@ -1,17 +1,8 @@
 import * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
-import type * as Schema from "effect/Schema";
-import type { StoreError } from "./store/StoreError.js";
+import type { ChatStore } from "./ChatStore.js";
+import type { KeyValues } from "./KeyValues.js";
 
-/** Small durable values. A write has been synced by the time it succeeds. */
-export interface KeyValues {
-  readonly get: <A, I>(key: string, schema: Schema.Schema<A, I>) => Effect.Effect<A | undefined, StoreError>;
-  /** `value` must be JSON. */
-  readonly set: (key: string, value: unknown, ttlMs?: number) => Effect.Effect<void, StoreError>;
-  readonly remove: (key: string) => Effect.Effect<void, StoreError>;
-  /** Removes every value. It can take several commits. */
-  readonly clear: Effect.Effect<void, StoreError>;
-}
+export type { KeyValues };
 
 export interface AccountHostService {
   readonly accountId: string;
@@ -19,6 +10,8 @@ export interface AccountHostService {
   readonly state: KeyValues;
   /** Bound to the account's name, for what a login itself needs: linked-device keys, a rotated token. */
   readonly loginState: KeyValues;
+  /** For a channel with no platform behind it, whose chats the gateway keeps. */
+  readonly chats: ChatStore;
   /** A private folder for a library that keeps its own files. The adapter makes it. None with in-memory storage. */
   readonly directory: string | undefined;
 }

@@ -6,10 +6,13 @@ import type { StoreError } from "./store/StoreError.js";
 
 export type LaneKind = "send" | "turn";
 
+/** A lane has new work, or a chat that the gateway keeps has changed. */
+export type SignalKind = LaneKind | "chat";
+
 /** How messages from other nodes reach an account, whether or not it runs here. */
 export interface PlacedAccount {
   readonly status: () => AccountStatus;
-  readonly wake: (lane: LaneKind, conversation: string) => void;
+  readonly wake: (kind: SignalKind, conversation: string) => void;
   /** Reads again what another node may have stored: a pause, or who the account is. */
   readonly refresh: Effect.Effect<void, StoreError>;
 }
@@ -30,8 +33,8 @@ export interface PlacementService {
     run: Effect.Effect<never>,
     account?: PlacedAccount,
   ) => Effect.Effect<void, never, Scope.Scope>;
-  /** Tells whichever node runs the account that a lane has new work. It may be lost: the sweep finds the work too. */
-  readonly signal: (accountId: string, lane: LaneKind, conversation: string) => void;
+  /** Wakes the account on the other nodes. It may be lost: the sweep finds the work too. */
+  readonly signal: (accountId: string, kind: SignalKind, conversation: string) => void;
   /** None on one node. */
   readonly peers?: Peers;
 }

@@ -58,7 +58,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   const turns = yield* makeTurnQueue(account, sendQueue);
   const receiverNow = yield* makeReceivers(account, sendQueue, turns);
   const webhook = makeWebhook(account, receiverNow);
-  const lanes = { send: sendQueue.lanes, turn: turns };
+  const woken = { send: sendQueue.lanes, turn: turns, chat: account.chats };
   const finders = {
     send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online),
     turn: makeLaneFinder(id, yield* Inbox, turns, () => identity.current() !== undefined),
@@ -117,7 +117,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     sendQueue,
     run,
     webhook: (request) => onAnyNode(webhook(request)),
-    wake: (lane, conversation) => lanes[lane].wake(conversation),
+    wake: (kind, conversation) => woken[kind].wake(conversation),
     sweep: (lane) => finders[lane].request(),
     setPaused: (value) => {
       isPaused = value;

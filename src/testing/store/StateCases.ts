@@ -33,6 +33,12 @@ export const stateCases: StoreCases = {
     yield* values.commit(keys.toReversed().map(put));
     assertSame(yield* keysIn(values), keys);
     assertSame((yield* values.list("test", Schema.String, 3)).length, 3);
+    const inRange = yield* values.list("test", Schema.String, 2, { after: "B", before: "ab", descending: true });
+    assertSame(
+      inRange.map(({ key }) => key),
+      ["a b", "a"],
+    );
+    assertSame((yield* values.list("test", Schema.String, 9, { after: "é" })).length, 1);
   },
 
   *"grants a claim on a value once, until it expires"({ values }) {

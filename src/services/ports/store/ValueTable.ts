@@ -2,7 +2,7 @@ import type * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
 import type { Change } from "./Change.js";
 import type { StoreError } from "./StoreError.js";
-import { type StoredValue, scopeOf, type ValuesService } from "./Values.js";
+import { type KeyRange, type StoredValue, scopeOf, type ValuesService } from "./Values.js";
 
 /** A named, typed part of the `Values` store. Its name is stored with each value, so it must never change. */
 export interface ValueTable<A> {
@@ -10,7 +10,11 @@ export interface ValueTable<A> {
   readonly partition: (...names: ReadonlyArray<string>) => ValueTable<A>;
   readonly get: (values: ValuesService, key: string) => Effect.Effect<A | undefined, StoreError>;
   /** In the order of their keys. */
-  readonly list: (values: ValuesService, limit: number) => Effect.Effect<ReadonlyArray<StoredValue<A>>, StoreError>;
+  readonly list: (
+    values: ValuesService,
+    limit: number,
+    range?: KeyRange,
+  ) => Effect.Effect<ReadonlyArray<StoredValue<A>>, StoreError>;
   readonly set: (values: ValuesService, key: string, value: A, expiresAt?: number) => Effect.Effect<void, StoreError>;
   readonly delete: (values: ValuesService, key: string) => Effect.Effect<void, StoreError>;
   /** `put`, `claim` and `remove` only describe a change, so that it can commit together with others. */
@@ -27,7 +31,7 @@ export const valueTable = <A>(name: string | ReadonlyArray<string>, schema: Sche
   return {
     partition: (...names) => valueTable([...path, ...names], schema),
     get: (values, key) => values.get({ scope, key }, schema),
-    list: (values, limit) => values.list(scope, schema, limit),
+    list: (values, limit, range) => values.list(scope, schema, limit, range),
     set: (values, key, value, expiresAt) => values.put({ scope, key }, value, expiresAt),
     delete: (values, key) => values.remove({ scope, key }),
     put: (key, value, expiresAt) => ({ _tag: "PutValue", scope, key, value, expiresAt }),

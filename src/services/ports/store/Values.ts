@@ -8,6 +8,13 @@ export interface StoredValue<A> extends ValueKey {
   readonly value: A;
 }
 
+/** Both bounds are exclusive. */
+export interface KeyRange<Key = string> {
+  readonly after?: Key;
+  readonly before?: Key;
+  readonly descending?: boolean;
+}
+
 export interface ValuesService {
   readonly get: <A, I>(at: ValueKey, schema: Schema.Schema<A, I>) => Effect.Effect<A | undefined, StoreError>;
   /** The scope's values in the order of their keys. */
@@ -15,6 +22,7 @@ export interface ValuesService {
     scope: string,
     schema: Schema.Schema<A, I>,
     limit: number,
+    range?: KeyRange,
   ) => Effect.Effect<ReadonlyArray<StoredValue<A>>, StoreError>;
   readonly put: (at: ValueKey, value: unknown, expiresAt?: number) => Effect.Effect<void, StoreError>;
   readonly remove: (at: ValueKey) => Effect.Effect<void, StoreError>;
