@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect";
 import type { AccountsService } from "../../services/account/Accounts.js";
-import type { WebhookRequest } from "../../services/ports/Receive.js";
+import type { WebhookRequest, WebhookResponse } from "../../services/ports/Receive.js";
 
-export interface HookAnswer {
+export interface HookAnswer extends WebhookResponse {
   readonly status: number;
-  readonly body?: unknown;
 }
 
 /** Anyone can call a webhook, so internal errors go to the log and not into the response. */
@@ -18,7 +17,7 @@ export const serveWebhook = (
     return Effect.succeed({ status: 404, body: { error: "not_found", message: "There is no such account" } });
   }
   return Effect.matchEffect(actor.webhook(request), {
-    onSuccess: ({ status = 200, body }) => Effect.succeed({ status, body }),
+    onSuccess: (response) => Effect.succeed({ ...response, status: response.status ?? 200 }),
     onFailure: (error): Effect.Effect<HookAnswer> =>
       error._tag === "WebhookRefused"
         ? Effect.as(Effect.logDebug(`Account ${accountId} refused a webhook: ${error.message}`), {

@@ -1,6 +1,7 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import type * as Stream from "effect/Stream";
 import type {
   InboundEvent,
   InboundMessage,
@@ -50,6 +51,8 @@ export interface WebhookRequest {
   readonly headers: Readonly<Record<string, string | undefined>>;
   /** The exact bytes, as signatures need. At most 2 MiB. */
   readonly body: Buffer;
+  /** The peer of the connection, which may be a proxy. An embedded gateway may not know it. */
+  readonly remoteAddress?: string;
   /** It carried the gateway's own credentials, as a request from the chat page or the console does. */
   readonly fromOperator?: boolean;
 }
@@ -57,8 +60,11 @@ export interface WebhookRequest {
 export interface WebhookResponse {
   /** 200 by default. */
   readonly status?: number;
-  /** A string goes out as plain text, anything else as JSON. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** A string goes out as plain text, bytes as they are, and anything else as JSON. */
   readonly body?: unknown;
+  /** In place of `body`. It is pulled only as fast as the client reads, and interrupted when the client leaves. */
+  readonly stream?: Stream.Stream<Uint8Array, unknown>;
 }
 
 /** A forged, stale or malformed request. Nothing of it is stored. */

@@ -156,7 +156,7 @@ describe("Slack against emulate", () => {
           channel: ROOM,
           user: "U0ANN",
           bot_id: undefined,
-          text: `<@${account.link.status().identity}>`,
+          text: `<@${account.connection.status().identity}>`,
         };
         const { headers, body } = signed(
           JSON.stringify({ type: "event_callback", event_id: "Ev1", event }),
@@ -185,9 +185,9 @@ describe("Slack against emulate", () => {
         const { failure } = yield* send({ text: "hi" });
         expect(failure).toMatchObject({ kind: "permission", message: expect.stringContaining("Add chat:write under") });
         // The emulator lists no scopes at login, so the refusal is all there is to go by.
-        const { link } = (yield* (yield* Accounts).get("bot")).account;
-        yield* link.probe;
-        expect(link.status().warnings).toEqual([expect.stringContaining("Nothing can be sent")]);
+        const { connection } = (yield* (yield* Accounts).get("bot")).account;
+        yield* connection.probe;
+        expect(connection.status().warnings).toEqual([expect.stringContaining("Nothing can be sent")]);
       },
       { token: "xoxb-mute" },
     ),
