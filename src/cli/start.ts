@@ -11,6 +11,7 @@ import { httpServer, Listening } from "../layers/http/Server.js";
 import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemetry/FromEnvironment.js";
 import { logging } from "../layers/telemetry/Logging.js";
 import { Accounts } from "../services/account/Accounts.js";
+import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
 import { type CliError, CommandFailed, type CommonOptions, command, EXIT, print, type Run } from "./Common.js";
 
@@ -45,6 +46,7 @@ const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliEr
         Layer.provideMerge(openGateway(config)),
         Layer.provideMerge(TracesFromEnvironment),
         Layer.provideMerge(logging(config.log.level)),
+        startWhenBuilt,
       ),
     ),
   );

@@ -9,6 +9,7 @@ import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { logUncommittedEvents } from "../services/runtime/EventFeed.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
+import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
 import { AdminLive } from "./admin/AdminLayer.js";
 import { type CoreServices, coreLayer } from "./Core.js";
@@ -79,10 +80,12 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
           Layer.provideMerge(storageFor(config, opener)),
         ),
     }),
-  ).pipe(Layer.provideMerge(TransportsLive), Layer.provide(Supervisor.layer));
+  ).pipe(Layer.provideMerge(TransportsLive), Layer.provide(Supervisor.layer), startWhenBuilt);
 
 const withServer = (config: Config): Layer.Layer<GatewayServices, GatewayError> =>
-  config.http ? Layer.provideMerge(httpServer(config, config.http), openGateway(config)) : openGateway(config);
+  config.http
+    ? startWhenBuilt(Layer.provideMerge(httpServer(config, config.http), openGateway(config)))
+    : openGateway(config);
 
 const decodeOptions = (options: GatewayOptions): Effect.Effect<Config, ConfigError> =>
   Effect.suspend(() => decodeConfig(options, process.cwd()));

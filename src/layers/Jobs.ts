@@ -1,10 +1,11 @@
 // The gateway's background jobs. They are placed as accounts are, so they run once in a cluster and never in a command.
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type { AdminServices } from "../services/admin/AdminContext.js";
 import { localPlacement, Placement } from "../services/ports/Placement.js";
+import { monotonicMillis } from "../services/runtime/MonotonicTime.js";
+import { startSignal } from "../services/runtime/StartGate.js";
 import { restartOnFailure } from "../services/runtime/Supervisor.js";
 import type { CoreServices } from "./Core.js";
 import { ConfigService } from "./config/ConfigService.js";
@@ -41,10 +42,11 @@ const alerts: Effect.Effect<never, never, Services> = Effect.gen(function* () {
 
 const retention: Effect.Effect<never, never, Services> = Effect.gen(function* () {
   const { config } = yield* ConfigService;
+  const clock = yield* Effect.clock;
   for (let pause = RETENTION_FIRST_AFTER_MS; ; pause = RETENTION_EVERY_MS) {
-    const since = yield* Clock.currentTimeMillis;
+    const since = monotonicMillis(clock);
     do yield* Effect.sleep(TICK_MS);
-    while ((yield* Clock.currentTimeMillis) - since < Math.min(pause, config().retention));
+    while (monotonicMillis(clock) - since < Math.min(pause, config().retention));
     const { applyRetention } = yield* Effect.promise(() => import("../services/admin/Retention.js"));
     yield* asAdmin(applyRetention(config().retention));
   }
@@ -60,8 +62,10 @@ export const Jobs: Layer.Layer<never, never, Services> = Layer.scopedDiscard(
   Effect.gen(function* () {
     const placement = Option.getOrElse(yield* Effect.serviceOption(Placement), () => localPlacement);
     const runtime = yield* Effect.runtime<Services>();
+    const started = yield* startSignal;
     for (const [placedAs, name, job] of JOBS) {
-      yield* placement.place(placedAs, Effect.provide(restartOnFailure<never, never, Services>(name, job), runtime));
+      const run = Effect.zipRight(started, restartOnFailure<never, never, Services>(name, job));
+      yield* placement.place(placedAs, Effect.provide(run, runtime));
     }
   }),
 );

@@ -18,6 +18,8 @@ export interface TestTime extends TestClock.TestClock {
   readonly runUntil: (done: () => boolean, within: Duration.DurationInput) => Effect.Effect<boolean>;
   /** Advances the clock in one jump, as after a machine wakes from sleep. */
   readonly leap: (duration: Duration.DurationInput) => Effect.Effect<void>;
+  /** Sets the system clock forward, or with a negative number back. No time passes, and no timer fires. */
+  readonly stepClock: (ms: number) => void;
 }
 
 export interface TimeOptions {
@@ -68,6 +70,7 @@ const makeTime = (idle: () => Promise<void>, { patienceMs = 0 }: TimeOptions): T
   /** Soonest last. */
   let timers: Array<Timer> = [];
   let now = START;
+  let stepped = 0;
 
   const drive = (done: () => boolean, until: () => number): Effect.Effect<boolean> =>
     Effect.promise(async (signal) => {
@@ -93,9 +96,12 @@ const makeTime = (idle: () => Promise<void>, { patienceMs = 0 }: TimeOptions): T
 
   return {
     [Clock.ClockTypeId]: Clock.ClockTypeId,
-    now: () => now,
-    unsafeCurrentTimeMillis: () => now,
-    currentTimeMillis: Effect.sync(() => now),
+    now: () => now + stepped,
+    unsafeCurrentTimeMillis: () => now + stepped,
+    currentTimeMillis: Effect.sync(() => now + stepped),
+    stepClock: (ms) => {
+      stepped += ms;
+    },
     unsafeCurrentTimeNanos: nanos,
     currentTimeNanos: Effect.sync(nanos),
     sleep: (duration) =>
@@ -113,7 +119,7 @@ const makeTime = (idle: () => Promise<void>, { patienceMs = 0 }: TimeOptions): T
     setTime: (time) =>
       drive(
         () => false,
-        () => time,
+        () => time - stepped,
       ),
     leap: (duration) =>
       Effect.suspend(() => {

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { Reloaded } from "../../domain/admin/Results.js";
 import { Accounts } from "../../services/account/Accounts.js";
-import { fingerprint } from "../../services/account/RuntimeConfig.js";
+import { buildVersionOf, fingerprint } from "../../services/account/RuntimeConfig.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { Http } from "../../services/ports/transport/Http.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
@@ -57,10 +57,10 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
         const runtimeConfig = yield* Effect.mapError(resolveRuntimeConfig(next, next.folder), inFile(first.file));
         const before = new Map(accounts.statuses().map(({ id }) => [id, accounts.find(id)]));
         const addresses = addressesIn(next);
-        // New and changed accounts check their addresses when they are built.
+        // New and restarted accounts check their addresses when they are built.
         const checks = runtimeConfig.accounts.flatMap((spec) => {
-          const same = fingerprint(current.accounts[spec.id]) === fingerprint(next.accounts[spec.id]);
-          const adapter = same && before.get(spec.id)?.account.adapter;
+          const running = before.get(spec.id)?.account;
+          const adapter = running?.buildVersion === buildVersionOf(spec) && running.adapter;
           return adapter ? [checkAddresses(spec, adapter, addresses)] : [];
         });
         yield* Effect.catchTag(

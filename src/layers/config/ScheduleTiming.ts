@@ -36,6 +36,7 @@ const cronLine = (line: string, timezone: string | undefined): Either.Either<Tim
   }).pipe(
     Either.map((cron) => ({
       version: `cron ${line} ${timezone}`,
+      byCalendar: true,
       next: (time: number) => cron.nextRun(new Date(time))?.getTime() ?? Number.POSITIVE_INFINITY,
     })),
     Either.filterOrLeft(

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Random from "effect/Random";
 import type { AccountSettings } from "../../domain/settings/Settings.js";
 import type { ChannelMessageAdapter } from "../ports/Adapter.js";
+import type { ClockWatch } from "../runtime/ClockWatch.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 import type { RateLimiter } from "../runtime/RateLimiter.js";
 import type { Tracing } from "../runtime/Tracing.js";
@@ -15,7 +16,10 @@ import type { RuntimeConfig } from "./RuntimeConfig.js";
 export interface Account extends AdapterCalls {
   readonly id: string;
   readonly channel: string;
+  /** A reload changes this object in place, so read a setting each time that it is needed. */
   readonly settings: AccountSettings;
+  /** The `buildVersionOf` the config that it was built from. */
+  readonly buildVersion: string;
   readonly adapter: ChannelMessageAdapter;
   readonly identity: Identity;
   readonly chats: AccountChats;
@@ -25,6 +29,7 @@ export interface Account extends AdapterCalls {
   readonly tracing: Tracing;
   readonly deadlines: Deadlines;
   readonly now: () => number;
+  readonly clockWatch: ClockWatch;
   readonly nextId: (prefix: string) => string;
 }
 

@@ -10,6 +10,7 @@ import { Placement } from "../ports/Placement.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
+import { clockWatchOf } from "../runtime/ClockWatch.js";
 import { makeDeadlines } from "../runtime/Deadlines.js";
 import { Events } from "../runtime/Events.js";
 import { isolate } from "../runtime/Isolate.js";
@@ -20,7 +21,7 @@ import { makeHost } from "./AccountHost.js";
 import { makeAdapterCalls } from "./AdapterCalls.js";
 import { type ConnectionState, makeConnectionState } from "./ConnectionState.js";
 import { loadIdentity } from "./Identity.js";
-import { type AccountSpec, makeScrubber, type RuntimeConfig } from "./RuntimeConfig.js";
+import { type AccountSpec, buildVersionOf, makeScrubber, type RuntimeConfig } from "./RuntimeConfig.js";
 
 /** Builds the channel's adapter and what surrounds it. Nothing is started, and the platform is not contacted. */
 export const buildAccount = Effect.fnUntraced(function* (
@@ -51,12 +52,13 @@ export const buildAccount = Effect.fnUntraced(function* (
   const deadlines = yield* makeDeadlines;
   const calls = yield* Effect.annotateLogs(makeAdapterCalls(makeScrubber(spec.config), deadlines), "account", spec.id);
   connection = makeConnectionState(spec, adapter, identity, calls, yield* Events, now);
-  const budgets = spec.settings.pacing === "platform" ? adapter.budgets : undefined;
+  const settings = { ...spec.settings };
   return {
     ...calls,
     id: spec.id,
     channel: spec.channel.id,
-    settings: spec.settings,
+    settings,
+    buildVersion: buildVersionOf(spec),
     adapter,
     identity,
     chats: host.chats,
@@ -64,7 +66,11 @@ export const buildAccount = Effect.fnUntraced(function* (
     deadlines,
     now,
     connection,
-    rateLimiter: makeRateLimiter(budgets ?? (() => []), clock),
+    rateLimiter: makeRateLimiter(
+      (target) => (settings.pacing === "platform" && adapter.budgets?.(target)) || [],
+      clock,
+    ),
+    clockWatch: clockWatchOf(clock),
     tracing: yield* makeTracing,
     nextId: yield* makeIds(now),
   };

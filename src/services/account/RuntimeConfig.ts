@@ -39,6 +39,19 @@ export const fingerprint = (config: unknown): string =>
     .update(JSON.stringify([revealed(config, () => {})]))
     .digest("base64url");
 
+/** The settings that an account reads once, when it is built. A change of any other applies while it runs. */
+const READ_AT_BUILD: ReadonlyArray<keyof AccountSettings> = ["ack"];
+
+/** Changes when the account has to be built again, and so restarted. */
+export const buildVersionOf = ({ channel, config, settings }: AccountSpec): string =>
+  fingerprint([channel.id, config, READ_AT_BUILD.map((key) => settings[key])]);
+
+/** Changes a running account's settings in place. */
+export const updateSettings = (running: AccountSettings, next: AccountSettings): void => {
+  for (const key of Object.keys(running)) if (!(key in next)) Reflect.deleteProperty(running, key);
+  Object.assign(running, next);
+};
+
 /** Blanking anything shorter would garble messages and protect nothing. */
 const SHORTEST_SECRET = 4;
 

@@ -1,5 +1,4 @@
 // Decides what is deleted and when. Held and failed work stays until an operator clears it.
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import type { Prune } from "../../domain/admin/Requests.js";
@@ -13,6 +12,7 @@ import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
 import { UnreadableRecord } from "../ports/store/StoreError.js";
+import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
 import { BULK_PAGE, clearEvent, repairAll, repairIntent } from "./Repair.js";
 
@@ -111,7 +111,7 @@ const pruneOrphanFiles = Effect.fnUntraced(function* (before: number): AdminRetu
 /** Deletes what finished more than `ageMs` ago, up to about `most` records of a kind. */
 const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number): AdminReturn<Pruned> {
   const queries = yield* requireQueries;
-  const now = yield* Clock.currentTimeMillis;
+  const now = (yield* currentClockWatch).earliest();
   const before = now - ageMs + 1;
   const intents = yield* removeFinished("intents", before, most, (ids) => deleteIntents(ids, ["sent", "cancelled"]));
   const events = yield* pruneEvents(before, now, most);
@@ -153,7 +153,7 @@ const clearUnfinished = Effect.fnUntraced(function* (
 });
 
 export const prune = Effect.fnUntraced(function* (request: typeof Prune.Type): AdminReturn<Pruned> {
-  const now = yield* Clock.currentTimeMillis;
+  const now = (yield* currentClockWatch).earliest();
   const cleared = yield* clearUnfinished(request, now - (request.olderThan ?? 0) + 1);
   if (cleared.more) return { ...cleared, ...NOTHING_ELSE };
   const pruned = yield* pruneFinished(request.olderThan ?? (yield* AdminHost).retentionMs(), PRUNED_AT_ONCE);
@@ -165,7 +165,7 @@ export const prune = Effect.fnUntraced(function* (request: typeof Prune.Type): A
 export const applyRetention = (retentionMs: number): Effect.Effect<void, never, AdminServices> =>
   Effect.gen(function* () {
     const { more: _, ...removed } = yield* pruneFinished(retentionMs, Number.POSITIVE_INFINITY);
-    const before = (yield* Clock.currentTimeMillis) - retentionMs + 1;
+    const before = (yield* currentClockWatch).earliest() - retentionMs + 1;
     if (removed.intents > 0) yield* (yield* requireQueries).deleteOrphanReceipts(before);
     if (Object.values(removed).some(Boolean)) yield* Effect.annotateLogs(Effect.logDebug("Retention ran"), removed);
   }).pipe(Effect.catchAll(({ message }) => Effect.logWarning(`Retention could not run: ${message}`)));

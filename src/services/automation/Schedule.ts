@@ -1,5 +1,4 @@
 // Runs one schedule. Its cursor moves in the same commit as each firing's intent or event, so it fires exactly once.
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { matchRoute } from "../../domain/access/Access.js";
@@ -16,6 +15,7 @@ import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
+import { currentClockWatch, STEP_TOLERANCE_MS } from "../runtime/ClockWatch.js";
 import type { Events } from "../runtime/Events.js";
 import { untilStored } from "../runtime/Retry.js";
 import { findSessionRoute, storeSessionRoute } from "../turn/SessionRoute.js";
@@ -25,6 +25,8 @@ import { type ScheduleCursor, ScheduleCursors } from "./ScheduleCursor.js";
 export interface Timing {
   /** Changes whenever the times do. The schedule then starts afresh. */
   readonly version: string;
+  /** It fires at times of day, and not at intervals. */
+  readonly byCalendar?: boolean;
   /** The first firing after `time`, for a schedule that was first seen at `since`. */
   readonly next: (time: number, since: number) => number;
 }
@@ -41,11 +43,27 @@ const CLAIM_KEPT_MS = 24 * 60 * 60_000;
 /** Timers stop while a machine sleeps, so the clock is read this often. */
 const LONGEST_SLEEP_MS = 30_000;
 
+/** As in cron, a larger step back is taken for the correction of a wrong clock, and the firings made by it do not count. */
+const SMALL_STEP_MS = 3 * 60 * 60_000;
+
+/** Names a cursor's position, and so the firing that follows it. */
+const positionOf = ({ through, rewinds }: ScheduleCursor): string | number =>
+  rewinds ? `${through}.${rewinds}` : through;
+
+/** Moves a cursor that is ahead of the clock back to it. An interval starts over, from its last firing. */
+const rewound = (cursor: ScheduleCursor, now: number): ScheduleCursor => ({
+  ...cursor,
+  since: cursor.since - (cursor.through - now),
+  through: now,
+  rewinds: (cursor.rewinds ?? 0) + 1,
+  rewoundFrom: cursor.through - now < SMALL_STEP_MS ? cursor.through : undefined,
+});
+
 /** Of two nodes that read the same cursor, only one can move it. */
 const move = (name: string, from: ScheduleCursor | undefined, to: ScheduleCursor): Changes => {
   const now = to.through;
   if (from === undefined) return [ScheduleCursors.claim(name, to, now, Number.MAX_SAFE_INTEGER)];
-  const key = JSON.stringify([name, from.version, from.through]);
+  const key = JSON.stringify([name, from.version, positionOf(from)]);
   return [CursorClaims.claim(key, true, now, now + CLAIM_KEPT_MS), ScheduleCursors.put(name, to)];
 };
 
@@ -68,7 +86,7 @@ const fire = Effect.fnUntraced(function* (
   const actor = yield* (yield* Accounts).get(schedule.account);
   const { account } = actor;
   const identity = account.identity.binding();
-  const key = `waybill:schedule:${name}:${cursor.through}`;
+  const key = `waybill:schedule:${name}:${positionOf(cursor)}`;
   const moved = move(name, cursor, { ...cursor, through: now, last: { key, account: account.id, identity } });
   const request = { account: account.id, to, threadId, text: prompt ?? text };
   if (prompt === undefined) {
@@ -108,15 +126,20 @@ const step = Effect.fnUntraced(function* (
   const { name, timing, catchUp } = schedule;
   const values = yield* Values;
   const cursor = yield* ScheduleCursors.get(values, name);
-  const now = yield* Clock.currentTimeMillis;
+  const now = (yield* currentClockWatch).settled();
   if (cursor?.version !== timing.version) {
     return yield* values.commit(move(name, cursor, { version: timing.version, since: now, through: now }));
   }
+  if (cursor.through > now + STEP_TOLERANCE_MS) return yield* values.commit(move(name, cursor, rewound(cursor, now)));
   const due = timing.next(cursor.through, cursor.since);
   if (due > now) return yield* Effect.sleep(Math.min(due - now, LONGEST_SLEEP_MS));
 
   const skip = (log: Effect.Effect<void>): Effect.Effect<void, StoreError | Conflict> =>
     Effect.zipRight(values.commit(move(name, cursor, { ...cursor, through: now })), log);
+  const { rewoundFrom = Number.NaN } = cursor;
+  if (timing.byCalendar && due <= rewoundFrom && rewoundFrom < timing.next(now, cursor.since)) {
+    return yield* skip(Effect.logInfo(`Schedule ${name} was passed over: it fired before the clock was set back`));
+  }
   if (timing.next(Math.max(cursor.through, now - catchUp - 1), cursor.since) > now) {
     return yield* skip(Effect.logWarning(`Schedule ${name} was passed over: it is later than its catchUp`));
   }

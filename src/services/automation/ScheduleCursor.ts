@@ -9,6 +9,10 @@ const ScheduleCursor = Schema.Struct({
   since: Schema.Number,
   /** Every firing up to this time has been made or skipped. */
   through: Schema.Number,
+  /** How often `through` was moved back with the clock. It keeps idempotency keys unique when a time comes twice. */
+  rewinds: Schema.optional(Schema.Number),
+  /** What `through` was before the clock went back a little. The firing that was made then is not made again. */
+  rewoundFrom: Schema.optional(Schema.Number),
   /** The idempotency key of the latest firing's intent or event, and where that was sent. */
   last: Schema.optional(Schema.Struct({ key: Schema.String, account: Schema.String, identity: Schema.String })),
 });

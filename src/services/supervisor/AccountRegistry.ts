@@ -5,12 +5,13 @@ import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
 import type { NotFound } from "../../domain/intent/SendRequest.js";
 import { type AccountsService, noSuchAccount } from "../account/Accounts.js";
-import { type AccountSpec, fingerprint, type RuntimeConfig } from "../account/RuntimeConfig.js";
+import { type AccountSpec, buildVersionOf, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
 import { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { makeKeyedMutex, makeMutex } from "../runtime/Mutex.js";
+import { startSignal } from "../runtime/StartGate.js";
 import { Supervisor, supervise } from "../runtime/Supervisor.js";
 import { type AccountActor, type ActorOptions, type ActorServices, makeAccountActor } from "./AccountActor.js";
 
@@ -21,15 +22,12 @@ export interface AccountRegistry extends AccountsService {
 interface Registered {
   readonly actor: AccountActor;
   readonly scope: Scope.CloseableScope;
-  /** A fingerprint of the config that it was built from. */
-  readonly version: string;
 }
 
 type BuildError = StoreError | ChannelSetupError;
 
 const BUILDS_AT_ONCE = 32;
 
-const versionOf = (spec: AccountSpec): string => fingerprint([spec.channel.id, spec.config, spec.settings]);
 const stop = ({ scope }: Registered): Effect.Effect<void> => Scope.close(scope, Exit.void);
 
 export const makeAccountRegistry = Effect.fnUntraced(function* (
@@ -38,6 +36,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const store = yield* AccountStore;
   const placement = yield* Placement;
   const supervisor = yield* Supervisor;
+  const started = yield* startSignal;
   // Accounts outlive whoever applies a config, so they take their services and loggers from here.
   const runtime = yield* Effect.runtime<ActorServices>();
   const all = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel));
@@ -56,8 +55,8 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   );
 
   const isCurrent = (spec: AccountSpec): boolean => {
-    const known = accounts.get(spec.id);
-    return known?.version === versionOf(spec) && known.actor.account.connection.status().state !== "parked";
+    const known = accounts.get(spec.id)?.actor.account;
+    return known?.buildVersion === buildVersionOf(spec) && known.connection.status().state !== "parked";
   };
 
   const build = Effect.fnUntraced(function* (
@@ -72,7 +71,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
       ),
       Effect.onError(() => Scope.close(scope, Exit.void)),
     );
-    return { actor, scope, version: versionOf(spec) };
+    return { actor, scope };
   });
 
   /** Builds all of them or none. The error is that of the first in the config that fails. */
@@ -93,7 +92,11 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     const refresh = Effect.zipRight(identity.refresh, syncPaused);
     actor.setPaused(pausedIds.has(id));
     return Scope.extend(
-      placement.place(id, actor.run, { status: connection.status, wake: actor.wake, refresh }),
+      placement.place(id, Effect.zipRight(started, actor.run), {
+        status: connection.status,
+        wake: actor.wake,
+        refresh,
+      }),
       scope,
     );
   };
@@ -112,6 +115,10 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     const built = yield* buildAll(next.accounts.filter((spec) => !isCurrent(spec)));
     const wanted = new Set(next.accounts.map(({ id }) => id));
     config = next;
+    for (const { id, settings } of next.accounts) {
+      const actor = accounts.get(id)?.actor;
+      if (actor) updateSettings(actor.account.settings, settings);
+    }
     const changes = [
       ...[...accounts.keys()].filter((id) => !wanted.has(id)).map((id) => replace(id, undefined)),
       ...built.map((account) => replace(account.actor.account.id, account)),

@@ -1,0 +1,88 @@
+// Notices when the system clock steps, by comparing it with the monotonic clock. All times here are epoch milliseconds.
+import type * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { monotonicMillis } from "./MonotonicTime.js";
+
+export interface ClockWatch {
+  /**
+   * How far the clock has stepped since it read `stamp`. Add it to a time that was computed at `stamp`, such as the end
+   * of a backoff, and the wait lasts as long as was meant.
+   */
+  readonly stepSince: (stamp: number) => number;
+  /** The time, ignoring any step of the last 30 seconds. Schedules fire by it. */
+  readonly settled: () => number;
+  /** The earliest that the time can be, if any step of the last ten minutes was wrong. Work expires by it. */
+  readonly earliest: () => number;
+}
+
+/** A stretch of monotonic time without a step, in which the clock read monotonic time plus `offset`. */
+interface Period {
+  offset: number;
+  readonly from: number;
+  to: number;
+}
+
+/** A smaller difference is noise, or the skew between two machines. */
+export const STEP_TOLERANCE_MS = 2000;
+const SETTLED_AFTER_MS = 30_000;
+const TRUSTED_AFTER_MS = 10 * 60_000;
+const MAX_PERIODS = 64;
+
+const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
+  const started = monotonicMillis(clock);
+  let current: Period = { offset: clock.unsafeCurrentTimeMillis() - started, from: -Infinity, to: started };
+  const periods = [current];
+  /** The latest stamp from the future that another process stored, and when this one first saw it. */
+  let ahead = { stamp: -Infinity, seenAt: started };
+
+  /** Returns the monotonic time. */
+  const observe = (): number => {
+    const now = monotonicMillis(clock);
+    const offset = clock.unsafeCurrentTimeMillis() - now;
+    if (Math.abs(offset - current.offset) > STEP_TOLERANCE_MS) {
+      // The step came at some time since the last look, so both periods include that stretch.
+      const next = { offset, from: current.to, to: now };
+      current.to = now;
+      current = next;
+      if (periods.push(next) > MAX_PERIODS) periods.splice(1, 1);
+    }
+    current.offset = offset;
+    current.to = now;
+    return now;
+  };
+
+  const covers = ({ offset, from, to }: Period, stamp: number): boolean =>
+    stamp - offset >= from - STEP_TOLERANCE_MS && stamp - offset <= to + STEP_TOLERANCE_MS;
+
+  return {
+    stepSince: (stamp) => {
+      const now = observe();
+      const period = periods.findLast((period) => covers(period, stamp));
+      if (period) return current.offset - period.offset;
+      // How long ago it was stored is unknown, so the wait starts over.
+      if (stamp > ahead.stamp) ahead = { stamp, seenAt: now };
+      return ahead.seenAt + current.offset - stamp;
+    },
+    settled: () => {
+      const now = observe();
+      return now + (periods.findLast(({ from, to }) => to - from >= SETTLED_AFTER_MS) ?? current).offset;
+    },
+    earliest: () => {
+      const now = observe();
+      let { offset } = current;
+      for (const period of periods) if (now - period.to < TRUSTED_AFTER_MS) offset = Math.min(offset, period.offset);
+      return now + offset;
+    },
+  };
+};
+
+const watches = new WeakMap<Clock.Clock, ClockWatch>();
+
+/** A clock has one watch, so that accounts and jobs which start after a step know of it too. */
+export const clockWatchOf = (clock: Clock.Clock): ClockWatch => {
+  const watch = watches.get(clock) ?? makeClockWatch(clock);
+  watches.set(clock, watch);
+  return watch;
+};
+
+export const currentClockWatch: Effect.Effect<ClockWatch> = Effect.map(Effect.clock, clockWatchOf);
