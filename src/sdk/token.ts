@@ -43,7 +43,8 @@ export const makeTokenCache = Effect.fnUntraced(function* <E>(
     return request;
   });
   return {
-    get: Effect.flatMap(lock(Effect.uninterruptible(usableRequest)), Fiber.join),
+    // `Fiber.join` would give every later caller the first caller's context, including its scope, which has closed.
+    get: Effect.flatten(Effect.flatMap(lock(Effect.uninterruptible(usableRequest)), Fiber.await)),
     invalidate: Effect.sync(() => {
       renewAt = 0;
     }),
