@@ -17,5 +17,7 @@ export const AccountStatus = Schema.Struct({
   guarantee: Schema.String,
   warnings: Schema.Array(Schema.String),
   lastReceiveAt: Schema.optional(Schema.Number),
+  /** When its node last finished a send. */
+  lastSendAt: Schema.optional(Schema.Number),
 });
 export type AccountStatus = typeof AccountStatus.Type;

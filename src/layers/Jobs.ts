@@ -1,4 +1,6 @@
 // The gateway's background jobs. They are placed as accounts are, so they run once in a cluster and never in a command.
+import type * as Context from "effect/Context";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
@@ -14,17 +16,17 @@ import type { SqlServices } from "./storage/Sqlite.js";
 
 /** The config is read again at each tick, since a reload may have changed it. */
 const TICK_MS = 3000;
+const SLOW_CHECK_MS = 20;
+const LONGEST_ALERTS_PAUSE_MS = 10_000;
 const AFTER_FAILURE_MS = 60_000;
 const RETENTION_FIRST_AFTER_MS = 60_000;
 const RETENTION_EVERY_MS = 60 * 60_000;
 
 type Services = CoreServices | SqlServices | ConfigService;
 
-const asAdmin = Effect.fnUntraced(function* <E>(
-  job: Effect.Effect<void, E, AdminServices>,
-): Effect.fn.Return<void, E, Services> {
+const adminContext: Effect.Effect<Context.Context<AdminServices>, never, Services> = Effect.gen(function* () {
   const { withAdminServices } = yield* Effect.promise(() => import("./admin/AdminServices.js"));
-  yield* Effect.provide(job, yield* withAdminServices(yield* Effect.context<Services>()));
+  return yield* withAdminServices(yield* Effect.context<Services>());
 });
 
 const alerts: Effect.Effect<never, never, Services> = Effect.gen(function* () {
@@ -32,7 +34,10 @@ const alerts: Effect.Effect<never, never, Services> = Effect.gen(function* () {
   const config = (yield* ConfigService).config().alerts;
   if (config === undefined) return;
   const { raiseAlerts } = yield* Effect.promise(() => import("../services/admin/Alerts.js"));
-  yield* asAdmin(raiseAlerts(config));
+  const [took] = yield* Effect.timed(Effect.provide(raiseAlerts(config), yield* adminContext));
+  // Counting a very large backlog is slow, so it is done less often.
+  const tookMs = Duration.toMillis(took);
+  if (tookMs > SLOW_CHECK_MS) yield* Effect.sleep(Math.min(tookMs * 100, LONGEST_ALERTS_PAUSE_MS));
 }).pipe(
   Effect.catchAll(({ message }) =>
     Effect.zipRight(Effect.logWarning(`An alert could not be sent: ${message}`), Effect.sleep(AFTER_FAILURE_MS)),
@@ -48,7 +53,7 @@ const retention: Effect.Effect<never, never, Services> = Effect.gen(function* ()
     do yield* Effect.sleep(TICK_MS);
     while (monotonicMillis(clock) - since < Math.min(pause, config().retention));
     const { applyRetention } = yield* Effect.promise(() => import("../services/admin/Retention.js"));
-    yield* asAdmin(applyRetention(config().retention));
+    yield* Effect.provide(applyRetention(config().retention), yield* adminContext);
   }
 });
 

@@ -28,12 +28,14 @@ const CODES: Readonly<Record<number, readonly [DeliveryFailureKind, FailureDetai
   30046: ["rate_limit"],
   40001: ["auth"],
   40005: ["invalid_payload"],
-  50007: ["permission"],
   50083: ["permission"],
   // The bot may not read history here, which a reply needs and a plain message does not.
   160002: ["not_found", "quote"],
   160005: ["permission"],
 };
+
+/** The user has blocked the bot, or closed their direct messages. */
+const TAKES_NO_MESSAGES = 50007;
 
 const WRONG_TOKEN = "Discord says that the token is wrong. Reset it on the application's Bot page, and copy it again.";
 
@@ -48,6 +50,7 @@ export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryE
     retryAfterMs: seconds === undefined ? retryAfterMs : Math.ceil(seconds * 1000),
     scope: json.global ? "account" : undefined,
   };
+  if (code === TAKES_NO_MESSAGES) return notSent("permission", message, { blocked: true });
   const known = CODES[code];
   return known ? notSent(known[0], message, { ...wait, missing: known[1] }) : statusFailure(status, message, wait);
 };

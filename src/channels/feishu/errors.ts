@@ -23,10 +23,9 @@ const CODES: ReadonlyArray<readonly [DeliveryFailureKind, ReadonlyArray<number>,
   ["auth", [514, 10014, 10015, 20005, 20013, 99991661, 99991663, 99991664, 99991665, 99991668, 99991671]],
   // A comment that is forbidden, fails review or exceeds a limit; or the monthly API quota is used up.
   ["permission", [1069303, 1069306, 1069308, 99991403]],
-  [
-    "permission",
-    [230002, 230006, 230013, 230018, 230022, 230027, 230028, 230035, 230038, 230053, 230072, 230075, 99991672],
-  ],
+  ["permission", [230002, 230006, 230013, 230018, 230022, 230027, 230028, 230035, 230038, 230072, 230075, 99991672]],
+  // The user has chosen to take no more messages from the bot.
+  ["permission", [230053], { blocked: true }],
   // Recalled, hidden from the bot, about to destroy itself, or a card that has expired.
   ["not_found", [200740, 200750, 230011, 230050, 230110, 230111, 231003], { missing: "message" }],
   ["not_found", [230029, 230034, 232009, 1069304, 1069305], { missing: "conversation" }],

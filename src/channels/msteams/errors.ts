@@ -15,6 +15,8 @@ export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryE
   // Another operation on the same conversation got in first.
   if (status === 412) return notSent("transient", message);
   if (status === 401) return notSent("auth", `${message}. Check appId, and tenantId if the bot is single-tenant.`);
+  if (status === 403 && /ConversationBlockedByUser|MessageWritesBlocked/.test(JSON.stringify(json ?? "")))
+    return notSent("permission", message, { blocked: true });
   const missing = error?.code === "ConversationNotFound" ? "conversation" : "message";
   return statusFailure(status, message, { retryAfterMs, missing: status === 404 ? missing : undefined });
 };

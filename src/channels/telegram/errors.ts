@@ -28,6 +28,8 @@ const BAD_REQUESTS: ReadonlyArray<readonly [RegExp, DeliveryFailure["kind"], Fai
   [/rights|can't be (edited|deleted)|TOPIC_CLOSED|_FORBIDDEN|CHAT_RESTRICTED|CHAT_ADMIN_REQUIRED/i, "permission"],
 ];
 
+const BLOCKED = /blocked by the user|user is deactivated/i;
+
 const CONFLICT =
   "Another program is polling with this token, or the bot has a webhook. Stop the other program, " +
   "use mode: webhook, or remove the webhook with the Bot API's deleteWebhook.";
@@ -54,6 +56,7 @@ export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryE
   if (parameters?.migrate_to_chat_id !== undefined) {
     return notSent("not_found", message, { missing: "conversation", movedTo: String(parameters.migrate_to_chat_id) });
   }
+  if (code === 403 && BLOCKED.test(reason)) return notSent("permission", message, { blocked: true });
   const known = code === 400 ? BAD_REQUESTS.find(([pattern]) => pattern.test(reason)) : undefined;
   if (known) return notSent(known[1], message, { missing: known[2] });
   const seconds = parameters?.retry_after;

@@ -7,7 +7,7 @@ import { Choice, Duration, Flag, Id, Int, Text } from "../settings/Setting.js";
 
 const { optional } = Schema;
 
-export const INTENT_FILTERS = ["waiting", "scheduled", "held", ...IntentStatus.literals] as const;
+export const INTENT_FILTERS = ["waiting", "scheduled", "held", "expired", ...IntentStatus.literals] as const;
 export const EVENT_FILTERS = ["waiting", ...InboxStatus.literals] as const;
 export type IntentStatusFilter = (typeof INTENT_FILTERS)[number];
 export type EventStatusFilter = (typeof EVENT_FILTERS)[number];
@@ -42,7 +42,10 @@ export const ById = Schema.Struct({ id: Text });
 export const ListIntents = Schema.Struct({ status: optional(Choice(...INTENT_FILTERS)), ...ListFields });
 export const ShowIntent = Schema.Struct({ id: Text, bodies: Bodies });
 export const ResolveIntent = Schema.Struct({ id: Text, as: Resolution, platformMessageId: optional(Id) });
-export const RetryIntents = Schema.Struct({ status: Choice("failed", "cancelled", "held"), ...Search.fields });
+export const RetryIntents = Schema.Struct({
+  status: Choice("failed", "expired", "cancelled", "held"),
+  ...Search.fields,
+});
 export const CancelIntents = Schema.Struct({
   status: Choice("waiting", "scheduled", "held", "pending", "unknown_after_send"),
   ...Search.fields,

@@ -1,8 +1,10 @@
 // The results of the Admin service. All are plain JSON.
+
 import * as Schema from "effect/Schema";
 import { AccountState, AccountStatus } from "../AccountStatus.js";
 import { Pairing } from "../access/Pairing.js";
 import { HistoryEntry } from "../History.js";
+import { Finding } from "./Finding.js";
 import { QuarantinedRow } from "./QuarantinedRow.js";
 import { EventView, IntentDetail } from "./Views.js";
 
@@ -38,13 +40,19 @@ const BacklogFields = {
 };
 
 export const Backlog = Schema.Struct({
-  sends: Schema.Struct({ ...BacklogFields, scheduled: Schema.Number }),
+  sends: Schema.Struct({
+    ...BacklogFields,
+    scheduled: Schema.Number,
+    expired: Schema.Number,
+    /** Those of the failed ones whose recipient has blocked the bot. */
+    blocked: Schema.Number,
+  }),
   events: Schema.Struct({ ...BacklogFields, dead: Schema.Number }),
 });
 export type Backlog = typeof Backlog.Type;
 
 export const NO_BACKLOG: Backlog = {
-  sends: { waiting: 0, scheduled: 0, held: 0, failed: 0 },
+  sends: { waiting: 0, scheduled: 0, held: 0, failed: 0, expired: 0, blocked: 0 },
   events: { waiting: 0, held: 0, failed: 0, dead: 0 },
 };
 
@@ -64,7 +72,13 @@ export const Status = Schema.Struct({
   ok: Schema.Boolean,
   running: Schema.Boolean,
   now: Schema.Number,
-  problems: Schema.Array(Schema.Struct({ account: optional(Schema.String), message: Schema.String })),
+  problems: Schema.Array(
+    Schema.Struct({
+      ...Finding.pick("kind", "account", "cause", "remedy").fields,
+      /** What is wrong, with its cause and its remedy. */
+      message: Schema.String,
+    }),
+  ),
   accounts: Schema.Array(AccountHealth),
 }).annotations({ identifier: "Status" });
 export type Status = typeof Status.Type;

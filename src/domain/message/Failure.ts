@@ -31,6 +31,8 @@ export const DeliveryFailure = Schema.Struct({
   missing: Schema.optional(Schema.Literal("message", "quote", "thread", "conversation")),
   /** With `not_found`: the conversation's new id. */
   movedTo: Schema.optional(Schema.String),
+  /** With `permission`: this one person has blocked the bot, opted out or left. No operator can mend that. */
+  blocked: Schema.optional(Schema.Boolean),
 });
 export type DeliveryFailure = typeof DeliveryFailure.Type;
 
@@ -56,4 +58,5 @@ export const failureOf = (error: DeliveryFailure): DeliveryFailure => ({
   scope: error.scope,
   missing: error.missing,
   movedTo: error.movedTo,
+  blocked: error.blocked,
 });

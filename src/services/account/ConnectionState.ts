@@ -93,6 +93,7 @@ export const makeConnectionState = (
       guarantee: guaranteeOf(capabilities()),
       warnings: granted?.warnings ?? [],
       lastReceiveAt,
+      lastSendAt: events.lastSendAt(spec.id),
     };
   };
 

@@ -113,7 +113,9 @@ const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number):
   const queries = yield* requireQueries;
   const now = (yield* currentClockWatch).earliest();
   const before = now - ageMs + 1;
-  const intents = yield* removeFinished("intents", before, most, (ids) => deleteIntents(ids, ["sent", "cancelled"]));
+  const intents = yield* removeFinished("intents", before, most, (ids) =>
+    deleteIntents(ids, ["sent", "cancelled", "failed"]),
+  );
   const events = yield* pruneEvents(before, now, most);
   if (Math.max(intents, events) >= most) return { intents, events, ...NOTHING_ELSE, more: true };
   const eventLog = yield* Effect.serviceOption(EventLog);
@@ -135,13 +137,13 @@ const clearUnfinished = Effect.fnUntraced(function* (
 ): AdminReturn<Pick<Pruned, "intents" | "events" | "more">> {
   const queries = yield* requireQueries;
   const cleared = { intents: 0, events: 0, more: false };
-  const asked = { failed, dead: failed, held };
-  for (const status of (["failed", "held"] as const).filter((status) => asked[status])) {
+  const asked = { failed, expired: failed, dead: failed, held };
+  for (const status of (["failed", "expired", "held"] as const).filter((status) => asked[status])) {
     const page = yield* queries.findIntents({ accounts: undefined, status, until }, BULK_PAGE);
     // Cancelling first notifies whoever waits for the send, and removes its drafts.
     if (status === "held") yield* repairAll(page, (intent) => repairIntent(intent, { type: "cancel" }));
     const ids = page.items.map(({ id }) => id);
-    cleared.intents += yield* deleteIntents(ids, [status === "held" ? "cancelled" : "failed"]);
+    cleared.intents += yield* deleteIntents(ids, [status === "failed" ? "failed" : "cancelled"]);
     cleared.more ||= page.next !== undefined;
   }
   for (const status of (["failed", "dead", "held"] as const).filter((status) => asked[status])) {

@@ -1,74 +1,33 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import { InvalidRequest } from "../../domain/admin/Errors.js";
+import { counted, type Finding, findingInWords } from "../../domain/admin/Finding.js";
 import type { GetSeries } from "../../domain/admin/Requests.js";
-import { type AccountHealth, type Backlog, NO_BACKLOG, type Series, type Status } from "../../domain/admin/Results.js";
+import { type AccountHealth, NO_BACKLOG, type Series, type Status } from "../../domain/admin/Results.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
-import { Values } from "../ports/store/Values.js";
-import { valueTable } from "../ports/store/ValueTable.js";
-import { Supervisor } from "../runtime/Supervisor.js";
 import { configuredAccounts, runningAccounts } from "./AccountLookup.js";
-import { type AdminEffect, type AdminReturn, accountFilter, requireQueries, VisibleAccounts } from "./AdminContext.js";
-import { countQuarantined } from "./QuarantinedRows.js";
+import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
+import type { StatusCheck, StatusFacts } from "./status/Check.js";
+import { checkAccountStates, checkQuarantine, checkReported, checkStore, checkTasks } from "./status/GatewayChecks.js";
+import { checkDelayedSends, checkUnsent } from "./status/SendChecks.js";
+import { checkDelayedTurns, checkUnanswered } from "./status/TurnChecks.js";
 
-type Problems = Status["problems"];
+/** Whatever these find is shown in status, and raises an alert. */
+const CHECKS: ReadonlyArray<StatusCheck> = [
+  checkTasks,
+  checkAccountStates,
+  checkDelayedSends,
+  checkUnsent,
+  checkDelayedTurns,
+  checkUnanswered,
+  checkReported,
+];
 
-const STUCK_AFTER_MINUTES = 15;
+/** A blocked bot is the recipient's choice, which no operator can mend, so it is a warning and not a problem. */
+const blockedWarnings = (count: number): ReadonlyArray<string> =>
+  count === 0 ? [] : [`${counted(count, "send")} failed because the recipient has blocked the bot or left`];
 
-const accountProblems = ({ id, state, reason, sends, events }: AccountHealth, now: number): Problems => {
-  const stuck = ({ oldest }: Backlog[keyof Backlog]): boolean =>
-    oldest !== undefined && now - oldest.updatedAt > STUCK_AFTER_MINUTES * 60_000;
-  const counted = (count: number, what: string, command: string, status: string): string | false =>
-    count > 0 && `${count} ${status} ${what}${count === 1 ? "" : "s"}: waybill ${command} list --status ${status}`;
-  return [
-    (state === "parked" || state === "reconnecting") && `it is ${state}: ${reason}`,
-    state === "standby" && "no gateway is running it",
-    state === "paused" && `it is paused: waybill accounts resume ${id}`,
-    state === "removed" && "it has work, and is not in the config",
-    stuck(sends) && `a send has waited over ${STUCK_AFTER_MINUTES} minutes: waybill trace ${sends.oldest?.id}`,
-    stuck(events) && `an event has waited over ${STUCK_AFTER_MINUTES} minutes: waybill trace ${events.oldest?.id}`,
-    counted(sends.held, "send", "intents", "held"),
-    counted(sends.failed, "send", "intents", "failed"),
-    counted(events.held, "event", "inbox", "held"),
-    counted(events.failed, "event", "inbox", "failed"),
-    counted(events.dead, "event", "inbox", "dead"),
-  ].flatMap((message) => (message === false ? [] : { account: id, message }));
-};
-
-const Probes = valueTable("status", Schema.Boolean);
-const PROBE_LASTS_MS = 5000;
-
-/** A full disk can still be read, so only a write shows it. A successful write is trusted for a few seconds. */
-const storeProblems = (now: number): AdminEffect<Problems> =>
-  Effect.gen(function* () {
-    const values = yield* Values;
-    if (!(yield* Probes.get(values, "probe"))) yield* Probes.set(values, "probe", true, now + PROBE_LASTS_MS);
-    return [];
-  }).pipe(
-    Effect.catchAll(({ message }) => Effect.succeed([{ message: `${message}. New work is refused: waybill doctor` }])),
-  );
-
-/** The cause of a shared task's failure may name any account, so a caller who is limited to some is not told it. */
-const taskProblems: AdminEffect<Problems> = Effect.gen(function* () {
-  const supervisor = yield* Supervisor;
-  const visible = yield* VisibleAccounts;
-  const fatal = supervisor.fatal();
-  const failures = supervisor.failures().flatMap(({ name, account, cause, restarts }) => {
-    const summary = `the ${name} failed and was restarted${restarts === 1 ? "" : ` ${restarts} times`}`;
-    if (account === undefined) return { message: visible ? summary : `${summary}: ${cause}` };
-    return (visible?.has(account) ?? true) ? { account, message: `${summary}: ${cause}` } : [];
-  });
-  return [...(fatal ? [{ message: visible ? "The gateway has failed" : fatal.message }] : []), ...failures];
-});
-
-const quarantineProblems: AdminEffect<Problems> = Effect.map(countQuarantined, (count) =>
-  count === 0
-    ? []
-    : [{ message: `${count} unreadable row${count === 1 ? "" : "s"} set aside: waybill quarantine list` }],
-);
-
-export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
+const gatherFacts: AdminEffect<StatusFacts> = Effect.gen(function* () {
   const queries = yield* requireQueries;
   const visible = yield* accountFilter();
   const statuses = yield* runningAccounts;
@@ -78,7 +37,6 @@ export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
   const paused = new Set(yield* (yield* AccountStore).paused);
   const backlogs = yield* queries.backlogs(visible);
   const lastReceives = yield* queries.lastReceives(visible);
-  const now = yield* Clock.currentTimeMillis;
   const idleState = (id: string): AccountHealth["state"] => {
     if (!configured.has(id)) return "removed";
     if (paused.has(id)) return "paused";
@@ -87,18 +45,35 @@ export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
   const accounts = [...new Set([...configured.keys(), ...live.keys(), ...backlogs.keys()])].map((id): AccountHealth => {
     const status = live.get(id) ?? { id, channel: configured.get(id), state: idleState(id), warnings: [] };
     const lastReceiveAt = Math.max(live.get(id)?.lastReceiveAt ?? 0, lastReceives.get(id) ?? 0) || undefined;
-    return { ...status, lastReceiveAt, ...(backlogs.get(id) ?? NO_BACKLOG) };
+    const backlog = backlogs.get(id) ?? NO_BACKLOG;
+    const warnings = [...status.warnings, ...blockedWarnings(backlog.sends.blocked)];
+    return { ...status, warnings, lastReceiveAt, ...backlog };
   });
-  // After a fatal failure the store's writer may be gone, so the store is not probed.
-  const failed = (yield* Supervisor).fatal() !== undefined;
-  const problems = [
-    ...(yield* taskProblems),
-    ...(running ? [] : [{ message: "No gateway is running: waybill start" }]),
-    ...(running && !failed ? yield* storeProblems(now) : []),
-    ...(yield* quarantineProblems),
-    ...accounts.flatMap((account) => accountProblems(account, now)),
-  ];
-  return { ok: problems.length === 0, running, now, problems, accounts };
+  return { running, accounts, now: yield* Clock.currentTimeMillis };
+});
+
+const runChecks = Effect.fnUntraced(function* (
+  checks: ReadonlyArray<StatusCheck>,
+  facts: StatusFacts,
+): AdminReturn<ReadonlyArray<Finding>> {
+  const canSee = yield* canSeeAccount;
+  const findings = yield* Effect.forEach(checks, (check) => check(facts));
+  return findings.flat().filter(({ account }) => account === undefined || canSee(account));
+});
+
+/** What status would show, without the write that tests the store. */
+export const findProblems: AdminEffect<ReadonlyArray<Finding>> = Effect.flatMap(gatherFacts, (facts) =>
+  runChecks(CHECKS, facts),
+);
+
+export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
+  const facts = yield* gatherFacts;
+  const findings = yield* runChecks([checkStore, checkQuarantine, ...CHECKS], facts);
+  const problems = findings.map((finding) => {
+    const { kind, account, cause, remedy } = finding;
+    return { kind, account, message: findingInWords(finding), cause, remedy };
+  });
+  return { ok: problems.length === 0, problems, ...facts };
 });
 
 export const getSeries = Effect.fnUntraced(function* ({

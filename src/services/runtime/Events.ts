@@ -54,6 +54,8 @@ export interface EventsService {
   /** The ids being waited for. */
   readonly awaited: () => ReadonlyArray<string>;
   readonly isAwaited: (id: string) => boolean;
+  /** When this process last finished a send of the account. */
+  readonly lastSendAt: (account: string) => number | undefined;
 }
 
 const MAX_UNREAD_MIB = 64;
@@ -83,7 +85,9 @@ interface Subscription {
 }
 
 const lagged = (): SubscriberLagged =>
-  new SubscriberLagged({ message: `A subscriber fell ${MAX_UNREAD_MIB} MiB behind, and missed events` });
+  new SubscriberLagged({
+    message: `A subscriber missed events: it fell behind, and subscribers share ${MAX_UNREAD_MIB} MiB`,
+  });
 
 const makeWaiters = (): Pick<EventsService, "waitFor" | "notifyWaiters" | "awaited" | "isAwaited"> => {
   const watchers = new Map<string, Array<Listener>>();
@@ -126,9 +130,15 @@ export const makeEvents = (): EventsService => {
   const observers = new Set<Listener>();
   const logWatchers = new Set<Effect.Latch>();
   const waiters = makeWaiters();
+  const lastSends = new Map<string, number>();
   const signalLog = (): void => {
     for (const latch of logWatchers) latch.unsafeOpen();
   };
+
+  // All subscribers share one limit. When it is reached, only those over an equal share of it lose events.
+  const backlog = { bytes: 0, subscribers: 0 };
+  const limit = MAX_UNREAD_MIB * 2 ** 20;
+  const isOverLimit = (unread: number): boolean => backlog.bytes > limit && unread > limit / backlog.subscribers;
 
   // A mailbox for each subscriber, because a PubSub is bounded by count, and drops without telling the subscriber.
   const open = Effect.fnUntraced(function* (
@@ -136,14 +146,24 @@ export const makeEvents = (): EventsService => {
   ): Effect.fn.Return<Subscription, never, Scope.Scope> {
     const mailbox = yield* Mailbox.make<GatewayEvent, SubscriberLagged>();
     let unread = 0;
-    yield* Effect.addFinalizer(() => mailbox.end);
-    yield* keepIn(observers, (event) => {
-      if (unread > MAX_UNREAD_MIB * 2 ** 20) onFull(mailbox);
-      else if (mailbox.unsafeOffer(event)) unread += bytesOf(event);
-    });
-    const release: Listener = (event) => {
-      unread -= bytesOf(event);
+    let isOpen = true;
+    const count = (bytes: number): void => {
+      if (!isOpen) return;
+      unread += bytes;
+      backlog.bytes += bytes;
     };
+    backlog.subscribers++;
+    yield* Effect.addFinalizer(() => {
+      count(-unread);
+      isOpen = false;
+      backlog.subscribers--;
+      return mailbox.end;
+    });
+    yield* keepIn(observers, (event) => {
+      if (isOverLimit(unread)) onFull(mailbox);
+      else if (mailbox.unsafeOffer(event)) count(bytesOf(event));
+    });
+    const release: Listener = (event) => count(-bytesOf(event));
     return { mailbox, release };
   });
 
@@ -183,10 +203,13 @@ export const makeEvents = (): EventsService => {
     publish: (event) => {
       if (event.type === "intent") countSend(event.intent);
       else if (event.type === "inbox") countInboundEvent(event.record);
+      if (event.type === "intent" && event.intent.status === "sent")
+        lastSends.set(event.intent.accountId, event.intent.updatedAt);
       for (const observer of observers) observer(event);
       signalLog();
       waiters.notifyWaiters(event);
     },
+    lastSendAt: (account) => lastSends.get(account),
     stream: Stream.unwrapScoped(subscribe),
     subscribe,
     listen,

@@ -1,4 +1,5 @@
 // One account's parts, put together, and the loop that runs them while this node owns the account.
+
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
@@ -9,6 +10,7 @@ import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { AccountSpec, RuntimeConfig } from "../account/RuntimeConfig.js";
 import { makeReceivers } from "../inbound/Receiver.js";
+import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
 import { makeSendQueue, type SendQueue } from "../outbound/SendQueue.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
@@ -18,6 +20,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
 import type { Events } from "../runtime/Events.js";
 import { makeLaneFinder } from "../runtime/LaneFinder.js";
@@ -57,7 +60,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   const sendQueue = yield* makeSendQueue(account);
   const turns = yield* makeTurnQueue(account, sendQueue);
   const receiverNow = yield* makeReceivers(account, sendQueue, turns);
-  const webhook = makeWebhook(account, receiverNow);
+  const webhook = watchRefusals(account, yield* Values, makeWebhook(account, receiverNow));
   const woken = { send: sendQueue.lanes, turn: turns, chat: account.chats };
   const finders = {
     send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online),

@@ -103,10 +103,7 @@ describe("status", () => {
         lastReceiveAt: (yield* gateway.inbox)[0].receivedAt,
         sends: { waiting: 2, held: 1, failed: 1, scheduled: 0, oldest: { id, createdAt } },
       });
-      expect([ok, problems.map(({ message }) => message.split(":")[0])]).toEqual([
-        false,
-        ["it is paused", "a send has waited over 15 minutes", "1 held send", "1 failed send"],
-      ]);
+      expect([ok, problems.map(({ kind }) => kind)]).toEqual([false, ["paused", "stalled", "held", "failed"]]);
       yield* Effect.all([call("resumeAccount", { id: "a" }), call("prune", { failed: true, held: true })]);
       yield* gateway.advance("1 second");
       expect((yield* call("getStatus")).problems).toEqual([]);

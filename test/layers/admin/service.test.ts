@@ -66,7 +66,7 @@ describe("status", () => {
     yield* gateway.run(Effect.zipRight(broken, Effect.sleep(1)));
     expect(yield* call("getStatus")).toMatchObject({
       ok: false,
-      problems: [{ account: "a", message: "the test task failed and was restarted: boom" }],
+      problems: [{ account: "a", message: expect.stringContaining("test task fail and restart: boom") }],
     });
     expect((yield* limitedTo(gateway, ["b"])("getStatus")).ok).toBe(true);
     yield* gateway.advance("61 seconds");
@@ -75,7 +75,8 @@ describe("status", () => {
 
   scene("shows a fatal failure", function* ({ gateway, call }) {
     yield* gateway.run(fatalOnFailure("test writer", Effect.dieMessage("boom")));
-    expect((yield* call("getStatus")).problems).toContainEqual({
+    expect((yield* call("getStatus")).problems[0]).toMatchObject({
+      kind: "fatal",
       message: expect.stringMatching(/test writer failed.*boom/),
     });
   });
@@ -84,7 +85,9 @@ describe("status", () => {
     const [{ id }, good] = [yield* send("one"), yield* send("two")];
     yield* gateway.run(Effect.flatMap(SqlClient, (sql) => sql`UPDATE intents SET state = '{}' WHERE id = ${id}`));
     expect((yield* call("listIntents")).items).toMatchObject([{ id: good.id }]);
-    expect((yield* call("getStatus")).problems).toEqual([{ message: expect.stringContaining("1 unreadable row") }]);
+    expect((yield* call("getStatus")).problems).toMatchObject([
+      { message: expect.stringContaining("an unreadable row") },
+    ]);
     expect((yield* call("listQuarantined")).items).toMatchObject([{ id, account: "a" }]);
     expect((yield* limitedTo(gateway, ["b"])("listQuarantined")).items).toEqual([]);
     expect((yield* refusal("restoreQuarantined", { id }))._tag).toBe("InvalidState");

@@ -78,7 +78,7 @@ const operate = async (database) => {
     }
     expect([seen.length, new Set(seen.map(({ id }) => id)).size]).toEqual([COPIES + 1, COPIES + 1]);
     expect(await call("trace", { id: "heard-3" })).toEqual(await call("trace", { id: "sent-3" }));
-    expect((await call("getStatus")).accounts[0].sends).toEqual({ waiting: 0, scheduled: 1, held: 1, failed: 1 });
+    expect((await call("getStatus")).accounts[0].sends).toMatchObject({ waiting: 0, scheduled: 1, held: 1, failed: 1 });
     const { points } = await call("getSeries", { window: "2h", points: 2 });
     expect(points[0].accepted + points[1].accepted).toBe(COPIES + 4);
     expect(points.some(({ delayMs }) => delayMs?.p95 >= 0)).toBe(true);

@@ -1,7 +1,11 @@
 import * as Schema from "effect/Schema";
 import { type ApiResponse, type DeliveryError, type DeliveryFailure, maybeSent, notSent } from "../../../sdk/index.js";
 
-type Meaning = readonly [DeliveryFailure["kind"], string, Pick<DeliveryFailure, "retryAfterMs" | "scope" | "missing">?];
+type Meaning = readonly [
+  DeliveryFailure["kind"],
+  string,
+  Pick<DeliveryFailure, "retryAfterMs" | "scope" | "missing" | "blocked">?,
+];
 
 const wholeAccount = (retryAfterMs: number): Meaning[2] => ({ retryAfterMs, scope: "account" });
 
@@ -21,7 +25,7 @@ const CODES: ReadonlyArray<readonly [ReadonlyArray<number>, ...Meaning]> = [
   [[368, 131031], "permission", "the business account is restricted"],
   [[131030], "permission", "the recipient is not on the test number's list"],
   [[131042], "permission", "the business account has a problem with payment"],
-  [[130472, 131049, 131050], "permission", "Meta or the recipient declined this kind of message"],
+  [[130472, 131049, 131050], "permission", "Meta or the recipient declined this kind of message", { blocked: true }],
   [[131026], "not_found", "the recipient is not on WhatsApp, or cannot be reached", { missing: "conversation" }],
   [[100, 131008, 131009, 131051], "invalid_payload", "a parameter is missing or invalid"],
   [[131052, 131053], "invalid_payload", "the file could not be fetched, or its type is not supported"],

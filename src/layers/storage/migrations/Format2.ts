@@ -1,6 +1,7 @@
 // Not released yet, so new tables and columns are appended here. Columns are TEXT or BIGINT, and every table has a
 // primary key: `copy-store` relies on both.
 import type { Dialect } from "../Database.js";
+import { SEND_CONDITIONS } from "../queries/SendConditions.js";
 
 export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<string> => [
   // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
@@ -14,4 +15,9 @@ export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<strin
     found_at BIGINT NOT NULL
   ) ${keyedTable}`,
   `CREATE TABLE event_log (seq ${serialKey}, created_at BIGINT NOT NULL, size BIGINT NOT NULL, events TEXT)`,
+  // For status. A send that succeeds at its first attempt is never written to these.
+  `CREATE INDEX intents_held_latest ON intents (account, updated_at) WHERE held = 1`,
+  ...Object.entries(SEND_CONDITIONS).map(
+    ([name, condition]) => `CREATE INDEX intents_${name} ON intents (account, updated_at) WHERE ${condition}`,
+  ),
 ];

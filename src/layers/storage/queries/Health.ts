@@ -1,4 +1,5 @@
 // Counts for status, metrics and alerts. Backlogs are counted on the partial indexes alone.
+
 import type { Fragment } from "@effect/sql/Statement";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -7,11 +8,17 @@ import type { HealthQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { type Connection, idAt, inAccounts, rowsOf, type Table } from "./Paging.js";
 import { hasStatus, isScheduled } from "./Search.js";
+import { SEND_CONDITIONS } from "./SendConditions.js";
 
 const Count = Schema.Struct({ count: Schema.Number });
 const AccountCount = Schema.Struct({ account: Schema.String, count: Schema.Number });
 const AccountTime = Schema.Struct({ account: Schema.String, latest: Schema.Number });
-const HeldCount = Schema.Struct({ ...AccountCount.fields, ...AccountTime.fields });
+const Unsent = Schema.Struct({ ...AccountCount.fields, id: Schema.NullOr(Schema.String) });
+const Retrying = Schema.Struct({
+  account: Schema.String,
+  first: Schema.NullOr(Schema.String),
+  last: Schema.NullOr(Schema.String),
+});
 const Waiting = Schema.Struct({
   ...AccountCount.fields,
   id: Schema.String,
@@ -27,8 +34,9 @@ const SAMPLE = 200;
 export const healthQueries = ({ sql, database: { gather } }: Connection): HealthQueries => ({
   backlogs: Effect.fnUntraced(function* (accounts) {
     const [held, failed, dead] = [hasStatus(sql, "held"), hasStatus(sql, "failed"), hasStatus(sql, "dead")];
+    const [expired, blocked] = [sql.literal(SEND_CONDITIONS.expired), sql.literal(SEND_CONDITIONS.blocked)];
     const kinds = [
-      ["sends", "intents", { held: sql`held = 1`, failed, scheduled: isScheduled(sql) }],
+      ["sends", "intents", { held: sql`held = 1`, failed, expired, blocked, scheduled: isScheduled(sql) }],
       ["events", "inbox", { held, failed, dead }],
     ] as const;
     const backlogs = new Map<string, Backlog>();
@@ -68,13 +76,37 @@ export const healthQueries = ({ sql, database: { gather } }: Connection): Health
         WHERE ${inAccounts(sql, accounts)} GROUP BY account`,
     ).pipe(Effect.map((rows) => new Map(rows.map(({ account, latest }) => [account, latest])))),
 
-  heldSends: (accounts, exceptKeyPrefix) =>
-    rowsOf(
-      HeldCount,
-      sql`SELECT account || '' AS account, COUNT(*) AS count, MAX(updated_at) AS latest FROM intents
-        WHERE held = 1 AND ${inAccounts(sql, accounts)}
-          AND substr(COALESCE(idempotency_key, ''), 1, ${exceptKeyPrefix.length}) <> ${exceptKeyPrefix} GROUP BY 1`,
-    ),
+  unsentSends: (accounts, exceptKeyPrefix) =>
+    Effect.forEach(["held", "failed", "expired"] as const, (kind) => {
+      const condition = sql.literal(kind === "held" ? "held = 1" : SEND_CONDITIONS[kind]);
+      return rowsOf(
+        Unsent,
+        sql`SELECT g.account, g.count, (
+            SELECT id FROM intents WHERE ${condition} AND account = g.account
+              AND substr(COALESCE(idempotency_key, ''), 1, ${exceptKeyPrefix.length}) <> ${exceptKeyPrefix}
+            ORDER BY updated_at DESC LIMIT 1
+          ) AS id
+          FROM (
+            SELECT account, COUNT(*) AS count FROM intents
+            WHERE ${condition} AND ${inAccounts(sql, accounts)} GROUP BY account
+          ) g`,
+      ).pipe(Effect.map((rows) => rows.map(({ id, ...row }) => ({ ...row, kind, latestId: id ?? undefined }))));
+    }).pipe(Effect.map((kinds) => kinds.flat())),
+
+  retryingSends: (accounts) => {
+    const retrying = sql.literal(SEND_CONDITIONS.retrying);
+    const end = (order: Fragment): Fragment =>
+      sql`(SELECT id FROM intents WHERE ${retrying} AND account = g.account ORDER BY updated_at ${order} LIMIT 1)`;
+    return rowsOf(
+      Retrying,
+      sql`SELECT g.account, ${end(sql`ASC`)} AS first, ${end(sql`DESC`)} AS last
+        FROM (SELECT account FROM intents WHERE ${retrying} AND ${inAccounts(sql, accounts)} GROUP BY account) g`,
+    ).pipe(
+      Effect.map(
+        (rows) => new Map(rows.map(({ account, first, last }) => [account, [first ?? [], last ?? []].flat()])),
+      ),
+    );
+  },
 
   // Read from the records themselves, so a restart loses none of it.
   point: Effect.fnUntraced(function* (accounts, at, stepMs) {

@@ -1,4 +1,5 @@
 // Deletes old records, in steps so small that sends go on between them.
+
 import type { Statement } from "@effect/sql/Statement";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -7,6 +8,7 @@ import type { RetentionQueries } from "../../../services/ports/store/Queries.js"
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { withStoreErrors } from "../SqlClient.js";
 import { type Connection, IdRow, idAt, pageOfIds, rowsOf } from "./Paging.js";
+import { SEND_CONDITIONS } from "./SendConditions.js";
 
 const STEP = 256;
 const RECEIPTS_WINDOW = 5000;
@@ -18,8 +20,9 @@ export const retentionQueries = (connection: Connection): RetentionQueries => {
   const { sql, database } = connection;
   // Here and below, `|| ''` keeps the planner on the index of ids.
   const eventIsFinished = sql`status || '' IN ('done', 'dropped', 'context')`;
+  const blocked = sql.literal(`(${SEND_CONDITIONS.blocked})`);
   const finished = {
-    intents: { table: "intents", condition: sql`status || '' IN ('sent', 'cancelled')` },
+    intents: { table: "intents", condition: sql`(status || '' IN ('sent', 'cancelled') OR ${blocked})` },
     events: { table: "inbox", condition: eventIsFinished },
     eventsWithContent: { table: "inbox", condition: sql`${eventIsFinished} AND state LIKE '%"message":%'` },
   } as const;

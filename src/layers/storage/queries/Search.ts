@@ -11,6 +11,7 @@ import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { selectRecords } from "../SqlInbox.js";
 import { selectIntents } from "../SqlIntents.js";
 import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection } from "./Paging.js";
+import { SEND_CONDITIONS } from "./SendConditions.js";
 
 type Plan = Pick<Selection, "where" | "indexed" | "within">;
 type Found<Item> = Effect.Effect<ReadonlyArray<Item>, StoreError>;
@@ -31,6 +32,7 @@ const planForIntents = (sql: SqlClient, status: IntentStatusFilter | undefined):
   if (status === "waiting") return { where: [queued], within: [queued] };
   if (status === "scheduled") return { where: [isScheduled(sql)], within: [timed] };
   if (status === "held") return { where: [held], indexed: true };
+  if (status === "expired") return { where: [sql.literal(SEND_CONDITIONS.expired)], indexed: true };
   const where = [hasStatus(sql, status)];
   if (status === "sent") return { where };
   if (status === "failed" || status === "cancelled") return { where, indexed: true };

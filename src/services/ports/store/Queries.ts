@@ -29,14 +29,18 @@ export interface PageRequest {
   readonly limit: number;
 }
 
-export interface HeldSends {
+/** `failed` leaves out the sends whose recipient has blocked the bot. */
+export type UnsentKind = "held" | "failed" | "expired";
+
+export interface UnsentSends {
   readonly account: string;
+  readonly kind: UnsentKind;
   readonly count: number;
-  /** When the latest of them changed. */
-  readonly latest: number;
+  /** The one that changed last. */
+  readonly latestId?: string;
 }
 
-/** `intents` are sent or cancelled. `events` are done, dropped or kept as context. */
+/** `intents` are sent, cancelled or blocked by their recipient. `events` are done, dropped or kept as context. */
 export type FinishedKind = "intents" | "events" | "eventsWithContent";
 
 export interface SearchQueries {
@@ -51,8 +55,10 @@ export interface HealthQueries {
   readonly backlogs: (accounts: AccountFilter) => Read<ReadonlyMap<string, Backlog>>;
   /** When each account last had an event. An account that has long been quiet may be left out. */
   readonly lastReceives: (accounts: AccountFilter) => Read<ReadonlyMap<string, number>>;
-  /** Leaves out sends whose idempotency key starts with `exceptKeyPrefix`. */
-  readonly heldSends: (accounts: AccountFilter, exceptKeyPrefix: string) => Read<ReadonlyArray<HeldSends>>;
+  /** `latestId` is never a send whose idempotency key starts with `exceptKeyPrefix`. */
+  readonly unsentSends: (accounts: AccountFilter, exceptKeyPrefix: string) => Read<ReadonlyArray<UnsentSends>>;
+  /** By account, of the sends that wait to be tried again: the ids of those that were tried longest ago and last. */
+  readonly retryingSends: (accounts: AccountFilter) => Read<ReadonlyMap<string, Ids>>;
   readonly point: (accounts: AccountFilter, at: number, stepMs: number) => Read<Point>;
 }
 
