@@ -14,11 +14,10 @@ import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
-import { makeMutex } from "../services/runtime/Mutex.js";
 import { makeSupervisor, Supervisor } from "../services/runtime/Supervisor.js";
 import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
 import { startSweep } from "../services/supervisor/Sweep.js";
-import { Quarantine } from "../services/turn/TurnQueue.js";
+import { CrashIsolation, makeCrashIsolation } from "../services/turn/CrashIsolation.js";
 
 export interface CoreOptions {
   /** Where adapters may keep files. */
@@ -49,7 +48,7 @@ export const makeCore = Effect.fnUntraced(function* (
   const parts = events.pipe(
     Context.add(Placement, yield* unlessProvided(Placement, Effect.succeed(localPlacement))),
     Context.add(OriginCodec, isolatedCodec(yield* unlessProvided(OriginCodec, makeOriginCodec))),
-    Context.add(Quarantine, makeMutex()),
+    Context.add(CrashIsolation, makeCrashIsolation()),
   );
   const registry = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const accounts = { ...registry, get: limitedToCaller(registry.get, registry.find) };

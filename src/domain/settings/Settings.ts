@@ -49,6 +49,8 @@ export const AccountSettings = Schema.Struct({
   allowBots: withDefault(Flag, false),
   botTurnBudget: withDefault(Int(1, 10_000), 6),
   queue: withDefault(Choice("queue", "collect", "interrupt"), "queue"),
+  /** A turn waits until its sender has been quiet for this long, and answers all that they wrote. */
+  debounce: Schema.optional(Setting.Duration),
   maxConcurrentTurns: withDefault(Int(1, 10_000), 256),
   turnTimeout: withDefault(TimeLimit, 10 * MINUTE),
   questionTimeout: withDefault(TimeLimit, 60 * MINUTE),

@@ -1,7 +1,7 @@
 // Decides what becomes of an inbound event, by running the first half of the turn kernel, and makes its inbox record.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { accessFacts, type DmPolicy, everyoneIsAllowed, isListed, matchRoute } from "../../domain/access/Access.js";
+import { everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
 import { visibleMessage } from "../../domain/access/Visibility.js";
 import { defaultEventClass } from "../../domain/inbox/EventClass.js";
 import {
@@ -25,9 +25,10 @@ import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/Kernel.js";
+import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
 import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
 import { makeIsOwnEcho } from "./EchoDetection.js";
-import { isPaired, makePairingPrompt } from "./Pairings.js";
+import { makePairingPrompt } from "./Pairings.js";
 
 /** A well-formed event, and when it may be acknowledged. */
 export interface ClassifiedEvent {
@@ -69,8 +70,6 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const stagesFor = yield* makeAccountStages(account);
   const isOwnEcho = yield* makeIsOwnEcho(account);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
-  const dmPolicy = (): DmPolicy =>
-    settings.dm ?? (account.connection.capabilities().personal ? "allowlist" : "pairing");
   const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
   const defaultAck = settings.ack ?? channelAck ?? "after_receive_record";
 
@@ -123,9 +122,6 @@ export const makeAdmission = Effect.fnUntraced(function* (
     message,
   }: MessageEvent): Effect.fn.Return<Resolved, StoreError> {
     const { sender, target } = message;
-    const dm = dmPolicy();
-    const mayBePaired = target.kind === "direct" && dm === "pairing" && !isListed(settings.allowFrom, sender);
-    const paired = mayBePaired && (yield* isPaired(account, values, sender.id));
     // Only what a person typed or pressed is a command: the text of a lifecycle event or a reaction is not.
     const command =
       kind === "lifecycle" || kind === "reaction" ? undefined : parseCommand(commandTextOf(message))?.name;
@@ -134,7 +130,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
     const rule = matchRoute(rules, sender, target);
     return {
       sender,
-      access: accessFacts(settings, message, { dm, paired, command, addressed }),
+      access: yield* readAccessFacts(account, values, message, { command, addressed }),
       command,
       agent: rule?.agent ?? settings.agent,
       admission: rule?.observeOnly ? { kind: "observeOnly" } : undefined,
@@ -178,7 +174,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
     const { reason } = admission;
     const about = { conversation: conversationKey(message.target), messageId: message.id, reason };
     const visible = (): InboundMessage =>
-      visibleMessage(settings, message, everyoneIsAllowed(settings, dmPolicy(), message.target));
+      visibleMessage(settings, message, everyoneIsAllowed(settings, dmPolicyOf(account), message.target));
     if (resolved && isAdmitted(admission)) {
       const observeOnly = admission.kind === "observeOnly" || undefined;
       const { agent, command } = resolved;

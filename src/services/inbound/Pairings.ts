@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
+import { Pairing } from "../../domain/access/Pairing.js";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import { replyTo } from "../../domain/inbox/Reply.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
@@ -9,37 +9,21 @@ import { notice } from "../../domain/settings/Notices.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { type StoredValue, scopeOf, Values, type ValuesService } from "../ports/store/Values.js";
+import { type StoredValue, Values, type ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
+import { ApprovedPairings, pairingKey } from "../turn/SenderAccess.js";
 
-export const Pairing = Schema.Struct({
-  status: Schema.Literal("requested", "approved"),
-  account: Schema.String,
-  sender: Schema.String,
-  /** As the sender chose it. Show it as text. */
-  name: Schema.optional(Schema.String),
-  code: Schema.String,
-  at: Schema.Number,
-});
-export type Pairing = typeof Pairing.Type;
+export type { Pairing };
 
 const TABLES = {
   requested: valueTable(["pairing", "requested"], Pairing),
-  approved: valueTable(["pairing", "approved"], Pairing),
+  approved: ApprovedPairings,
 };
 const REQUEST_LIFE_MS = 60 * 60 * 1000;
 const MAX_LISTED = 100_000;
 const MAX_PROMPTS_A_MINUTE = 30;
 /** No 0, O, 1 or I, which are misread. */
 const ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
-
-const keyOf = (account: Account, senderId: string): string => scopeOf(account.id, account.identity.binding(), senderId);
-
-export const isPaired = (
-  account: Account,
-  values: ValuesService,
-  senderId: string,
-): Effect.Effect<boolean, StoreError> => Effect.map(TABLES.approved.get(values, keyOf(account, senderId)), Boolean);
 
 /** Gives a stranger a code, at most once in the life of a request, however often they write or the gateway restarts. */
 export const makePairingPrompt = (
@@ -52,7 +36,7 @@ export const makePairingPrompt = (
   return (message) =>
     Effect.gen(function* () {
       const now = account.now();
-      const key = keyOf(account, message.sender.id);
+      const key = pairingKey(account, message.sender.id);
       recent = recent.filter((time) => time > now - 60_000);
       if (recent.length >= MAX_PROMPTS_A_MINUTE || (yield* TABLES.requested.get(values, key))) return;
       recent = [...recent, now];

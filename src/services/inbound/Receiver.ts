@@ -5,7 +5,8 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
 import { received, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
-import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
+import { hasMessage, type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
+import { continues } from "../../domain/inbox/Merging.js";
 import type { Account } from "../account/Account.js";
 import { platformIdOf } from "../account/Identity.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
@@ -19,7 +20,7 @@ import { validateChanges } from "../ports/store/ValidateChange.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
-import type { Lanes } from "../runtime/Lanes.js";
+import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
 import { type ClassifiedEvent, makeAdmission } from "./Admission.js";
 import { makeEventBuffer } from "./EventBuffer.js";
@@ -39,6 +40,17 @@ const MILESTONES: Partial<Record<ReceiveAckPolicy, TurnMilestone>> = {
 
 const acksBeforeStorage = (policy: ReceiveAckPolicy): boolean => policy === "immediate" || policy === "manual";
 
+/** Whether a later record of the batch belongs in this one's turn. */
+const isIncomplete = (record: InboxRecord, batch: ReadonlyArray<InboxRecord>): boolean =>
+  hasMessage(record) &&
+  batch.some(
+    (other) =>
+      other.id > record.id &&
+      other.conversation === record.conversation &&
+      hasMessage(other) &&
+      continues(record, other),
+  );
+
 /** A record that the store cannot hold is replaced by one with its key and the cause, so it blocks no other event. */
 const storableForm = (record: InboxRecord): Effect.Effect<InboxRecord> => {
   const reason = validateChanges([{ _tag: "InsertEvent", record }])?.message;
@@ -52,7 +64,7 @@ const storableForm = (record: InboxRecord): Effect.Effect<InboxRecord> => {
 export const makeReceivers = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-  turns: Lanes<InboxRecord>,
+  turns: TurnQueue,
 ): Effect.fn.Return<() => Receiver, never, Storage | Events | OriginCodec | Scope.Scope> {
   const { connection, identity } = account;
   const [inbox, values, bus] = [yield* Inbox, yield* Values, yield* Events];
@@ -61,10 +73,8 @@ export const makeReceivers = Effect.fnUntraced(function* (
   const cursors = ReceiveCursors.partition(account.id);
 
   /** A message for an idle conversation is stored already claimed, which saves its turn a commit. */
-  const arrivalOf = (record: InboxRecord, mayClaim: boolean): Arrival => {
-    // An album waits for its other items, so it is never claimed on arrival.
-    const reserved =
-      isWork(record) && turns.enter(record.conversation, () => mayClaim && record.message?.albumId === undefined);
+  const arrivalOf = (record: InboxRecord, mayClaim: () => boolean): Arrival => {
+    const reserved = isWork(record) && turns.enter(record.conversation, () => mayClaim() && turns.startsAtOnce(record));
     const claim = { type: "claimed", onArrival: true } as const;
     return { record, claimed: reserved ? transitionOrThrow(record, claim, record.receivedAt) : undefined };
   };
@@ -75,7 +85,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
     mayClaim: boolean,
   ): Effect.Effect<void, StoreError> =>
     Effect.suspend(() => {
-      const arrivals = records.map((record) => arrivalOf(record, mayClaim));
+      const arrivals = records.map((record) => arrivalOf(record, () => mayClaim && !isIncomplete(record, records)));
       const fenced = arrivals.some(({ claimed }) => claimed);
       const changes = fenced ? inSameCommit.concat(connection.fence()) : inSameCommit;
       return Effect.flatMap(Effect.exit(inbox.record(arrivals, changes)), (exit) => {

@@ -15,10 +15,13 @@ import { readAgentEvents } from "./AgentEvents.js";
 import { type InterimMessages, makeInterimMessages } from "./InterimMessages.js";
 import type { ClaimedTurn } from "./TurnContext.js";
 import type { TurnWriter } from "./TurnWriter.js";
+import { CurrentTurnWaits, type TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
   | { readonly type: "answered"; readonly payload: ReplyPayload | undefined }
   | { readonly type: "stopped"; readonly reason: string }
+  /** The message was withdrawn, so the turn leaves no trace in the transcript. */
+  | { readonly type: "dropped"; readonly reason: string }
   | { readonly type: "failed"; readonly error: AgentError }
   /** The agent threw. The turn is tried again. */
   | { readonly type: "crashed"; readonly reason: string }
@@ -30,6 +33,12 @@ export type TurnSignals = Queue.Queue<AgentOutcome | "slow">;
 
 /** There is room for "slow" and for the first outcome. Later ones are dropped. */
 export const makeTurnSignals: Effect.Effect<TurnSignals> = Queue.dropping(2);
+
+/** How the turn queue reaches a running turn. */
+export interface TurnControl {
+  readonly signals: TurnSignals;
+  readonly waits: TurnWaits;
+}
 
 type Problem = AgentError | InvalidMessage | Conflict;
 
@@ -47,13 +56,12 @@ export const outcomeOfFailure = (cause: Cause.Cause<Problem>): AgentOutcome => {
   }
 };
 
-export interface AgentRun {
+export interface AgentRun extends TurnControl {
   readonly claimed: ClaimedTurn;
   readonly turn: Turn;
   readonly agentName: string;
   readonly agent: AgentService;
   readonly writer: TurnWriter;
-  readonly signals: TurnSignals;
 }
 
 const answerOf = (
@@ -114,13 +122,13 @@ const runInScope = Effect.fnUntraced(function* (
   const agent = Effect.matchCause(answerOf(services, run, latest), {
     onSuccess: (payload) => signal({ type: "answered", payload }),
     onFailure: (cause) => signal(outcomeOfFailure(cause)),
-  }).pipe(Effect.scoped, Effect.interruptible);
+  }).pipe(Effect.scoped, Effect.provideService(CurrentTurnWaits, run.waits), Effect.interruptible);
 
   yield* Effect.flatMap(Effect.forkDaemon(agent), (fiber) => {
-    const cancelTimeout = deadlines.after(settings.turnTimeout, timedOut);
+    run.waits.startTimeout(settings.turnTimeout, timedOut);
     const cancelSlow = deadlines.after(QUICK_ANSWER_MS, () => signal("slow"));
     const stop = Effect.sync(() => {
-      cancelTimeout();
+      run.waits.close();
       cancelSlow();
       // The agent is not waited for, because it may ignore interruption.
       if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none);

@@ -1,41 +1,59 @@
-// Picks each conversation's next stored message, claims it, and stops a running turn when a newer message says so.
-
-import * as Context from "effect/Context";
+// Picks each conversation's next stored message, gets it a turn slot, and claims it.
 import * as Effect from "effect/Effect";
-import * as Queue from "effect/Queue";
 import { type InboxEvent, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { MAX_MERGED, mergedWith, quietPeriod } from "../../domain/inbox/Merging.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import { Placement } from "../ports/Placement.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
-import type { Mutex } from "../runtime/Mutex.js";
-import { makeTurnSignals, type TurnSignals } from "./AgentRun.js";
-import { MAX_TURN_ATTEMPTS, makeTurnRunner, type RunResult, type TurnRunner } from "./TurnRunner.js";
+import { monotonicMillis } from "../runtime/MonotonicTime.js";
+import { makeTurnSignals } from "./AgentRun.js";
+import { CrashIsolation, MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
+import { ACCESS_REVOKED, type RunningTurn, stopIfNeeded } from "./RunningTurns.js";
+import { isRevoked } from "./SenderAccess.js";
+import { makeTurnRunner, type RunResult, type TurnRunner } from "./TurnRunner.js";
+import { makeTurnSlots } from "./TurnSlots.js";
+import { makeTurnWaits } from "./Waiting.js";
 
-/** An album is whole once this long has passed without another item. */
-const ALBUM_QUIET_MS = 1500;
-const MAX_MERGED = 50;
-const SUSPECT_AFTER_INTERRUPTIONS = 2;
+/** Turns that wait, and so hold no slot, still hold memory. */
+const MAX_WAITING_TURNS = 10_000;
+/** Past this many, conversations that need a slot stay in the store until the sweep finds them. */
+const MAX_QUEUED_FOR_SLOT = 2000;
+/** A lane is woken when its wait ends. It looks again after this long in case that wake-up was lost. */
+const RECHECK_MS = 10_000;
 
-/** Turns that may be what keeps killing the process rerun one at a time, in the whole gateway. */
-export class Quarantine extends Context.Tag("waybill/Quarantine")<Quarantine, Mutex>() {}
+export interface TurnQueue extends Lanes<InboxRecord> {
+  /** Takes a slot for a message that can start its turn as it is stored. Call it only from `enter`'s `mayClaim`. */
+  readonly startsAtOnce: (record: InboxRecord) => boolean;
+}
+
+export type Quarantine = CrashIsolation;
+
+type Step = Effect.Effect<LaneStep, StoreError | Conflict>;
 
 export const makeTurnQueue = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-): Effect.fn.Return<Lanes<InboxRecord>, never, Storage | Events | Placement | Quarantine> {
-  const { settings, now } = account;
-  const inbox = yield* Inbox;
-  const events = yield* Events;
-  const placement = yield* Placement;
-  const alone = yield* Quarantine;
+): Effect.fn.Return<TurnQueue, never, Storage | Events | Placement | CrashIsolation> {
+  const { settings, now, deadlines } = account;
+  const [inbox, values, events] = [yield* Inbox, yield* Values, yield* Events];
+  const [placement, isolation, clock] = [yield* Placement, yield* CrashIsolation, yield* Effect.clock];
+  const services = { account, inbox, values };
   const runner: TurnRunner = yield* makeTurnRunner(account, sendQueue, (work) => lanes.critical(work));
-  const running = new Map<string, { readonly records: ReadonlyArray<MessageRecord>; readonly signals: TurnSignals }>();
+  const slots = makeTurnSlots(() => settings.maxConcurrentTurns);
+  const running = new Map<string, RunningTurn>();
+  const isolated = new Map<string, () => void>();
+  const leaveIsolation = (key: string): void => {
+    isolated.get(key)?.();
+    isolated.delete(key);
+  };
+  const elapsed = (): number => monotonicMillis(clock);
 
   /** Every write here is fenced, so a node that has lost the account cannot spend or interrupt the new owner's turns. */
   const apply = <R extends InboxRecord>(before: R, event: InboxEvent): Effect.Effect<R, StoreError | Conflict> =>
@@ -47,103 +65,123 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       });
     });
 
-  /** Reads the store, because another node may have received the newer message. */
-  const stopIfSuperseded = (key: string): Effect.Effect<void> =>
-    Effect.gen(function* () {
+  /** In a cluster, a message for this conversation may have arrived without marking its lane. */
+  const checkRunning = (key: string): Effect.Effect<void> =>
+    Effect.suspend(() => {
       const turn = running.get(key);
-      if (turn === undefined) return;
-      const stop = (reason: string): Effect.Effect<boolean> => Queue.offer(turn.signals, { type: "stopped", reason });
-      if (yield* inbox.pendingStop(account.id, key)) return yield* stop("stopped");
-      if (settings.queue !== "interrupt") return;
-      const waiting = yield* inbox.waiting(account.id, key, turn.records.length + MAX_MERGED);
-      const newer = waiting.find(({ id, trigger }) => !trigger && !turn.records.some((own) => own.id === id));
-      // Messages that were already waiting when the turn began, and did not fit in it, do not interrupt it.
-      if (newer && turn.records.length < MAX_MERGED && newer.receivedAt >= (turn.records[0]?.updatedAt ?? 0))
-        yield* stop("interrupted");
-    }).pipe(Effect.ignore);
+      return turn ? stopIfNeeded(services, turn, lanes.isDirty(key) || placement.peers !== undefined) : Effect.void;
+    });
 
-  const run = (
-    key: string,
-    claimed: MessageRecord,
-    merged: ReadonlyArray<MessageRecord>,
-  ): Effect.Effect<RunResult, Conflict> =>
+  const run = (record: MessageRecord, merged: ReadonlyArray<MessageRecord>): Effect.Effect<RunResult, Conflict> =>
     Effect.flatMap(makeTurnSignals, (signals) => {
-      running.set(key, { records: [claimed, ...merged], signals });
-      const turn = runner.run(claimed, merged, signals);
+      const { conversation, message } = record;
+      const onWait = (): void => leaveIsolation(conversation);
+      const waits = makeTurnWaits({ slots, conversation, message, deadlines, elapsed, onWait });
+      const turn = { record, merged, signals, waits };
+      running.set(conversation, turn);
+      const work = runner.run(record, merged, turn);
       return Effect.ensuring(
-        lanes.isDirty(key) ? Effect.zipRight(stopIfSuperseded(key), turn) : turn,
-        Effect.sync(() => running.delete(key)),
+        lanes.isDirty(conversation) ? Effect.zipRight(checkRunning(conversation), work) : work,
+        Effect.sync(() => running.delete(conversation)),
       );
     });
 
-  const canMerge = (head: MessageRecord, other: MessageRecord): boolean => {
-    if (head.command || other.command || other.identity !== head.identity || other.agent !== head.agent) return false;
-    if (head.trigger || other.trigger || other.message.sender.id !== head.message.sender.id) return false;
-    return (
-      settings.queue !== "queue" ||
-      (head.message.albumId !== undefined && other.message.albumId === head.message.albumId)
-    );
+  const then = (work: Effect.Effect<unknown, StoreError | Conflict>): Step => Effect.as(work, "more");
+
+  /** Claims and runs a turn if there is room for it. Otherwise its lane sleeps, holding nothing, until there is. */
+  const start = (head: MessageRecord, merged: ReadonlyArray<MessageRecord>): Step => {
+    const { conversation, message, command } = head;
+    const wake = (): void => lanes.wake(conversation);
+    const leave = isolation.tryEnter(head, wake);
+    if (leave === undefined) return Effect.succeed(now() + RECHECK_MS);
+    isolated.set(conversation, leave);
+    const needsAgent = command !== "stop" && command !== "new";
+    if (needsAgent && !slots.tryAcquire(conversation, message)) {
+      if (slots.queueLength() >= MAX_QUEUED_FOR_SLOT && !slots.isQueued(conversation)) return Effect.succeed("idle");
+      slots.enqueue(conversation, message, wake);
+      return Effect.succeed(now() + RECHECK_MS);
+    }
+    return then(Effect.flatMap(apply(head, { type: "claimed" }), (claimed) => run(claimed, merged)));
   };
 
-  const mergedInto = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> => {
-    if (settings.queue === "queue" && head.message.albumId === undefined) return Effect.succeed([]);
-    return Effect.map(inbox.waiting(account.id, head.conversation, MAX_MERGED), (waiting) => {
-      const later = waiting.filter(hasMessage).filter(({ id }) => id !== head.id);
-      // Other people's messages can fall between an album's items. Anything else merges only while it is unbroken.
-      if (settings.queue === "queue") return later.filter((other) => canMerge(head, other));
-      const end = later.findIndex((other) => !canMerge(head, other));
-      return end === -1 ? later : later.slice(0, end);
-    });
-  };
+  const readMerged = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> =>
+    Effect.map(inbox.waiting(account.id, head.conversation, MAX_MERGED), (waiting) =>
+      mergedWith(head, waiting.slice(1).filter(hasMessage), settings),
+    );
 
   const runNext = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
-    const [head] = account.identity.current() === undefined ? [] : yield* inbox.waiting(account.id, key, 1);
+    const [head, second] = account.identity.current() === undefined ? [] : yield* inbox.waiting(account.id, key, 2);
     if (head === undefined) return "idle";
-    const then = (
-      work: Effect.Effect<unknown, StoreError | Conflict>,
-    ): Effect.Effect<LaneStep, StoreError | Conflict> => Effect.as(work, "more");
     if (!hasMessage(head)) return yield* then(apply(head, { type: "dropped", reason: "it has no content" }));
     if (!account.identity.owns(head.identity)) {
       const reason = "It came while the account was someone else on the platform";
       return yield* then(apply(head, { type: "held", reason }));
     }
-    if (head.command !== "stop" && (yield* inbox.pendingStop(account.id, key))) {
+    if (second && head.command !== "stop" && (yield* inbox.pendingStop(account.id, key))) {
       return yield* then(runner.abandon(head, "dropped", "stopped"));
     }
+    if (yield* isRevoked(account, values, head)) return yield* then(runner.abandon(head, "dropped", ACCESS_REVOKED));
     if (head.status === "running") return yield* then(apply(head, { type: "interrupted" }));
     if (head.attempts >= MAX_TURN_ATTEMPTS) {
       return yield* then(runner.abandon(head, "dead", `It did not finish in ${MAX_TURN_ATTEMPTS} attempts`));
     }
     if ((head.nextAttemptAt ?? 0) > now()) return head.nextAttemptAt ?? "more";
 
-    const merged = yield* mergedInto(head);
+    // In a long queue of ordinary messages, the second record is enough to show that nothing merges.
+    const mayMerge =
+      second !== undefined &&
+      (quietPeriod(head, settings) > 0 || (hasMessage(second) && mergedWith(head, [second], settings).length > 0));
+    const merged = mayMerge ? yield* readMerged(head) : [];
     const newest = merged.at(-1) ?? head;
-    // After a restart the rest of an album may still be with the platform.
-    const wholeAt = Math.max(newest.receivedAt, account.connection.status().since) + ALBUM_QUIET_MS;
-    if (newest.message.albumId !== undefined && wholeAt > now()) return wholeAt;
-
-    const turn = Effect.flatMap(apply(head, { type: "claimed" }), (claimed) => run(key, claimed, merged));
-    return yield* then((head.interruptions ?? 0) >= SUSPECT_AFTER_INTERRUPTIONS ? alone(turn) : turn);
+    const quiet = merged.length + 1 < MAX_MERGED ? quietPeriod(newest, settings) : 0;
+    // After a restart the next part may still be with the platform.
+    const wholeAt = Math.max(newest.receivedAt, account.connection.status().since) + quiet;
+    // A wait longer than the quiet period means that the clock was set back.
+    if (wholeAt > now() && wholeAt <= now() + quiet) return wholeAt;
+    return yield* start(head, merged);
   });
 
-  const runClaimed = (key: string, claimed: MessageRecord): Effect.Effect<LaneStep, Conflict> =>
-    Effect.map(run(key, claimed, []), (result) => (result === "ended" ? "idle" : "more"));
+  const runClaimed = (claimed: MessageRecord): Step =>
+    Effect.map(run(claimed, []), (result) => (result === "ended" ? "idle" : "more"));
 
   const afterConflict = ({ change }: Conflict): Effect.Effect<LaneStep> =>
     change === "Fence" ? Effect.as(account.connection.deposed, "idle") : Effect.succeed("more");
 
+  const drain = (key: string, claimed: InboxRecord | undefined): Effect.Effect<LaneStep, StoreError> =>
+    (claimed && hasMessage(claimed) ? runClaimed(claimed) : runNext(key)).pipe(
+      Effect.catchTag("Conflict", afterConflict),
+      Effect.onExit((exit) => {
+        const keepsPlace = exit._tag === "Success" && typeof exit.value === "number" && slots.isQueued(key);
+        leaveIsolation(key);
+        if (!keepsPlace) slots.release(key);
+        return Effect.void;
+      }),
+    );
+
   const lanes: Lanes<InboxRecord> = makeLanes({
     name: "turn lane",
     accountId: account.id,
-    capacity: settings.maxConcurrentTurns,
+    capacity: settings.maxConcurrentTurns + MAX_WAITING_TURNS,
     elsewhere: (key) => placement.signal(account.id, "turn", key),
-    onNudge: stopIfSuperseded,
-    drain: (key, claimed) =>
-      Effect.catchTag(
-        claimed && hasMessage(claimed) ? runClaimed(key, claimed) : runNext(key),
-        "Conflict",
-        afterConflict,
-      ),
+    onNudge: checkRunning,
+    drain,
   });
-  return lanes;
+
+  return {
+    ...lanes,
+    open: (graceMs) => Effect.zipRight(Effect.sync(slots.clear), lanes.open(graceMs)),
+    offer: (key) =>
+      Effect.zipRight(
+        lanes.offer(key),
+        Effect.whileLoop({
+          while: () => slots.queueLength() >= MAX_QUEUED_FOR_SLOT / 2 && lanes.isOpen(),
+          body: () => Effect.sleep(50),
+          step: () => {},
+        }),
+      ),
+    startsAtOnce: (record) =>
+      hasMessage(record) &&
+      quietPeriod(record, settings) === 0 &&
+      slots.tryAcquire(record.conversation, record.message),
+  };
 });

@@ -19,17 +19,16 @@ import type { Conflict } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
 import { delayAfter, turnBackoff, untilStored } from "../runtime/Retry.js";
-import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnSignals } from "./AgentRun.js";
+import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnControl } from "./AgentRun.js";
 import { takeApproval } from "./Approvals.js";
+import { MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
 import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
 import { failureNotice, spendBotBudget } from "./LoopGuards.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
 import { assembleTurn, type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
 import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
 
-export const MAX_TURN_ATTEMPTS = 5;
-
-/** How a run left its record: ended, or waiting for another attempt. */
+/** How a run left its record: ended, or with work left in its lane. */
 export type RunResult = "ended" | "retry";
 
 export interface TurnRunner {
@@ -37,7 +36,7 @@ export interface TurnRunner {
   readonly run: (
     record: MessageRecord,
     merged: ReadonlyArray<MessageRecord>,
-    signals: TurnSignals,
+    control: TurnControl,
   ) => Effect.Effect<RunResult, Conflict>;
   /** Ends a record without running its turn, and removes any draft that an earlier run left. */
   readonly abandon: (
@@ -110,6 +109,9 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const { reason } = outcome;
         return Effect.as(writer.finishAnyway({ type: "done", reason, inSameCommit: withTranscript("") }), "done");
       }
+      case "dropped":
+        // Merged messages still wait, so the lane must look again.
+        return Effect.as(writer.finishAnyway(outcome), "retry");
       case "failed": {
         // The bot budget and the route are kept. Group history and the approval stay open for a retry.
         const inSameCommit = changes.filter((change) => change._tag === "PutValue");
@@ -131,7 +133,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   const runTurn = Effect.fnUntraced(function* (
     claimed: ClaimedTurn,
     writer: TurnWriter,
-    signals: TurnSignals,
+    control: TurnControl,
   ): Effect.fn.Return<RunResult, Conflict> {
     const { record, last, sessionKey } = claimed;
     const notify = (reason: string, text: string, inSameCommit?: Changes): Effect.Effect<RunResult, Conflict> =>
@@ -170,7 +172,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       // The message was stored on arrival, and `changes` commit with the answer.
       record: () => Effect.void,
       dispatch: (turn) =>
-        Effect.flatMap(runAgent(services, { claimed, turn, agentName, agent, writer, signals }), (outcome) =>
+        Effect.flatMap(runAgent(services, { claimed, turn, agentName, agent, writer, ...control }), (outcome) =>
           recordOutcome(claimed, writer, turn, outcome, changes),
         ),
     });
@@ -187,11 +189,11 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   };
 
   return {
-    run: (record, merged, signals) =>
+    run: (record, merged, control) =>
       Effect.suspend(() => {
         const claimed = claimedTurn(account, record, merged);
         const writer = makeTurnWriter(services, claimed);
-        const turn = Effect.onInterrupt(runTurn(claimed, writer, signals), () => writer.release);
+        const turn = Effect.onInterrupt(runTurn(claimed, writer, control), () => writer.release);
         const attributes = { account: account.id, turn: record.id, attempt: record.attempts };
         return account.tracing.span("turn", attributes, turn, record.trace);
       }),
