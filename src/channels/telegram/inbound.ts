@@ -3,18 +3,32 @@ import {
   decodeEvent,
   type InboundEvent,
   ignoredEvent,
+  Md,
   type MessageActor,
   type MessageQuote,
   type MessageTarget,
+  nonEmpty,
   ONLY_FORWARDED,
 } from "../../sdk/index.js";
 import type { Bot } from "./api.js";
-import { addressing, attachmentOf, describeContent, joined } from "./content.js";
-import { isPrivate } from "./target.js";
-import { CallbackQuery, Message, type Place, Reaction, type Update, type UserOrChat } from "./updates.js";
+import { isServiceMessage, readContent, unreadableIn } from "./content.js";
+import { directTopic, isPrivate } from "./target.js";
+import {
+  CallbackQuery,
+  type Content,
+  Message,
+  type Origin,
+  type Place,
+  Reaction,
+  type Update,
+  type UserOrChat,
+} from "./updates.js";
+
+/** Clients cut a text of over 4,096 units at the best break in its second half. */
+const SHORTEST_PIECE = 2048;
 
 const nameOf = (party: UserOrChat): string | undefined =>
-  party.title ?? (joined(" ", party.first_name, party.last_name) || undefined);
+  party.title ?? (Md.join(" ", [party.first_name, party.last_name]) || undefined);
 
 const actorOf = (party: UserOrChat, bot: Bot): MessageActor => ({
   id: String(party.id),
@@ -30,7 +44,12 @@ const senderOf = ({ sender_chat, from }: Pick<Message, "sender_chat" | "from">, 
   return party && actorOf(party, bot);
 };
 
-const targetOf = ({ chat, is_topic_message, message_thread_id }: Place): MessageTarget => {
+const targetOf = ({
+  chat,
+  is_topic_message,
+  message_thread_id,
+  direct_messages_topic: direct,
+}: Place): MessageTarget => {
   const id = String(chat.id);
   const roomKind = chat.type === "channel" ? "channel" : "group";
   return {
@@ -38,54 +57,75 @@ const targetOf = ({ chat, is_topic_message, message_thread_id }: Place): Message
     id,
     label: nameOf(chat),
     // An ordinary chain of replies has a thread id too, and nothing can be sent to it.
-    threadId: is_topic_message ? message_thread_id?.toString() : undefined,
+    threadId: direct ? directTopic(direct.topic_id) : is_topic_message ? message_thread_id?.toString() : undefined,
   };
 };
 
 const millis = (seconds: number | undefined): number | undefined => (seconds ? seconds * 1000 : undefined);
 
-const quoteOf = ({ reply_to_message: replied, quote }: Message, bot: Bot): MessageQuote | undefined => {
-  // Every message in a topic is marked as a reply to the topic's creation. That is not a quote.
-  if (replied === undefined || replied.forum_topic_created !== undefined) return quote;
-  return {
-    messageId: String(replied.message_id),
-    text: quote?.text ?? replied.text ?? replied.caption ?? "",
-    sender: senderOf(replied, bot),
-  };
+/** People can hide their account in forwards, which leaves only a name. */
+const authorOf = (origin: Origin, bot: Bot): MessageActor | undefined => {
+  const party = origin.sender_user ?? origin.sender_chat ?? origin.chat;
+  if (party) return actorOf(party, bot);
+  return origin.sender_user_name === undefined ? undefined : { id: "", name: origin.sender_user_name };
 };
 
-const fromMessage = (message: Message, updateId: string, bot: Bot): InboundEvent => {
+const asQuote = (content: Content, sender: MessageActor | undefined, excerpt?: string): MessageQuote => {
+  const { markdown, attachments } = readContent(content);
+  return { text: excerpt ?? markdown, sender, attachments: nonEmpty(attachments) };
+};
+
+const quoteOf = (message: Message, bot: Bot): MessageQuote | undefined => {
+  const { reply_to_message: replied, external_reply: external, reply_to_story: story, quote } = message;
+  if (external) return asQuote(external, authorOf(external.origin, bot), quote?.text);
+  if (story) return { text: Md.describe("A story, which bots cannot open"), sender: actorOf(story.chat, bot) };
+  // Every message in a topic is marked as a reply to the topic's creation. That is not a quote.
+  if (replied === undefined || replied.forum_topic_created !== undefined) return quote;
+  // The words of a forward are its author's, whoever forwarded it.
+  const sender = replied.forward_origin ? authorOf(replied.forward_origin, bot) : senderOf(replied, bot);
+  return { messageId: String(replied.message_id), ...asQuote(replied, sender, quote?.text) };
+};
+
+const fromMessage = (
+  kind: "message" | "edit",
+  raw: object,
+  message: Message,
+  updateId: string,
+  bot: Bot,
+): InboundEvent => {
   const key = `${updateId}:${message.chat.id}:${message.message_id}`;
-  const said = message.text ?? message.caption ?? describeContent(message);
-  const attachment = attachmentOf(message);
-  if (said === "" && attachment === undefined)
-    return ignoredEvent(key, "a service message, or content that is not read");
-
-  const sender = senderOf(message, bot) ?? actorOf(message.chat, bot);
-  const origin = message.forward_origin;
-  const author = origin && (origin.sender_user ?? origin.sender_chat ?? origin.chat);
+  const { forward_origin: origin, direct_messages_topic: direct, reply_to_message: replied } = message;
   // Forwarded words are someone else's: they are context, and neither a command nor a mention.
-  const forwarded = origin && { text: said, sender: author && actorOf(author, bot) };
-  const text = forwarded ? ONLY_FORWARDED : said;
-  const addressed = forwarded ? undefined : addressing(text, message, bot);
-  if (addressed?.forAnotherBot) return ignoredEvent(key, "a command for another bot");
+  const content = readContent(message, origin ? undefined : bot);
+  const unreadable = unreadableIn(raw, content);
+  if (unreadable && isServiceMessage(raw)) return ignoredEvent(key, "a service message");
+  if (content.forAnotherBot && !origin) return ignoredEvent(key, "a command for another bot");
 
+  const { text, markdown } = content;
+  const sender = senderOf(message, bot) ?? actorOf(message.chat, bot);
   const quote = quoteOf(message, bot);
+  const repliesToBot =
+    replied !== undefined && quote?.messageId !== undefined && senderOf(replied, bot)?.isSelf === true;
+  // Whoever writes in their own topic of a channel's direct messages is writing to the channel.
+  const writesToChannel = direct?.user !== undefined && String(direct.user.id) === sender.id;
   return {
-    kind: "message",
+    kind,
     key,
     message: {
       id: String(message.message_id),
       target: targetOf(message),
       sender,
-      text,
-      textForAgent: addressed?.textForAgent === text ? undefined : addressed?.textForAgent,
+      text: origin ? ONLY_FORWARDED : text,
+      textForAgent: origin || markdown === text ? undefined : markdown,
       timestamp: millis(message.date),
-      mentioned: addressed?.mentioned === true || quote?.sender?.isSelf === true,
-      attachments: attachment && [attachment],
+      mentioned: content.mentioned || repliesToBot || writesToChannel,
+      mentionsOthers: (content.mentionsOthers && !origin) || undefined,
+      attachments: nonEmpty(content.attachments),
+      unreadable,
       albumId: message.media_group_id?.toString(),
+      mayContinue: (!origin && (message.text?.length ?? 0) >= SHORTEST_PIECE) || undefined,
       quote,
-      forwarded,
+      forwarded: origin && { text: markdown, sender: authorOf(origin, bot) },
     },
   };
 };
@@ -128,7 +168,12 @@ const fromReaction = (reaction: Reaction, updateId: string, bot: Bot): InboundEv
 export const toEvent = (update: Update, bot: Bot): InboundEvent => {
   const id = String(update.update_id);
   const { message = update.channel_post, callback_query: press, message_reaction: reaction } = update;
-  if (message) return decodeEvent(Message, id, message, (decoded) => fromMessage(decoded, id, bot));
+  const said = message ?? update.edited_message ?? update.edited_channel_post;
+  if (said) {
+    return decodeEvent(Message, id, said, (decoded) =>
+      fromMessage(message ? "message" : "edit", said, decoded, id, bot),
+    );
+  }
   if (press) return decodeEvent(CallbackQuery, id, press, (decoded) => fromPress(decoded, id, bot));
   if (reaction) return decodeEvent(Reaction, id, reaction, (decoded) => fromReaction(decoded, id, bot));
   return ignoredEvent(id, "a kind of update that starts nothing");

@@ -14,7 +14,7 @@ import { type BotApi, Done, Id, type Params } from "./api.js";
 import { keyboard } from "./buttons.js";
 import { isNotModified } from "./errors.js";
 import { inBestForm, uploadForm } from "./media.js";
-import { address, isPrivate, resolveTarget, wireId } from "./target.js";
+import { address, isDirectTopic, isPrivate, resolveTarget, wireId } from "./target.js";
 
 const Sent = Schema.Struct({ result: Schema.Struct({ message_id: Id }) });
 type Sent = typeof Sent.Type;
@@ -34,6 +34,8 @@ const asCaption = (part: OutboundPart): Params => ({
 const post = (api: BotApi, part: OutboundPart, common: Params): Effect.Effect<Sent, DeliveryError> => {
   const { attachment, content, poll } = part;
   if (poll) {
+    // The core then says the poll in words.
+    if (isDirectTopic(part.target)) return notSent("invalid_payload", "A channel's direct messages take no polls");
     const options = poll.options.map((text) => ({ text }));
     return api.call(
       "sendPoll",
@@ -115,7 +117,9 @@ export const makeLive = (api: BotApi): MessageLiveAdapter => {
       draft,
     );
   return {
-    typing: ({ target }) => api.call("sendChatAction", { ...address(target), action: "typing" }, Done),
+    // A channel's direct messages have no typing indicator.
+    typing: ({ target }) =>
+      isDirectTopic(target) ? Effect.void : api.call("sendChatAction", { ...address(target), action: "typing" }, Done),
     // A draft is not a message: it disappears by itself, and the final is an ordinary send.
     stream: {
       supports: ({ target }) => isPrivate(target.id),

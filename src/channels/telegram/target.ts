@@ -4,6 +4,11 @@ const CHAT_ID = /^-?[1-9]\d{0,18}$/;
 const USERNAME = /^@[a-z]\w{3,31}$/i;
 const TOPIC_ID = /^[1-9]\d{0,9}$/;
 const GENERAL_TOPIC = "1";
+const DIRECT_TOPIC = /^dm:([1-9]\d{0,15})$/;
+
+/** The thread id of one person's topic in a channel's direct messages, which the API addresses by another field. */
+export const directTopic = (topicId: number | string): string => `dm:${topicId}`;
+export const isDirectTopic = ({ threadId = "" }: MessageTarget): boolean => DIRECT_TOPIC.test(threadId);
 
 /** People have positive ids. Groups and channels have negative ones, or a name. */
 export const isPrivate = (chatId: string): boolean => /^\d/.test(chatId);
@@ -17,7 +22,9 @@ export const resolveTarget = (to: string, threadId: string | undefined): Message
   if (!CHAT_ID.test(id) && !USERNAME.test(id)) {
     return "A Telegram address is a chat id such as 12345 or -1001234567890, or the @name of a public group or channel";
   }
-  if (threadId !== undefined && !TOPIC_ID.test(threadId)) return "A Telegram topic id is a positive whole number";
+  if (threadId !== undefined && !TOPIC_ID.test(threadId) && !DIRECT_TOPIC.test(threadId)) {
+    return "A Telegram topic id is a positive whole number, with dm: before it in a channel's direct messages";
+  }
   return { kind: isPrivate(id) ? "direct" : "group", id, threadId: topicOf(id, threadId) };
 };
 
@@ -25,10 +32,12 @@ export const resolveTarget = (to: string, threadId: string | undefined): Message
 export const wireId = (id: string | undefined): number | string | undefined =>
   Number.isSafeInteger(Number(id)) && String(Number(id)) === id ? Number(id) : id;
 
-export const address = ({ id, threadId }: MessageTarget): Record<"chat_id" | "message_thread_id", unknown> => ({
-  chat_id: wireId(id),
-  message_thread_id: wireId(topicOf(id, threadId)),
-});
+export const address = ({ id, threadId }: MessageTarget): Readonly<Record<string, unknown>> => {
+  const direct = threadId === undefined ? undefined : DIRECT_TOPIC.exec(threadId)?.[1];
+  return direct === undefined
+    ? { chat_id: wireId(id), message_thread_id: wireId(topicOf(id, threadId)) }
+    : { chat_id: wireId(id), direct_messages_topic_id: wireId(direct) };
+};
 
 const WHOLE_BOT: Budget = { key: "bot", intervalMs: 40, burst: 5 };
 

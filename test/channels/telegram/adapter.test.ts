@@ -224,7 +224,7 @@ describe("what comes in", () => {
       "a link",
       "see this",
       entity("text_link", 4, 4, { url: "https://a.test" }),
-      { textForAgent: "see this (https://a.test)" },
+      { textForAgent: "see [this](https://a.test)" },
     ],
     [
       "a reply to the bot",
