@@ -23,7 +23,7 @@ const leaves = {
   user: lenient(Schema.Struct({ id: Schema.Number })),
 };
 
-interface Element extends Schema.Struct.Type<typeof leaves> {
+export interface Element extends Schema.Struct.Type<typeof leaves> {
   readonly text?: RichNode;
   readonly summary?: RichNode;
   readonly caption?: RichNode;
