@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate";
 import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
 import { MAX_PROBLEMS, suggestion } from "../../domain/Problems.js";
+import { ACCOUNT_NAME, ACCOUNT_NAME_EXPECTED } from "../../domain/settings/AccountName.js";
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
 import { Choice } from "../../domain/settings/Setting.js";
 import { AccountSettings, type RouteRule } from "../../domain/settings/Settings.js";
@@ -31,8 +32,6 @@ interface RuntimeConfigInput extends Addressing {
 }
 
 const SETTING_KEYS = Object.keys(AccountSettings.fields);
-/** A name is part of a webhook's address and of a folder's path. */
-const ACCOUNT_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.@+-]{0,63}$/u;
 const AgentType = Schema.Struct({ type: Choice("echo", "openai", "http") });
 
 /** Reports the problems of many accounts together, so that fixing a file does not take one start for each. */
@@ -49,13 +48,13 @@ const allOf = Effect.fnUntraced(function* <A, R>(
   return problems.length === 0 ? found : yield* new ConfigError({ message: problems.join("\n") });
 });
 
-const accountOf = Effect.fnUntraced(function* (
+export const accountOf = Effect.fnUntraced(function* (
   id: string,
   input: unknown,
   folder: string,
 ): Effect.fn.Return<AccountSpec, ConfigError> {
   const at = ["accounts", id];
-  if (!ACCOUNT_NAME.test(id)) return yield* configError(at, "expected a name of up to 64 letters, digits, _ or -");
+  if (!ACCOUNT_NAME.test(id)) return yield* configError(at, ACCOUNT_NAME_EXPECTED);
   if (!Predicate.isRecord(input)) return yield* configError(at, "expected keys with values, such as channel");
   const { channel: given, ...keys } = input;
   const channel = yield* loadChannel(given, folder, [...at, "channel"]);

@@ -12,6 +12,7 @@ export const ERROR_STATUS = {
   conflict: 409,
   expired: 410,
   too_large: 413,
+  rate_limited: 429,
   internal: 500,
   unavailable: 503,
 } as const;
@@ -24,7 +25,9 @@ export const ErrorBody = Schema.Struct({
   message: Schema.String,
 }).annotations({ identifier: "Refusal" });
 
-export class ApiError extends Data.TaggedError("ApiError")<typeof ErrorBody.Type> {}
+export class ApiError extends Data.TaggedError("ApiError")<
+  typeof ErrorBody.Type & { /** Seconds, for the `Retry-After` header. */ readonly retryAfter?: number }
+> {}
 
 export const invalid = (message: string): ApiError => new ApiError({ error: "invalid", message });
 

@@ -1,25 +1,45 @@
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
 import { isPermitted, type Permission, type Principal, ROOT } from "../../domain/access/Principal.js";
 import { secretsMatch } from "../../sdk/webhook.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
+import type { Values } from "../../services/ports/store/Values.js";
 import { asCaller } from "../../services/runtime/Caller.js";
 import { ApiError } from "./ApiError.js";
+import type { AuthenticateKey } from "./KeyAuthenticator.js";
 
 /** Finds who a request's `Authorization` header stands for. */
-export type Authenticate = (authorization: string | undefined) => Effect.Effect<Principal, ApiError>;
+export type Authenticate = (
+  authorization: string | undefined,
+) => Effect.Effect<Principal, ApiError | StoreError, Values>;
 
-export class Authenticator extends Context.Tag("waybill/Authenticator")<Authenticator, Authenticate>() {}
+const bearerIn = (authorization: string | undefined): string | undefined =>
+  /^bearer\s+(.*)$/i.exec(authorization ?? "")?.[1];
 
 export const hasBearer = (authorization: string | undefined, secret: Redacted.Redacted<string>): boolean =>
-  authorization !== undefined && secretsMatch(/^bearer\s+(.*)$/i.exec(authorization)?.[1], Redacted.value(secret));
+  authorization !== undefined && secretsMatch(bearerIn(authorization), Redacted.value(secret));
 
-export const makeAuthenticator =
-  (rootToken: Redacted.Redacted<string>): Authenticate =>
-  (authorization) =>
-    hasBearer(authorization, rootToken)
-      ? Effect.succeed(ROOT)
-      : new ApiError({ error: "unauthorized", message: "This needs Authorization: Bearer <the gateway's token>" });
+const unauthorized = (message: string): ApiError => new ApiError({ error: "unauthorized", message });
+
+export const makeAuthenticator = (rootToken: Redacted.Redacted<string>): Authenticate => {
+  let keys: Promise<AuthenticateKey> | undefined;
+  const loadKeys = Effect.promise(() => {
+    keys ??= import("./KeyAuthenticator.js").then(({ makeKeyAuthenticator }) => makeKeyAuthenticator());
+    return keys;
+  });
+  return (authorization) => {
+    if (hasBearer(authorization, rootToken)) return Effect.succeed(ROOT);
+    const token = bearerIn(authorization);
+    if (!token?.startsWith("wb_"))
+      return unauthorized("This needs Authorization: Bearer <the gateway's token, or an API key>");
+    return loadKeys.pipe(
+      Effect.flatMap((authenticateKey) => authenticateKey(token)),
+      Effect.flatMap((principal) =>
+        principal ? Effect.succeed(principal) : unauthorized("This API key is wrong, or has been revoked"),
+      ),
+    );
+  };
+};
 
 export const forbidden = (needed: Permission): ApiError =>
   new ApiError({

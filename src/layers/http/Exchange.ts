@@ -23,10 +23,15 @@ export interface OutgoingResponse {
   readonly stream?: Stream.Stream<Uint8Array, unknown>;
 }
 
-export const errorResponse = ({ error, message }: ApiError): OutgoingResponse => ({
+const headersOf = (error: ApiError["error"], retryAfter: number | undefined): OutgoingResponse["headers"] => {
+  if (retryAfter !== undefined) return { "retry-after": String(retryAfter) };
+  return error === "unauthorized" ? { "www-authenticate": "Bearer" } : undefined;
+};
+
+export const errorResponse = ({ error, message, retryAfter }: ApiError): OutgoingResponse => ({
   status: ERROR_STATUS[error],
   body: { error, message },
-  headers: error === "unauthorized" ? { "www-authenticate": "Bearer" } : undefined,
+  headers: headersOf(error, retryAfter),
 });
 
 export interface SerializedBody {

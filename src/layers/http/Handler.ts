@@ -14,7 +14,7 @@ import { Supervisor } from "../../services/runtime/Supervisor.js";
 import type { Config } from "../config/Config.js";
 import { apiToken, INSTANCE_HEADER, newSecret } from "./Access.js";
 import { ApiError, asApiError, type HandlerError } from "./ApiError.js";
-import { Authenticator, hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
+import { hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
 import { readBody, UploadFolder, uploadFolderOf } from "./Body.js";
 import { errorResponse, type IncomingRequest, type OutgoingResponse } from "./Exchange.js";
 import { withInput } from "./Fields.js";
@@ -107,10 +107,14 @@ const make = Effect.fnUntraced(function* (
   // Loaded by the first request that needs it. A caller who hangs up must not interrupt the load for the others.
   const loadApi = yield* Effect.promise(() => import("./v1/App.js")).pipe(
     Effect.flatMap(({ makeApp }) => makeApp),
-    Effect.provideService(Authenticator, authenticate),
     Scope.extend(scope),
     Effect.cached,
   );
+
+  const api: Route = (request) =>
+    Effect.flatMap(authenticate(request.headers.authorization), (principal) =>
+      Effect.flatMap(Effect.uninterruptible(loadApi), (app) => app(principal, request)),
+    );
 
   const route: Route = (request) => {
     const { method, path } = request;
@@ -118,7 +122,7 @@ const make = Effect.fnUntraced(function* (
     if (path === "/v1/messages" && method === "POST") return send(request);
     if (path === "/healthz" || path === "/readyz") return Effect.sync(health);
     if (path === "/metrics") return metrics(request);
-    if (/^\/v1(\/|$)/.test(path)) return Effect.flatMap(Effect.uninterruptible(loadApi), (app) => app(request));
+    if (/^\/v1(\/|$)/.test(path)) return api(request);
     return servePage(path);
   };
 

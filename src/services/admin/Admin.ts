@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { ApiKey, ApiKeyChanges, ApiKeyList, CreatedApiKey, NewApiKey } from "../../domain/access/ApiKey.js";
 import type { Pairing } from "../../domain/access/Pairing.js";
 import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import type * as Requests from "../../domain/admin/Requests.js";
@@ -55,6 +56,12 @@ export interface AdminOperations {
   readonly approvePairing: (input: typeof Requests.ApprovePairing.Type) => Result<Pairing>;
   readonly revokePairing: (input: typeof Requests.RevokePairing.Type) => Result<Results.PairingList>;
 
+  /** Makes an API key. Only this result holds its secret, as `key`. */
+  readonly createKey: (input: NewApiKey) => Result<CreatedApiKey>;
+  readonly listKeys: () => Result<ApiKeyList>;
+  readonly changeKey: (input: ApiKeyChanges) => Result<ApiKey>;
+  readonly revokeKey: (input: ById) => Result<ApiKey>;
+
   /** The newest 1,000 stored rows that could not be decoded. Queues and lists skip them. */
   readonly listQuarantined: () => Result<Results.QuarantineList>;
   /** Queues a row's work again, once it has been repaired or Waybill has been upgraded. */
@@ -75,7 +82,7 @@ export interface AdminOperations {
 export interface AdminService extends AdminOperations {
   /**
    * The same operations, limited to these accounts. Other accounts and their records are `NotFound`, and `prune`,
-   * `backup`, `reload`, `doctor` and changes to the quarantine are `Forbidden`.
+   * `backup`, `reload`, `doctor`, API keys and changes to the quarantine are `Forbidden`.
    */
   readonly forAccounts: (accounts: Iterable<string>) => AdminOperations;
 }

@@ -1,8 +1,10 @@
 // Binds each Admin method to its input Schema and its implementation.
+
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import { ApiKeyChanges, NewApiKey } from "../../domain/access/ApiKey.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
@@ -12,6 +14,7 @@ import { approvePairing, listPairings, revokePairing, setPaused } from "./Accoun
 import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
 import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
+import { changeKey, createKey, listKeys, revokeKey } from "./ApiKeys.js";
 import { doctor } from "./Doctor.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
@@ -110,6 +113,11 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     listPairings: method(Requests.ListPairings, listPairings),
     approvePairing: method(Requests.ApprovePairing, ({ code }) => approvePairing(code)),
     revokePairing: method(Requests.RevokePairing, revokePairing),
+
+    createKey: method(NewApiKey, (given) => wholeGateway(createKey(given))),
+    listKeys: method(Requests.NoInput, () => wholeGateway(listKeys)),
+    changeKey: method(ApiKeyChanges, (changes) => wholeGateway(changeKey(changes))),
+    revokeKey: method(Requests.ById, ({ id }) => wholeGateway(revokeKey(id))),
 
     listQuarantined: method(Requests.NoInput, () => Effect.map(listQuarantined, (items) => ({ items }))),
     restoreQuarantined: method(Requests.ById, ({ id }) => wholeGateway(resolveQuarantined("restore", id))),

@@ -21,6 +21,7 @@ export interface FollowOptions {
   /** The id of the last event that was handled, or `start` for all that are kept. Left out, only new events come. */
   readonly after?: string;
   readonly accounts?: ReadonlyArray<string>;
+  /** Left out, it is every type but `audit`. */
   readonly type?: LogEvent["type"];
 }
 
@@ -40,9 +41,9 @@ export const openEventFeed = Effect.fnUntraced(function* ({
 }: FollowOptions): Effect.fn.Return<Stream.Stream<LogPage, LogReadError>, LogReadError, EventLog | Events> {
   const log = yield* EventLog;
   const events = yield* Events;
-  const wanted = accounts && new Set(accounts);
+  const wanted = accounts && new Set<string | undefined>(accounts);
   const matches = (event: LogEvent): boolean =>
-    event.type === (type ?? event.type) && (wanted?.has(accountOf(event)) ?? true);
+    (type === undefined ? event.type !== "audit" : event.type === type) && (wanted?.has(accountOf(event)) ?? true);
   const first = yield* log.read(after === "start" ? yield* log.oldest : (after ?? (yield* log.latest)));
 
   const nextPage = Effect.fnUntraced(function* (

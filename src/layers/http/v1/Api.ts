@@ -1,9 +1,11 @@
 // The HTTP API's definition. The server, the OpenAPI document and the typed client are all derived from it.
+
 import * as HttpApi from "@effect/platform/HttpApi";
 import * as OpenApi from "@effect/platform/OpenApi";
 import * as Schema from "effect/Schema";
 import { Authentication } from "./Endpoint.js";
 import { AccountsGroup } from "./groups/Accounts.js";
+import { KeysGroup } from "./groups/Keys.js";
 import { MessagesGroup } from "./groups/Messages.js";
 import { MaintenanceGroup, MonitoringGroup } from "./groups/Operator.js";
 import { InboxGroup, IntentsGroup } from "./groups/Records.js";
@@ -29,6 +31,7 @@ export const WaybillApi = empty
   .add(IntentsGroup)
   .add(InboxGroup)
   .add(AccountsGroup)
+  .add(KeysGroup)
   .add(MonitoringGroup)
   .add(MaintenanceGroup)
   .prefix("/v1")

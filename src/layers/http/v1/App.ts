@@ -15,25 +15,25 @@ import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { isPermitted } from "../../../domain/access/Principal.js";
+import { isPermitted, type Principal } from "../../../domain/access/Principal.js";
 import { problemsInWords, problemsOf } from "../../../domain/Problems.js";
 import { Admin } from "../../../services/admin/Admin.js";
 import { Caller } from "../../../services/runtime/Caller.js";
 import { ApiError, asApiError, type HandlerError, invalid } from "../ApiError.js";
-import { Authenticator, forbidden, runAs } from "../Authenticator.js";
+import { forbidden, runAs } from "../Authenticator.js";
 import { eventStream } from "../EventStream.js";
 import type { IncomingRequest, OutgoingResponse } from "../Exchange.js";
 import { withInput } from "../Fields.js";
 import { packageVersion } from "../Pages.js";
 import { WaybillApi } from "./Api.js";
-import { Authentication, CurrentPrincipal } from "./Endpoint.js";
+import { Authentication } from "./Endpoint.js";
 import { type ApiServices, runOperation } from "./Handlers.js";
 import { type Input, OPERATIONS, type OperationName } from "./Operations.js";
 
 type Response = HttpServerResponse.HttpServerResponse;
 
-/** The request as it arrived, with its body unread. */
-class Incoming extends Context.Tag("waybill/Incoming")<Incoming, IncomingRequest>() {}
+/** The request as it arrived, with its body unread, and who sent it. */
+class Incoming extends Context.Tag("waybill/Incoming")<Incoming, readonly [Principal, IncomingRequest]>() {}
 
 /** By default `/v1/intents//retry` would match the bulk retry, and an id of over 100 characters nothing. */
 const ROUTER_CONFIG = { caseSensitive: true, ignoreDuplicateSlashes: false, maxParamLength: 8192 };
@@ -59,9 +59,9 @@ const streamEvents = Effect.fnUntraced(function* (
 /** Handlers are raw, because the built-in decoder has no size limit, ignores unknown fields and rounds long ids. */
 const serve = Effect.fnUntraced(function* (
   name: OperationName,
-): Effect.fn.Return<Response, ApiError, ApiServices | CurrentPrincipal | Incoming | HttpRouter.RouteContext> {
+): Effect.fn.Return<Response, ApiError, ApiServices | Incoming | HttpRouter.RouteContext> {
   const { input, permission, accepts } = OPERATIONS[name];
-  const [principal, request] = [yield* CurrentPrincipal, yield* Incoming];
+  const [principal, request] = yield* Incoming;
   const pathParams = Object.entries(yield* HttpRouter.params) as Array<[string, string]>;
   const respond = withInput(input, request, pathParams, (fields) => {
     if ("bodies" in fields && fields.bodies && !isPermitted(principal, "bodies")) return forbidden("bodies");
@@ -87,14 +87,8 @@ const GroupsLive = Object.values(WaybillApi.groups).map(({ identifier, endpoints
   ),
 ) as Array<Layer.Layer<never>>;
 
-const AuthenticationLive = Layer.effect(
-  Authentication,
-  Effect.map(Authenticator, (authenticate) => ({
-    // The built-in bearer decoder does not check the scheme, so this reads the header itself.
-    token: () =>
-      Effect.flatMap(HttpServerRequest.HttpServerRequest, ({ headers }) => authenticate(headers.authorization)),
-  })),
-);
+/** The handler has authenticated the request already, as it does those that do not come through here. */
+const AuthenticationLive = Layer.succeed(Authentication, { token: () => Effect.void });
 
 const OpenApiLive = HttpApiBuilder.Router.use((router) =>
   router.get(
@@ -136,21 +130,24 @@ const ErrorsLive = HttpApiBuilder.middleware(
 );
 
 /** A repeated query field is passed on once: `withInput` refuses it if its values differ. */
-const toServerRequest = ({ method, path, query, headers }: IncomingRequest): HttpServerRequest.HttpServerRequest =>
-  HttpServerRequest.fromWeb(
-    new Request("http://gateway", { method, headers: { authorization: headers.authorization ?? "" } }),
-  ).modify({ url: `${path}?${new URLSearchParams([...new Map(query)])}` });
+const toServerRequest = ({ method, path, query }: IncomingRequest): HttpServerRequest.HttpServerRequest =>
+  HttpServerRequest.fromWeb(new Request("http://gateway", { method })).modify({
+    url: `${path}?${new URLSearchParams([...new Map(query)])}`,
+  });
 
 const toOutgoing = ({ status, headers, body }: Response): OutgoingResponse => ({
   status,
-  headers: status === 401 ? { ...headers, "www-authenticate": "Bearer" } : headers,
+  headers,
   body: body._tag === "Uint8Array" ? body.body : undefined,
   stream: body._tag === "Stream" ? body.stream : undefined,
 });
 
-export type App = (request: IncomingRequest) => Effect.Effect<OutgoingResponse, ApiError, ApiServices>;
+export type App = (
+  principal: Principal,
+  request: IncomingRequest,
+) => Effect.Effect<OutgoingResponse, ApiError, ApiServices>;
 
-export const makeApp: Effect.Effect<App, never, Authenticator | Scope.Scope> = Effect.gen(function* () {
+export const makeApp: Effect.Effect<App, never, Scope.Scope> = Effect.gen(function* () {
   const built = yield* Layer.build(
     Layer.mergeAll(HttpApiBuilder.api(WaybillApi), OpenApiLive, ErrorsLive).pipe(
       Layer.provide([AuthenticationLive, ...GroupsLive]),
@@ -158,13 +155,13 @@ export const makeApp: Effect.Effect<App, never, Authenticator | Scope.Scope> = E
     ),
   );
   const app = yield* Effect.provide(HttpApiBuilder.httpApp, built);
-  return (request: IncomingRequest) =>
+  return (principal: Principal, request: IncomingRequest) =>
     // The Fetch API cannot represent this method.
     request.method === "TRACE"
       ? noSuchOperation()
       : app.pipe(
           Effect.provideService(HttpServerRequest.HttpServerRequest, toServerRequest(request)),
-          Effect.provideService(Incoming, request),
+          Effect.provideService(Incoming, [principal, request]),
           Effect.map(toOutgoing),
         );
-}).pipe(HttpRouter.withRouterConfig(ROUTER_CONFIG)) as Effect.Effect<App, never, Authenticator | Scope.Scope>;
+}).pipe(HttpRouter.withRouterConfig(ROUTER_CONFIG)) as Effect.Effect<App, never, Scope.Scope>;

@@ -6,12 +6,8 @@ import * as OpenApi from "@effect/platform/OpenApi";
 import * as Context from "effect/Context";
 import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
-import type { Permission, Principal } from "../../../domain/access/Principal.js";
-import { Text } from "../../../domain/settings/Setting.js";
+import type { Permission } from "../../../domain/access/Principal.js";
 import { ApiError, ERROR_STATUS } from "../ApiError.js";
-
-/** Every handler runs with the caller that `Authentication` found. */
-export class CurrentPrincipal extends Context.Tag("waybill/CurrentPrincipal")<CurrentPrincipal, Principal>() {}
 
 /** One member for each status, so that a derived client decodes any error response into an `ApiError`. */
 export const ApiErrors = Schema.Union(
@@ -26,7 +22,6 @@ export const ApiErrors = Schema.Union(
 
 export class Authentication extends HttpApiMiddleware.Tag<Authentication>()("waybill/Authentication", {
   failure: ApiErrors,
-  provides: CurrentPrincipal,
   security: { token: HttpApiSecurity.bearer },
 }) {}
 
@@ -44,10 +39,7 @@ export const describe = (needs: Permission, summary: string): Context.Context<ne
  */
 export const Segment: Schema.Schema<string> = Schema.transform(
   Schema.String,
-  Schema.compose(
-    Text,
-    Schema.String.pipe(Schema.filter((text) => !/^\.{0,2}$/.test(text) || "expected an id or a name")),
-  ),
+  Schema.String.pipe(Schema.filter((text) => !/^\s*\.{0,2}\s*$/.test(text) || "expected an id or a name")),
   { decode: (text) => text, encode: (text) => encodeURIComponent(text) },
 );
 

@@ -1,13 +1,16 @@
 // What each operation does. The server calls these, and so does the CLI while no gateway runs.
+
 import * as Effect from "effect/Effect";
 import { viewOf } from "../../../domain/intent/IntentView.js";
 import { Admin, type AdminOperations } from "../../../services/admin/Admin.js";
 import { broadcast } from "../../../services/automation/Broadcast.js";
 import { followUp } from "../../../services/automation/FollowUp.js";
 import { Outbox } from "../../../services/outbound/Outbox.js";
+import { Caller } from "../../../services/runtime/Caller.js";
 import type { CoreServices } from "../../Core.js";
 import type { SqlServices } from "../../storage/Sqlite.js";
 import { type ApiError, asApiError, type HandlerError } from "../ApiError.js";
+import { isAudited, recordChange } from "./Audit.js";
 import type { Input, Output, RequestName } from "./Operations.js";
 import { sendMessage } from "./SendMessage.js";
 
@@ -21,6 +24,7 @@ type Handlers = {
 const handlersFor = (admin: AdminOperations): Handlers => ({
   ...admin,
   sendMessage,
+  getPrincipal: () => Caller,
   getIntent: ({ id, wait }) =>
     Effect.flatMap(Outbox, (outbox) => Effect.map(wait ? outbox.settled(id) : outbox.get(id), viewOf)),
   sendBroadcast: ({ expiresIn, ...fields }) =>
@@ -38,7 +42,7 @@ export const runOperation = <Name extends RequestName>(
   name: Name,
   input: Input<Name>,
 ): Effect.Effect<Output<Name>, ApiError, ApiServices> =>
-  Effect.mapError(
-    Effect.flatMap(Admin, (admin) => handlersFor(admin)[name](input)),
-    asApiError,
+  Effect.flatMap(Admin, (admin) => handlersFor(admin)[name](input)).pipe(
+    Effect.tap((output) => (isAudited(name) ? recordChange(name, input, output) : Effect.void)),
+    Effect.mapError(asApiError),
   );

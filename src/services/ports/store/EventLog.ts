@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../../domain/AccountStatus.js";
+import type { AuditEntry } from "../../../domain/admin/AuditEntry.js";
 import type { EventView, IntentDetail } from "../../../domain/admin/Views.js";
 import type { StoreError } from "./StoreError.js";
 
@@ -9,7 +10,8 @@ import type { StoreError } from "./StoreError.js";
 export type LogEvent =
   | { readonly type: "intent"; readonly data: IntentDetail }
   | { readonly type: "inbox"; readonly data: EventView }
-  | { readonly type: "account"; readonly data: AccountStatus };
+  | { readonly type: "account"; readonly data: AccountStatus }
+  | { readonly type: "audit"; readonly data: AuditEntry };
 
 /** `id` is also the cursor from which to read the events after this one. */
 export type LoggedEvent = LogEvent & { readonly id: string };
@@ -28,7 +30,9 @@ export class InvalidCursor extends Data.TaggedError("InvalidCursor")<{ readonly 
 
 export type LogReadError = CursorExpired | InvalidCursor | StoreError;
 
-export const accountOf = (event: LogEvent): string => (event.type === "account" ? event.data.id : event.data.account);
+/** A change to the whole gateway has none. */
+export const accountOf = (event: LogEvent): string | undefined =>
+  event.type === "account" ? event.data.id : event.data.account;
 
 /** The store logs each change to a send or an inbound event in the commit that makes it. */
 export interface EventLogService {

@@ -12,7 +12,7 @@ const { get, post } = HttpApiEndpoint;
 
 const EventFilter = Schema.Struct({
   account: optional(Text),
-  type: optional(Choice("intent", "inbox", "account")),
+  type: optional(Choice("intent", "inbox", "account", "audit")),
   after: optional(Text).annotations({ description: "An event's id to resume after. Last-Event-ID overrides it" }),
 });
 
