@@ -16,6 +16,7 @@ import type { Transports } from "../services/ports/transport/Transports.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeSupervisor, Supervisor } from "../services/runtime/Supervisor.js";
 import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
+import { startChainWorker } from "../services/supervisor/ChainWorker.js";
 import { startSweep } from "../services/supervisor/Sweep.js";
 import { CrashIsolation, makeCrashIsolation } from "../services/turn/CrashIsolation.js";
 
@@ -55,6 +56,7 @@ export const makeCore = Effect.fnUntraced(function* (
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
   yield* Effect.provide(startSweep, running);
+  yield* Effect.provide(startChainWorker, running);
   const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });

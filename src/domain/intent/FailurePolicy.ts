@@ -33,21 +33,21 @@ export type Remedy =
   | "skip"
   | "fail";
 
-const finalisesDraft = ({ action }: RenderedMessageUnit): boolean =>
-  action?.type === "edit" && action.role !== "message";
+/** An edit that finalises a draft or carries an update can go out as a new message instead. */
+const canSendFresh = ({ action }: RenderedMessageUnit): boolean => action?.type === "edit" && action.role !== "message";
 
 /** The last resort, once trying the same request again is pointless. */
 const giveUp = (facts: FailureFacts): Remedy => {
   if (facts.optional) return "skip";
   if (facts.inDoubt) return "keep_doubt";
-  return finalisesDraft(facts.unit) ? "send_fresh" : "fail";
+  return canSendFresh(facts.unit) ? "send_fresh" : "fail";
 };
 
 const whenNotFound = (failure: DeliveryFailure, facts: FailureFacts): Remedy => {
   const { unit } = facts;
   if (failure.missing === "message" && unit.action?.type === "delete") return "already_done";
   // A draft that is gone shows nothing, whatever became of an earlier edit.
-  if (failure.missing === "message" && finalisesDraft(unit)) return "send_fresh";
+  if (failure.missing === "message" && canSendFresh(unit)) return "send_fresh";
   // The bytes of a part in doubt are frozen.
   if (facts.inDoubt) return giveUp(facts);
   if (failure.movedTo !== undefined && unit.action === undefined) return "follow_move";
@@ -68,7 +68,8 @@ export const remedyFor = (failure: DeliveryFailure, facts: FailureFacts): Remedy
       return facts.canRefreshCredentials ? "refresh_credentials" : "park_account";
     case "invalid_payload": {
       const { action } = facts.unit;
-      const hasText = action === undefined || (action.type === "edit" && action.role === "message");
+      const hasText =
+        action === undefined || (action.type === "edit" && (action.role === "message" || action.role === "update"));
       return hasText && !facts.inDoubt && !facts.triedPlainText ? "plain_text" : giveUp(facts);
     }
     case "not_found":

@@ -15,3 +15,9 @@ export const storedCallerKey = (key: string): string =>
 
 /** A stored key as its sender gave it. */
 export const keyAsGiven = (stored: string): string => stored.slice(stored.lastIndexOf(ESCAPE) + 1);
+
+/** A stored key as its caller gave it, or `undefined` if it is one of the gateway's own. */
+export const callersKey = (stored: string | undefined): string | undefined =>
+  stored === undefined || INTERNAL_PREFIXES.some((prefix) => stored.startsWith(prefix))
+    ? undefined
+    : keyAsGiven(stored);

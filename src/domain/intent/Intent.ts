@@ -4,6 +4,7 @@ import { RenderedMessageBatch, type RenderedMessageUnit } from "../message/Batch
 import { DeliveryFailure } from "../message/Failure.js";
 import { ChannelMessage } from "../message/Message.js";
 import { type MessageReceipt, MessageReceiptPart, receiptFromParts } from "../message/Receipt.js";
+import { Chain, Follows, Metadata, StepOfChain } from "./Links.js";
 import { SendPriority } from "./Priority.js";
 
 const Flag = Schema.optional(Schema.Boolean);
@@ -80,6 +81,11 @@ export const DurableSendIntent = Schema.Struct({
   version: Schema.Number,
   trail: History,
   trace: Schema.optional(TraceParent),
+  metadata: Schema.optional(Metadata),
+  follows: Schema.optional(Follows),
+  /** It is the head of a fallback chain, or one of a chain's steps. */
+  chain: Schema.optional(Chain),
+  step: Schema.optional(StepOfChain),
 });
 export type DurableSendIntent = typeof DurableSendIntent.Type;
 
@@ -89,8 +95,25 @@ export const isFinished = ({ status }: DurableSendIntent): boolean =>
 /** Nothing more happens to it without an operator. */
 export const isSettled = (intent: DurableSendIntent): boolean => isFinished(intent) || intent.held === true;
 
-/** It is in its conversation's queue: not finished, held or scheduled. */
-export const isQueued = (intent: DurableSendIntent): boolean => !isSettled(intent) && intent.sendAt === undefined;
+/** A chain's head and a step that has not started are in no queue, and do not expire. */
+export const isPassive = ({ chain, step }: DurableSendIntent): boolean => chain !== undefined || step?.standby === true;
+
+/** It is in its conversation's queue: not finished, held, scheduled or passive. */
+export const isQueued = (intent: DurableSendIntent): boolean =>
+  !isSettled(intent) && intent.sendAt === undefined && !isPassive(intent);
+
+/** It waits, and none of it can have reached anyone. */
+export const isUnsent = ({ status, doubt, cursor }: DurableSendIntent): boolean =>
+  status === "pending" && doubt === undefined && cursor === 0;
+
+/** Its units depend on an earlier intent's message, which has not been looked up yet. */
+export const isUnbound = ({ follows }: DurableSendIntent): boolean => follows !== undefined && !follows.bound;
+
+export const REPLACED = "replaced by an update";
+
+/** It was cancelled because another intent took its place, which is not a failure. */
+export const isNoLongerNeeded = ({ status, failure, trail }: DurableSendIntent): boolean =>
+  status === "cancelled" && (failure?.message === REPLACED || trail.at(-1)?.event === "withdrawn");
 
 export const currentUnit = (intent: DurableSendIntent): RenderedMessageUnit | undefined =>
   intent.batch.units[intent.cursor];

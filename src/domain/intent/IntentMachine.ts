@@ -5,9 +5,11 @@ import type { RenderedMessageUnit } from "../message/Batch.js";
 import type { DeliveryFailure } from "../message/Failure.js";
 import type { MessageTarget } from "../message/Message.js";
 import type { PartReceipt } from "../message/Receipt.js";
-import { currentUnit, type DurableSendIntent, type IntentStatus } from "./Intent.js";
+import { currentUnit, type DurableSendIntent, type IntentStatus, isUnsent } from "./Intent.js";
+import { type LinkEvent, linkPatch } from "./LinkEvents.js";
 
 export type IntentEvent =
+  | LinkEvent
   /** A request is about to leave. `blind` says that it repeats one which may have arrived. */
   | { readonly type: "claimed"; readonly deadline: number; readonly blind?: boolean }
   /** `hooks` says that the adapter has hooks to run once the last part is done. */
@@ -45,6 +47,11 @@ export type IntentEvent =
   /** An operator wants it sent after all, under the account's present identity. */
   | { readonly type: "retried"; readonly expiresAt: number; readonly identity: string };
 
+export interface IntentUpdate {
+  readonly intent: DurableSendIntent;
+  readonly events: ReadonlyArray<IntentEvent>;
+}
+
 /** The state machine: the states in which each event may happen. */
 const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   claimed: ["pending", "unknown_after_send"],
@@ -65,6 +72,14 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   "failed by its caller": ["pending", "cancelled"],
   released: ["pending"],
   retried: ["pending", "unknown_after_send", "failed", "cancelled"],
+  bound: ["pending"],
+  revised: ["pending"],
+  started: ["pending", "failed", "cancelled"],
+  withdrawn: ["pending", "failed"],
+  "fell back": ["pending", "sent"],
+  resumed: ["pending"],
+  closed: ["pending"],
+  concluded: ["pending", "sent", "failed", "cancelled"],
 };
 
 type Patch = Partial<DurableSendIntent>;
@@ -84,6 +99,8 @@ const advance = (intent: DurableSendIntent, parts: DurableSendIntent["parts"], h
     held: undefined,
     nextAttemptAt: undefined,
     failure: intent.incomplete || intent.refuted ? intent.failure : undefined,
+    // A step that has begun to arrive is finished, even if the next step starts meanwhile.
+    expiresAt: intent.step?.expiresAt ?? intent.expiresAt,
   };
 };
 
@@ -181,7 +198,7 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
     case "failed by its caller":
       return { status: "failed", failure: event.failure, sendAt: undefined };
     case "released":
-      return { sendAt: undefined };
+      return intent.chain ? { chain: { ...intent.chain, sendAt: undefined } } : { sendAt: undefined };
     case "retried":
       return {
         status: "pending",
@@ -196,13 +213,27 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
         refuted: undefined,
         failure: undefined,
         nextAttemptAt: undefined,
+        chain: intent.chain && { steps: intent.chain.steps, started: 0 },
+        step: intent.step && { ...intent.step, expiresAt: event.expiresAt },
       };
+    case "started": {
+      const expiresAt = event.now + (intent.step?.lifeMs ?? 0);
+      return {
+        ...patchFor(intent, { type: "retried", expiresAt, identity: intent.identity }),
+        expiresAt: Math.min(expiresAt, event.dueAt ?? expiresAt),
+        sendAt: undefined,
+        step: intent.step && { ...intent.step, standby: undefined, expiresAt },
+      };
+    }
+    default:
+      return linkPatch(intent, event);
   }
 };
 
 const detailOf = (event: IntentEvent): string | undefined => {
   if ("failure" in event) return `${event.failure.kind}, ${event.failure.certainty}: ${event.failure.message}`;
   if ("reason" in event) return event.reason;
+  if (event.type === "concluded") return `${event.ending.id} is ${event.ending.held ? "held" : event.ending.status}`;
   if (event.type === "delivered") return [event.receipt.platformMessageId, event.by].filter(Boolean).join(", by ");
   return event.type === "committed" ? event.problem : undefined;
 };
@@ -229,7 +260,9 @@ const objection = (intent: DurableSendIntent, event: IntentEvent): string | unde
   if (!ALLOWED[event.type].includes(intent.status)) return `it is ${intent.status}`;
   if (event.type === "claimed" && intent.held) return "it is held";
   if (event.type === "failed" && intent.doubt) return "its current part may have been sent";
+  if (event.type === "revised" && !isUnsent(intent)) return "some of it may have been sent";
   if (event.type !== "retried") return undefined;
+  if (intent.step && !intent.held) return `it is a step of ${intent.step.of}. Retry that`;
   if (intent.batch.units.length === 0) return "it has nothing to send";
   const waiting = intent.status === "pending" || intent.status === "unknown_after_send";
   return waiting && !intent.held ? "it is still being worked on" : undefined;
@@ -252,6 +285,7 @@ export type NewIntent = Pick<
   | "sendAt"
   | "expiresAt"
   | "trace"
+  | "metadata"
 >;
 
 const SUPPRESSED: DeliveryFailure = { kind: "cancelled", certainty: "not_sent", message: "suppressed" };

@@ -1,7 +1,9 @@
 import * as Schema from "effect/Schema";
 import { DeliveryFailure } from "../message/Failure.js";
 import { MessageReceipt } from "../message/Receipt.js";
+import { callersKey } from "./IdempotencyKey.js";
 import { type DurableSendIntent, IntentStatus, outcomeOf, receiptOf, SendOutcome } from "./Intent.js";
+import { Chain, Metadata } from "./Links.js";
 import { priorityOf, SendPriority } from "./Priority.js";
 
 const { optional } = Schema;
@@ -23,6 +25,12 @@ export const IntentView = Schema.Struct({
   receipt: optional(MessageReceipt),
   sendAt: optional(Schema.Number),
   nextAttemptAt: optional(Schema.Number),
+  idempotencyKey: optional(Schema.String),
+  metadata: optional(Metadata),
+  /** For a send with fallbacks: every destination in the order tried, how many were started, and which one got it. */
+  chain: optional(Chain.pick("steps", "started", "deliveredBy")),
+  /** It is one step of the send with this id, which has the outcome. */
+  stepOf: optional(Schema.String),
   createdAt: Schema.Number,
   updatedAt: Schema.Number,
 }).annotations({ identifier: "Intent" });
@@ -40,8 +48,16 @@ export const viewOf = (intent: DurableSendIntent): IntentView => ({
   held: intent.held,
   failure: intent.failure,
   receipt: receiptOf(intent),
-  sendAt: intent.sendAt,
+  sendAt: intent.sendAt ?? (intent.status === "pending" ? intent.chain?.sendAt : undefined),
   nextAttemptAt: intent.nextAttemptAt,
+  idempotencyKey: callersKey(intent.idempotencyKey),
+  metadata: intent.metadata,
+  chain: intent.chain && {
+    steps: intent.chain.steps,
+    started: intent.chain.started,
+    deliveredBy: intent.chain.deliveredBy,
+  },
+  stepOf: intent.step?.of,
   createdAt: intent.createdAt,
   updatedAt: intent.updatedAt,
 });

@@ -2,7 +2,7 @@
 
 import type { Draft } from "../live/Live.js";
 import type { PartPayload, RenderedMessageUnit } from "../message/Batch.js";
-import type { MessageReceiptPart, PartReceipt } from "../message/Receipt.js";
+import type { MessageReceipt, MessageReceiptPart, PartReceipt } from "../message/Receipt.js";
 
 /** A unit that has not been given its index in a batch yet. */
 export type Unit = Omit<RenderedMessageUnit, "index">;
@@ -19,6 +19,25 @@ export const deletion = (of: PartReceipt, required: boolean, stream?: boolean): 
 
 export const removals = (drafts: ReadonlyArray<Draft>): ReadonlyArray<Unit> =>
   drafts.map((draft) => deletion(draft.receipt, false, draft.stream));
+
+export const isTextPart = ({ kind }: MessageReceiptPart): boolean => kind === "text" || kind === "card";
+
+/** Makes the texts of an earlier receipt say what these units do. Parts are added or deleted to fit. */
+export const editing = (
+  units: ReadonlyArray<Unit>,
+  receipt: MessageReceipt,
+  role: "message" | "update",
+): ReadonlyArray<Unit> => {
+  const texts = receipt.parts.filter(isTextPart);
+  if (units.length === 0) return units;
+  return [
+    ...units.map((unit, index): Unit => {
+      const of = texts[index];
+      return of ? { ...unit, action: { type: "edit", of, role } } : unit;
+    }),
+    ...texts.slice(units.length).map((part) => deletion(part, role === "message")),
+  ];
+};
 
 const isNewText = (unit: Unit): boolean =>
   unit.action === undefined && unit.payload.attachment === undefined && unit.payload.poll === undefined;
@@ -67,7 +86,7 @@ export const subjectOf = (
 };
 
 const usesDraft = ({ action }: RenderedMessageUnit): boolean =>
-  action?.type === "keep" || (action?.type === "edit" && action.role !== "message");
+  action?.type === "keep" || (action?.type === "edit" && (action.role === "draft" || action.role === "stream"));
 
 /** The drafts that these units would have turned into the final, or removed. */
 export const draftsOf = (
@@ -81,6 +100,8 @@ export const draftsOf = (
     return receipt ? [{ receipt, stream: action?.type === "edit" && action.role === "stream" }] : [];
   });
 
+const isUpdate = ({ action }: Unit): boolean => action?.type === "edit" && action.role === "update";
+
 /** Gives up on editing: the rest goes out as new messages, in order, and its drafts are removed after. */
 export const sentFresh = (
   units: ReadonlyArray<RenderedMessageUnit>,
@@ -88,7 +109,7 @@ export const sentFresh = (
 ): ReadonlyArray<Unit> => [
   ...units
     .filter((unit) => unit.kind !== "preview" && unit.action?.type !== "delete")
-    .map((unit) => (usesDraft(unit) ? { ...unit, action: undefined } : unit)),
+    .map((unit) => (usesDraft(unit) || isUpdate(unit) ? { ...unit, action: undefined } : unit)),
   ...removals(draftsOf(units, parts)),
 ];
 

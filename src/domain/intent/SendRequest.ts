@@ -5,9 +5,18 @@ import { Content } from "../message/Content.js";
 import { MessageReaction, MessageRelation, MessageTarget } from "../message/Message.js";
 import { MessageOrigin } from "../message/Origin.js";
 import { MessageDurabilityPolicy } from "./Intent.js";
+import { fallbackOf, GivenMetadata } from "./Links.js";
 import { SendPriority } from "./Priority.js";
 
 const { optional } = Schema;
+
+const Fallback = Schema.Struct({
+  account: Schema.String,
+  to: Schema.String,
+  threadId: optional(Schema.String),
+  /** Also try it if the destination before is still unsent after this long. */
+  afterMs: optional(Schema.Number.pipe(Schema.finite(), Schema.positive())),
+});
 
 /** Something to send, as a caller says it. */
 export const SendRequest = Schema.Struct({
@@ -17,13 +26,17 @@ export const SendRequest = Schema.Struct({
   threadId: optional(Schema.String),
   ...Content.fields,
   reaction: optional(MessageReaction),
-  /** A message to quote. It makes the relation a reply. */
+  /** A message to quote, by its id on the platform or its intent's id. It makes the relation a reply. */
   replyToId: optional(Schema.String),
   /** Left out, it is a system message with the reason `automation`. */
   relation: optional(MessageRelation),
   origin: optional(MessageOrigin),
   model: optional(Schema.String),
   idempotencyKey: optional(Schema.String),
+  /** A later message with the same update key in this conversation takes this one's place. */
+  updateKey: optional(Schema.String),
+  fallback: optional(fallbackOf(Fallback)),
+  metadata: optional(GivenMetadata),
   durability: optional(MessageDurabilityPolicy),
   /** Left out, it follows from the relation: see `defaultPriority`. */
   priority: optional(SendPriority),

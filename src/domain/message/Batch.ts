@@ -25,8 +25,8 @@ const UnitAction = Schema.Union(
     type: Schema.Literal("edit"),
     /** Left out, it is the placeholder that the unit before posted. */
     of: Schema.optional(PartReceipt),
-    /** `message` is an edit that a caller asked for. The others finalise a draft, and can fall back to a new send. */
-    role: Schema.Literal("message", "draft", "stream"),
+    /** `message` is an edit that a caller asked for. An `update`, and the two that finalise a draft, can fall back to a new send. */
+    role: Schema.Literal("message", "update", "draft", "stream"),
   }),
   /** A draft that already shows its final text. */
   Schema.Struct({ type: Schema.Literal("keep"), of: PartReceipt }),

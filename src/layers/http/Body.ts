@@ -34,9 +34,11 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 type Fields = Record<string, unknown>;
 
-/** The top-level object and the objects directly inside it, such as a poll or a broadcast's targets. */
+/** The top-level object and the objects directly inside it, such as a poll or a broadcast's targets. `metadata` is kept as given. */
 const objectsIn = (fields: Fields): ReadonlyArray<Fields> =>
-  [fields, ...Object.values(fields).flat()].filter(Predicate.isRecord);
+  [fields, ...Object.keys(fields).flatMap((name) => (name === "metadata" ? [] : fields[name]))].filter(
+    Predicate.isRecord,
+  );
 
 const isNumericId = (fields: Fields, name: string): boolean =>
   typeof fields[name] === "number" && (name === "to" || name.endsWith("Id"));

@@ -1,5 +1,5 @@
 import type * as Effect from "effect/Effect";
-import { DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
+import { DurableSendIntent, isPassive, isQueued } from "../../domain/intent/Intent.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect, Rows } from "./Database.js";
@@ -45,13 +45,19 @@ const stateOf = (intent: Intent): string =>
     expiresAt: intent.expiresAt,
     trail: intent.trail,
     trace: intent.trace,
+    metadata: intent.metadata,
+    follows: intent.follows,
+    chain: intent.chain,
+    step: intent.step,
   } satisfies Record<Exclude<keyof Intent, StoredElsewhere>, unknown>);
 
 const contentOf = ({ message, batch }: Intent): string => JSON.stringify({ message, batch });
 
 /** When the sweep must next act on the intent: at its scheduled time, or else at its expiry. */
 export const timerOf = (intent: Intent): number | undefined =>
-  intent.status === "pending" && !intent.held ? Math.ceil(intent.sendAt ?? intent.expiresAt) : undefined;
+  intent.status === "pending" && !intent.held && !isPassive(intent)
+    ? Math.ceil(intent.sendAt ?? intent.expiresAt)
+    : undefined;
 
 /** An intent that falls due or is retried gets a new `seq`, so that it cannot come between another message's parts. */
 const joinsLane = ({ before, after }: ChangeOf<"UpdateIntent">): boolean => isQueued(after) && !isQueued(before);

@@ -3,6 +3,7 @@ import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { type NewIntent, newIntent } from "../../domain/intent/IntentMachine.js";
 import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
+import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import {
   type ChannelMessage,
   conversationKey,
@@ -102,14 +103,31 @@ function* unitsFor(
   return placeholder ? anchored(planned, placeholder.payload) : planned;
 }
 
+/** The units of the intent with this id. A `suppressed` message has none of its own, but its plan may add some. */
+export const renderBatch = (
+  account: Account,
+  id: string,
+  message: ChannelMessage,
+  options: Pick<ComposeOptions, "plan">,
+  suppressed = false,
+): Effect.Effect<ReadonlyArray<RenderedMessageUnit>, InvalidMessage | StoreError> => {
+  const cannotRender = (problem: unknown): InvalidMessage =>
+    new InvalidMessage({ message: `${account.channel} cannot render this message: ${problem}` });
+  const planned = inSteps(unitsFor(account, suppressed ? undefined : message, options), account.now, cannotRender);
+  if (!account.adapter.render?.prepare) return Effect.map(planned, numbered);
+  return Effect.flatMap(planned, (units) =>
+    Effect.mapError(prepareUnits(account, id, message, numbered(units)), (error) =>
+      error._tag === "StoreError" ? error : cannotRender(error.message),
+    ),
+  );
+};
+
 export const makeCompose = Effect.fnUntraced(function* (
   account: Account,
   followMove: (target: MessageTarget) => MessageTarget,
 ): Effect.fn.Return<Compose, never, Blobs> {
   const blobs = yield* Blobs;
   const applySendingHook = yield* makeApplySendingHook;
-  const cannotRender = (problem: unknown): InvalidMessage =>
-    new InvalidMessage({ message: `${account.channel} cannot render this message: ${problem}` });
 
   return Effect.fnUntraced(function* (request, options = {}) {
     const problem = requestProblem(request) ?? sendAtProblem(request, account.now());
@@ -122,15 +140,10 @@ export const makeCompose = Effect.fnUntraced(function* (
 
     const screened = yield* applySendingHook({ message: asked, preview: options.preview === true });
     const message = screened ?? { ...asked, body: { text: "" }, attachments: undefined };
-    const planned = yield* inSteps(unitsFor(account, screened, options), account.now, cannotRender);
-    if (planned.length === 0 && screened && !options.degrade) {
+    const units = yield* renderBatch(account, id, message, options, screened === undefined);
+    if (units.length === 0 && screened && !options.degrade) {
       return yield* new InvalidMessage({ message: 'There is nothing to send: "text" is empty' });
     }
-    const units = account.adapter.render?.prepare
-      ? yield* Effect.mapError(prepareUnits(account, id, message, numbered(planned)), (error) =>
-          error._tag === "StoreError" ? error : cannotRender(error.message),
-        )
-      : numbered(planned);
     for (const [index, attachment] of message.attachments?.entries() ?? []) {
       const content = request.attachments?.[index]?.content;
       if (content && attachment.blobId && canAttach(account, attachment))
@@ -151,6 +164,7 @@ export const makeCompose = Effect.fnUntraced(function* (
       message,
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },
       priority: request.priority,
+      metadata: request.metadata,
       sendAt,
       expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
       trace: yield* account.tracing.current,

@@ -1,7 +1,8 @@
 // Takes one intent as far as it can go now: claim a part, make the request, record what happened, and again.
+
 import * as Effect from "effect/Effect";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
-import { currentUnit, type DurableSendIntent, isQueued, receiptOf } from "../../domain/intent/Intent.js";
+import { currentUnit, type DurableSendIntent, isQueued, isUnbound, receiptOf } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
@@ -18,6 +19,7 @@ import { sendBackoff, untilStored } from "../runtime/Retry.js";
 import { makeCallAdapter } from "./CallAdapter.js";
 import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { handleFailure, hasHooks } from "./FailureHandling.js";
+import { makeBind } from "./Follow.js";
 import type { Apply } from "./IntentWriter.js";
 import { timeoutOf } from "./Part.js";
 import { settleDoubt, wayOutFor } from "./Reconcile.js";
@@ -85,6 +87,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
   const intents = yield* IntentStore;
   const receipts = yield* ReceiptStore;
   const origins = yield* OriginCodec;
+  const bind = yield* makeBind(account);
   const hooks = hasHooks(account);
   const canWork = (): boolean => connection.online() && lanes().isOpen();
 
@@ -99,7 +102,9 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     unit.action?.type === "keep" || rateLimiter.tryTake(intent.message.target, "final");
 
   const tryClaim: DeliveryWorker["tryClaim"] = (intent, unit) =>
-    unit && canWork() && now() < intent.expiresAt && tryPermit(intent, unit) ? claimOn(intent, unit) : undefined;
+    unit && !isUnbound(intent) && canWork() && now() < intent.expiresAt && tryPermit(intent, unit)
+      ? claimOn(intent, unit)
+      : undefined;
 
   const runHooks = (intent: Intent): Effect.Effect<IntentEvent> => {
     const { afterSendSuccess, afterCommit } = account.adapter.send;
@@ -220,6 +225,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     if (!canWork()) return "idle";
     if (unit === undefined) return Effect.flatMap(runHooks(intent), (event) => record(delivery, [event]));
     if (!account.identity.owns(intent.identity)) return record(delivery, [{ type: "held", failure: OTHER_IDENTITY }]);
+    if (isUnbound(intent)) return Effect.flatMap(bind(intent), (event) => record(delivery, [event]));
     const notBefore = Math.max(intent.nextAttemptAt ?? 0, rateLimiter.blockedUntil(message.target));
     if (notBefore > now()) return notBefore;
 

@@ -1,8 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
-import { type DurableSendIntent, isFinished, isSettled } from "../../domain/intent/Intent.js";
-import { type IntentEvent, type NewIntent, newIntent, transition } from "../../domain/intent/IntentMachine.js";
+import { type DurableSendIntent, isFinished, isNoLongerNeeded, isSettled } from "../../domain/intent/Intent.js";
+import {
+  type IntentEvent,
+  type IntentUpdate,
+  type NewIntent,
+  newIntent,
+  transition,
+} from "../../domain/intent/IntentMachine.js";
 import { draftsOf, numbered, removals } from "../../domain/intent/Plan.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Change, Changes, ReceiptEntry } from "../ports/store/Change.js";
@@ -10,6 +16,7 @@ import { IntentStore } from "../ports/store/IntentStore.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
+import { chainTimersFor } from "./ChainTimers.js";
 
 type Intent = DurableSendIntent;
 
@@ -19,11 +26,21 @@ export type Apply = (
   inSameCommit?: Changes,
 ) => Effect.Effect<Intent, StoreError | Conflict | IllegalTransition>;
 
+/** Changes to several intents, for the caller to commit together. */
+export interface Staged {
+  readonly changes: Changes;
+  /** As they are once the changes are committed. */
+  readonly intents: ReadonlyArray<Intent>;
+  /** Run this after the commit. */
+  readonly announce: Effect.Effect<void>;
+}
+
 /** The one way in which an intent changes: through the state machine, into the store, and then to listeners. */
 export interface IntentWriter {
   readonly apply: Apply;
   /** For an intent whose caller chose not to store it. */
   readonly applyUnstored: Apply;
+  readonly stage: (updates: ReadonlyArray<IntentUpdate>) => Either.Either<Staged, IllegalTransition>;
 }
 
 export const blobIdsOf = (intent: Pick<Intent, "message">): ReadonlyArray<string> =>
@@ -67,7 +84,7 @@ const wentWell = ({ status, incomplete, possibleDuplicate }: Intent): boolean =>
 
 const logEnding = (intent: Intent): Effect.Effect<void> => {
   const line = intent.held ? "A send is held for an operator" : `A send is ${intent.status}`;
-  if (wentWell(intent)) return Effect.void;
+  if (wentWell(intent) || isNoLongerNeeded(intent)) return Effect.void;
   return Effect.annotateLogs(Effect.logWarning(line), {
     account: intent.accountId,
     intent: intent.id,
@@ -90,7 +107,7 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
     const abandoned = !isFinished(before) && (after.status === "failed" || after.status === "cancelled");
     const cleanUp = abandoned ? cleanUpAfter(after) : undefined;
     if (cleanUp) changes.push({ _tag: "InsertIntent", intent: cleanUp });
-    return changes;
+    return after.step || after.chain ? changes.concat(chainTimersFor(before, after)) : changes;
   };
 
   const announce = (after: Intent, unstored?: boolean): Effect.Effect<Intent> => {
@@ -102,6 +119,30 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
     return Effect.as(Effect.zipRight(logEnding(after), freed), after);
   };
 
+  const afterEvents = (before: Intent, steps: ReadonlyArray<IntentEvent>): Either.Either<Intent, IllegalTransition> => {
+    let after: Either.Either<Intent, IllegalTransition> = Either.right(before);
+    for (const step of steps) {
+      if (Either.isRight(after)) after = transition(after.right, step, clock.unsafeCurrentTimeMillis());
+    }
+    return after;
+  };
+
+  const stage: IntentWriter["stage"] = (updates) =>
+    Either.map(
+      Either.all(
+        updates.map(({ intent: before, events }) =>
+          Either.map(afterEvents(before, events), (after) => ({ before, after })),
+        ),
+      ),
+      (pairs) => ({
+        changes: pairs.flatMap(
+          ({ before, after }): Changes => [{ _tag: "UpdateIntent", before, after }, ...consequences(before, after)],
+        ),
+        intents: pairs.map(({ after }) => after),
+        announce: Effect.forEach(pairs, ({ after }) => announce(after), { discard: true }),
+      }),
+    );
+
   const applyWith =
     (
       store: (before: Intent, after: Intent, inSameCommit: Changes) => Effect.Effect<void, StoreError | Conflict>,
@@ -109,16 +150,14 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
     ): Apply =>
     (before, steps, inSameCommit = []) =>
       Effect.suspend((): ReturnType<Apply> => {
-        let after = before;
-        for (const step of steps) {
-          const next = transition(after, step, clock.unsafeCurrentTimeMillis());
-          if (Either.isLeft(next)) return next.left;
-          after = next.right;
-        }
+        const next = afterEvents(before, steps);
+        if (Either.isLeft(next)) return next.left;
+        const after = next.right;
         return Effect.flatMap(store(before, after, inSameCommit), () => announce(after, unstored));
       });
 
   return {
+    stage,
     apply: applyWith((before, after, inSameCommit) =>
       intents.update(before, after, consequences(before, after).concat(inSameCommit)),
     ),

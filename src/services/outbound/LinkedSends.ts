@@ -1,9 +1,10 @@
 // Accepts a send that involves other intents: it has fallbacks, an update key, or an intent's id to reply to.
+
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { dueAtOf, takeBack } from "../../domain/intent/ChainPolicy.js";
-import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isFinished, REPLACED } from "../../domain/intent/Intent.js";
 import { type IntentUpdate, newIntent } from "../../domain/intent/IntentMachine.js";
 import type { ChainStep, Follows } from "../../domain/intent/Links.js";
 import { InvalidMessage, type NotFound, type SendRequest } from "../../domain/intent/SendRequest.js";
@@ -15,6 +16,7 @@ import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
+import { inCallerNamespace } from "../runtime/Caller.js";
 import { Events } from "../runtime/Events.js";
 import { makeKeyedMutex } from "../runtime/Mutex.js";
 import { chainTimersFor, readLinked, readSteps, sendersOf } from "./ChainTimers.js";
@@ -151,7 +153,7 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
       LatestUpdates.put(key, id, sendAt + UPDATE_KEY_KEPT_MS),
     ];
     if (earlier === undefined) return { updates: [], changes };
-    const { updates, taken } = takeBack(earlier, yield* readSteps(intents, earlier), "replaced by an update");
+    const { updates, taken } = takeBack(earlier, yield* readSteps(intents, earlier), REPLACED);
     const dueAt = taken && earlier.chain?.started === 1 ? earlier.chain.dueAt : undefined;
     return { revises: taken ? earlier.follows?.revises : earlier.id, dueAt, updates, changes };
   });
@@ -163,7 +165,8 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
     inSameCommit: Changes,
   ): Effect.fn.Return<Intent, StoreError | Conflict> {
     const { updateKey, replyToId } = request;
-    const succession = updateKey === undefined ? NO_SUCCESSION : yield* successionOf(updateKey, first.intent);
+    const succession =
+      updateKey === undefined ? NO_SUCCESSION : yield* successionOf(yield* inCallerNamespace(updateKey), first.intent);
     const { revises } = succession;
     const quotes = isIntentId(replyToId) ? replyToId : undefined;
     const follows: Follows | undefined = (quotes ?? revises) ? { quotes, revises } : undefined;

@@ -9,6 +9,7 @@ import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/i
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Changes } from "../ports/store/Change.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
+import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Caller, inCallerNamespace } from "../runtime/Caller.js";
 import { Events, type GatewayEvent } from "../runtime/Events.js";
@@ -16,6 +17,7 @@ import { attachmentHash } from "./Attachments.js";
 import type { ComposeOptions } from "./Compose.js";
 import { decodeRequest } from "./DecodeRequest.js";
 import { blobIdsOf } from "./IntentWriter.js";
+import { isLinked, makeAcceptLinked } from "./LinkedSends.js";
 import type { SendQueue } from "./SendQueue.js";
 import { requestProblem } from "./Validate.js";
 
@@ -60,7 +62,7 @@ const ifSettled = (intent: Intent): Intent | undefined => (isSettled(intent) ? i
 const settledIn = (event: GatewayEvent): Intent | undefined =>
   event.type === "intent" ? ifSettled(event.intent) : undefined;
 
-type OutboxNeeds = IntentStore | Blobs | Events;
+type OutboxNeeds = Storage | Events;
 
 export const makeOutbox = Effect.fnUntraced(function* (
   queueOf: OutboxService["queueOf"],
@@ -68,6 +70,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
   const intents = yield* IntentStore;
   const blobs = yield* Blobs;
   const events = yield* Events;
+  const acceptLinked = yield* makeAcceptLinked(queueOf);
 
   const get: OutboxService["get"] = (id) =>
     Effect.flatMap(Effect.zip(intents.get(id), Caller), ([intent, caller]) =>
@@ -129,15 +132,22 @@ export const makeOutbox = Effect.fnUntraced(function* (
     const first = yield* earlier;
     if (first) return yield* repeat(first);
 
+    // Two requests with the same idempotency key can both get this far. The store takes only one.
+    const afterConflict = (conflict: Conflict): Effect.Effect<Intent, SendError | Conflict> =>
+      Effect.flatMap(
+        earlier,
+        (winner): Effect.Effect<Intent, SendError | Conflict> => (winner ? repeat(winner) : conflict),
+      );
+    if (isLinked(request)) {
+      const linked = acceptLinked(request, { storedKey, contentHash, ...options });
+      return yield* Effect.catchTag(Effect.flatMap(linked, repeat), "Conflict", afterConflict);
+    }
+
     const intent = yield* sendQueue.compose(request, { storedKey, contentHash, ...options });
     const queued = enqueue(sendQueue, request, intent, options.inSameCommit ?? []);
     const result = options.wait ? events.waitFor(intent.id, settledIn, Effect.map(queued, ifSettled)) : queued;
-    // Two requests with the same idempotency key can both get this far. The store takes only one.
     return yield* Effect.catchTag(result, "Conflict", (conflict) =>
-      Effect.ignore(Effect.forEach(blobIdsOf(intent), blobs.remove)).pipe(
-        Effect.zipRight(earlier),
-        Effect.flatMap((winner): Effect.Effect<Intent, SendError | Conflict> => (winner ? repeat(winner) : conflict)),
-      ),
+      Effect.zipRight(Effect.ignore(Effect.forEach(blobIdsOf(intent), blobs.remove)), afterConflict(conflict)),
     );
   });
 

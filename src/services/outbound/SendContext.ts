@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
 import { type IntentEvent, transition } from "../../domain/intent/IntentMachine.js";
-import { deletion, type Unit } from "../../domain/intent/Plan.js";
+import { deletion, editing, isTextPart, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageBatch } from "../../domain/message/Batch.js";
 import { type DeliveryFailure, failureOf } from "../../domain/message/Failure.js";
@@ -39,20 +39,6 @@ export interface MessageSendContext {
   /** Records that the message was not delivered, so that an operator sees it and can retry it. */
   readonly fail: (failure: DeliveryFailure) => Outcome;
 }
-
-const editing =
-  (receipt: MessageReceipt) =>
-  (units: ReadonlyArray<Unit>): ReadonlyArray<Unit> => {
-    const texts = receipt.parts.filter((part) => part.kind === "text" || part.kind === "card");
-    if (units.length === 0) return units;
-    return [
-      ...units.map((unit, index): Unit => {
-        const of = texts[index];
-        return of ? { ...unit, action: { type: "edit", of, role: "message" } } : unit;
-      }),
-      ...texts.slice(units.length).map((part) => deletion(part, true)),
-    ];
-  };
 
 export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
   request: SendRequest,
@@ -131,12 +117,9 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
     edit: taking((receipt) =>
       request.attachments?.length || request.poll
         ? new InvalidMessage({ message: "Only text and buttons can be edited" })
-        : change(
-            "edit",
-            receipt.parts.filter((part) => part.kind === "text" || part.kind === "card"),
-            request,
-            { plan: editing(receipt) },
-          ),
+        : change("edit", receipt.parts.filter(isTextPart), request, {
+            plan: (units) => editing(units, receipt, "message"),
+          }),
     ),
     delete: taking((receipt) => {
       const { account: id, to, threadId, relation } = request;

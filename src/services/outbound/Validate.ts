@@ -36,6 +36,7 @@ export const requestProblem = (request: SendRequest): InvalidMessage | undefined
     idProblem("to", typeof to === "string" ? to : to.id) ??
     idProblem("threadId", request.threadId) ??
     idProblem("replyToId", request.replyToId) ??
+    idProblem("updateKey", request.updateKey) ??
     idProblem("idempotencyKey", request.idempotencyKey) ??
     request.attachments?.map(attachmentProblem).find(Boolean)
   );

@@ -5,7 +5,7 @@ import * as MetricKey from "effect/MetricKey";
 import * as MetricLabel from "effect/MetricLabel";
 import * as Record from "effect/Record";
 import { type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
-import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isNoLongerNeeded, isSettled } from "../../domain/intent/Intent.js";
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -63,7 +63,8 @@ export const registerAccountMetrics = (account: string): void => {
 };
 
 export const countSend = (intent: DurableSendIntent): void => {
-  if (!isSettled(intent)) return;
+  // A chain is counted by the steps that were tried, each on its own account.
+  if (!isSettled(intent) || intent.chain || (intent.step && isNoLongerNeeded(intent))) return;
   const { sends, duplicates, delay } = metricsOf(intent.accountId);
   sends[intent.held ? "held" : intent.status]?.unsafeUpdate(1, []);
   if (intent.status !== "sent") return;

@@ -1,6 +1,8 @@
 // The bodies of the operations that send. What a message holds comes from `Content`.
+
 import * as Schema from "effect/Schema";
 import { MessageDurabilityPolicy } from "../../../domain/intent/Intent.js";
+import { fallbackOf, GivenMetadata } from "../../../domain/intent/Links.js";
 import { SendPriority } from "../../../domain/intent/Priority.js";
 import { Atomicity } from "../../../domain/message/Batch.js";
 import { AttachmentInput, Content } from "../../../domain/message/Content.js";
@@ -35,7 +37,14 @@ export const Destination = Schema.Struct({ account: Text, to: Id, threadId: opti
 
 export const NewMessage = Schema.Struct({
   ...Destination.fields,
-  replyToId: optional(Id),
+  replyToId: optional(Id).annotations({
+    description: "The message to quote: its id on the platform, or its intent's id",
+  }),
+  updateKey: optional(Id).annotations({
+    description: "A later message with the same updateKey in this conversation replaces or edits this one",
+  }),
+  fallback: optional(fallbackOf(Schema.Struct({ ...Destination.fields, after: optional(TimeLimit) }))),
+  metadata: optional(GivenMetadata),
   ...MessageFields.fields,
   sendAt: optional(Instant),
   reaction: optional(MessageReaction),

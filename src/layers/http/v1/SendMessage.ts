@@ -9,8 +9,14 @@ export const sendMessage = ({
   wait,
   expiresIn,
   reason,
+  fallback,
   ...fields
 }: SendMessageInput): Effect.Effect<IntentView, SendError, Outbox> => {
-  const request: SendRequest = { ...fields, expiresInMs: expiresIn, relation: reason && { kind: "system", reason } };
+  const request: SendRequest = {
+    ...fields,
+    expiresInMs: expiresIn,
+    fallback: fallback?.map(({ after, ...destination }) => ({ ...destination, afterMs: after })),
+    relation: reason && { kind: "system", reason },
+  };
   return Effect.flatMap(Outbox, (outbox) => Effect.map(wait ? outbox.send(request) : outbox.submit(request), viewOf));
 };

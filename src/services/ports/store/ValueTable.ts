@@ -39,3 +39,6 @@ export const valueTable = <A>(name: string | ReadonlyArray<string>, schema: Sche
     remove: (key) => ({ _tag: "RemoveValue", scope, key }),
   };
 };
+
+/** A key that sorts by time, so that `list` gives the earliest entries first. */
+export const timeKey = (at: number, name: string): string => `${String(Math.ceil(at)).padStart(16, "0")}:${name}`;
