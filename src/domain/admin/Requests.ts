@@ -39,7 +39,11 @@ const ListFields = {
 export const NoInput = Schema.Struct({});
 export const ById = Schema.Struct({ id: Text });
 
-export const ListIntents = Schema.Struct({ status: optional(Choice(...INTENT_FILTERS)), ...ListFields });
+export const ListIntents = Schema.Struct({
+  status: optional(Choice(...INTENT_FILTERS)),
+  idempotencyKey: optional(Schema.String).annotations({ description: "Finds the send that was made with this key" }),
+  ...ListFields,
+});
 export const ShowIntent = Schema.Struct({ id: Text, bodies: Bodies });
 export const ResolveIntent = Schema.Struct({ id: Text, as: Resolution, platformMessageId: optional(Id) });
 export const RetryIntents = Schema.Struct({

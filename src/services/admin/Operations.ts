@@ -19,7 +19,7 @@ import { doctor } from "./Doctor.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
 import { prune } from "./Retention.js";
-import { getEvent, getIntent, searchEvents, searchIntents } from "./Search.js";
+import { getEvent, getIntent, searchByKey, searchEvents, searchIntents } from "./Search.js";
 import { changeMessage } from "./SentMessages.js";
 import { getSeries, getStatus } from "./Status.js";
 import { trace } from "./Trace.js";
@@ -71,11 +71,14 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     runningAccounts: method(Requests.NoInput, () => runningAccounts),
     checkAccount: method(Requests.ById, ({ id }) => requireKnownAccount(id)),
 
-    listIntents: method(Requests.ListIntents, ({ limit = DEFAULT_LIMIT, bodies, ...given }) =>
-      Effect.map(searchIntents(given, { order: "newest", limit }), ({ items, next }) => ({
-        items: items.map((intent) => detailOf(intent, bodies)),
-        next,
-      })),
+    listIntents: method(Requests.ListIntents, ({ limit = DEFAULT_LIMIT, bodies, idempotencyKey: key, ...given }) =>
+      Effect.map(
+        key === undefined ? searchIntents(given, { order: "newest", limit }) : searchByKey(key, given),
+        ({ items, next }) => ({
+          items: items.map((intent) => detailOf(intent, bodies)),
+          next,
+        }),
+      ),
     ),
     showIntent: method(Requests.ShowIntent, ({ id, bodies }) =>
       Effect.map(getIntent(id), (intent) => detailOf(intent, bodies)),

@@ -1,4 +1,5 @@
 // What an operator can do to intents and inbound events. None of it needs the account to be running.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { InvalidState } from "../../domain/admin/Errors.js";
@@ -6,20 +7,22 @@ import type { Bulk, Page } from "../../domain/admin/Results.js";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { type InboxEvent, transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
-import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
 import { Accounts } from "../account/Accounts.js";
 import { lastLogin } from "../account/Identity.js";
+import { readLinked, sendersOf } from "../outbound/ChainTimers.js";
 import { hasHooks } from "../outbound/FailureHandling.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
 import { requireConfiguredAccount } from "./AccountLookup.js";
 import type { AdminError } from "./Admin.js";
-import type { AdminEffect, AdminReturn, AdminServices } from "./AdminContext.js";
+import { type AdminEffect, type AdminReturn, type AdminServices, canSeeAccount } from "./AdminContext.js";
 
 type Intent = DurableSendIntent;
 
@@ -69,7 +72,37 @@ const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairActi
   return { type: "retried", expiresAt, identity: yield* currentIdentity(intent) };
 });
 
-export const repairIntent = Effect.fnUntraced(function* (found: Intent, action: RepairAction): AdminReturn<Intent> {
+/** Cancels a chain's head and its steps in one commit, so that no step starts in between. */
+const cancelChain = Effect.fnUntraced(function* (found: Intent): AdminReturn<Intent> {
+  const intents = yield* IntentStore;
+  const cancel = Effect.fnUntraced(function* (head: Intent) {
+    const unfinished = (yield* sendersOf(intents, head)).filter((step) => !isFinished(step));
+    const events = [yield* eventFor(head, { type: "cancel" })];
+    const staged = yield* (yield* makeIntentWriter()).stage(
+      [head, ...unfinished].map((intent) => ({ intent, events })),
+    );
+    yield* (yield* Values).commit(staged.changes);
+    yield* staged.announce;
+    for (const { accountId, conversation } of unfinished) (yield* Accounts).find(accountId)?.wake("send", conversation);
+    return staged.intents[0] ?? head;
+  });
+  return yield* retryOnConflict(found, intents.get, cancel);
+});
+
+/** In a chain, a cancellation is for the head, and what is done to a held head is for its held step. */
+const subjectOf = Effect.fnUntraced(function* (intent: Intent, action: RepairAction): AdminReturn<Intent> {
+  const intents = yield* IntentStore;
+  if (action.type === "cancel") {
+    const head = intent.step && !isFinished(intent) ? yield* readLinked(intents, intent.step.of) : undefined;
+    return head && !isFinished(head) && (yield* canSeeAccount)(head.accountId) ? head : intent;
+  }
+  const step = intent.held ? (yield* sendersOf(intents, intent)).find(({ held }) => held) : undefined;
+  return step ?? intent;
+});
+
+export const repairIntent = Effect.fnUntraced(function* (given: Intent, action: RepairAction): AdminReturn<Intent> {
+  const found = yield* subjectOf(given, action);
+  if (found.chain && action.type === "cancel") return yield* cancelChain(found);
   // A send that is queued for an account that no longer exists would only expire.
   if (action.type === "retry" || action.type === "resend") yield* requireConfiguredAccount(found.accountId);
   const intentWriter = yield* makeIntentWriter();

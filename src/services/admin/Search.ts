@@ -1,4 +1,5 @@
 // Finds records by id or by filter. Records of accounts that the caller cannot see are never returned.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -7,6 +8,7 @@ import { InvalidRequest } from "../../domain/admin/Errors.js";
 import type { EventStatusFilter, IntentStatusFilter, Search } from "../../domain/admin/Requests.js";
 import type { Page } from "../../domain/admin/Results.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { Duration } from "../../domain/settings/Setting.js";
@@ -14,6 +16,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { PageRequest, QueriesService, RecordFilter } from "../ports/store/Queries.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { inCallerNamespace } from "../runtime/Caller.js";
 import { requireKnownAccount } from "./AccountLookup.js";
 import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
 
@@ -67,8 +70,44 @@ const search = Effect.fnUntraced(function* <Status, Item>(
   return page;
 });
 
-export const searchIntents = (given: Given<IntentStatusFilter>, paging: Paging): AdminEffect<Page<DurableSendIntent>> =>
-  search((queries) => queries.findIntents, given, paging);
+const ENDED: ReadonlyArray<IntentStatusFilter | undefined> = ["failed", "cancelled", "expired"];
+
+/**
+ * A chain is listed as its head. A step is listed too if it adds something: it was started at a fallback destination,
+ * or it is the one that waits in a queue.
+ */
+const isListed = ({ step }: DurableSendIntent, status: IntentStatusFilter | undefined): boolean => {
+  if (step === undefined) return true;
+  if (step.standby || ENDED.includes(status)) return false;
+  return !step.primary || (status !== undefined && status !== "sent");
+};
+
+export const searchIntents = Effect.fnUntraced(function* (
+  given: Given<IntentStatusFilter>,
+  { order, limit }: Paging,
+): AdminReturn<Page<DurableSendIntent>> {
+  const items: Array<DurableSendIntent> = [];
+  for (let { cursor } = given; ; ) {
+    const paging = { order, limit: limit - items.length };
+    const page: Page<DurableSendIntent> = yield* search((queries) => queries.findIntents, { ...given, cursor }, paging);
+    const listed = page.items.filter((intent) => isListed(intent, given.status));
+    items.push(...listed);
+    if (page.next === undefined || listed.length === page.items.length) return { items, next: page.next };
+    cursor = page.next;
+  }
+});
+
+/** The send that the caller made with this idempotency key, as a page of one or none. */
+export const searchByKey = Effect.fnUntraced(function* (
+  key: string,
+  { account, ...others }: Given<IntentStatusFilter>,
+): AdminReturn<Page<DurableSendIntent>> {
+  const other = Object.entries(others).find(([, value]) => value !== undefined)?.[0];
+  if (other)
+    return yield* new InvalidRequest({ message: `"idempotencyKey" names one send, so "${other}" cannot go with it` });
+  const found = yield* ifVisible(yield* (yield* IntentStore).findByKey(storedCallerKey(yield* inCallerNamespace(key))));
+  return { items: found && found.accountId === (account ?? found.accountId) ? [found] : [] };
+});
 
 export const searchEvents = (given: Given<EventStatusFilter>, paging: Paging): AdminEffect<Page<InboxRecord>> =>
   search((queries) => queries.findEvents, given, paging);

@@ -1,21 +1,31 @@
-// Edits and deletes sent messages. Each change is an intent of its own, in the lane of the message that it changes.
+// Edits and deletes messages. A change to a sent message is an intent of its own, in the lane of the message that it changes.
+
 import * as Effect from "effect/Effect";
+import { InvalidState } from "../../domain/admin/Errors.js";
 import type { DeleteMessage } from "../../domain/admin/Requests.js";
-import { type DurableSendIntent, isFinished, receiptOf } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
 import { type IntentView, viewOf } from "../../domain/intent/IntentView.js";
 import { InvalidMessage, NotFound } from "../../domain/intent/SendRequest.js";
 import type { Content } from "../../domain/message/Content.js";
-import { type MessageReceipt, type MessageReceiptPart, receiptFromParts } from "../../domain/message/Receipt.js";
 import { Accounts } from "../account/Accounts.js";
+import { sendersOf } from "../outbound/ChainTimers.js";
+import { currentReceipt, shownParts } from "../outbound/Follow.js";
+import { Outbox } from "../outbound/Outbox.js";
 import { withSendContext } from "../outbound/SendContext.js";
-import type { IntentStore } from "../ports/store/IntentStore.js";
+import { IntentStore } from "../ports/store/IntentStore.js";
 import { type ReceiptQuery, ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { AdminReturn } from "./AdminContext.js";
+import { changeWaiting } from "./ChangeWaiting.js";
 import { findIntent } from "./Search.js";
 
 type Intent = DurableSendIntent;
+type Verb = "edit" | "delete";
 type Stores = IntentStore | ReceiptStore;
+
+const MAX_CONFLICTS = 10;
+
+const isShown = (intent: Intent): boolean => shownParts(intent).length > 0;
 
 /** The intents that posted or edited a platform's message, newest first. */
 export const intentsOfMessage = Effect.fnUntraced(function* (
@@ -25,9 +35,6 @@ export const intentsOfMessage = Effect.fnUntraced(function* (
   const found = yield* Effect.forEach(new Set(entries.map(({ intentId }) => intentId)), findIntent);
   return found.filter((intent) => intent !== undefined);
 });
-
-const isText = ({ kind }: MessageReceiptPart): boolean => kind === "text" || kind === "card";
-const partsOf = (intent: Intent): ReadonlyArray<MessageReceiptPart> => receiptOf(intent)?.parts ?? [];
 
 const intentNamed = Effect.fnUntraced(function* (
   id: string,
@@ -43,45 +50,33 @@ const intentNamed = Effect.fnUntraced(function* (
   return found[0] ?? (yield* new NotFound({ message: `No intent or sent message has the id "${id.slice(0, 100)}"` }));
 });
 
-/** The message as it stands on its platform now, after whatever edits it has had. */
-const findSent = Effect.fnUntraced(function* (
-  id: string,
-  where: Pick<ReceiptQuery, "accountId" | "targetId">,
-): Effect.fn.Return<
-  { readonly intent: Intent; readonly receipt: MessageReceipt },
-  NotFound | InvalidMessage | StoreError,
-  Stores | Accounts
-> {
-  const intent = yield* intentNamed(id, where);
-  const { accountId, message } = intent;
-  if (!isFinished(intent) || partsOf(intent).length === 0) {
-    return yield* new InvalidMessage({
-      message: `Intent ${intent.id} has no message to change: it is ${intent.status}`,
-    });
+const changeSent = Effect.fnUntraced(function* (verb: Verb, given: Intent, content?: Content): AdminReturn<Intent> {
+  const senders = yield* sendersOf(yield* IntentStore, given);
+  const intent = senders.find(({ id }) => id === given.chain?.deliveredBy) ?? senders.find(isShown) ?? given;
+  if (!isShown(intent)) {
+    return yield* new InvalidMessage({ message: `Intent ${given.id} has no message to change: it is ${given.status}` });
   }
+  const { accountId, message } = intent;
   const { account } = yield* (yield* Accounts).get(accountId);
   if (!account.identity.owns(intent.identity)) {
     return yield* new InvalidMessage({ message: `Account ${accountId} was someone else when it sent that message` });
   }
-  // Every edit has the first text in common with the original. It may have added later ones, or deleted them.
-  const platformMessageId = partsOf(intent).find(isText)?.platformMessageId;
-  const related =
-    platformMessageId === undefined
-      ? []
-      : yield* intentsOfMessage({ platformMessageId, accountId, targetId: message.target.id });
-  const versions = related.filter(({ identity }) => account.identity.owns(identity));
-  const latest = versions.find(({ status }) => status === "sent") ?? intent;
-  const files = partsOf(versions.at(-1) ?? intent).filter((part) => !isText(part));
-  return { intent, receipt: receiptFromParts([...partsOf(latest).filter(isText), ...files], latest.updatedAt) };
+  const receipt = yield* currentReceipt(account, intent);
+  const request = { ...content, account: accountId, to: message.target, origin: message.origin };
+  return yield* withSendContext(request, (context) => context[verb](receipt), { wait: false });
 });
 
 export const changeMessage = Effect.fnUntraced(function* (
-  verb: "edit" | "delete",
+  verb: Verb,
   { id, account, to, wait = false }: typeof DeleteMessage.Type,
   content?: Content,
 ): AdminReturn<IntentView> {
-  const { intent, receipt } = yield* findSent(id, { accountId: account, targetId: to });
-  const { target, origin } = intent.message;
-  const request = { ...content, account: intent.accountId, to: target, origin };
-  return viewOf(yield* withSendContext(request, (context) => context[verb](receipt), { wait }));
+  // The send can move on between the read and the write. It is then read again.
+  const changed = yield* intentNamed(id, { accountId: account, targetId: to }).pipe(
+    Effect.flatMap((intent) => (isFinished(intent) ? changeSent : changeWaiting)(verb, intent, content)),
+    Effect.retry({ times: MAX_CONFLICTS, while: ({ _tag }) => _tag === "Conflict" }),
+    Effect.catchTag("Conflict", () => new InvalidState({ message: `${id} was changed by the gateway meanwhile` })),
+  );
+  const isScheduled = viewOf(changed).sendAt !== undefined;
+  return viewOf(wait && !isScheduled ? yield* (yield* Outbox).settled(changed.id) : changed);
 });

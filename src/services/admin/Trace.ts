@@ -29,8 +29,10 @@ const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bo
   const own = "batch" in start ? yield* eventIfAny(start.eventId) : [start];
   const events = [...own, ...(yield* eventIfAny(MERGED.exec(own[0]?.reason ?? "")?.[1]))];
   const answers = events.flatMap(({ intentIds = [] }) => intentIds).slice(-MAX_INTENTS);
+  const head = "batch" in start && start.step ? yield* findIntent(start.step.of) : start;
+  const chain = head && "batch" in head && head.chain ? [head.id, ...head.chain.steps.map(({ id }) => id)] : [];
   // A quarantined answer is left out, so that the rest of the story can still be read.
-  const found = yield* Effect.forEach([...new Set([start.id, ...answers])].sort(), (id) =>
+  const found = yield* Effect.forEach(new Set([...chain, ...[start.id, ...answers].sort()]), (id) =>
     Effect.catchIf(
       findIntent(id),
       (error) => error instanceof UnreadableRecord,
