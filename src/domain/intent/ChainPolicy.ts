@@ -1,5 +1,5 @@
 // What a fallback chain does next. It depends only on how the head and the steps stand, so it is safe to repeat.
-import { type DurableSendIntent, isFinished, isSettled, isUnsent } from "./Intent.js";
+import { type DurableSendIntent, hasExpired, isFinished, isSettled, isUnsent } from "./Intent.js";
 import type { IntentEvent, IntentUpdate } from "./IntentMachine.js";
 import type { Chain } from "./Links.js";
 
@@ -10,10 +10,12 @@ export type Steps = ReadonlyArray<Intent | undefined>;
 
 const update = (intent: Intent, event: IntentEvent): IntentUpdate => ({ intent, events: [event] });
 
-/** A failed step is withdrawn too, so that only the head can ask for an operator's retry. */
+/** A step that failed or expired is withdrawn too, so that only the head can ask for an operator's retry. */
 const withdrawing = (steps: Steps, reason: string): Array<IntentUpdate> =>
   steps.flatMap((step) =>
-    step && (isUnsent(step) || step.status === "failed") ? update(step, { type: "withdrawn", reason }) : [],
+    step && (isUnsent(step) || step.status === "failed" || hasExpired(step))
+      ? update(step, { type: "withdrawn", reason })
+      : [],
   );
 
 /** When the step at this index is due, if the one before it starts now. */

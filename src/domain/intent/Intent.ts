@@ -137,3 +137,6 @@ export const outcomeOf = (intent: DurableSendIntent): SendOutcome | undefined =>
   const arrived = intent.parts.some((part) => part.kind !== "preview" && !intent.refuted?.includes(part.index));
   return arrived ? "partial_failed" : "failed";
 };
+
+export const hasExpired = ({ status, failure }: Pick<DurableSendIntent, "status" | "failure">): boolean =>
+  status === "cancelled" && failure?.message.startsWith("expired") === true;

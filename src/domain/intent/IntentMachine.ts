@@ -75,7 +75,7 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   bound: ["pending"],
   revised: ["pending"],
   started: ["pending", "failed", "cancelled"],
-  withdrawn: ["pending", "failed"],
+  withdrawn: ["pending", "failed", "cancelled"],
   "fell back": ["pending", "sent"],
   resumed: ["pending"],
   closed: ["pending"],

@@ -139,8 +139,10 @@ export const makeOutbox = Effect.fnUntraced(function* (
         (winner): Effect.Effect<Intent, SendError | Conflict> => (winner ? repeat(winner) : conflict),
       );
     if (isLinked(request)) {
-      const linked = acceptLinked(request, { storedKey, contentHash, ...options });
-      return yield* Effect.catchTag(Effect.flatMap(linked, repeat), "Conflict", afterConflict);
+      return yield* Effect.matchEffect(acceptLinked(request, { storedKey, contentHash, ...options }), {
+        onSuccess: repeat,
+        onFailure: (error) => (error._tag === "Conflict" ? afterConflict(error) : error),
+      });
     }
 
     const intent = yield* sendQueue.compose(request, { storedKey, contentHash, ...options });
