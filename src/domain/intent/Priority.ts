@@ -18,3 +18,12 @@ export const priorityOf = (intent: {
   readonly priority?: SendPriority;
   readonly message: { readonly relation?: MessageRelation };
 }): SendPriority => intent.priority ?? defaultPriority(intent.message.relation);
+
+/** Highest first. */
+export const PRIORITIES: ReadonlyArray<SendPriority> = SendPriority.literals;
+
+/** The stored form of each priority. */
+export const RANK: Readonly<Record<SendPriority, number>> = { low: 0, normal: 1, high: 2 };
+
+export const higherOf = (a: SendPriority, b: SendPriority | undefined): SendPriority =>
+  b !== undefined && RANK[b] > RANK[a] ? b : a;

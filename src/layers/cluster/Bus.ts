@@ -5,6 +5,7 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { AccountStatus } from "../../domain/AccountStatus.js";
+import { SendPriority } from "../../domain/intent/Priority.js";
 import { supervise } from "../../services/runtime/Supervisor.js";
 import { afterPendingInput } from "../storage/Database.js";
 import { SILENCE_MS } from "../storage/postgres/Ownership.js";
@@ -16,7 +17,13 @@ const { Literal, Struct, String: Text } = Schema;
 const ClusterMessage = Schema.Union(
   /** A record was committed. */
   Struct({ type: Literal("intent", "inbox"), id: Text }),
-  Struct({ type: Literal("work"), account: Text, lane: Literal("send", "turn", "chat"), conversation: Text }),
+  Struct({
+    type: Literal("work"),
+    account: Text,
+    lane: Literal("send", "turn", "chat"),
+    conversation: Text,
+    priority: Schema.optional(SendPriority),
+  }),
   /** What the store holds about the account itself has changed. */
   Struct({ type: Literal("changed"), account: Text }),
   /** From the node that runs the account, or that has just stopped. */

@@ -52,7 +52,7 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
     if (message.type !== "work") return;
     // A lane that is not open here would pass the signal on, and every node has had it already.
     relaying = true;
-    accounts.get(message.account)?.wake(message.lane, message.conversation);
+    accounts.get(message.account)?.wake(message.lane, message.conversation, message.priority);
     relaying = false;
   });
 
@@ -71,8 +71,8 @@ export const makeClusterPlacement = Effect.fnUntraced(function* (
         Effect.sync(() => account && accounts.set(name, account)),
         () => Effect.sync(() => accounts.delete(name)),
       ).pipe(Effect.zipRight(runOnce(name, run))),
-    signal: (account, lane, conversation) => {
-      if (!relaying) bus.tell({ type: "work", account, lane, conversation });
+    signal: (account, lane, conversation, priority) => {
+      if (!relaying) bus.tell({ type: "work", account, lane, conversation, priority });
     },
     peers: {
       changed: (account) => bus.tell({ type: "changed", account }),

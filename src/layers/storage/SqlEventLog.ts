@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { detailOf, eventViewOf } from "../../domain/admin/Views.js";
-import { isSettled } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
 import type { Change } from "../../services/ports/store/Change.js";
 import {
   CursorExpired,
@@ -21,6 +21,12 @@ import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Execute, Row } from "./Database.js";
 import { withStoreErrors } from "./SqlClient.js";
 
+/** A paced message is `pending` between its parts. Each event lists all receipts, so logging these would be quadratic. */
+const isBetweenParts = ({ status, cursor, nextAttemptAt }: DurableSendIntent): boolean =>
+  status === "pending" && cursor > 0 && nextAttemptAt === undefined;
+
+const loggedStatus = (intent: DurableSendIntent): string => (isBetweenParts(intent) ? "sending" : intent.status);
+
 /** Every ending is logged. Progress within one status, such as the next part of a long message, is not. */
 const eventOf = (change: Change, wasInserted: (id: string) => boolean): LogEvent | undefined => {
   switch (change._tag) {
@@ -28,7 +34,8 @@ const eventOf = (change: Change, wasInserted: (id: string) => boolean): LogEvent
       return { type: "intent", data: detailOf(change.intent) };
     case "UpdateIntent": {
       const { before, after } = change;
-      const changed = after.status !== before.status || after.held !== before.held || after.sendAt !== before.sendAt;
+      const changed =
+        loggedStatus(after) !== loggedStatus(before) || after.held !== before.held || after.sendAt !== before.sendAt;
       return changed || isSettled(after) ? { type: "intent", data: detailOf(after) } : undefined;
     }
     case "InsertEvent":

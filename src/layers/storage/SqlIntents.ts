@@ -1,10 +1,22 @@
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import { DurableSendIntent, isPassive, isQueued } from "../../domain/intent/Intent.js";
+import { PRIORITIES, priorityOf, RANK } from "../../domain/intent/Priority.js";
+import type { LaneFront, SendLaneIndex } from "../../services/ports/store/IntentStore.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect, Rows } from "./Database.js";
 import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
-import { sqlLaneIndex } from "./SqlLaneIndex.js";
+import {
+  allParts,
+  EARLIER_PARTS,
+  earlierCount,
+  insertParts,
+  newestParts,
+  noteRead,
+  updateParts,
+} from "./SqlIntentParts.js";
+import { distinct, sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
 type Intent = DurableSendIntent;
@@ -32,7 +44,7 @@ const stateOf = (intent: Intent): string =>
     eventId: intent.eventId,
     priority: intent.priority,
     cursor: intent.cursor,
-    parts: intent.parts,
+    parts: newestParts(intent.parts),
     nextAttemptAt: intent.nextAttemptAt,
     failure: intent.failure,
     doubt: intent.doubt,
@@ -85,16 +97,18 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
           version: ["BIGINT", ({ intent }) => intent.version],
           created_at: ["BIGINT", ({ intent }) => intent.createdAt],
           state: ["TEXT", ({ intent }) => stateOf(intent)],
+          priority: ["BIGINT", ({ intent }) => RANK[priorityOf(intent)]],
+          earlier_parts: ["BIGINT", ({ intent }) => earlierCount(intent.parts)],
         },
         `, w AS MATERIALIZED (
            SELECT v.*, CASE WHEN v.claimed_status IS NOT NULL AND ${laneIsEmpty("intents")} THEN 1 ELSE 0 END AS claimed FROM v
          )
          INSERT INTO intents (id, account, conversation, idempotency_key, status, attempt, deadline, queued, held,
-           timer_at, version, created_at, updated_at, state)
+           timer_at, version, created_at, updated_at, state, priority, earlier_parts)
          SELECT id, account, conversation, idempotency_key, CASE claimed WHEN 1 THEN claimed_status ELSE status END,
            CASE claimed WHEN 1 THEN claimed_attempt ELSE attempt END, CASE claimed WHEN 1 THEN deadline END, queued, 0,
            CASE claimed WHEN 0 THEN timer_at END, CASE claimed WHEN 1 THEN claimed_version ELSE version END,
-           created_at, created_at, state
+           created_at, created_at, state, priority, earlier_parts
          FROM w WHERE true ON CONFLICT DO NOTHING RETURNING id, status`,
       ),
       statement<ChangeOf<"InsertIntent">>(
@@ -102,6 +116,7 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
         { id: ["TEXT", ({ intent }) => intent.id], content: ["TEXT", ({ intent }) => contentOf(intent)] },
         "INSERT INTO intent_contents (id, content) SELECT id, content FROM v WHERE true ON CONFLICT DO NOTHING",
       ),
+      insertParts(dialect),
     ],
   },
   UpdateIntent: {
@@ -130,9 +145,11 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
           version: ["BIGINT", ({ after }) => after.version],
           updated_at: ["BIGINT", ({ after }) => after.updatedAt],
           state: ["TEXT", ({ after }) => stateOf(after)],
+          earlier_parts: ["BIGINT", ({ after }) => earlierCount(after.parts)],
         },
         `UPDATE intents SET status = v.status, attempt = v.attempt, deadline = v.deadline, queued = v.queued,
-           held = v.held, timer_at = v.timer_at, version = v.version, updated_at = v.updated_at, state = v.state
+           held = v.held, timer_at = v.timer_at, version = v.version, updated_at = v.updated_at, state = v.state,
+           earlier_parts = v.earlier_parts
          FROM v WHERE intents.id = v.target AND intents.version = v.expected RETURNING id`,
       ),
       statement<ChangeOf<"UpdateIntent">>(
@@ -141,6 +158,7 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
         "UPDATE intent_contents SET content = v.content FROM v WHERE intent_contents.id = v.id",
         ({ before, after }) => before.batch !== after.batch || before.message !== after.message,
       ),
+      ...updateParts(dialect),
     ],
   },
 });
@@ -153,8 +171,9 @@ export const INTENT_ROWS: RowSource = {
   dequeue: "queued = 0, timer_at = NULL",
 };
 
-export const decodeIntent: RowDecoder<Intent> = rowDecoder(DurableSendIntent, (row) => {
+const decodeColumns: RowDecoder<Intent> = rowDecoder(DurableSendIntent, (row) => {
   const content = parseColumn(row.content ?? "{}") as Partial<Intent>;
+  const state = parseColumn(row.state) as Partial<Intent>;
   return {
     id: row.id,
     accountId: row.account,
@@ -168,9 +187,16 @@ export const decodeIntent: RowDecoder<Intent> = rowDecoder(DurableSendIntent, (r
     updatedAt: row.updated_at,
     channel: content.message?.channel,
     ...content,
-    ...parseColumn(row.state),
+    ...state,
+    parts: allParts(row, state.parts),
   };
 });
+
+export const decodeIntent: RowDecoder<Intent> = (row) => {
+  const decoded = decodeColumns(row);
+  if (Either.isRight(decoded)) noteRead(row, decoded.right);
+  return decoded;
+};
 
 /** A LEFT JOIN, so that an intent whose content is missing is quarantined and not just hidden. */
 const intentRows = (
@@ -179,7 +205,7 @@ const intentRows = (
   params: ReadonlyArray<unknown>,
 ): Effect.Effect<Rows, StoreError> =>
   database.execute(
-    `SELECT i.*, c.content FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${rest}`,
+    `SELECT i.*, c.content, ${EARLIER_PARTS} FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${rest}`,
     params,
   );
 
@@ -191,19 +217,76 @@ export const selectIntents = (
 ): Effect.Effect<ReadonlyArray<Intent>, StoreError> =>
   decodeRows(database, INTENT_ROWS, decodeIntent, intentRows(database, rest, params));
 
+const IN_LANE = "i.queued = 1 AND i.account = ? AND i.conversation = ?";
+
+/** Neither database reads a value to give its `octet_length`. */
+const FRONT = `SELECT i.*, ${EARLIER_PARTS}, octet_length(c.content) AS bytes,
+    CASE WHEN octet_length(c.content) <= ? THEN c.content END AS content
+  FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${IN_LANE} ORDER BY i.seq LIMIT ?`;
+
+const CONVERSATIONS_AT = distinct("intents", "conversation", "AND account = ? AND priority = ?");
+
+/** Only one index has all of these columns, but SQLite would as soon scan the lane by the other. */
+const highestPriorityIn = ({ name }: Dialect): string => {
+  const table = name === "sqlite" ? "intents i INDEXED BY intents_priority" : "intents i";
+  const any = (rank: number): string => `EXISTS (SELECT 1 FROM ${table} WHERE ${IN_LANE} AND i.priority = ${rank})`;
+  return `SELECT CASE WHEN ${any(RANK.high)} THEN ${RANK.high} WHEN ${any(RANK.normal)} THEN ${RANK.normal} END AS highest`;
+};
+
+const sqlSendLaneIndex = (database: DatabaseService): SendLaneIndex => {
+  const highestPriority = highestPriorityIn(database.dialect);
+  return {
+    front: (account, conversation, limit, maxBytes) =>
+      Effect.suspend(() => {
+        let nextBytes: number | undefined;
+        const small = Effect.map(database.execute(FRONT, [maxBytes, account, conversation, limit]), (rows) => {
+          const large = rows.findIndex(({ bytes }) => Number(bytes) > maxBytes);
+          nextBytes = large === -1 ? undefined : Number(rows[large]?.bytes);
+          return large === -1 ? rows : rows.slice(0, large);
+        });
+        return Effect.map(
+          decodeRows(database, INTENT_ROWS, decodeIntent, small),
+          (intents): LaneFront => ({ intents, nextBytes }),
+        );
+      }),
+    conversationsAt: (account, priority, after, limit) =>
+      Effect.map(
+        database.execute(CONVERSATIONS_AT, [account, RANK[priority], after, account, RANK[priority], limit]),
+        (rows) => rows.map((row) => String(row.name)),
+      ),
+    highestPriority: (account, conversation) =>
+      Effect.map(
+        database.execute(highestPriority, [account, conversation, account, conversation]),
+        ([row]) => PRIORITIES.find((priority) => RANK[priority] === row?.highest) ?? "low",
+      ),
+  };
+};
+
+/** A scheduled intent is not queued, so this tells the two kinds of timer apart. */
+const DUE = "i.timer_at <= ? AND (i.queued = 0 OR i.timer_at <= ?) ORDER BY i.timer_at, i.seq LIMIT ?";
+const DUE_SIZES = `SELECT octet_length(c.content) AS bytes
+  FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${DUE}`;
+const MAX_DUE_BYTES = 4 * 2 ** 20;
+
+const dueIntents =
+  (database: DatabaseService): StorageDriverService["intents"]["due"] =>
+  (now, limit, expiredBy = now) =>
+    Effect.flatMap(database.execute(DUE_SIZES, [now, expiredBy, limit]), (rows) => {
+      let count = 0;
+      for (let total = 0; count < rows.length && total < MAX_DUE_BYTES; count++) total += Number(rows[count]?.bytes);
+      return count === 0 ? Effect.succeed([]) : selectIntents(database, DUE, [now, expiredBy, count]);
+    });
+
 export const sqlIntentStore = (database: DatabaseService): StorageDriverService["intents"] => {
   const first = (rest: string, value: string): Effect.Effect<Intent | undefined, StoreError> =>
     decodeFirstRow(database, INTENT_ROWS, decodeIntent, intentRows(database, rest, [value]));
   return {
     ...sqlLaneIndex(database, "intents"),
+    ...sqlSendLaneIndex(database),
     get: (id) => first("i.id = ?", id),
     findByKey: (key) => first("i.idempotency_key = ?", key),
     waiting: (account, conversation, limit) =>
-      selectIntents(database, "i.queued = 1 AND i.account = ? AND i.conversation = ? ORDER BY i.seq LIMIT ?", [
-        account,
-        conversation,
-        limit,
-      ]),
-    due: (now, limit) => selectIntents(database, "i.timer_at <= ? ORDER BY i.timer_at, i.seq LIMIT ?", [now, limit]),
+      selectIntents(database, `${IN_LANE} ORDER BY i.seq LIMIT ?`, [account, conversation, limit]),
+    due: dueIntents(database),
   };
 };

@@ -6,7 +6,7 @@ import type { DatabaseService } from "./Database.js";
  * A skip scan: lists a column's distinct values by seeking in the index from each one to the next, so the cost does not
  * grow with the backlog. Parameters, in order: `filter`'s, the value to start after, `filter`'s again, the limit.
  */
-const distinct = (table: string, column: string, filter: string): string => {
+export const distinct = (table: string, column: string, filter: string): string => {
   const next = (after: string): string =>
     `(SELECT ${column} FROM ${table} WHERE queued = 1 ${filter} AND ${column} > ${after} ORDER BY ${column} LIMIT 1)`;
   return `WITH RECURSIVE hop (name, n) AS (

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { SendPriority } from "../../domain/intent/Priority.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { suggestion } from "../../domain/Problems.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
@@ -14,7 +15,7 @@ import type { RuntimeConfig } from "./RuntimeConfig.js";
 export interface AccountHandle {
   readonly account: Account;
   readonly webhook: WebhookHandler;
-  readonly wake: (kind: SignalKind, conversation: string) => void;
+  readonly wake: (kind: SignalKind, conversation: string, priority?: SendPriority) => void;
   /** Has the account look through the store for work that no lane knows of. */
   readonly sweep: (lane: LaneKind) => void;
 }

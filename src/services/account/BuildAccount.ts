@@ -69,6 +69,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     rateLimiter: makeRateLimiter(
       (target) => (settings.pacing === "platform" && adapter.budgets?.(target)) || [],
       clock,
+      deadlines,
     ),
     clockWatch: clockWatchOf(clock),
     tracing: yield* makeTracing,

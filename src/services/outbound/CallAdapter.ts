@@ -73,7 +73,8 @@ export const makeCallAdapter = Effect.fnUntraced(function* (
 
   return (intent, unit) =>
     Effect.suspend(() => {
-      const remaining = (intent.deadline ?? 0) - account.now();
+      // The deadline was set by the claim, and a clock that was set back since then must not extend it.
+      const remaining = Math.min((intent.deadline ?? 0) - account.now(), timeoutOf(account, unit));
       // A node that takes this account over assumes that no request is in flight after the deadline.
       // So a request with less than half of its time left is not started.
       if (remaining < timeoutOf(account, unit) / 2)

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { currentUnit, type DurableSendIntent, isQueued, isUnbound, receiptOf } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { SendPriority } from "../../domain/intent/Priority.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
 import type { PartReceipt } from "../../domain/message/Receipt.js";
@@ -21,7 +22,7 @@ import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { handleFailure, hasHooks } from "./FailureHandling.js";
 import { makeBind } from "./Follow.js";
 import type { Apply } from "./IntentWriter.js";
-import { timeoutOf } from "./Part.js";
+import { hasExpired, timeoutOf } from "./Part.js";
 import { settleDoubt, wayOutFor } from "./Reconcile.js";
 import { expectEcho } from "./SentTextHashes.js";
 
@@ -82,7 +83,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
   redirects: ConversationRedirects,
   lanes: () => Lanes<Intent>,
 ): Effect.fn.Return<DeliveryWorker, never, Blobs | OriginCodec | IntentStore | ReceiptStore> {
-  const { connection, rateLimiter, now } = account;
+  const { connection, rateLimiter, clockWatch, now } = account;
   const callAdapter = yield* makeCallAdapter(account);
   const intents = yield* IntentStore;
   const receipts = yield* ReceiptStore;
@@ -102,9 +103,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     unit.action?.type === "keep" || rateLimiter.tryTake(intent.message.target, "final");
 
   const tryClaim: DeliveryWorker["tryClaim"] = (intent, unit) =>
-    unit && !isUnbound(intent) && canWork() && now() < intent.expiresAt && tryPermit(intent, unit)
-      ? claimOn(intent, unit)
-      : undefined;
+    unit && !isUnbound(intent) && canWork() && !hasExpired(account, intent) && tryPermit(intent, unit) ? claimOn(intent, unit) : undefined;
 
   const runHooks = (intent: Intent): Effect.Effect<IntentEvent> => {
     const { afterSendSuccess, afterCommit } = account.adapter.send;
@@ -220,13 +219,14 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     if (delivery.claim !== "none") return send(delivery);
     if (intent.status === "sending")
       return record(delivery, [{ type: "doubted", failure: INTERRUPTED, until: now(), spent: true }]);
-    if (!doubt && unit && now() >= intent.expiresAt)
+    if (!doubt && unit && hasExpired(account, intent))
       return record(delivery, [{ type: "cancelled", reason: "expired" }]);
     if (!canWork()) return "idle";
     if (unit === undefined) return Effect.flatMap(runHooks(intent), (event) => record(delivery, [event]));
     if (!account.identity.owns(intent.identity)) return record(delivery, [{ type: "held", failure: OTHER_IDENTITY }]);
     if (isUnbound(intent)) return Effect.flatMap(bind(intent), (event) => record(delivery, [event]));
-    const notBefore = Math.max(intent.nextAttemptAt ?? 0, rateLimiter.blockedUntil(message.target));
+    const retryAt = intent.nextAttemptAt ? intent.nextAttemptAt + clockWatch.stepSince(intent.updatedAt) : 0;
+    const notBefore = Math.max(retryAt, rateLimiter.blockedUntil(message.target));
     if (notBefore > now()) return notBefore;
 
     const way = doubt && wayOutFor(account, intent, unit, doubt);
@@ -237,9 +237,10 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     }
     if (!delivery.hasPermit && !tryPermit(intent, unit)) {
       // The wait may outlast the platform's idempotency window or the intent's expiry, so all is checked again after it.
+      const priority = (): SendPriority => lanes().priorityOf(intent.conversation);
       return (
-        rateLimiter.crowdedUntil(message.target) ??
-        Effect.as(rateLimiter.take(message.target), { ...delivery, hasPermit: true })
+        rateLimiter.crowdedUntil(message.target, priority()) ??
+        Effect.as(rateLimiter.take(message.target, priority), { ...delivery, hasPermit: true })
       );
     }
     const blind = way?.type === "resend" && unit.action === undefined && unit.kind !== "preview";

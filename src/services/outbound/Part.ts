@@ -33,6 +33,10 @@ export const recoveryOf = (account: Account, part: OutboundPart): Recovery => {
   return account.adapter.send.reconcileUnknownSend ? declared : { ...declared, lookup: undefined };
 };
 
+/** A clock that has just stepped forward may be wrong, so the intent's lifetime must have really passed. */
+export const hasExpired = ({ now, clockWatch }: Account, { expiresAt, createdAt }: DurableSendIntent): boolean =>
+  now() >= expiresAt && (now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt);
+
 const DEFAULT_TIMEOUT_MS = 30_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 100;
 

@@ -15,22 +15,29 @@ import type { ReceiptStoreService } from "../ports/store/ReceiptStore.js";
 import { delayAfter, sendBackoff, untilStored } from "../runtime/Retry.js";
 import { usableReceipt } from "./CallAdapter.js";
 import { hasHooks, obeyRateLimit } from "./FailureHandling.js";
-import { partOf, recoveryOf, timeoutOf } from "./Part.js";
+import { hasExpired, partOf, recoveryOf, timeoutOf } from "./Part.js";
 
 type Intent = DurableSendIntent;
+
+/** The doubt's times by the clock as it is now, which may have stepped since they were stored. */
+const byCurrentClock = (account: Account, unit: RenderedMessageUnit, doubt: Doubt): Doubt => ({
+  ...doubt,
+  since: doubt.since + account.clockWatch.stepSince(doubt.since),
+  deadline: doubt.deadline + account.clockWatch.stepSince(doubt.deadline - timeoutOf(account, unit)),
+});
 
 export const wayOutFor = (account: Account, intent: Intent, unit: RenderedMessageUnit, doubt: Doubt): WayOut => {
   const { onUnknown, onUnknownFor } = account.settings;
   const now = account.now();
   return wayOutOfDoubt({
     now,
-    doubt,
+    doubt: byCurrentClock(account, unit, doubt),
     unit,
     attempt: intent.attempt,
     recovery: recoveryOf(account, partOf(account, intent, unit)),
     timeoutMs: timeoutOf(account, unit),
     onUnknown: onUnknownFor?.[intent.message.relation?.kind ?? "system"] ?? onUnknown,
-    expired: now >= intent.expiresAt,
+    expired: hasExpired(account, intent),
   });
 };
 
@@ -101,9 +108,10 @@ export const settleDoubt = (
   receipts: ReceiptStoreService,
   intent: Intent,
   unit: RenderedMessageUnit,
-  doubt: Doubt,
+  stored: Doubt,
   way: Exclude<WayOut, { readonly type: "repeat" | "resend" }>,
 ): Effect.Effect<ReadonlyArray<IntentEvent>> => {
+  const doubt = byCurrentClock(account, unit, stored);
   if (way.type === "lookup") return lookUp(account, receipts, intent, unit, doubt);
   if (way.type === "await_evidence") {
     return Effect.succeed([

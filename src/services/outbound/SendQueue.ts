@@ -5,6 +5,7 @@ import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { currentUnit, type DurableSendIntent, isQueued } from "../../domain/intent/Intent.js";
 import { transition } from "../../domain/intent/IntentMachine.js";
+import { priorityOf } from "../../domain/intent/Priority.js";
 import type { Account } from "../account/Account.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import { Placement } from "../ports/Placement.js";
@@ -19,6 +20,8 @@ import { loadRedirects } from "./ConversationRedirects.js";
 import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
 import { makeDeliveryWorker, type Progress, type SendClaim } from "./DeliveryWorker.js";
 import { makeIntentWriter } from "./IntentWriter.js";
+import { estimatedBytes, makeLaneReader } from "./LaneReader.js";
+import { SendMemory } from "./SendMemory.js";
 
 type Intent = DurableSendIntent;
 
@@ -39,8 +42,6 @@ export interface SendQueue {
 }
 
 const CAPACITY = 512;
-/** How many intents a lane reads at a time. The first read is small, since the head may be waiting to retry. */
-const WINDOWS = [2, 32];
 const MAX_UNSTORED = 10_000;
 const UNSTORED_SWEEP_MS = 1000;
 
@@ -57,8 +58,16 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   const worker = yield* makeDeliveryWorker(account, redirects, () => lanes);
   const onAccept = new Map<string, () => void>();
   const unstored = new Map<string, Array<Intent>>();
-  let unstoredCount = 0;
+  const memory = yield* SendMemory;
+  const unstoredHolder = `unstored ${account.id}`;
+  /** For each unstored intent, the function that frees its memory. */
+  const unstoredMemory = new Map<string, () => void>();
   let sweeping = false;
+
+  const forgetUnstored = ({ id }: Intent): void => {
+    unstoredMemory.get(id)?.();
+    unstoredMemory.delete(id);
+  };
 
   /** Sends the lane's unstored intents that came before `next`. */
   const drainUnstored = Effect.fnUntraced(function* (
@@ -68,13 +77,13 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     const queue = unstored.get(key) ?? [];
     // A commit that reported failure may have landed. The stored copy is then the one to send.
     const twin = queue.findIndex(({ id }) => id === next?.id);
-    if (twin !== -1) unstoredCount -= queue.splice(twin, 1).length;
+    if (twin !== -1) queue.splice(twin, 1).forEach(forgetUnstored);
     for (let head = queue[0]; head && (next === undefined || head.id < next.id); head = queue[0]) {
       const { intent, wait } = yield* worker.deliver(head, false, intentWriter.applyUnstored);
       queue[0] = intent;
       if (wait !== undefined) return wait;
       queue.shift();
-      unstoredCount--;
+      forgetUnstored(intent);
     }
     if (queue.length === 0 && unstored.get(key) === queue) unstored.delete(key);
     return undefined;
@@ -82,27 +91,24 @@ export const makeSendQueue = Effect.fnUntraced(function* (
 
   const waitAfter = ({ intent, wait }: Progress): LaneStep | undefined => {
     // A failed or cancelled send may have queued the deletion of its drafts.
-    if (wait === undefined && intent.status !== "sent") lanes.wake(intent.conversation);
+    if (wait === undefined && intent.status !== "sent") lanes.wake(intent.conversation, priorityOf(intent));
     return wait;
   };
 
-  const drainStore = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
-    if (!account.connection.online() && !unstored.has(key)) return "idle";
-    for (const limit of WINDOWS) {
-      const read = intents.waiting(account.id, key, limit);
-      const window = yield* unstored.has(key) ? Effect.orElseSucceed(read, () => []) : read;
-      for (const intent of window) {
-        const wait =
-          (unstored.has(key) ? yield* drainUnstored(key, intent) : undefined) ??
-          waitAfter(yield* worker.deliver(intent, false, intentWriter.apply));
-        if (wait !== undefined) return wait;
-      }
-      // Anything stored since the read is older than an unstored intent that came after it.
-      if (window.length < limit)
-        return lanes.isDirty(key) ? "more" : ((yield* drainUnstored(key, undefined)) ?? "idle");
-    }
-    return "more";
+  const reader = yield* makeLaneReader(account.id, () => lanes, {
+    firstUnstored: (key) => unstored.get(key)?.[0],
+    deliver: Effect.fnUntraced(function* (intent) {
+      const key = intent.conversation;
+      const wait = unstored.has(key) ? yield* drainUnstored(key, intent) : undefined;
+      return wait ?? waitAfter(yield* worker.deliver(intent, false, intentWriter.apply));
+    }),
+    // Anything stored since the last read is older than an unstored intent that came after it.
+    atEnd: (key) =>
+      lanes.isDirty(key) ? Effect.succeed("more") : Effect.map(drainUnstored(key, undefined), (wait) => wait ?? "idle"),
   });
+
+  const drainStore = (key: string): Effect.Effect<LaneStep, StoreError | Conflict> =>
+    account.connection.online() || unstored.has(key) ? reader.drain(key) : Effect.succeed("idle");
 
   const afterConflict = ({ change }: Conflict): Effect.Effect<LaneStep> =>
     change === "Fence" ? Effect.as(account.connection.deposed, "idle") : Effect.succeed("more");
@@ -111,10 +117,12 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     name: "send lane",
     accountId: account.id,
     capacity: CAPACITY,
-    elsewhere: (key) => placement.signal(account.id, "send", key),
+    elsewhere: (key, priority) => placement.signal(account.id, "send", key, priority),
+    blockedFor: () => account.rateLimiter.blockedUntil() - account.now(),
+    onRaise: reader.onRaise,
     drain: (key, claimed) =>
       claimed
-        ? Effect.matchEffect(worker.deliver(claimed, true, intentWriter.apply), {
+        ? Effect.matchEffect(reader.holding(claimed, worker.deliver(claimed, true, intentWriter.apply)), {
             onSuccess: (progress) => Effect.succeed(waitAfter(progress) ?? "idle"),
             onFailure: afterConflict,
           })
@@ -129,23 +137,28 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   const enqueue: SendQueue["enqueue"] = (intent, inSameCommit) =>
     Effect.uninterruptibleMask(() => {
       let claim: SendClaim | undefined;
-      const reserved = lanes.enter(intent.conversation, () => {
-        const ready = isQueued(intent) && account.identity.owns(intent.identity);
-        claim = ready ? worker.tryClaim(intent, currentUnit(intent)) : undefined;
-        return claim !== undefined;
-      });
+      const priority = priorityOf(intent);
+      const reserved = lanes.enter(
+        intent.conversation,
+        () => {
+          const ready = isQueued(intent) && account.identity.owns(intent.identity) && reader.hasRoomFor(intent);
+          claim = ready ? worker.tryClaim(intent, currentUnit(intent)) : undefined;
+          return claim !== undefined;
+        },
+        priority,
+      );
       const claimed = claim && Either.getOrUndefined(transition(intent, claim.event, intent.createdAt));
       const store = (offer: Intent | undefined, changes: Changes): Effect.Effect<Intent, StoreError | Conflict> =>
         Effect.matchCauseEffect(intents.insert(intent, offer, changes), {
           onSuccess: (stored) => {
             // The lane is left first, so that nothing which `accepted` calls can keep it reserved.
-            lanes.leave(intent.conversation, reserved, stored === claimed ? claimed : undefined);
+            lanes.leave(intent.conversation, reserved, stored === claimed ? claimed : undefined, priority);
             accepted(stored);
             return Effect.succeed(stored);
           },
           onFailure: (cause) => {
             if (offer && Option.exists(Cause.failureOption(cause), isFenced)) return store(undefined, inSameCommit);
-            lanes.leave(intent.conversation, reserved);
+            lanes.leave(intent.conversation, reserved, undefined, priority);
             return Effect.failCause(cause);
           },
         });
@@ -160,13 +173,11 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   };
 
   yield* Effect.addFinalizer(() =>
-    Effect.forEach([...unstored.values()].flat(), (intent) =>
-      Effect.ignore(
-        intentWriter.applyUnstored(intent, [
-          { type: "cancelled", reason: "its account stopped, and it was not stored" },
-        ]),
-      ),
-    ),
+    Effect.forEach([...unstored.values()].flat(), (intent) => {
+      forgetUnstored(intent);
+      const reason = "its account stopped, and it was not stored";
+      return Effect.ignore(intentWriter.applyUnstored(intent, [{ type: "cancelled", reason }]));
+    }),
   );
 
   const enqueueUnstored: SendQueue["enqueueUnstored"] = (intent) =>
@@ -174,13 +185,15 @@ export const makeSendQueue = Effect.fnUntraced(function* (
       if (!isQueued(intent)) return Effect.succeed(intent);
       if (!lanes.isOpen())
         return new StoreError({ message: `Account ${account.id} is not running here, so its sends must be stored` });
-      if (unstoredCount >= MAX_UNSTORED)
-        return new StoreError({ message: `${MAX_UNSTORED} unstored sends are waiting already` });
+      if (unstoredMemory.size >= MAX_UNSTORED || !memory.hasRoom(unstoredHolder, estimatedBytes(intent)))
+        return new StoreError({
+          message: `${unstoredMemory.size} unstored sends are waiting, and there is no room for more`,
+        });
       const queue = unstored.get(intent.conversation) ?? [];
       unstored.set(intent.conversation, queue);
       queue.push(intent);
-      unstoredCount++;
-      lanes.wake(intent.conversation);
+      unstoredMemory.set(intent.id, memory.take(unstoredHolder, estimatedBytes(intent)));
+      lanes.wake(intent.conversation, priorityOf(intent));
       if (!sweeping) sweepUnstored();
       accepted(intent, true);
       return Effect.succeed(intent);
@@ -191,8 +204,8 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     lanes,
     onAccept,
     hasWaiting: (key) =>
-      Effect.match(intents.waiting(account.id, key, 1), {
-        onSuccess: (found) => found.length > 0,
+      Effect.match(intents.front(account.id, key, 1, 0), {
+        onSuccess: (front) => front.intents.length > 0 || front.nextBytes !== undefined,
         onFailure: () => true,
       }),
     enqueue,

@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { SendPriority } from "../../domain/intent/Priority.js";
 import type { StoreError } from "./store/StoreError.js";
 
 export type LaneKind = "send" | "turn";
@@ -12,7 +13,7 @@ export type SignalKind = LaneKind | "chat";
 /** How messages from other nodes reach an account, whether or not it runs here. */
 export interface PlacedAccount {
   readonly status: () => AccountStatus;
-  readonly wake: (kind: SignalKind, conversation: string) => void;
+  readonly wake: (kind: SignalKind, conversation: string, priority?: SendPriority) => void;
   /** Reads again what another node may have stored: a pause, or who the account is. */
   readonly refresh: Effect.Effect<void, StoreError>;
 }
@@ -34,7 +35,7 @@ export interface PlacementService {
     account?: PlacedAccount,
   ) => Effect.Effect<void, never, Scope.Scope>;
   /** Wakes the account on the other nodes. It may be lost: the sweep finds the work too. */
-  readonly signal: (accountId: string, kind: SignalKind, conversation: string) => void;
+  readonly signal: (accountId: string, kind: SignalKind, conversation: string, priority?: SendPriority) => void;
   /** None on one node. */
   readonly peers?: Peers;
 }

@@ -1,48 +1,64 @@
 import * as Cause from "effect/Cause";
-import * as Clock from "effect/Clock";
+import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
+import { higherOf, PRIORITIES, type SendPriority } from "../../domain/intent/Priority.js";
 import { isStoreOutage, type StoreError } from "../ports/store/StoreError.js";
+import { monotonicMillis } from "./MonotonicTime.js";
 import { delayAfter, restartBackoff } from "./Retry.js";
 import { reportFailure } from "./Supervisor.js";
+import { makeWaitingLanes, type WaitingLanes } from "./WaitingLanes.js";
 
-/** Result of one drain: idle, run again now, or run again at this time. */
+/** Result of one drain: idle, run again now, or run again at this time. The wait itself is monotonic. */
 export type LaneStep = "idle" | "more" | number;
 
 export interface LanesOptions<Item> {
   /** What status and the log call a lane that has failed. */
   readonly name?: string;
   readonly accountId?: string;
-  /** How many lanes run at once. */
+  /** How many lanes of each priority run at once. It is read each time that a lane could start. */
   readonly capacity: number;
   /** `claimed` is an item that was stored already claimed. Without one, the lane reads its work from the store. */
   readonly drain: (key: string, claimed: Item | undefined) => Effect.Effect<LaneStep, StoreError>;
   /** Called when new work arrives for a lane that is running. */
   readonly onNudge?: (key: string) => Effect.Effect<void>;
+  /** Called when work of a higher priority arrives for a lane that is running. */
+  readonly onRaise?: (key: string) => void;
+  /** For how many more milliseconds no lane can get anything done. Until then, none is started. */
+  readonly blockedFor?: () => number;
   /** Called when new work arrives while the lanes are closed, so that the node that runs them can be told. */
-  readonly elsewhere: (key: string) => void;
+  readonly elsewhere: (key: string, priority: SendPriority | undefined) => void;
 }
 
 /**
  * A lane is the queue of one conversation, drained by one fiber at a time. The work itself is in the store, so a lane
- * that is dropped from memory loses nothing: the sweep finds it again.
+ * that is dropped from memory loses nothing: the `LaneFinder` finds it again. A lane has the priority of the most
+ * urgent work in it, `normal` unless said otherwise. Each priority has its own slots, so none waits for another's.
  */
 export interface Lanes<Item> {
   /** Lanes run until the scope closes. Critical work then gets `graceMs` to finish. */
   readonly open: (graceMs: number) => Effect.Effect<void, never, Scope.Scope>;
   readonly isOpen: () => boolean;
   /** Call before storing work. Returns true, and reserves the lane, if it was idle and `mayClaim` agreed. */
-  readonly enter: (key: string, mayClaim: () => boolean) => boolean;
+  readonly enter: (key: string, mayClaim: () => boolean, priority?: SendPriority) => boolean;
   /** Call after every `enter`, with its result, and with the item if it was stored claimed. */
-  readonly leave: (key: string, reserved: boolean, claimed?: Item) => void;
-  readonly wake: (key: string) => void;
-  /** Starts a lane that the sweep found, unless it is known. Blocks while many lanes are queued for a slot. */
-  readonly offer: (key: string) => Effect.Effect<void>;
+  readonly leave: (key: string, reserved: boolean, claimed?: Item, priority?: SendPriority) => void;
+  readonly wake: (key: string, priority?: SendPriority) => void;
+  /** Starts a lane that was found in the store, unless it is known. Returns true if it is asleep, and stays so. */
+  readonly offer: (key: string, priority: SendPriority) => boolean;
+  /** Whether few lanes of this priority are queued. If not, `onRoom` is called once that changes. */
+  readonly hasRoom: (priority: SendPriority, onRoom: () => void) => boolean;
+  /** Whether a lane of this priority with work to do was dropped from memory since this was last asked. */
+  readonly takeForgotten: (priority: SendPriority) => boolean;
   readonly has: (key: string) => boolean;
+  /** The priority of a running lane. */
+  readonly priorityOf: (key: string) => SendPriority;
+  /** A drain says what it has read. Returns false if its slot is of a higher priority: it must then end with `more`. */
+  readonly setPriority: (key: string, priority: SendPriority) => boolean;
   /** Whether work has arrived since the lane's current drain began. */
   readonly isDirty: (key: string) => boolean;
   /** Marks work that a clean shutdown waits for. */
@@ -50,34 +66,43 @@ export interface Lanes<Item> {
   readonly criticalCount: () => number;
 }
 
-/** A lane that holds one of the `capacity` slots. */
+/** A running lane. */
 interface Slot {
+  /** The priority whose `capacity` it counts against. */
+  readonly pool: SendPriority;
+  priority: SendPriority;
+  /** The highest priority among the work that has arrived since its drain began. */
+  arrived: SendPriority | undefined;
   /** Taken by `enter`, and no fiber has been started for it yet. */
   reserved: boolean;
   dirty: boolean;
 }
 
-/** The state of open lanes, which is dropped whole when they close. A lane is in at most one of the three collections. */
+/** The state of open lanes, which is dropped whole when they close. A lane is running or waiting, never both. */
 interface OpenLanes {
   readonly fork: <A>(effect: Effect.Effect<A>) => Fiber.RuntimeFiber<A>;
   readonly clock: Clock.Clock;
   readonly running: Map<string, Slot>;
-  readonly queued: Set<string>;
-  readonly sleeping: Map<string, Fiber.RuntimeFiber<void>>;
+  readonly slotsUsed: Record<SendPriority, number>;
+  readonly waiting: WaitingLanes;
   /** How many drains of a lane have failed in a row. */
   readonly failures: Map<string, number>;
-  /** Open while the queue is short enough for the sweep to add to it. */
-  readonly hasRoom: Effect.Latch;
+  readonly onRoom: Partial<Record<SendPriority, () => void>>;
+  /** The one timer, for the next sleeping lane or the end of a block. */
+  timer: { readonly at: number; readonly fiber: Fiber.RuntimeFiber<void> } | undefined;
   critical: number;
   closing: boolean;
 }
 
-/** Past this many, waiting lanes are left to the sweep, so memory does not grow with the backlog. */
-const MAX_REMEMBERED = 5000;
+const MAX_FAILURES_REMEMBERED = 5000;
+/** The `LaneFinder` adds to a queue only while it is shorter than this. */
+const SHORT_QUEUE = 512;
 const RETRY_AFTER_STORE_ERROR_MS = 1000;
+/** A real timer cannot be longer than about 24 days. */
+const LONGEST_SLEEP_MS = 2 ** 30;
 
 export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
-  const { capacity, name = "lane", accountId } = options;
+  const { name = "lane", accountId } = options;
   /** For each lane, how many callers are between `enter` and `leave`. */
   const writers = new Map<string, number>();
   let current: OpenLanes | undefined;
@@ -86,7 +111,7 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
 
   const has = (key: string): boolean =>
     writers.has(key) ||
-    (current !== undefined && (current.running.has(key) || current.queued.has(key) || current.sleeping.has(key)));
+    (current !== undefined && (current.running.has(key) || current.waiting.priorityOf(key) !== undefined));
 
   const retryAfter = (lanes: OpenLanes, key: string, cause: Cause.Cause<StoreError>): Effect.Effect<LaneStep> => {
     const after = (ms: number): LaneStep => lanes.clock.unsafeCurrentTimeMillis() + ms;
@@ -95,7 +120,7 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
       return Effect.as(logged, after(RETRY_AFTER_STORE_ERROR_MS));
     }
     const failures = (lanes.failures.get(key) ?? 0) + 1;
-    if (lanes.failures.size >= MAX_REMEMBERED) lanes.failures.clear();
+    if (lanes.failures.size >= MAX_FAILURES_REMEMBERED) lanes.failures.clear();
     lanes.failures.set(key, failures);
     return Effect.map(
       Effect.zipRight(reportFailure(name, cause, accountId), delayAfter(restartBackoff, failures)),
@@ -103,8 +128,12 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
     );
   };
 
-  const run = (lanes: OpenLanes, key: string, slot: Slot, claimed?: Item): void => {
-    lanes.running.set(key, slot);
+  const takeSlot = (lanes: OpenLanes, key: string, priority: SendPriority, reserved: boolean): void => {
+    lanes.running.set(key, { pool: priority, priority, arrived: undefined, reserved, dirty: false });
+    lanes.slotsUsed[priority]++;
+  };
+
+  const run = (lanes: OpenLanes, key: string, claimed?: Item): void => {
     const drain = Effect.suspend(() => {
       // The count that `enter` took is held until here, where the drain can mark its own work as critical.
       if (claimed !== undefined) lanes.critical--;
@@ -120,58 +149,87 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
     lanes.fork(supervised).addObserver((exit) => Exit.isSuccess(exit) && release(lanes, key, exit.value));
   };
 
-  const schedule = (key: string): void => {
-    const lanes = accepting();
-    if (lanes === undefined) {
-      options.elsewhere(key);
-      return;
-    }
-    const timer = lanes.sleeping.get(key);
-    if (lanes.sleeping.delete(key)) timer?.unsafeInterruptAsFork(FiberId.none);
-    if (lanes.running.size < capacity && lanes.queued.size === 0) run(lanes, key, { reserved: false, dirty: false });
-    else if (lanes.queued.size < MAX_REMEMBERED) lanes.queued.add(key);
+  const setTimer = (lanes: OpenLanes, at: number): void => {
+    if (lanes.closing || (lanes.timer && lanes.timer.at <= at)) return;
+    const earlier = lanes.timer?.fiber;
+    const fiber = lanes.fork(Effect.sleep(Math.min(Math.max(1, at - monotonicMillis(lanes.clock)), LONGEST_SLEEP_MS)));
+    lanes.timer = { at, fiber };
+    earlier?.unsafeInterruptAsFork(FiberId.none);
+    fiber.addObserver(() => {
+      if (lanes.timer?.fiber !== fiber) return;
+      lanes.timer = undefined;
+      const next = lanes.waiting.queueDue(monotonicMillis(lanes.clock));
+      if (next !== undefined) setTimer(lanes, next);
+      for (const priority of PRIORITIES) startQueued(lanes, priority);
+    });
   };
 
-  const sleepUntil = (lanes: OpenLanes, key: string, time: number): void => {
-    if (lanes.closing || lanes.sleeping.size >= MAX_REMEMBERED) return;
-    const timer = lanes.fork(Effect.sleep(Math.max(1, time - lanes.clock.unsafeCurrentTimeMillis())));
-    lanes.sleeping.set(key, timer);
-    timer.addObserver(() => lanes.sleeping.get(key) === timer && !lanes.closing && schedule(key));
+  const startQueued = (lanes: OpenLanes, priority: SendPriority): void => {
+    if (lanes.closing || lanes.waiting.queuedAt(priority) === 0) return;
+    const blockedFor = options.blockedFor?.() ?? 0;
+    if (blockedFor > 0) {
+      setTimer(lanes, monotonicMillis(lanes.clock) + blockedFor);
+      return;
+    }
+    while (lanes.slotsUsed[priority] < options.capacity) {
+      const key = lanes.waiting.dequeue(priority);
+      if (key === undefined) break;
+      takeSlot(lanes, key, priority, false);
+      run(lanes, key);
+    }
+    if (lanes.waiting.queuedAt(priority) >= SHORT_QUEUE) return;
+    lanes.onRoom[priority]?.();
+    lanes.onRoom[priority] = undefined;
+  };
+
+  const schedule = (key: string, given: SendPriority | undefined): void => {
+    const lanes = accepting();
+    if (lanes === undefined) {
+      options.elsewhere(key, given);
+      return;
+    }
+    const priority = higherOf(lanes.waiting.priorityOf(key) ?? given ?? "normal", given);
+    lanes.waiting.enqueue(key, priority);
+    startQueued(lanes, priority);
   };
 
   /** Gives a lane's slot to the next in the queue. */
   const release = (lanes: OpenLanes, key: string, step: LaneStep): void => {
-    const dirty = lanes.running.get(key)?.dirty;
+    const slot = lanes.running.get(key);
+    if (slot === undefined) return;
     lanes.running.delete(key);
-    for (const next of lanes.queued) {
-      if (lanes.running.size >= capacity || lanes.closing) break;
-      lanes.queued.delete(next);
-      run(lanes, next, { reserved: false, dirty: false });
+    lanes.slotsUsed[slot.pool]--;
+    startQueued(lanes, slot.pool);
+    if (step === "more" || slot.dirty) schedule(key, slot.priority);
+    else if (step !== "idle") {
+      const at = monotonicMillis(lanes.clock) + step - lanes.clock.unsafeCurrentTimeMillis();
+      lanes.waiting.sleep(key, at, slot.priority);
+      setTimer(lanes, at);
     }
-    if (lanes.queued.size < capacity) lanes.hasRoom.unsafeOpen();
-    if (step === "more" || dirty) schedule(key);
-    else if (step !== "idle") sleepUntil(lanes, key, step);
   };
 
-  const nudge = (key: string): void => {
+  /** Tells a running lane of work that it may not have read. */
+  const nudge = (key: string, slot: Slot, priority: SendPriority | undefined): void => {
+    const before = slot.priority;
+    slot.priority = higherOf(before, priority);
+    if (slot.priority !== before) options.onRaise?.(key);
     const { onNudge } = options;
     if (onNudge === undefined) return;
     accepting()?.fork(Effect.catchAllCause(onNudge(key), (cause) => reportFailure(name, cause, accountId)));
   };
 
-  const wake = (key: string): void => {
+  const wake: Lanes<Item>["wake"] = (key, priority) => {
     const slot = current?.running.get(key);
-    if (slot === undefined) schedule(key);
-    else {
-      slot.dirty = true;
-      nudge(key);
-    }
+    if (slot === undefined) return schedule(key, priority);
+    slot.dirty = true;
+    if (priority) slot.arrived = higherOf(priority, slot.arrived);
+    nudge(key, slot, priority);
   };
 
   const finishCriticalWork = Effect.fnUntraced(function* (lanes: OpenLanes, graceMs: number): Effect.fn.Return<void> {
     lanes.closing = true;
-    const deadline = (yield* Clock.currentTimeMillis) + graceMs;
-    while (lanes.critical > 0 && (yield* Clock.currentTimeMillis) < deadline) yield* Effect.sleep(10);
+    const deadline = monotonicMillis(lanes.clock) + graceMs;
+    while (lanes.critical > 0 && monotonicMillis(lanes.clock) < deadline) yield* Effect.sleep(10);
   });
 
   return {
@@ -180,58 +238,74 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
     isOpen: () => accepting() !== undefined,
     isDirty: (key) => current?.running.get(key)?.dirty === true,
     criticalCount: () => current?.critical ?? 0,
+    priorityOf: (key) => current?.running.get(key)?.priority ?? "normal",
+    setPriority: (key, priority) => {
+      const slot = current?.running.get(key);
+      if (slot === undefined) return true;
+      slot.priority = higherOf(priority, slot.arrived);
+      return higherOf(slot.priority, slot.pool) === slot.priority;
+    },
+    takeForgotten: (priority) => current?.waiting.takeForgotten(priority, monotonicMillis(current.clock)) === true,
+    hasRoom: (priority, onRoom) => {
+      if (current === undefined || current.waiting.queuedAt(priority) < SHORT_QUEUE) return true;
+      current.onRoom[priority] = onRoom;
+      return false;
+    },
     open: Effect.fnUntraced(function* (graceMs) {
-      const hasRoom = yield* Effect.makeLatch(true);
-      yield* Effect.addFinalizer(() => {
-        current = undefined;
-        return hasRoom.open;
-      });
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => {
+          current = undefined;
+        }),
+      );
       const fork = yield* Effect.interruptible(FiberSet.makeRuntime());
       const lanes: OpenLanes = {
         // A fiber that began at once could finish at once too, and start the next lane on the same stack.
         fork: (effect) => fork(effect, { immediate: false }),
         clock: yield* Effect.clock,
         running: new Map(),
-        queued: new Set(),
-        sleeping: new Map(),
+        slotsUsed: { high: 0, normal: 0, low: 0 },
+        waiting: makeWaitingLanes(),
         failures: new Map(),
-        hasRoom,
+        onRoom: {},
+        timer: undefined,
         critical: 0,
         closing: false,
       };
       current = lanes;
       yield* Effect.addFinalizer(() => finishCriticalWork(lanes, graceMs));
     }),
-    enter: (key, mayClaim) => {
+    enter: (key, mayClaim, priority = "normal") => {
       const lanes = accepting();
-      const reserved = lanes !== undefined && !has(key) && lanes.running.size < capacity && mayClaim();
+      const reserved = lanes !== undefined && !has(key) && lanes.slotsUsed[priority] < options.capacity && mayClaim();
       writers.set(key, (writers.get(key) ?? 0) + 1);
       if (reserved) {
-        lanes.running.set(key, { reserved, dirty: false });
+        takeSlot(lanes, key, priority, true);
         lanes.critical++;
       }
       return reserved;
     },
-    leave: (key, reserved, claimed) => {
+    leave: (key, reserved, claimed, priority) => {
       const others = (writers.get(key) ?? 1) - 1;
       if (others === 0) writers.delete(key);
       else writers.set(key, others);
       const slot = current?.running.get(key);
       // A reservation is lost if the lanes were closed while its work was being stored.
-      if (current === undefined || !reserved || !slot?.reserved) return wake(key);
+      if (current === undefined || !reserved || !slot?.reserved) return wake(key, priority);
       slot.reserved = false;
-      if (claimed !== undefined) return run(current, key, slot, claimed);
+      if (claimed !== undefined) return run(current, key, claimed);
       current.critical--;
       release(current, key, "more");
     },
-    offer: (key) =>
-      Effect.suspend(() => {
-        if (!has(key)) wake(key);
-        else if (current?.running.has(key)) nudge(key);
-        if (current === undefined || current.queued.size < capacity) return Effect.void;
-        current.hasRoom.unsafeClose();
-        return current.hasRoom.await;
-      }),
+    offer: (key, priority) => {
+      const slot = current?.running.get(key);
+      if (slot) nudge(key, slot, priority);
+      else if (!has(key)) schedule(key, priority);
+      else if (current) {
+        current.waiting.raise(key, priority);
+        startQueued(current, priority);
+      }
+      return current?.waiting.isSleeping(key) === true;
+    },
     critical: (effect) =>
       Effect.uninterruptibleMask((restore) => {
         const lanes = current;

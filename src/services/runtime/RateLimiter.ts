@@ -1,28 +1,61 @@
 import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { PRIORITIES, type SendPriority } from "../../domain/intent/Priority.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
 import type { MessageTarget } from "../../domain/message/Message.js";
 import type { Budget } from "../ports/Adapter.js";
+import type { Deadlines } from "./Deadlines.js";
 import { monotonicMillis } from "./MonotonicTime.js";
 
-/** How many calls of a budget each priority must leave unused, for higher priorities. */
+/** How many calls of a budget each kind of call must leave unused, for more important kinds. */
 const HEADROOM = { final: 0, preview: 1, typing: 2 } as const;
-export type Priority = keyof typeof HEADROOM;
+export type CallKind = keyof typeof HEADROOM;
 
-/** Paces one account by its channel's declared budgets, and by any retry-after that the platform has given. */
+/**
+ * Paces one account by its channel's declared budgets, and by any retry-after that the platform has given. It takes and
+ * gives epoch milliseconds, but keeps monotonic time.
+ */
 export interface RateLimiter {
-  /** Takes a permit if there is one now. */
-  readonly tryTake: (target: MessageTarget, priority: Priority) => boolean;
-  /** Queues for a permit. Previews and typing never queue, so they cannot get ahead of this. */
-  readonly take: (target: MessageTarget) => Effect.Effect<void>;
+  /** Takes a permit if there is one now, and no send is queued for it. */
+  readonly tryTake: (target: MessageTarget, kind: CallKind) => boolean;
+  /** Queues for a permit. `priority` is asked whenever a permit is given out, since it can rise during the wait. */
+  readonly take: (target: MessageTarget, priority: () => SendPriority) => Effect.Effect<void>;
   /** A lane holds its slot while it waits in `take`. If too many threads of one chat do, this says when to try again. */
-  readonly crowdedUntil: (target: MessageTarget) => number | undefined;
-  readonly blockedUntil: (target: MessageTarget) => number;
+  readonly crowdedUntil: (target: MessageTarget, priority: SendPriority) => number | undefined;
+  /** Whether a send to this target would have to queue for a permit. */
+  readonly isPaced: (target: MessageTarget) => boolean;
+  /** When the platform's retry-after ends, or 0 if there is none. Without a target, that of the whole account. */
+  readonly blockedUntil: (target?: MessageTarget) => number;
   readonly block: (target: MessageTarget, scope: DeliveryFailure["scope"], until: number) => void;
 }
 
+interface Waiter {
+  readonly priority: () => SendPriority;
+  readonly grant: () => void;
+}
+
+/** The sends that wait for one budget, in the order in which they came. */
+interface PermitQueue {
+  readonly waiters: Set<Waiter>;
+  /** How many permits in a row went to a higher priority while this one waited. */
+  readonly passedOver: Record<SendPriority, number>;
+}
+
+/** A priority that has been passed over this often gets the next permit, so that bulk work still advances. */
+const MAX_PASSED_OVER: Readonly<Record<SendPriority, number>> = { high: Infinity, normal: 4, low: 9 };
 const MAX_QUEUED_PER_CHAT = 32;
 const FORGET_ABOVE = 1024;
+
+const nextWaiter = ({ waiters, passedOver }: PermitQueue): Waiter | undefined => {
+  const first: Partial<Record<SendPriority, Waiter>> = {};
+  for (const waiter of waiters) first[waiter.priority()] ??= waiter;
+  const waiting = PRIORITIES.filter((priority) => first[priority]);
+  const chosen = waiting.findLast((priority) => passedOver[priority] >= MAX_PASSED_OVER[priority]) ?? waiting[0];
+  for (const priority of PRIORITIES) {
+    passedOver[priority] = first[priority] && priority !== chosen ? passedOver[priority] + 1 : 0;
+  }
+  return chosen && first[chosen];
+};
 
 /** A map of times. Past times count as absent, and are removed when the map has grown. */
 const makeTimes = (now: () => number): { get: (key: string) => number; raise: (key: string, time: number) => void } => {
@@ -33,7 +66,8 @@ const makeTimes = (now: () => number): { get: (key: string) => number; raise: (k
     raise: (key, time) => {
       times.set(key, Math.max(time, times.get(key) ?? 0));
       if (times.size <= limit) return;
-      for (const [other, at] of times) if (at <= now()) times.delete(other);
+      const past = now();
+      for (const [other, at] of times) if (at <= past) times.delete(other);
       limit = FORGET_ABOVE + 2 * times.size;
     },
   };
@@ -42,60 +76,99 @@ const makeTimes = (now: () => number): { get: (key: string) => number; raise: (k
 export const makeRateLimiter = (
   budgetsOf: (target: MessageTarget) => ReadonlyArray<Budget>,
   clock: Clock.Clock,
+  deadlines: Deadlines,
 ): RateLimiter => {
   const now = (): number => monotonicMillis(clock);
   const wallTime = (): number => clock.unsafeCurrentTimeMillis();
-  const queued = new Map<string, number>();
+  const queues = new Map<string, PermitQueue>();
+  /** By priority and chat. */
+  const queuedInChat = new Map<string, number>();
   // For each budget, the time at which it will be full again.
   const fullAt = makeTimes(now);
-  const blocks = makeTimes(wallTime);
+  const blocks = makeTimes(now);
   let accountBlockedUntil = 0;
 
   const waitFor = ({ key, intervalMs, burst }: Budget, headroom: number): number =>
     fullAt.get(key) - now() - Math.max(0, burst - 1 - headroom) * intervalMs;
+  const isFree = (budget: Budget, headroom: number): boolean =>
+    !queues.has(budget.key) && waitFor(budget, headroom) <= 0;
   const spend = ({ key, intervalMs }: Budget): void => fullAt.raise(key, Math.max(fullAt.get(key), now()) + intervalMs);
-  const blockedUntil = (target: MessageTarget): number => Math.max(accountBlockedUntil, blocks.get(target.id));
 
-  const count = ({ id }: MessageTarget, change: number): Effect.Effect<unknown> =>
-    Effect.sync(() => {
-      const waiting = (queued.get(id) ?? 0) + change;
-      return waiting === 0 ? queued.delete(id) : queued.set(id, waiting);
+  const blockedUntil: RateLimiter["blockedUntil"] = (target) => {
+    const until = Math.max(accountBlockedUntil, target ? blocks.get(target.id) : 0);
+    const left = until === 0 ? 0 : until - now();
+    return left > 0 ? wallTime() + left : 0;
+  };
+
+  /** Gives out the permits that there are, and sets a timer for the next. */
+  const serve = (budget: Budget, queue: PermitQueue): void => {
+    while (queue.waiters.size > 0) {
+      const wait = waitFor(budget, HEADROOM.final);
+      if (wait > 0) {
+        deadlines.after(Math.ceil(wait), () => serve(budget, queue));
+        return;
+      }
+      const waiter = nextWaiter(queue) as Waiter;
+      queue.waiters.delete(waiter);
+      spend(budget);
+      waiter.grant();
+    }
+    queues.delete(budget.key);
+  };
+
+  const takeOne = (budget: Budget, priority: () => SendPriority): Effect.Effect<void> =>
+    Effect.async((resume) => {
+      if (isFree(budget, HEADROOM.final)) return resume(Effect.succeed(spend(budget)));
+      const known = queues.get(budget.key);
+      const queue = known ?? { waiters: new Set(), passedOver: { high: 0, normal: 0, low: 0 } };
+      const waiter = { priority, grant: () => resume(Effect.void) };
+      queue.waiters.add(waiter);
+      queues.set(budget.key, queue);
+      if (known === undefined) serve(budget, queue);
+      return Effect.sync(() => queue.waiters.delete(waiter));
     });
 
-  // One budget at a time, so that a send waiting for its conversation's budget reserves nothing of the account's.
-  const queue = Effect.fnUntraced(function* (target: MessageTarget): Effect.fn.Return<void> {
+  // One budget at a time, so that a send waiting for its conversation's budget takes nothing of the account's.
+  const takeAll = Effect.fnUntraced(function* (
+    target: MessageTarget,
+    priority: () => SendPriority,
+  ): Effect.fn.Return<void> {
     const budgets = budgetsOf(target);
-    for (const budget of budgets) {
-      const wait = waitFor(budget, HEADROOM.final);
-      spend(budget);
-      if (wait > 0) yield* Effect.sleep(Math.ceil(wait));
-    }
+    for (const budget of budgets) yield* takeOne(budget, priority);
     for (const { key, intervalMs } of budgets) fullAt.raise(key, now() + intervalMs);
   });
+
+  const count = (chat: string, change: number): string => {
+    const waiting = (queuedInChat.get(chat) ?? 0) + change;
+    if (waiting === 0) queuedInChat.delete(chat);
+    else queuedInChat.set(chat, waiting);
+    return chat;
+  };
 
   return {
     blockedUntil,
     block: (target, scope, until) => {
-      if (scope === "account") accountBlockedUntil = Math.max(accountBlockedUntil, until);
-      else blocks.raise(target.id, until);
+      const at = now() + until - wallTime();
+      if (scope === "account") accountBlockedUntil = Math.max(accountBlockedUntil, at);
+      else blocks.raise(target.id, at);
     },
-    tryTake: (target, priority) => {
+    isPaced: (target) => !budgetsOf(target).every((budget) => isFree(budget, HEADROOM.final)),
+    tryTake: (target, kind) => {
       const budgets = budgetsOf(target);
-      if (blockedUntil(target) > wallTime() || budgets.some((budget) => waitFor(budget, HEADROOM[priority]) > 0))
-        return false;
+      if (blockedUntil(target) > 0 || !budgets.every((budget) => isFree(budget, HEADROOM[kind]))) return false;
       budgets.forEach(spend);
       return true;
     },
-    crowdedUntil: (target) =>
-      (queued.get(target.id) ?? 0) < MAX_QUEUED_PER_CHAT
-        ? undefined
-        : wallTime() +
-          Math.ceil(Math.max(2, ...budgetsOf(target).map((budget) => waitFor(budget, HEADROOM.final))) / 2),
-    take: (target) =>
+    crowdedUntil: (target, priority) => {
+      if ((queuedInChat.get(`${priority} ${target.id}`) ?? 0) < MAX_QUEUED_PER_CHAT) return undefined;
+      const slowest = Math.max(1, ...budgetsOf(target).map(({ intervalMs }) => intervalMs));
+      return wallTime() + Math.ceil((slowest * MAX_QUEUED_PER_CHAT) / 2);
+    },
+    take: (target, priority) =>
       Effect.acquireUseRelease(
-        count(target, 1),
-        () => queue(target),
-        () => count(target, -1),
+        Effect.sync(() => count(`${priority()} ${target.id}`, 1)),
+        () => takeAll(target, priority),
+        (chat) => Effect.sync(() => count(chat, -1)),
       ),
   };
 };

@@ -120,8 +120,8 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     sendQueue,
     run,
     webhook: (request) => onAnyNode(webhook(request)),
-    wake: (kind, conversation) => woken[kind].wake(conversation),
-    sweep: (lane) => finders[lane].request(),
+    wake: (kind, conversation, priority) => woken[kind].wake(conversation, priority),
+    sweep: (lane) => finders[lane].recheck(),
     setPaused: (value) => {
       isPaused = value;
       (value ? resumed : paused).unsafeClose();

@@ -1,4 +1,5 @@
 // The accounts of a gateway. Each is built, started and stopped by itself, so a slow one delays no running account.
+import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
@@ -117,7 +118,10 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     config = next;
     for (const { id, settings } of next.accounts) {
       const actor = accounts.get(id)?.actor;
-      if (actor) updateSettings(actor.account.settings, settings);
+      if (actor === undefined || isDeepStrictEqual(actor.account.settings, settings)) continue;
+      updateSettings(actor.account.settings, settings);
+      // This makes running turns check that their senders still have access.
+      actor.sweep("turn");
     }
     const changes = [
       ...[...accounts.keys()].filter((id) => !wanted.has(id)).map((id) => replace(id, undefined)),

@@ -4,12 +4,14 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { isWork } from "../../domain/inbox/InboxRecord.js";
 import { isSettled } from "../../domain/intent/Intent.js";
+import { priorityOf } from "../../domain/intent/Priority.js";
 import { Accounts } from "../account/Accounts.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { Events } from "../runtime/Events.js";
 import { supervise } from "../runtime/Supervisor.js";
 
@@ -32,11 +34,16 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
     const inbox = yield* Inbox;
     const events = yield* Events;
     const intentWriter = yield* makeIntentWriter();
+    const clockWatch = yield* currentClockWatch;
     let rechecked = 0;
 
     /** Returns true if there may be another page. */
     const fireTimers = Effect.gen(function* () {
-      const due = yield* intents.due(yield* Clock.currentTimeMillis, PAGE);
+      // A clock that has just stepped forward may be wrong, and neither a send nor an expiry can be taken back.
+      const now = Math.min(yield* Clock.currentTimeMillis, clockWatch.settled());
+      const expiredBy = clockWatch.earliest();
+      const page = yield* intents.due(now, PAGE, expiredBy);
+      const due = page.filter(({ sendAt, expiresAt }) => sendAt !== undefined || expiresAt <= expiredBy);
       const [, fired] = yield* Effect.partition(
         due,
         (intent) =>
@@ -44,10 +51,12 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
             .apply(intent, [
               intent.sendAt === undefined ? { type: "cancelled", reason: "expired" } : { type: "released" },
             ])
-            .pipe(Effect.tap(() => accounts.find(intent.accountId)?.wake("send", intent.conversation))),
+            .pipe(
+              Effect.tap(() => accounts.find(intent.accountId)?.wake("send", intent.conversation, priorityOf(intent))),
+            ),
         { concurrency: "unbounded" },
       );
-      return due.length === PAGE && fired.length > 0;
+      return fired.length > 0;
     });
 
     // A commit that reported failure may have been applied, and then no event has told its waiters.

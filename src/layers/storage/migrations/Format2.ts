@@ -20,4 +20,15 @@ export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<strin
   ...Object.entries(SEND_CONDITIONS).map(
     ([name, condition]) => `CREATE INDEX intents_${name} ON intents (account, updated_at) WHERE ${condition}`,
   ),
+  // "priority" is 0 for low, 1 for normal and 2 for high.
+  `ALTER TABLE intents ADD COLUMN priority BIGINT NOT NULL DEFAULT 1`,
+  `CREATE INDEX intents_priority ON intents (account, priority, conversation) WHERE queued = 1`,
+  // The first "earlier_parts" receipts of a long message are here, in groups, and the rest are in its "state".
+  `ALTER TABLE intents ADD COLUMN earlier_parts BIGINT NOT NULL DEFAULT 0`,
+  `CREATE TABLE intent_parts (
+    id TEXT NOT NULL REFERENCES intents (id) ON DELETE CASCADE,
+    start BIGINT NOT NULL,
+    parts TEXT NOT NULL,
+    PRIMARY KEY (id, start)
+  ) ${keyedTable}`,
 ];

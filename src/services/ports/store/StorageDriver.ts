@@ -6,7 +6,7 @@ import { AccountStore, type AccountStoreService } from "./AccountStore.js";
 import type { Blobs } from "./Blobs.js";
 import type { Change, Changes } from "./Change.js";
 import { Inbox, type InboxService } from "./Inbox.js";
-import { IntentStore, type IntentStoreService } from "./IntentStore.js";
+import { IntentStore, type IntentStoreService, type SendLaneIndex } from "./IntentStore.js";
 import { ReceiptStore, type ReceiptStoreService } from "./ReceiptStore.js";
 import { Sessions, type SessionsService } from "./Sessions.js";
 import type { Storage } from "./Storage.js";
@@ -21,7 +21,7 @@ export type CommitResult = ReadonlyMap<string, unknown>;
 export interface StorageDriverService {
   /** Applies all of the changes or none, and succeeds only once they are durable. */
   readonly commit: (changes: Changes) => Effect.Effect<CommitResult, StoreError | Conflict>;
-  readonly intents: Omit<IntentStoreService, "insert" | "update">;
+  readonly intents: Omit<IntentStoreService, "insert" | "update" | keyof SendLaneIndex> & Partial<SendLaneIndex>;
   readonly receipts: Omit<ReceiptStoreService, "record">;
   readonly inbox: Omit<InboxService, "record" | "update">;
   readonly sessions: Omit<SessionsService, "append" | "clear">;
@@ -35,6 +35,12 @@ export class StorageDriver extends Context.Tag("waybill/StorageDriver")<StorageD
 export type DriverServices = Exclude<Storage, Blobs> | StorageDriver;
 
 const intentStore = ({ intents, commit }: StorageDriverService): IntentStoreService => ({
+  front: (accountId, conversation, limit) =>
+    Effect.map(intents.waiting(accountId, conversation, limit), (found) => ({ intents: found })),
+  // Each lane learns its real priority from the intents that it reads.
+  conversationsAt: (accountId, priority, after, limit) =>
+    priority === "low" ? intents.conversationsWithWork(accountId, after, limit) : Effect.succeed([]),
+  highestPriority: () => Effect.succeed("low"),
   ...intents,
   insert: (intent, claimed, inSameCommit) =>
     Effect.map(commit([{ _tag: "InsertIntent", intent, claimed }, ...inSameCommit]), (stored) =>

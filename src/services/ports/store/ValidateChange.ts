@@ -52,6 +52,15 @@ const changedFields = <A extends object>(before: A, after: A): Partial<A> => {
   return changed;
 };
 
+/** A long message gains its receipts one at a time, and only the new ones are checked. */
+const changedIntentFields = (before: DurableSendIntent, after: DurableSendIntent): Partial<DurableSendIntent> => {
+  const changed = changedFields(before, after);
+  const known = before.parts.length;
+  return changed.parts && known > 0 && changed.parts[known - 1] === before.parts[known - 1]
+    ? { ...changed, parts: changed.parts.slice(known) }
+    : changed;
+};
+
 const intent = checkAgainst("message", DurableSendIntent);
 const intentFields = checkAgainst("message", Schema.partial(DurableSendIntent));
 const event = checkAgainst("inbound event", InboxRecord);
@@ -72,7 +81,7 @@ const problemWith = (change: Change): string | undefined => {
     case "InsertIntent":
       return intent(change.intent);
     case "UpdateIntent":
-      return intentFields(changedFields(change.before, change.after));
+      return intentFields(changedIntentFields(change.before, change.after));
     case "InsertEvent":
       return event(change.record);
     case "UpdateEvent":
