@@ -103,7 +103,9 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     unit.action?.type === "keep" || rateLimiter.tryTake(intent.message.target, "final");
 
   const tryClaim: DeliveryWorker["tryClaim"] = (intent, unit) =>
-    unit && !isUnbound(intent) && canWork() && !hasExpired(account, intent) && tryPermit(intent, unit) ? claimOn(intent, unit) : undefined;
+    unit && !isUnbound(intent) && canWork() && !hasExpired(account, intent) && tryPermit(intent, unit)
+      ? claimOn(intent, unit)
+      : undefined;
 
   const runHooks = (intent: Intent): Effect.Effect<IntentEvent> => {
     const { afterSendSuccess, afterCommit } = account.adapter.send;

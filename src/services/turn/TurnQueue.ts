@@ -170,15 +170,11 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   return {
     ...lanes,
     open: (graceMs) => Effect.zipRight(Effect.sync(slots.clear), lanes.open(graceMs)),
-    offer: (key) =>
-      Effect.zipRight(
-        lanes.offer(key),
-        Effect.whileLoop({
-          while: () => slots.queueLength() >= MAX_QUEUED_FOR_SLOT / 2 && lanes.isOpen(),
-          body: () => Effect.sleep(50),
-          step: () => {},
-        }),
-      ),
+    hasRoom: (priority, onRoom) => {
+      if (slots.queueLength() < MAX_QUEUED_FOR_SLOT / 2) return lanes.hasRoom(priority, onRoom);
+      account.deadlines.after(50, onRoom);
+      return false;
+    },
     startsAtOnce: (record) =>
       hasMessage(record) &&
       quietPeriod(record, settings) === 0 &&
