@@ -1,6 +1,7 @@
 // waybill/channel-message: all that a channel needs, and all of Waybill that it may import.
 
 export * from "../domain/inbox/Inbound.js";
+export * from "../domain/inbox/Interaction.js";
 export { MAX_ATTACHMENT_BYTES } from "../domain/Limits.js";
 export {
   type Block,
@@ -20,7 +21,17 @@ export {
 } from "../domain/markdown/index.js";
 export type { PartPayload } from "../domain/message/Batch.js";
 export { type LengthUnit, MessageCapabilities, type Recovery, textLength } from "../domain/message/Capabilities.js";
+export { Card, CardContent, type CardField, type CardTable, hexColor } from "../domain/message/Card.js";
+export {
+  callbackData,
+  isChoice,
+  type RenderedButton,
+  type RenderedChoice,
+  type RenderedSelect,
+} from "../domain/message/Controls.js";
+export { cardAsDocument, tableAsBlock } from "../domain/message/Degrade.js";
 export * from "../domain/message/Failure.js";
+export { Form } from "../domain/message/Form.js";
 export * from "../domain/message/Message.js";
 export { MessageOrigin, shouldDropOpenClawEcho } from "../domain/message/Origin.js";
 export { MessageReceipt, PartKind, PartReceipt } from "../domain/message/Receipt.js";

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema";
 import { DeliveryFailure } from "../message/Failure.js";
 import { MessageActor, MessageAttachment, MessageQuote, MessageTarget } from "../message/Message.js";
 import { PartReceipt } from "../message/Receipt.js";
+import { Choice, CommandCall, Press, Submission } from "./Interaction.js";
 
 const Flag = Schema.optional(Schema.Boolean);
 
@@ -46,6 +47,12 @@ export const InboundMessage = Schema.Struct({
   history: Flag,
   /** It could be an echo of our own send, so the core checks it against what was sent. */
   possibleEcho: Flag,
+  /** For an `interaction`: the control that was used. The core checks it, and replaces `text` with what it means. */
+  press: Schema.optional(Press),
+  /** The core sets these three, and ignores what an adapter puts in them. */
+  choice: Schema.optional(Choice),
+  submission: Schema.optional(Submission),
+  command: Schema.optional(CommandCall),
 });
 export type InboundMessage = typeof InboundMessage.Type;
 
@@ -59,7 +66,7 @@ export const commandTextOf = (message: InboundMessage): string => message.textFo
 /** `key` is the dedupe key: unique within the account, and the same when the event is redelivered. */
 export const InboundEvent = Schema.Union(
   /**
-   * An `interaction` is a button press, whose text is the button's value. A `command` is the platform's own slash
+   * An `interaction` has a `press`, or else the value of a button as its text. A `command` is the platform's own slash
    * command, written out as `/name arguments`. A `reaction` has the emoji as its text. A `lifecycle` event, such as a
    * member joining, has a description as its text.
    */

@@ -17,6 +17,8 @@ export const replyTo = (
     relation: {
       kind: "reply",
       inboundMessageId: message.id,
+      senderId: message.sender.id,
+      senderName: message.sender.name ?? message.sender.username,
       replyToId: quotes ? message.id : undefined,
       threadId: message.target.threadId,
       context: message.replyContext,

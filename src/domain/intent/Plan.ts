@@ -43,7 +43,8 @@ const isNewText = (unit: Unit): boolean =>
   unit.action === undefined && unit.payload.attachment === undefined && unit.payload.poll === undefined;
 
 /** What a draft shows, in a form that can be compared. */
-export const appearance = ({ text, data, buttons }: PartPayload): string => JSON.stringify([text, data, buttons]);
+export const appearance = ({ text, data, buttons, card, selects }: PartPayload): string =>
+  JSON.stringify(card || selects ? [text, data, buttons, card, selects] : [text, data, buttons]);
 
 export interface ShownDraft extends Draft {
   readonly appearance?: string;

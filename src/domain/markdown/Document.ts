@@ -2,7 +2,8 @@ export type Mark = "bold" | "italic" | "strike";
 
 /** A line break is a `\n` inside `text`. */
 export type Inline =
-  | { readonly type: "text" | "code"; readonly text: string }
+  /** `mention` is the sender id of the person that this text names and notifies. */
+  | { readonly type: "text" | "code"; readonly text: string; readonly mention?: string }
   | { readonly type: Mark; readonly children: Inlines }
   | { readonly type: "link"; readonly url: string; readonly children: Inlines };
 

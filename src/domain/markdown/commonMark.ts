@@ -13,6 +13,7 @@ export interface CommonMarkOptions {
   readonly text?: (text: string) => string;
   /** What a line break inside a paragraph becomes, where a bare newline would be folded into a space. */
   readonly lineBreak?: string;
+  readonly mention?: Dialect["mention"];
 }
 
 /** One underscore inside a word is never emphasis, and an ampersand matters only where it starts an entity. */
@@ -57,7 +58,7 @@ const heading: Dialect["heading"] = (content, level) => `${"#".repeat(level)} ${
 const link = (label: string, url: string): string =>
   `[${label}](${url.replaceAll("(", "%28").replaceAll(")", "%29").replaceAll("\\", "%5C")})`;
 
-const dialectOf = ({ tables, headings, text: hook, lineBreak }: CommonMarkOptions): Dialect => {
+const dialectOf = ({ tables, headings, text: hook, lineBreak, mention }: CommonMarkOptions): Dialect => {
   const escapeWords = (text: string): string => escapeSpecial(hook?.(text) ?? text);
 
   const isChanged = (url: string | undefined): boolean => url !== undefined && (hook?.(url) ?? url) !== url;
@@ -84,6 +85,7 @@ const dialectOf = ({ tables, headings, text: hook, lineBreak }: CommonMarkOption
 
   return {
     escape: escapeText,
+    mention,
     bold: "**",
     italic: "*",
     strike: "~~",

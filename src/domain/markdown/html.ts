@@ -44,4 +44,11 @@ const HTML: Dialect = {
   separator: "",
 };
 
-export const toHtml = (document: MarkdownDocument): string => toMarkup(document, HTML);
+/** `urlOfPerson` gives the address that a mention links to. Without it, a mention is text. */
+export const toHtml = (document: MarkdownDocument, urlOfPerson?: (id: string) => string | undefined): string => {
+  const mention: Dialect["mention"] = (id, text) => {
+    const url = urlOfPerson?.(id);
+    return url && link(escapeHtml(text), url);
+  };
+  return toMarkup(document, urlOfPerson ? { ...HTML, mention } : HTML);
+};

@@ -155,6 +155,7 @@ export const layOut = (document: MarkdownDocument, leavesRoom: (frame: MarkdownD
     });
 
   const inline = (node: Inline): Span<Inline> => {
+    if ("text" in node && node.mention) return atom(node, node.text.length, () => literalDocument(node.text));
     if ("text" in node) return leaf(node.text, (piece) => ({ type: node.type, text: piece }));
     if (node.type === "link") return atom(node, sizeOf(node.children), () => linkAsText(node));
     return branch(node.children.map(inline), (children) => [{ ...node, children }], node);

@@ -22,6 +22,8 @@ export type Wrap = string | ((content: string) => string);
 export interface Dialect {
   /** Escapes text. `next` is the node that follows it. */
   readonly escape?: (text: string, next?: Inline) => string;
+  /** A mention that notifies. `text` is `@name`, raw like `id`. Left out or giving nothing, it is the escaped `text`. */
+  readonly mention?: (id: string, text: string) => string | undefined;
   readonly bold?: Wrap;
   readonly italic?: Wrap;
   readonly strike?: Wrap;
@@ -63,7 +65,7 @@ const marked = (content: string, wrap: Wrap | undefined): string => {
 const renderInline = (inline: Inline, next: Inline | undefined, dialect: Dialect): string => {
   switch (inline.type) {
     case "text":
-      return escaped(inline.text, dialect, next);
+      return (inline.mention && dialect.mention?.(inline.mention, inline.text)) || escaped(inline.text, dialect, next);
     case "code":
       if (typeof dialect.code === "function") return dialect.code(inline.text);
       return marked(escaped(inline.text, dialect), dialect.code);

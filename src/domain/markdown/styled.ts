@@ -3,11 +3,13 @@ import { type Dialect, toMarkup } from "./markup.js";
 
 /** Offsets and lengths are in UTF-16 units. */
 export interface StyledSpan {
-  readonly style: "bold" | "italic" | "strike" | "code" | "pre" | "link" | "quote";
+  readonly style: "bold" | "italic" | "strike" | "code" | "pre" | "link" | "quote" | "mention";
   readonly offset: number;
   readonly length: number;
   readonly url?: string;
   readonly language?: string;
+  /** The sender id that a mention notifies. */
+  readonly userId?: string;
 }
 
 export interface StyledText {
@@ -34,6 +36,7 @@ const taggingDialect = (styles: Array<Style>): Dialect => {
     code: (code) => span({ style: "code" }, escapeTags(code)),
     codeBlock: (code, language) => span({ style: "pre", ...(language && { language }) }, escapeTags(code)),
     link: (label, url) => span({ style: "link", url }, label),
+    mention: (userId, text) => span({ style: "mention", userId }, escapeTags(text)),
     quote: (content) => span({ style: "quote" }, content),
   };
 };
@@ -44,7 +47,7 @@ const taggingDialect = (styles: Array<Style>): Dialect => {
  */
 export const toStyledText = (
   document: MarkdownDocument,
-  spelledOut: ReadonlyArray<"link" | "quote"> = [],
+  spelledOut: ReadonlyArray<"link" | "quote" | "mention"> = [],
 ): StyledText => {
   const styles: Array<Style> = [];
   const dialect = { ...taggingDialect(styles), ...Object.fromEntries(spelledOut.map((style) => [style, undefined])) };

@@ -1,5 +1,7 @@
 import * as Schema from "effect/Schema";
-import { MessageAttachment, MessageButton, MessagePoll, MessageReaction } from "./Message.js";
+import { CardContent } from "./Card.js";
+import { RenderedButton, RenderedSelect } from "./Controls.js";
+import { MessageAttachment, MessagePoll, MessageReaction } from "./Message.js";
 import { PartKind, PartReceipt } from "./Receipt.js";
 
 /** One part's content, in the channel's own markup. */
@@ -12,7 +14,16 @@ export const PartPayload = Schema.Struct({
   /** The text carries no styling: the sender said so, or the platform refused the styled form. */
   plain: Schema.optional(Schema.Boolean),
   attachment: Schema.optional(MessageAttachment),
-  buttons: Schema.optional(Schema.Array(MessageButton)),
+  /** Shown after `text`, which may then be empty. Only a channel that declares `cards` gets one. */
+  card: Schema.optional(CardContent),
+  /** The message's buttons, those of its card, and the one that opens its form. */
+  buttons: Schema.optional(Schema.Array(RenderedButton)),
+  /** Shown before the buttons. Only a channel that declares `selects` gets any. */
+  selects: Schema.optional(Schema.Array(RenderedSelect)),
+  /** The message's choices are a numbered list that ends in this part, so a typed number or label answers it. */
+  choicesInWords: Schema.optional(Schema.Boolean),
+  /** The ids of the people that this part mentions. It must notify nobody else. */
+  mentions: Schema.optional(Schema.Array(Schema.String)),
   poll: Schema.optional(MessagePoll),
   /** The message that this part quotes. Only the first part of a reply has one. */
   replyToId: Schema.optional(Schema.String),

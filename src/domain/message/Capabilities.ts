@@ -44,7 +44,26 @@ export const MessageCapabilities = Schema.Struct({
     }),
   ),
   threads: Schema.optional(Schema.Struct({ reply: Schema.Boolean, topic: Flag, nativeThread: Flag })),
-  interactive: Schema.optional(Schema.Struct({ buttons: Flag, polls: Flag, reactions: Flag })),
+  /** What the channel shows natively. The core says the rest in words. */
+  interactive: Schema.optional(
+    Schema.Struct({
+      buttons: Flag,
+      selects: Flag,
+      cards: Flag,
+      /** It opens the form that the core gives in response to a press. */
+      forms: Flag,
+      /** The platform has slash commands or a command menu. */
+      commands: Flag,
+      /** `render.format` turns a mention into one that notifies. */
+      mentions: Flag,
+      /** It shows a message with `privateTo` to that person alone. */
+      privateReplies: Flag,
+      /** `render.format` shows a Markdown table as a table. */
+      tables: Flag,
+      polls: Flag,
+      reactions: Flag,
+    }),
+  ),
   live: Schema.optional(
     Schema.Struct({
       edit: Schema.Boolean,

@@ -1,5 +1,7 @@
 import * as Schema from "effect/Schema";
 import { indexKey } from "../IndexKey.js";
+import { Card, MessageButton } from "./Card.js";
+import { Form } from "./Form.js";
 import { MessageOrigin } from "./Origin.js";
 
 const OptionalString = Schema.optional(Schema.String);
@@ -59,11 +61,7 @@ export const MessageAttachment = Schema.Struct({
 });
 export type MessageAttachment = typeof MessageAttachment.Type;
 
-export const MessageButton = Schema.Union(
-  Schema.Struct({ label: Schema.NonEmptyString, value: Schema.NonEmptyString }),
-  Schema.Struct({ label: Schema.NonEmptyString, url: Schema.String.pipe(Schema.pattern(/^https?:\/\/\S+$/)) }),
-);
-export type MessageButton = typeof MessageButton.Type;
+export { MessageButton };
 
 export const MessagePoll = Schema.Struct({
   question: Schema.NonEmptyString,
@@ -83,6 +81,10 @@ export const MessageBody = Schema.Struct({
   /** Markdown unless said otherwise. */
   format: Schema.optional(TextFormat),
   buttons: Schema.optional(Schema.Array(MessageButton)),
+  card: Schema.optional(Card),
+  form: Schema.optional(Form),
+  /** The only people that the message may notify. */
+  mentions: Schema.optional(Schema.Array(Schema.Struct({ id: Schema.String, name: OptionalString }))),
   poll: Schema.optional(MessagePoll),
   reaction: Schema.optional(MessageReaction),
 });
@@ -118,6 +120,9 @@ export const MessageRelation = Schema.Union(
   Schema.Struct({
     kind: Schema.Literal("reply"),
     inboundMessageId: OptionalString,
+    /** Who sent the message that this answers. */
+    senderId: OptionalString,
+    senderName: OptionalString,
     /** The message to quote visibly. */
     replyToId: OptionalString,
     threadId: OptionalString,
@@ -154,6 +159,12 @@ export const ChannelMessage = Schema.Struct({
   origin: Schema.optional(MessageOrigin),
   /** Deliver without a notification, where the platform can. */
   silent: Schema.optional(Schema.Boolean),
+  /** Only this sender may see it. It is set only on a channel that declares `privateReplies`. */
+  privateTo: OptionalString,
+  /** The conversation that a private reply was meant for, when it goes to a direct chat instead. */
+  redirectedFrom: Schema.optional(MessageTarget),
+  /** The random part of its controls' tokens, so that they cannot be guessed. */
+  controlNonce: OptionalString,
   /** The model that wrote it, for channels that sign answers. */
   model: OptionalString,
   timestamp: Schema.Number,

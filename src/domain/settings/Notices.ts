@@ -17,8 +17,26 @@ export const DEFAULT_NOTICES = {
   notOpen: "That request is not open. It was decided already, or it has expired.",
   severalOpen: "Several requests are open. Add the code: {codes}.",
 
+  // Choices and forms
+  staleChoice: "That is no longer available.",
+  formSubmit: "Submit",
+  formQuestion: "{title} ({number}/{count}): {label}",
+  formOptional: 'Reply "{skip}" to leave it empty.',
+  formHowToCancel: 'Reply "{cancel}" to stop.',
+  formSkipWord: "skip",
+  formCancelWord: "cancel",
+  formCancelled: "Cancelled. Nothing was submitted.",
+  formRequired: "An answer is needed.",
+  formTooLong: "Use at most {max} characters.",
+  formNotNumber: "Enter a number, such as 12 or 3.5.",
+  formTooSmall: "Enter {min} or more.",
+  formTooLarge: "Enter {max} or less.",
+  formNotOption: "Choose one of the options.",
+  yes: "Yes",
+  no: "No",
+
   // Content that a channel cannot show
-  replyWith: '{label}: reply "{value}"',
+  chooseOne: "Reply with a number.",
   pollSingle: "Reply with a number.",
   pollMultiple: "Reply with one or more numbers.",
   fileNotAttached: "({name} could not be attached here.)",

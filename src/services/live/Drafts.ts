@@ -153,6 +153,10 @@ export const makeDrafts = (
       !otherTarget &&
       !unfinishable &&
       !payload.attachments?.length &&
+      payload.privateTo === undefined &&
+      // Some platforms cannot edit a text into a card, and a mention that is edited in notifies nobody.
+      !payload.card &&
+      !payload.mentions?.length &&
       !payload.origin
     );
   };

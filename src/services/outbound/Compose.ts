@@ -1,12 +1,15 @@
+import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { type NewIntent, newIntent } from "../../domain/intent/IntentMachine.js";
 import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
+import { hasControls } from "../../domain/message/Controls.js";
 import {
   type ChannelMessage,
   conversationKey,
+  type MessageBody,
   type MessageRelation,
   type MessageTarget,
 } from "../../domain/message/Message.js";
@@ -17,6 +20,7 @@ import type { StoreError } from "../ports/store/StoreError.js";
 import { inSteps } from "../runtime/InSteps.js";
 import { asBlob, describeAttachment } from "./Attachments.js";
 import { prepareUnits } from "./Part.js";
+import { routePrivately } from "./PrivateReplies.js";
 import { canAttach, renderLiteral, renderUnits } from "./Render.js";
 import { makeApplySendingHook } from "./SendingHook.js";
 import { requestProblem, sendAtProblem, targetOf } from "./Validate.js";
@@ -49,6 +53,20 @@ const relationOf = ({ relation, replyToId }: SendRequest): MessageRelation => {
   return relation?.kind === "reply" ? { ...relation, replyToId } : { kind: "reply", replyToId };
 };
 
+/** Whoever is being answered has a known name, so an agent needs to give only their id. */
+const mentionsOf = ({ mentions, relation }: SendRequest): MessageBody["mentions"] => {
+  if (!mentions?.length) return undefined;
+  const people = mentions.map((mention) => (typeof mention === "string" ? { id: mention, name: undefined } : mention));
+  const named = people.map(({ id, name }) => ({
+    id,
+    name: name ?? (relation?.kind === "reply" && relation.senderId === id ? relation.senderName : undefined),
+  }));
+  return [...new Map(named.map((person) => [person.id, person])).values()];
+};
+
+const withControlNonce = (message: ChannelMessage | undefined): ChannelMessage | undefined =>
+  message && hasControls(message) ? { ...message, controlNonce: randomBytes(9).toString("base64url") } : message;
+
 export const messageOf = (
   account: Account,
   id: string,
@@ -64,6 +82,9 @@ export const messageOf = (
     text: request.text ?? "",
     format: request.format,
     buttons: request.buttons,
+    card: request.card,
+    form: request.form,
+    mentions: mentionsOf(request),
     poll: request.poll,
     reaction: request.reaction,
   },
@@ -71,6 +92,7 @@ export const messageOf = (
   relation: relationOf(request),
   origin: request.origin,
   silent: request.silent,
+  privateTo: request.privateTo,
   model: request.model,
   timestamp: account.now(),
 });
@@ -99,7 +121,10 @@ function* unitsFor(
   const planned = options.plan?.(rendered) ?? rendered;
   const { live, delivery } = account.connection.capabilities();
   const needsAnchor = account.settings.anchor && live?.edit && !delivery?.keyWindowMs && delivery?.lookup !== "exact";
-  const placeholder = message && needsAnchor ? renderLiteral(account, message, PLACEHOLDER)[0] : undefined;
+  const placeholder =
+    message && needsAnchor && !message.privateTo && !message.body.card && !message.body.mentions
+      ? renderLiteral(account, message, PLACEHOLDER)[0]
+      : undefined;
   return placeholder ? anchored(planned, placeholder.payload) : planned;
 }
 
@@ -134,11 +159,12 @@ export const makeCompose = Effect.fnUntraced(function* (
     if (problem) return yield* problem;
     const target = yield* targetOf(account, account.connection.capabilities(), request);
     const id = account.nextId("out");
-    const asked = messageOf(account, id, followMove(target), request);
+    const addressed = messageOf(account, id, followMove(target), request);
+    const asked = addressed.privateTo === undefined ? addressed : yield* routePrivately(account, request, addressed);
     const refusal = options.degrade ? undefined : unsupported(account, asked);
     if (refusal) return yield* refusal;
 
-    const screened = yield* applySendingHook({ message: asked, preview: options.preview === true });
+    const screened = withControlNonce(yield* applySendingHook({ message: asked, preview: options.preview === true }));
     const message = screened ?? { ...asked, body: { text: "" }, attachments: undefined };
     const units = yield* renderBatch(account, id, message, options, screened === undefined);
     if (units.length === 0 && screened && !options.degrade) {
@@ -159,7 +185,7 @@ export const makeCompose = Effect.fnUntraced(function* (
       channel: account.channel,
       accountId: account.id,
       identity: options.identity ?? account.identity.binding(),
-      conversation: conversationKey(target),
+      conversation: conversationKey(asked.redirectedFrom ? asked.target : target),
       eventId: options.eventId,
       message,
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },

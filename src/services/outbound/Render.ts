@@ -2,16 +2,19 @@
 
 import type { Unit } from "../../domain/intent/Plan.js";
 import { literalDocument, type MarkdownDocument } from "../../domain/markdown/Document.js";
+import { mentionedIn, withMentions } from "../../domain/markdown/mentions.js";
 import { parseInSteps } from "../../domain/markdown/parse.js";
 import { toPlainText } from "../../domain/markdown/plain.js";
 import { eachPart } from "../../domain/markdown/split.js";
 import type { PartPayload, RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { textLength } from "../../domain/message/Capabilities.js";
-import { attachmentAsText, buttonsAsText, pollAsText } from "../../domain/message/Degrade.js";
+import { choicesOf, controlsOf, hasControls } from "../../domain/message/Controls.js";
+import { attachmentAsText, cardAsDocument, controlsAsText, pollAsText } from "../../domain/message/Degrade.js";
 import type { ChannelMessage, MessageAttachment } from "../../domain/message/Message.js";
 import { atOnce, type Steps } from "../../domain/Steps.js";
 import type { Account } from "../account/Account.js";
 import type { FormattedText } from "../ports/Adapter.js";
+import { type Presentation, presentations } from "./RenderControls.js";
 
 function* textUnits(
   account: Account,
@@ -34,10 +37,11 @@ function* textUnits(
     if (units.length > 0) yield;
     const { text, data } = format(piece);
     const plainText = toPlainText(piece);
+    const mentioned = message.body.mentions && [...new Set(mentionedIn(piece))];
     units.push({
       kind: "text",
       required: true,
-      payload: { text, data, plain: plain || undefined },
+      payload: { text, data, plain: plain || undefined, mentions: mentioned?.length ? mentioned : undefined },
       plainText: plainText === text ? undefined : plainText,
     });
   }
@@ -72,30 +76,66 @@ const quoting = (units: ReadonlyArray<Unit>, replyToId: string | undefined): Rea
 export const quotedBy = (account: Account, { relation }: ChannelMessage): string | undefined =>
   relation?.kind === "reply" && account.connection.capabilities().threads?.reply ? relation.replyToId : undefined;
 
+/** Puts the card and controls on the last part, or a card on a part of its own. Nothing if the platform takes neither. */
+const withNativeContent = (
+  account: Account,
+  message: ChannelMessage,
+  units: ReadonlyArray<Unit>,
+  native: Presentation["payload"],
+): Array<Unit> | undefined => {
+  const last = units.at(-1);
+  const alone: Unit = { kind: "card", required: true, payload: { text: "", ...native } };
+  const candidates: Array<Array<Unit>> = [
+    ...(last ? [[...units.slice(0, -1), { ...withPayload(last, native), kind: "card" as const }]] : []),
+    ...(native.card ? [[...units, alone]] : []),
+  ];
+  return candidates.find((all) => account.adapter.render?.fits?.((all.at(-1) ?? alone).payload, message) !== false);
+};
+
+/** The text units of a message, with its card and controls in the most native form that fits. */
+function* contentUnits(account: Account, message: ChannelMessage, written: MarkdownDocument): Steps<Array<Unit>> {
+  const { format, mentions, card } = message.body;
+  const plain = format === "plain" && !card && !mentions;
+  const unitsWith = (words: MarkdownDocument): Steps<Array<Unit>> => {
+    const whole = withMentions(words.length === 0 ? written : [...written, ...words], mentions);
+    const document = whole.length === 0 ? whole : (account.adapter.render?.decorate?.(whole, message) ?? whole);
+    return textUnits(account, message, document, plain);
+  };
+  if (!card && !hasControls(message)) return yield* unitsWith([]);
+
+  // A form with nothing to introduce it is introduced by its title.
+  const title = written.length === 0 && !card ? literalDocument(message.body.form?.title ?? "") : [];
+  for (const { words, payload } of presentations(account, message)) {
+    const native = payload.card ?? payload.buttons ?? payload.selects;
+    const labels = written.length + words.length === 0 && !payload.card ? payload.selects?.[0]?.label : undefined;
+    const units = yield* unitsWith([...title, ...literalDocument(labels ?? ""), ...words]);
+    if (!native) return units.map((unit, index) => (index === units.length - 1 ? withPayload(unit, payload) : unit));
+    const fitted = withNativeContent(account, message, units, payload);
+    if (fitted) return fitted;
+  }
+  throw new Error("No presentation is words alone");
+}
+
 export function* renderUnits(account: Account, given: ChannelMessage): Steps<ReadonlyArray<Unit>> {
   const message = account.adapter.render?.arrange?.(given) ?? given;
   const { interactive, text: limits } = account.connection.capabilities();
-  const { text, format, buttons = [], poll, reaction } = message.body;
+  const { text, format, poll, reaction } = message.body;
   const attachments = message.attachments ?? [];
-  const plain = format === "plain";
 
   const inWords = [
-    ...attachments.filter((attachment) => !canAttach(account, attachment)).map(attachmentAsText),
-    ...(poll && !interactive?.polls ? [pollAsText(poll)] : []),
+    ...attachments.filter((item) => !canAttach(account, item)).map((item) => attachmentAsText(item, account.settings)),
+    ...(poll && !interactive?.polls ? [pollAsText(poll, account.settings)] : []),
   ];
-  const written = [...(plain ? literalDocument(text) : yield* parseInSteps(text)), ...inWords.flatMap(literalDocument)];
-  const nativeButtons = buttons.length > 0 && interactive?.buttons === true && written.length > 0;
-  const whole = nativeButtons ? written : [...written, ...literalDocument(buttonsAsText(buttons))];
-  const document = whole.length === 0 ? whole : (account.adapter.render?.decorate?.(whole, message) ?? whole);
+  const parsed = format === "plain" ? literalDocument(text) : yield* parseInSteps(text);
 
   yield;
-  const units = yield* textUnits(account, message, document, plain);
+  const units = yield* contentUnits(account, message, [...parsed, ...inWords.flatMap(literalDocument)]);
   const media = attachments.filter((item) => canAttach(account, item)).map((item) => mediaUnit(account, item));
   const last = units.at(-1);
-  if (last && nativeButtons) {
-    units[units.length - 1] = { ...withPayload(last, { buttons }), kind: "card" };
-  } else if (
-    last &&
+  if (
+    last?.kind === "text" &&
+    // Not every platform notifies for a mention in a caption.
+    !last.payload.mentions &&
     media[0] &&
     units.length === 1 &&
     textLength(last.payload.text, limits.unit) <= (limits.captionLength ?? 0)
@@ -126,15 +166,22 @@ export const asPlainText = (
   units.flatMap((unit): ReadonlyArray<Unit> => {
     const { action, payload, required } = unit;
     if (unit.kind === "preview" || (action !== undefined && action.type !== "edit")) return [unit];
-    const { attachment, buttons, poll } = payload;
+    const { attachment, card, poll } = payload;
+    // The numbers must be those of the whole message, even if its selects were sent as buttons.
+    const controls = payload.buttons || payload.selects ? controlsOf(message) : undefined;
     const words = [
       unit.plainText ?? payload.text,
       attachment?.url === undefined ? "" : attachmentAsText(attachment),
-      poll ? pollAsText(poll) : "",
-      buttons ? buttonsAsText(buttons) : "",
+      poll ? pollAsText(poll, account.settings) : "",
+      card ? toPlainText(cardAsDocument(card)) : "",
+      controls ? controlsAsText(controls, account.settings) : "",
     ];
-    const texts = renderLiteral(account, message, words.filter(Boolean).join("\n\n")).map((text, index) => ({
-      ...text,
+    // Where a card or controls are the likely cause of the refusal, the mentions are kept.
+    const people = card || controls ? message.body.mentions?.filter(({ id }) => payload.mentions?.includes(id)) : [];
+    const document = withMentions(literalDocument(words.filter(Boolean).join("\n\n")), people);
+    const choicesInWords = payload.choicesInWords || (controls && choicesOf(controls).length > 0) || undefined;
+    const texts = atOnce(textUnits(account, message, document, !people?.length)).map((text, index, all) => ({
+      ...(index === all.length - 1 ? withPayload(text, { choicesInWords }) : text),
       required,
       action: index === 0 ? action : undefined,
     }));

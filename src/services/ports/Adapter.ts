@@ -1,6 +1,7 @@
 // What the core asks of a channel. An adapter translates and classifies; the core stores, orders and retries sends.
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { RenderedForm } from "../../domain/inbox/Interaction.js";
 import type { MarkdownDocument } from "../../domain/markdown/Document.js";
 import type { PartPayload } from "../../domain/message/Batch.js";
 import type { MessageCapabilities, Recovery } from "../../domain/message/Capabilities.js";
@@ -52,6 +53,8 @@ export interface MessageSendAdapter {
   /** Both hooks run once the whole receipt is stored, and again after a crash that comes before they finish. */
   readonly afterSendSuccess?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
   readonly afterCommit?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
+  /** With `privateReplies`: false for a message that the platform cannot hide, which then goes to the direct chat. */
+  readonly canSendPrivately?: (message: ChannelMessage) => boolean;
   /** Sends go over the source's connection, so they wait until it is ready. */
   readonly needsSource?: boolean;
   /** The longest that a send can be in flight: 30 s by default. Uploads get more, by size. */
@@ -73,6 +76,13 @@ export interface MessageRenderAdapter {
   readonly format?: (document: MarkdownDocument, message: ChannelMessage) => FormattedText;
   /** The size to compare with `text.maxLength`. If omitted, it is the length of the text in `text.unit`. */
   readonly measure?: (formatted: FormattedText, target: MessageTarget) => number;
+  /**
+   * Whether the platform can show this text with its card, buttons and selects in one message. If not, the core
+   * offers the card without the text, then the card in words, then the controls in words too.
+   */
+  readonly fits?: (payload: PartPayload, message: ChannelMessage) => boolean;
+  /** With `forms`: false for a form that is past the platform's limits. Its fields are then asked one by one. */
+  readonly fitsForm?: (form: RenderedForm) => boolean;
   /** Changes the whole message before it is split, for example to add a signature. */
   readonly decorate?: (document: MarkdownDocument, message: ChannelMessage) => MarkdownDocument;
   /** Makes JSON that must be the same on every attempt, and is stored as `prepared`. The account may be offline. */
@@ -127,6 +137,11 @@ export interface Login {
   readonly warnings?: ReadonlyArray<string>;
 }
 
+export interface CommandInfo {
+  readonly name: string;
+  readonly description: string;
+}
+
 export interface ChannelMessageAdapter {
   readonly send: MessageSendAdapter;
   /** Checks the credentials. It is also the health probe, so it must be cheap and safe to repeat. */
@@ -135,6 +150,10 @@ export interface ChannelMessageAdapter {
   readonly refreshCredentials?: Effect.Effect<void, AdapterError>;
   /** Reads a caller's `to`; a returned string says why it is not a valid address. If omitted, any `to` is a direct chat. */
   readonly resolveTarget?: (to: string, threadId: string | undefined) => MessageTarget | string;
+  /** The direct chat with a sender, for private replies; a returned string says why there is none. */
+  readonly directTarget?: (senderId: string) => MessageTarget | string;
+  /** Shows these commands in the platform's menu. It runs after each login, and must be safe to repeat. */
+  readonly registerCommands?: (commands: ReadonlyArray<CommandInfo>) => Effect.Effect<void, AdapterError>;
   /** The limits that a call to this target spends, narrowest first. */
   readonly budgets?: (target: MessageTarget) => ReadonlyArray<Budget>;
   readonly receive?: MessageReceiveAdapter;

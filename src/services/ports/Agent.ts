@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Stream from "effect/Stream";
+import type { Choice, CommandCall, Submission } from "../../domain/inbox/Interaction.js";
 import type { AttachmentKind, MessageActor, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
 import type { AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
@@ -39,6 +40,12 @@ export interface Turn {
   readonly approval?: { readonly id: string; readonly approved: boolean };
   /** Set when `text` is the prompt of a schedule or a follow-up, which nobody in the chat has seen. */
   readonly trigger?: Trigger;
+  /** Set when the sender pressed a button, selected an option, or typed its number or label. `text` is its value. */
+  readonly choice?: Choice;
+  /** Set when the sender submitted a form. `text` lists the answers. */
+  readonly submission?: Submission;
+  /** Set when the sender used one of the account's `commands`. */
+  readonly command?: CommandCall;
   readonly observeOnly: boolean;
 }
 

@@ -9,6 +9,7 @@ import type {
   PreflightResult,
   ReceiveAckPolicy,
 } from "../../domain/inbox/Inbound.js";
+import type { InteractionResponse } from "../../domain/inbox/Interaction.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
 import type { MessageActor, MessageAttachment, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
 import type { ChannelEventClass } from "../../domain/turn/TurnFacts.js";
@@ -23,6 +24,8 @@ export interface AckPoints {
   readonly dispatched: Effect.Effect<void, StoreError>;
   /** Their turns have ended, and any answers are stored. */
   readonly completed: Effect.Effect<void, StoreError>;
+  /** By event key: what to show at once in response to a `press`, if anything. */
+  readonly responses?: ReadonlyMap<string, InteractionResponse>;
 }
 
 export interface Receiver {

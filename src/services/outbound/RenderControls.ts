@@ -1,0 +1,64 @@
+// The ways to show a message's card and controls, from the most native to words alone. None loses any content.
+import { literalDocument, type MarkdownDocument } from "../../domain/markdown/Document.js";
+import type { PartPayload } from "../../domain/message/Batch.js";
+import { type CardContent, showsSomething } from "../../domain/message/Card.js";
+import { type Controls, choicesOf, controlsOf } from "../../domain/message/Controls.js";
+import { cardAsDocument, controlsAsText } from "../../domain/message/Degrade.js";
+import type { ChannelMessage } from "../../domain/message/Message.js";
+import type { Account } from "../account/Account.js";
+
+export interface Presentation {
+  /** Follows the message's text. */
+  readonly words: MarkdownDocument;
+  /** Added to the last part. */
+  readonly payload: Pick<PartPayload, "card" | "buttons" | "selects" | "choicesInWords">;
+}
+
+/** More options than this are easier to read as a numbered list. */
+const MAX_OPTIONS_AS_BUTTONS = 12;
+
+const nonEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (items.length > 0 ? items : undefined);
+
+const selectsAsButtons = ({ selects, buttons }: Required<Controls>): Presentation => {
+  const options = selects.flatMap(({ label, options }) =>
+    options.map((option) => (selects.length > 1 ? { ...option, label: `${label}: ${option.label}` } : option)),
+  );
+  const words = literalDocument(selects.map(({ label }) => label).join("\n"));
+  return { words, payload: { buttons: [...options, ...buttons] } };
+};
+
+const controlPresentations = (account: Account, message: ChannelMessage): ReadonlyArray<Presentation> => {
+  const { interactive = {} } = account.connection.capabilities();
+  const controls = controlsOf(message);
+  const { selects, buttons } = controls;
+  if (selects.length + buttons.length === 0) return [{ words: [], payload: {} }];
+  const native = (selects.length === 0 || interactive.selects) && (buttons.length === 0 || interactive.buttons);
+  const options = choicesOf({ selects }).length;
+  return [
+    ...(native ? [{ words: [], payload: { buttons: nonEmpty(buttons), selects: nonEmpty(selects) } }] : []),
+    ...(interactive.buttons && options > 0 && options <= MAX_OPTIONS_AS_BUTTONS ? [selectsAsButtons(controls)] : []),
+    {
+      words: literalDocument(controlsAsText(controls, account.settings)),
+      payload: { choicesInWords: choicesOf(controls).length > 0 || undefined },
+    },
+  ];
+};
+
+/** The last one is words alone, which every channel can show. */
+export const presentations = (account: Account, message: ChannelMessage): ReadonlyArray<Presentation> => {
+  const { buttons: _buttons, selects: _selects, ...rest } = message.body.card ?? {};
+  const card: CardContent | undefined = showsSomething(rest) ? rest : undefined;
+  const controls = controlPresentations(account, message);
+  if (card === undefined) return controls;
+  // Words that explain the controls go after the card's content, so a native card needs native controls.
+  const native = account.connection.capabilities().interactive?.cards
+    ? controls.filter(({ payload }) => payload.buttons || payload.selects || controls.length === 1)
+    : [];
+  const cardInWords = cardAsDocument(card);
+  return [
+    ...native
+      .filter(({ words }) => words.length === 0)
+      .map(({ payload }) => ({ words: [], payload: { ...payload, card } })),
+    ...controls.map(({ words, payload }) => ({ words: [...cardInWords, ...words], payload })),
+  ];
+};
