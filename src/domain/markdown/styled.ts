@@ -3,22 +3,27 @@ import { type Dialect, toMarkup } from "./markup.js";
 
 /** Offsets and lengths are in UTF-16 units. */
 export interface StyledSpan {
-  readonly style: "bold" | "italic" | "strike" | "code" | "pre" | "link" | "quote" | "mention";
+  readonly style: "bold" | "italic" | "strike" | "code" | "pre" | "link" | "quote";
   readonly offset: number;
   readonly length: number;
   readonly url?: string;
   readonly language?: string;
-  /** The sender id that a mention notifies. */
-  readonly userId?: string;
+}
+
+export interface MentionSpan extends Pick<StyledSpan, "offset" | "length"> {
+  /** The sender id to notify. */
+  readonly userId: string;
 }
 
 export interface StyledText {
   readonly text: string;
   /** In order of offset, outer before inner. */
   readonly spans: ReadonlyArray<StyledSpan>;
+  /** In order of offset. Left out if there are none. */
+  readonly mentions?: ReadonlyArray<MentionSpan>;
 }
 
-type Style = Omit<StyledSpan, "offset" | "length">;
+type Style = Omit<StyledSpan, "offset" | "length"> | { readonly style: "mention"; readonly userId: string };
 
 // Offsets are known only after the text is laid out, so spans pass through the walker as tags: NUL and an index opens
 // one, NUL and a slash closes it, and a literal NUL is doubled.
@@ -47,7 +52,7 @@ const taggingDialect = (styles: Array<Style>): Dialect => {
  */
 export const toStyledText = (
   document: MarkdownDocument,
-  spelledOut: ReadonlyArray<"link" | "quote" | "mention"> = [],
+  spelledOut: ReadonlyArray<"link" | "quote"> = [],
 ): StyledText => {
   const styles: Array<Style> = [];
   const dialect = { ...taggingDialect(styles), ...Object.fromEntries(spelledOut.map((style) => [style, undefined])) };
@@ -66,5 +71,9 @@ export const toStyledText = (
       open.push(span);
     }
   }
-  return { text, spans: spans.filter((span) => span.length > 0) };
+  const styled = { text, spans: spans.flatMap((span) => (span.style !== "mention" && span.length > 0 ? span : [])) };
+  const mentions = spans.flatMap((span) =>
+    span.style === "mention" ? { userId: span.userId, offset: span.offset, length: span.length } : [],
+  );
+  return mentions.length === 0 ? styled : { ...styled, mentions };
 };

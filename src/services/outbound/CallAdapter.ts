@@ -35,7 +35,7 @@ const cannot = (what: string): DeliveryError => notSent("permission", `This chan
 
 const call = (
   { adapter }: Account,
-  { action }: RenderedMessageUnit,
+  { action, required }: RenderedMessageUnit,
   part: OutboundPart,
   subject: PartReceipt | undefined,
 ): Effect.Effect<unknown, DeliveryError> => {
@@ -48,8 +48,10 @@ const call = (
   const of = subject ?? {};
   if (action.type === "keep") return Effect.succeed(of);
   if (action.type === "delete") {
-    if (action.stream) return live?.stream?.cancel?.(part.target, of) ?? Effect.void;
-    return send.delete?.(part.target, of) ?? cannot("delete");
+    // The drafts of a reply that went to a direct chat are still in the conversation that it was meant for.
+    const target = (required ? undefined : part.message.redirectedFrom) ?? part.target;
+    if (action.stream) return live?.stream?.cancel?.(target, of) ?? Effect.void;
+    return send.delete?.(target, of) ?? cannot("delete");
   }
   const edit = action.role === "stream" ? live?.stream?.finish : send.edit;
   return Effect.map(edit?.(part, of) ?? cannot("edit"), (receipt) => ({ ...of, ...receipt }));
