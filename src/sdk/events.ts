@@ -19,3 +19,7 @@ export const timestampOf = (event: InboundEvent): number =>
 
 /** The start of a message, for a platform where a reply carries its own copy of what it quotes. */
 export const excerptOf = (text: string): string => [...text].slice(0, EXCERPT_LENGTH).join("");
+
+/** Turns the event made from a message's new content into an edit of it, under the edit's own key. */
+export const asEdit = (event: InboundEvent, key: string): InboundEvent =>
+  event.kind === "message" ? { kind: "edit", key, message: event.message } : { ...event, key };

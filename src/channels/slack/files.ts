@@ -15,6 +15,7 @@ import {
 } from "../../sdk/index.js";
 import { bearer, Done, type WebApi } from "./api.js";
 import type { SlackConfig } from "./config.js";
+import { FILE_ID_REF } from "./content.js";
 import { addScopes, refusedAs } from "./errors.js";
 
 export interface Files {
@@ -29,6 +30,7 @@ export interface Files {
 }
 
 const Slot = Schema.Struct({ upload_url: Schema.String, file_id: Schema.String });
+const FileInfo = Schema.Struct({ file: Schema.Struct({ url_private: Schema.String }) });
 const FILE_DOMAINS = ["files.slack.com", "files.slack-gov.com"];
 const KEPT_MS = 14 * 24 * 60 * 60_000;
 
@@ -82,11 +84,15 @@ export const makeFiles = ({ apiUrl, token }: SlackConfig, api: WebApi, http: Htt
       yield* api.call("files.completeUploadExternal", { files: [{ id }], channel_id, thread_ts: threadId }, Done);
       return { platformMessageId: id, threadId };
     }),
-    download: ({ ref = "" }) => {
-      if (!isPlatformUrl(ref, apiUrl, FILE_DOMAINS)) return notSent("permission", "This file is not kept by Slack");
+    download: Effect.fnUntraced(function* ({ ref = "" }) {
       // Without the scope Slack serves its sign-in page, as a success.
-      if (!api.hasScope("files:read")) return notSent("permission", addScopes("files:read"));
-      return download(http, { url: ref, headers: bearer(token) });
-    },
+      if (!api.hasScope("files:read")) return yield* notSent("permission", addScopes("files:read"));
+      const url = ref.startsWith(FILE_ID_REF)
+        ? (yield* api.call("files.info", { file: ref.slice(FILE_ID_REF.length) }, FileInfo)).file.url_private
+        : ref;
+      if (!isPlatformUrl(url, apiUrl, FILE_DOMAINS))
+        return yield* notSent("permission", "This file is not kept by Slack");
+      return yield* download(http, { url, headers: bearer(token) });
+    }),
   };
 };

@@ -1,45 +1,25 @@
 // Slack's events and button presses as Waybill's events.
 import * as Schema from "effect/Schema";
-import {
-  attachmentKind,
-  decodeEvent,
-  emojiNamed,
-  type InboundEvent,
-  ignoredEvent,
-  type MessageAttachment,
-  type MessageQuote,
-} from "../../sdk/index.js";
+import { asEdit, decodeEvent, emojiNamed, type InboundEvent, ignoredEvent, lenient } from "../../sdk/index.js";
+import { showMention } from "./blocks.js";
+import { contentOf, isSpeech, Post, senderOf } from "./content.js";
 import { isDirect, targetOf } from "./target.js";
 
 const { Struct, optional } = Schema;
 const Text = optional(Schema.String);
 
-const File = Struct({
-  name: Text,
-  mimetype: Text,
-  subtype: Text,
-  size: optional(Schema.Number),
-  url_private: Text,
-  url_private_download: Text,
-});
+/** Slack's clients split a paste of over 4,000 characters, at a break near that length. */
+const SHORTEST_PIECE = 3500;
+/** Holds the place of the bot's own mention, so that the space after it can be removed too. */
+const OWN_MENTION = "\uE000";
 
-const Message = Struct({
+const MessageEvent = Struct({
+  ...Post.fields,
   channel: Schema.String,
-  ts: Schema.String,
-  thread_ts: Text,
-  text: Text,
-  user: Text,
-  bot_id: Text,
-  username: Text,
-  team: Text,
-  user_team: Text,
-  parent_user_id: Text,
-  user_profile: optional(Struct({ real_name: Text, name: Text })),
-  files: optional(Schema.Array(File)),
-  attachments: optional(Schema.Array(Struct({ is_share: optional(Schema.Boolean), author_id: Text, text: Text }))),
-  metadata: optional(Struct({ event_payload: optional(Schema.Unknown) })),
+  message: optional(Post),
+  previous_message: lenient(Post),
+  deleted_ts: Text,
 });
-type Message = typeof Message.Type;
 
 const Press = Struct({
   user: Struct({ id: Schema.String, username: Text, team_id: Text }),
@@ -63,12 +43,7 @@ export const Payload = Schema.Struct(
 );
 export type Payload = typeof Payload.Type;
 
-const isSpeech = Schema.is(
-  Struct({
-    type: Schema.Literal("message", "app_mention"),
-    subtype: optional(Schema.Literal("bot_message", "file_share", "me_message", "thread_broadcast")),
-  }),
-);
+const isMessage = Schema.is(Struct({ type: Schema.Literal("message", "app_mention") }));
 
 export interface InboundOptions {
   /** The bot's user id. */
@@ -76,78 +51,74 @@ export interface InboundOptions {
   readonly replyInThread: boolean;
 }
 
-const ENTITIES: Readonly<Record<string, string>> = { "&amp;": "&", "&lt;": "<", "&gt;": ">" };
-
-const reference = (address: string, label: string | undefined): string => {
-  if (address.startsWith("!")) return label ?? `@${address.slice(1)}`;
-  if (/^[@#]/.test(address)) return label ? address.charAt(0) + label : address;
-  // Slack makes a link of a bare domain or address by itself, and labels it with what was typed.
-  if (label === undefined || address.replace(/^(https?:\/\/|mailto:|tel:)/, "") === label) return label ?? address;
-  return label === address ? label : `${label} (${address})`;
-};
-
-/** The text as it was typed, without Slack's escapes and angle brackets. */
-export const readable = (text: string): string =>
-  text
-    .replace(/<([^<>|]+)(?:\|([^<>]*))?>/g, (_, address: string, label?: string) => reference(address, label))
-    .replace(/&(?:amp|lt|gt);/g, (entity) => ENTITIES[entity] ?? entity);
-
-const attachmentOf = (file: typeof File.Type): MessageAttachment => ({
-  kind: file.subtype === "slack_audio" ? "voice" : attachmentKind(file.mimetype),
-  name: file.name,
-  mimeType: file.mimetype,
-  size: file.size,
-  ref: file.url_private_download ?? file.url_private,
-});
-
-const forwardedIn = ({ attachments }: Message, self: string): MessageQuote | undefined => {
-  const shared = attachments?.find(({ is_share }) => is_share);
-  if (shared === undefined) return undefined;
-  const id = shared.author_id;
-  return { text: readable(shared.text ?? ""), sender: id === undefined ? undefined : { id, isSelf: id === self } };
-};
-
 /** The first message of a thread names itself as the thread, but is shown in the conversation. */
-const threadOf = ({ ts, thread_ts }: Pick<Message, "ts" | "thread_ts">): string | undefined =>
+const threadOf = ({ ts, thread_ts }: Pick<Post, "ts" | "thread_ts">): string | undefined =>
   thread_ts === ts ? undefined : thread_ts;
 
-const fromMessage = (
-  message: Message,
+/** A mention comes twice, as `message` and as `app_mention`, under two event ids. So the key is the message's own. */
+export const fromPost = (
+  channel: string,
+  post: Post,
   teamId: string | undefined,
   { self, replyInThread }: InboundOptions,
 ): InboundEvent => {
-  const { channel, ts, text = "", user, bot_id } = message;
-  // A mention comes twice, as `message` and as `app_mention`, under two event ids.
+  const { ts, user } = post;
   const key = `${channel}:${ts}`;
-  const id = user ?? bot_id;
-  if (id === undefined) return ignoredEvent(key, "a message with no sender");
-  const unaddressed = text.replace(/<@(\w+)(?:\|[^<>]*)?> ?/g, (mention, named) => (named === self ? "" : mention));
-  const named = unaddressed !== text;
+  const sender = senderOf(post, self);
+  if (!isSpeech(post)) return ignoredEvent(key, "a notice from Slack");
+  if (sender === undefined) return ignoredEvent(key, "a message with no sender");
+  const mentions = new Set<string>();
+  const {
+    text: marked,
+    attachments,
+    forwards,
+  } = contentOf(post, self, (id, label) => {
+    mentions.add(id);
+    return id === self ? OWN_MENTION : showMention(id, label);
+  });
+  const named = mentions.delete(self) || post.text?.includes(`<@${self}>`) === true;
+  const text = named ? marked.replaceAll(OWN_MENTION, showMention(self)) : marked;
   const startsThread = replyInThread && named && !isDirect(channel);
-  const team = message.user_team ?? message.team ?? teamId;
+  const team = post.user_team ?? post.team ?? teamId;
   return {
     kind: "message",
     key,
     message: {
       id: ts,
-      target: targetOf(channel, threadOf(message) ?? (startsThread ? ts : undefined)),
-      sender: {
-        id,
-        name: message.user_profile?.real_name ?? message.username,
-        username: message.user_profile?.name,
-        isBot: bot_id !== undefined || id === "USLACKBOT",
-        isSelf: id === self,
-      },
-      text: readable(text),
-      textForAgent: (named && readable(unaddressed).trim()) || undefined,
+      target: targetOf(channel, threadOf(post) ?? (startsThread ? ts : undefined)),
+      sender,
+      text,
+      textForAgent: (named && marked.replaceAll(`${OWN_MENTION} `, "").replaceAll(OWN_MENTION, "").trim()) || undefined,
       timestamp: Math.floor(Number(ts) * 1000),
-      mentioned: named || message.parent_user_id === self,
-      attachments: message.files?.map(attachmentOf),
-      forwarded: forwardedIn(message, self),
-      metadata: message.metadata?.event_payload,
+      mentioned: named || post.parent_user_id === self,
+      mentionsOthers: mentions.size > 0 || undefined,
+      attachments,
+      forwards,
+      unreadable: text || attachments || forwards ? undefined : "a kind of Slack message that is not supported",
+      mayContinue: (post.text?.length ?? 0) >= SHORTEST_PIECE || undefined,
+      metadata: post.metadata?.event_payload,
       replyContext: user && team ? { user, team } : undefined,
     },
   };
+};
+
+const fromMessageEvent = (
+  event: typeof MessageEvent.Type,
+  teamId: string | undefined,
+  options: InboundOptions,
+): InboundEvent => {
+  const { channel, subtype, message, previous_message: before } = event;
+  // A deleted message that has replies is changed to a tombstone.
+  const deleted = message?.subtype === "tombstone" ? message.ts : event.deleted_ts;
+  if (deleted) return { kind: "delete", key: `${channel}:${deleted}:deleted`, chatId: channel, messageIds: [deleted] };
+  if (subtype !== "message_changed" || message === undefined) return fromPost(channel, event, teamId, options);
+
+  const key = `${channel}:${message.ts}:edited:${event.ts}`;
+  if (message.user === options.self) return ignoredEvent(key, "an edit of the bot's own message");
+  // Slack also reports a change when a message gets a reply.
+  const shown = (post: Post): string => JSON.stringify(contentOf(post, options.self));
+  if (before && shown(before) === shown(message)) return ignoredEvent(key, "a change that is not to its content");
+  return asEdit(fromPost(channel, message, teamId, options), key);
 };
 
 const fromPress = ({ user, channel, message, actions: [action] }: typeof Press.Type): InboundEvent => {
@@ -183,8 +154,8 @@ export const toEvents = (payload: Payload, listener: InboundOptions): ReadonlyAr
   const { type, event, team_id } = payload;
   const key = payload.event_id ?? payload.trigger_id;
   if (type === "block_actions") return [decodeEvent(Press, key ?? type, payload, fromPress)];
-  if (isSpeech(event)) {
-    return [decodeEvent(Message, key ?? event.type, event, (message) => fromMessage(message, team_id, listener))];
+  if (isMessage(event)) {
+    return [decodeEvent(MessageEvent, key ?? event.type, event, (it) => fromMessageEvent(it, team_id, listener))];
   }
   if (isReaction(event)) {
     return [decodeEvent(Reaction, key ?? event.type, event, (added) => fromReaction(added, listener.self))];

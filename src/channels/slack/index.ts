@@ -1,7 +1,9 @@
 import * as Effect from "effect/Effect";
 import { AccountHost, type ChannelDefinition, defineChannelMessageAdapter, Http, Sockets } from "../../sdk/index.js";
 import { makeWebApi } from "./api.js";
+import { makeCatchUp } from "./catchUp.js";
 import { SlackConfig } from "./config.js";
+import { makeContext } from "./context.js";
 import { makeFiles } from "./files.js";
 import { makeReceive } from "./receive.js";
 import { render } from "./render.js";
@@ -22,6 +24,7 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
     const { state } = yield* AccountHost;
     const api = yield* makeWebApi(config);
     const files = makeFiles(config, api, yield* Http, state);
+    const catchUp = yield* makeCatchUp(api, state, config.replyInThread);
     const sendOnly = config.appToken || config.webhookSecret ? [] : [SEND_ONLY];
     return {
       login: Effect.map(api.authTest, (identity) => {
@@ -29,7 +32,7 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
         return { identity, capabilities: allowed.capabilities, warnings: [...allowed.warnings, ...sendOnly] };
       }),
       send: makeSend(api, files),
-      receive: { ...makeReceive(config, api, yield* Sockets), download: files.download },
+      receive: { ...makeReceive(config, api, yield* Sockets, catchUp), ...makeContext(api), download: files.download },
       live: { ...makeStatus(api), stream: makeStream(api) },
       origin,
       render,

@@ -14,6 +14,7 @@ import {
   WebhookRefused,
 } from "../../sdk/index.js";
 import { bearer, type WebApi } from "./api.js";
+import type { CatchUp } from "./catchUp.js";
 import type { SlackConfig } from "./config.js";
 import { Payload, toEvents } from "./inbound.js";
 
@@ -45,6 +46,9 @@ const eventsApi =
       return {};
     });
 
+/** Slack's own SDK gives a connection up after this long without a ping. */
+const SILENCE_TIMEOUT_MS = 30_000;
+
 const Link = Schema.Struct({ url: Schema.String });
 const isEnvelope = Schema.is(Schema.Struct({ envelope_id: Schema.String, payload: Schema.optional(Schema.Unknown) }));
 const isPayload = Schema.is(Payload);
@@ -56,38 +60,48 @@ const socketMode =
     api: WebApi,
     sockets: SocketsService,
     accept: Accept,
+    catchUp: CatchUp,
   ): MessageReceiveAdapter["source"] =>
   (context) =>
     Effect.gen(function* () {
       const { url } = yield* api.call("apps.connections.open", {}, Link, { headers: bearer(appToken) });
-      const socket = jsonSocket(yield* sockets.webSocket({ url }));
-      return yield* socket.run((frame) =>
+      const socket = jsonSocket(yield* sockets.webSocket({ url, silenceTimeoutMs: SILENCE_TIMEOUT_MS }));
+      const greeted = yield* Effect.makeLatch();
+      const read = socket.run((frame) =>
         Effect.gen(function* () {
           if (isEnvelope(frame)) {
             if (isPayload(frame.payload)) yield* accept(frame.payload, context);
             return yield* socket.send({ envelope_id: frame.envelope_id });
           }
           if (!isNotice(frame)) return;
-          if (frame.type === "hello") return yield* context.ready;
+          if (frame.type === "hello") return yield* Effect.zipRight(context.ready, greeted.open);
           if (frame.type !== "disconnect") return;
           const off = frame.reason === "link_disabled";
+          if (!off) yield* catchUp.handingOver;
           yield* notSent(
             "transient",
             off ? "Socket Mode is off in the app's settings" : "Slack asked for a new connection",
           );
         }),
       );
+      return yield* Effect.raceFirst(read, greeted.whenOpen(catchUp.run(context)));
     });
 
 export const makeReceive = (
   { appToken, webhookSecret, replyInThread }: SlackConfig,
   api: WebApi,
   sockets: SocketsService,
+  catchUp: CatchUp,
 ): MessageReceiveAdapter => {
-  const accept: Accept = (payload, receiver) =>
-    receiver.accept(toEvents(payload, { self: receiver.identity, replyInThread }));
+  const accept: Accept = (payload, receiver) => {
+    const events = toEvents(payload, { self: receiver.identity, replyInThread });
+    for (const event of events) if (event.kind === "message") catchUp.heardFrom(event.message.target.id);
+    return receiver.accept(events);
+  };
   return {
     webhook: webhookSecret && eventsApi(webhookSecret, accept),
-    source: appToken && socketMode(appToken, api, sockets, accept),
+    source: appToken
+      ? socketMode(appToken, api, sockets, accept, catchUp)
+      : webhookSecret && ((context) => Effect.zipRight(context.ready, catchUp.run(context))),
   };
 };

@@ -1,6 +1,7 @@
 // What a token's scopes allow, and what to tell the operator about those it lacks.
 import type { Login, MessageCapabilities, MessageTarget, Recovery } from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
+import { CATCH_UP_SCOPES } from "./catchUp.js";
 import { addScopes } from "./errors.js";
 import { MAX_TEXT_BYTES } from "./render.js";
 import { isDirect } from "./target.js";
@@ -27,6 +28,8 @@ const NEEDS: ReadonlyArray<readonly [scopes: ReadonlyArray<string>, without: str
   [["files:write"], "Files cannot be sent"],
   [["files:read"], "Files cannot be downloaded"],
   [["reactions:write"], "Reactions cannot be sent"],
+  [["users:read"], "Agents are not told people's names"],
+  [CATCH_UP_SCOPES, "After an outage, only the conversations that were heard from before are caught up"],
 ];
 
 const recoveryWith = (api: WebApi, scopes: ReadonlyArray<string>): Recovery => {

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
+import type { WebSocket } from "ws";
 import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
 import type { ConnectionClosed } from "../../services/ports/transport/Connection.js";
 import { Sockets, type SocketsService } from "../../services/ports/transport/Sockets.js";
@@ -42,7 +43,27 @@ const establish = Effect.fnUntraced(function* <Socket extends EventEmitter>(opti
   return socket;
 });
 
-const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ url, headers, ca }) {
+const PINGS_PER_TIMEOUT = 3;
+
+/** A socket that is paused, because its reader is behind, hears nothing through no fault of the peer. */
+const watchForSilence = (socket: WebSocket, timeoutMs: number, onSilence: () => void): void => {
+  let unanswered = 0;
+  const heard = (): void => {
+    unanswered = 0;
+  };
+  const timer = setInterval(() => {
+    if (socket.isPaused) heard();
+    else if (++unanswered > PINGS_PER_TIMEOUT) onSilence();
+    else if (socket.readyState === socket.OPEN) socket.ping();
+  }, timeoutMs / PINGS_PER_TIMEOUT).unref();
+  socket
+    .on("message", heard)
+    .on("ping", heard)
+    .on("pong", heard)
+    .once("close", () => clearInterval(timer));
+};
+
+const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ url, headers, silenceTimeoutMs, ca }) {
   const host = URL.parse(url)?.host;
   if (host === undefined) return yield* badAddress();
   const { WebSocket } = yield* Effect.promise(() => import("ws"));
@@ -63,6 +84,12 @@ const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ ur
         .on("close", (code) => inbound.end(closed(host, `code ${code}`, code)));
     },
   });
+  if (silenceTimeoutMs !== undefined) {
+    watchForSilence(socket, silenceTimeoutMs, () => {
+      inbound.end(closed(host, "it stopped answering pings"));
+      socket.terminate();
+    });
+  }
   return {
     receive: inbound.take,
     send: sender(

@@ -9,12 +9,20 @@ export const PERSON = "U0ANN";
 export const ROOM = "C0ROOM";
 export const DM = "D0ANN";
 export const ROOT = "1700000000.000100";
-export const ALL_SCOPES =
-  "chat:write channels:history groups:history mpim:history im:history im:write files:read files:write reactions:write".split(
-    " ",
-  );
+export const ALL_SCOPES = [
+  ...["channels", "groups", "mpim", "im"].flatMap((kind) => [`${kind}:history`, `${kind}:read`]),
+  ...["chat:write", "im:write", "files:read", "files:write", "reactions:write", "users:read"],
+];
 export const SECRET = "signing-secret";
-const UNDESCRIBED = ["conversations.open", "files.delete", "reactions.add"];
+const UNDESCRIBED = [
+  "conversations.open",
+  "conversations.info",
+  "files.delete",
+  "files.info",
+  "users.info",
+  "users.conversations",
+  "reactions.add",
+];
 
 /** The arguments that Slack's method reference lists. */
 const references = new Map();
@@ -85,6 +93,7 @@ export const makeSlack = (
       ok: true,
       messages: listed.slice(Number(cursor), end).map((message) => ({
         ...message,
+        latest_reply: messages.findLast(({ thread_ts }) => thread_ts === message.ts)?.ts,
         metadata: include_all_metadata
           ? message.metadata
           : message.metadata && { event_type: message.metadata.event_type },
@@ -105,6 +114,15 @@ export const makeSlack = (
     "auth.test": () => ({ ok: true, user_id: BOT, team_id: "T0TEAM" }),
     "apps.connections.open": () => ({ ok: true, url: "wss://wss.slack.test/link?ticket=1" }),
     "conversations.open": () => ({ ok: true, channel: { id: DM } }),
+    "conversations.info": ({ channel }) =>
+      channel === ROOM ? { ok: true, channel: { name: "general" } } : refuse("channel_not_found"),
+    "users.info": ({ user }) =>
+      user === PERSON
+        ? { ok: true, user: { name: "ann", profile: { real_name: "Ann Lee" } } }
+        : refuse("user_not_found"),
+    "users.conversations": () =>
+      scopes.includes("channels:read") ? { ok: true, channels: [{ id: ROOM }, { id: DM }] } : refuse("missing_scope"),
+    "files.info": ({ file }) => ({ ok: true, file: { url_private: `https://files.slack.com/files-pri/T1-${file}/a` } }),
     "chat.postMessage": (params) =>
       withContent(params, (content) => {
         const metadata = JSON.parse(params.metadata);

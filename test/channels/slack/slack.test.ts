@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as FastCheck from "effect/FastCheck";
 import * as Stream from "effect/Stream";
-import { readable } from "../../../src/channels/slack/inbound.js";
+import { readable } from "../../../src/channels/slack/blocks.js";
 import slack from "../../../src/channels/slack/index.js";
 import { gatewayFailureOrigin } from "../../../src/domain/message/Origin.js";
 import { AgentError } from "../../../src/domain/turn/AgentEvent.js";
@@ -308,7 +308,7 @@ describe("Slack: receiving", () => {
   );
 
   it(
-    "starts nothing for edits, joins, its own posts, unmentioned talk or an unreadable event",
+    "starts nothing for notices, joins, its own posts, unmentioned talk or an unreadable event",
     withBot(function* (bot) {
       const { fake, gateway } = bot;
       for (const fields of [
@@ -321,8 +321,8 @@ describe("Slack: receiving", () => {
         yield* hear(bot, mention(fake, fields), 0);
       }
       expect((yield* gateway.inbox).map(({ reason }) => reason)).toEqual([
-        "an event that is not a new message",
-        "an event that is not a new message",
+        "a notice from Slack",
+        "a notice from Slack",
         "self_echo",
         "not_mentioned",
         "unreadable: text is missing or of the wrong type",
@@ -407,7 +407,7 @@ describe("Slack: receiving", () => {
   it("reads text back as it was typed", () => {
     expect(
       readable("<@U1> <#C1|dev> <!here> <https://a.test/?x&amp;y|see> <http://b.test|b.test> <https://c.test>"),
-    ).toBe("@U1 #dev @here see (https://a.test/?x&y) b.test https://c.test");
+    ).toBe("@U1 #dev @here [see](https://a.test/?x&y) b.test https://c.test");
     const typed = FastCheck.array(FastCheck.constantFrom("<", ">", "&", "|", "@", "amp;", "lt;", "a", " ")).map((all) =>
       all.join(""),
     );

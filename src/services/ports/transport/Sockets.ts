@@ -9,6 +9,8 @@ export interface WebSocketRequest {
   readonly headers?: Readonly<Record<string, string>>;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
+  /** Pings the peer, and closes the socket if nothing at all comes from it for this long. */
+  readonly silenceTimeoutMs?: number;
 }
 
 export interface TcpRequest {

@@ -1,0 +1,162 @@
+// Slack retries an event for only a few minutes. After a longer outage, what was missed is read from history.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
+import * as Schema from "effect/Schema";
+import type { AdapterError, DeliveryError, KeyValues, Receiver } from "../../sdk/index.js";
+import type { WebApi } from "./api.js";
+import { NextPage, readPage, type Stored } from "./history.js";
+import { fromPost } from "./inbound.js";
+
+const KEY = "catch-up";
+const LONGEST_GAP_MS = 24 * 60 * 60_000;
+const SAVE_EVERY = "10 minutes";
+/** Slack's own retries cover a reconnection that it asked for, if it takes no longer than this. */
+const HANDOVER_MS = 30_000;
+const MAX_REMEMBERED = 500;
+const RATE_LIMIT_WAIT_MS = 60_000;
+
+const Progress = Schema.Struct({
+  /** Every message from before this time is stored. */
+  heardUntil: Schema.Number,
+  /** The conversations last heard from, for a token that may not list them. */
+  conversations: Schema.Array(Schema.String),
+});
+
+const Listed = Schema.Struct({
+  channels: Schema.Array(Schema.Struct({ id: Schema.String })),
+  response_metadata: NextPage,
+});
+const LIST_SCOPES = {
+  public_channel: "channels:read",
+  private_channel: "groups:read",
+  mpim: "mpim:read",
+  im: "im:read",
+};
+export const CATCH_UP_SCOPES: ReadonlyArray<string> = Object.values(LIST_SCOPES);
+
+export interface CatchUp {
+  /** Notes a conversation in which an event came. */
+  readonly heardFrom: (conversation: string) => void;
+  /** Notes that Slack has asked for a new connection. */
+  readonly handingOver: Effect.Effect<void>;
+  /** Reads what was missed, then records the account's progress for as long as it runs. Start it once connected. */
+  readonly run: (receiver: Receiver) => Effect.Effect<never, AdapterError>;
+}
+
+/** Waits out rate limits and a few passing faults, so that neither ends the connection or starts the reading afresh. */
+const patiently = <A>(call: Effect.Effect<A, DeliveryError>): Effect.Effect<A, DeliveryError> =>
+  call.pipe(
+    Effect.retry({
+      while: ({ kind }) => kind === "rate_limit",
+      schedule: Schedule.addDelay(Schedule.identity<DeliveryError>(), ({ retryAfterMs = RATE_LIMIT_WAIT_MS }) =>
+        Math.max(1000, retryAfterMs),
+      ),
+    }),
+    Effect.retry({ while: ({ kind }) => kind === "transient", schedule: Schedule.exponential("1 second"), times: 8 }),
+  );
+
+const listConversations = Effect.fnUntraced(function* (api: WebApi): Effect.fn.Return<Array<string>, DeliveryError> {
+  const types = Object.entries(LIST_SCOPES).flatMap(([type, scope]) => (api.hasScope(scope) ? type : []));
+  const ids: Array<string> = [];
+  if (types.length === 0) return ids;
+  let cursor: string | undefined;
+  do {
+    const params = { types: types.join(), exclude_archived: true, limit: 200, cursor };
+    // The conversations that were heard from are still read if this fails.
+    const page = yield* Effect.orElseSucceed(api.call("users.conversations", params, Listed), () => undefined);
+    ids.push(...(page?.channels ?? []).map(({ id }) => id));
+    cursor = page?.response_metadata?.next_cursor;
+  } while (cursor);
+  return ids;
+});
+
+/** Oldest first. History holds only the first message of each thread, with the time of its latest reply. */
+const missedIn = Effect.fnUntraced(function* (
+  api: WebApi,
+  channel: string,
+  since: number,
+): Effect.fn.Return<ReadonlyArray<Stored>, DeliveryError> {
+  const isNew = (ts: string | undefined): boolean => Number(ts) * 1000 > since;
+  const oldest = (since / 1000).toFixed(6);
+  const missed = new Map<string, Stored>();
+  const keep = (posts: ReadonlyArray<Stored>): void => {
+    for (const post of posts) if (isNew(post.ts)) missed.set(post.ts, post);
+  };
+  let cursor: string | undefined;
+  do {
+    const { posts, next } = yield* patiently(readPage(api, "conversations.history", { channel, cursor }));
+    keep(posts);
+    for (const { ts } of posts.filter((post) => isNew(post.latest_reply))) {
+      let inThread: string | undefined;
+      do {
+        const page = yield* patiently(
+          readPage(api, "conversations.replies", { channel, ts, oldest, cursor: inThread }),
+        );
+        keep(page.posts);
+        inThread = page.next;
+      } while (inThread);
+    }
+    cursor = isNew(posts.at(-1)?.ts) ? next : undefined;
+  } while (cursor);
+  return [...missed.values()].sort((a, b) => a.ts.localeCompare(b.ts));
+});
+
+export const makeCatchUp = Effect.fnUntraced(function* (
+  api: WebApi,
+  state: KeyValues,
+  replyInThread: boolean,
+): Effect.fn.Return<CatchUp> {
+  const heard = new Set<string>();
+  const changed = yield* Effect.makeLatch();
+  let caughtUp = false;
+  let handedOverAt = Number.NEGATIVE_INFINITY;
+
+  const readMissed = Effect.fnUntraced(function* (
+    receiver: Receiver,
+    since: number,
+  ): Effect.fn.Return<void, AdapterError> {
+    const options = { self: receiver.identity, replyInThread };
+    for (const channel of new Set([...[...heard].reverse(), ...(yield* listConversations(api))])) {
+      const posts = yield* Effect.catchIf(
+        missedIn(api, channel, since),
+        ({ kind }) => kind !== "auth",
+        ({ message }) => Effect.as(Effect.logWarning(`Conversation ${channel} could not be caught up: ${message}`), []),
+      );
+      const events = posts.map((post) => fromPost(channel, post, undefined, options));
+      if (events.length > 0) yield* (yield* receiver.accept(events)).recorded;
+    }
+  });
+
+  return {
+    heardFrom: (conversation) => {
+      if (!heard.delete(conversation)) changed.unsafeOpen();
+      heard.add(conversation);
+      const [oldest = conversation] = heard;
+      if (heard.size > MAX_REMEMBERED) heard.delete(oldest);
+    },
+    handingOver: Effect.map(Clock.currentTimeMillis, (now) => {
+      if (caughtUp) handedOverAt = now;
+    }),
+    run: Effect.fnUntraced(function* (receiver) {
+      const startedAt = yield* Clock.currentTimeMillis;
+      const stored = yield* state.get(KEY, Progress);
+      for (const conversation of stored?.conversations ?? []) heard.add(conversation);
+      // A first connection reads nothing: older messages start no turns.
+      let heardUntil = stored?.heardUntil ?? startedAt;
+      caughtUp = false;
+      if (stored && startedAt - handedOverAt > HANDOVER_MS) {
+        yield* readMissed(receiver, Math.max(heardUntil, startedAt - LONGEST_GAP_MS));
+      }
+      caughtUp = true;
+      while (true) {
+        heardUntil = Math.max(heardUntil, api.clock.before(yield* Clock.currentTimeMillis));
+        yield* changed.close;
+        // A write that fails only makes the next catch-up read more.
+        yield* Effect.ignore(state.set(KEY, { heardUntil, conversations: [...heard].slice(-MAX_REMEMBERED) }));
+        yield* Effect.timeoutOption(changed.await, SAVE_EVERY);
+        yield* Effect.sleep("1 second");
+      }
+    }),
+  };
+});
