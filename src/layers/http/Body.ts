@@ -4,31 +4,13 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import { parse } from "lossless-json";
-import { MAX_JSON_BODY_BYTES } from "../../domain/Limits.js";
 import type { Config } from "../config/Config.js";
-import { ApiError, invalid } from "./ApiError.js";
-import type { IncomingRequest } from "./Exchange.js";
+import { type ApiError, invalid } from "./ApiError.js";
 
 /** Where the files of a multipart request wait until they are stored. */
 export class UploadFolder extends Context.Reference<UploadFolder>()("waybill/UploadFolder", { defaultValue: tmpdir }) {}
 
 export const uploadFolderOf = ({ data }: Config): string => join(data, "uploads");
-
-const tooLarge = (): ApiError => new ApiError({ error: "too_large", message: "The body is larger than 2 MiB" });
-
-export const readBody = ({ headers, body }: IncomingRequest): Effect.Effect<Buffer, ApiError> =>
-  Effect.async((resume) => {
-    if (Number(headers["content-length"]) > MAX_JSON_BODY_BYTES) return resume(tooLarge());
-    const chunks: Array<Buffer> = [];
-    let size = 0;
-    body.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > MAX_JSON_BODY_BYTES) resume(tooLarge());
-      else chunks.push(chunk);
-    });
-    body.on("end", () => resume(Effect.succeed(Buffer.concat(chunks))));
-    body.on("error", () => resume(invalid("The request ended early")));
-  });
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 

@@ -25,7 +25,12 @@ export interface OutgoingResponse {
 
 const headersOf = (error: ApiError["error"], retryAfter: number | undefined): OutgoingResponse["headers"] => {
   if (retryAfter !== undefined) return { "retry-after": String(retryAfter) };
-  return error === "unauthorized" ? { "www-authenticate": "Bearer" } : undefined;
+  return ERROR_HEADERS[error];
+};
+
+const ERROR_HEADERS: Partial<Record<ApiError["error"], Record<string, string>>> = {
+  unauthorized: { "www-authenticate": "Bearer" },
+  timeout: { connection: "close" },
 };
 
 export const errorResponse = ({ error, message, retryAfter }: ApiError): OutgoingResponse => ({

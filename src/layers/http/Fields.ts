@@ -5,11 +5,15 @@ import * as Predicate from "effect/Predicate";
 import type * as Schema from "effect/Schema";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { type ApiError, invalid } from "./ApiError.js";
-import { parseFields, readBody } from "./Body.js";
+import { parseFields } from "./Body.js";
 import type { IncomingRequest } from "./Exchange.js";
+import { withMemory, withVerifiedBody } from "./ReadBody.js";
 
 type Fields = Record<string, unknown>;
 type Entries = ReadonlyArray<readonly [name: string, value: string]>;
+
+/** An upload's files go to disk, so it counts for its buffers and a usual `message` field. */
+const UPLOAD_MEMORY_BYTES = 256 * 1024;
 
 /** Unknown fields are refused, and the error names each field that is wrong. */
 export const decodeFields = <A, I>(schema: Schema.Schema<A, I>, fields: unknown): Either.Either<A, ApiError> =>
@@ -59,10 +63,11 @@ export const withInput = <A, I, B, E, R>(
   if (!["POST", "PUT", "PATCH"].includes(request.method)) return run({});
   // Any other content type is read as JSON, since `curl -d` labels JSON as a form.
   if (!/^multipart\//i.test(request.headers["content-type"] ?? ""))
-    return Effect.flatMap(Effect.flatMap(readBody(request), parseFields), run);
+    return withVerifiedBody(request, (body) => Effect.flatMap(parseFields(body), run));
   return Effect.promise(() => import("./Multipart.js")).pipe(
     Effect.flatMap(({ readMultipart }) => readMultipart(request)),
     Effect.flatMap(run),
     Effect.scoped,
+    (upload) => withMemory(UPLOAD_MEMORY_BYTES, upload),
   );
 };

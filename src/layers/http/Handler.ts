@@ -1,4 +1,5 @@
 // Answers every HTTP request, whichever server it came through.
+
 import { rm } from "node:fs/promises";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -15,11 +16,12 @@ import type { Config } from "../config/Config.js";
 import { apiToken, INSTANCE_HEADER, newSecret } from "./Access.js";
 import { ApiError, asApiError, type HandlerError } from "./ApiError.js";
 import { hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
-import { readBody, UploadFolder, uploadFolderOf } from "./Body.js";
+import { UploadFolder, uploadFolderOf } from "./Body.js";
 import { errorResponse, type IncomingRequest, type OutgoingResponse } from "./Exchange.js";
 import { withInput } from "./Fields.js";
 import { serveWebhook } from "./Hooks.js";
 import { redirect, servePage } from "./Pages.js";
+import { withUnverifiedBody } from "./ReadBody.js";
 import type { ApiServices } from "./v1/Handlers.js";
 import { SendMessageInput } from "./v1/MessageSchemas.js";
 import { sendMessage } from "./v1/SendMessage.js";
@@ -70,9 +72,11 @@ const make = Effect.fnUntraced(function* (
     const isChat = accounts.find(account)?.account.channel === "qa";
     const fromOperator =
       hasBearer(headers.authorization, token) || (isChat && hasBearer(headers.authorization, chatKey));
-    return Effect.flatMap(readBody(request), (body) =>
-      serveWebhook(accounts, account, { method, query, headers, body, fromOperator }),
-    );
+    const serve = (body: Buffer): Effect.Effect<OutgoingResponse> =>
+      serveWebhook(accounts, account, { method, query, headers, body, fromOperator });
+    // Any other account is refused without a look at the body, so that is not read.
+    const takesWebhooks = accounts.find(account)?.account.adapter.receive?.webhook !== undefined;
+    return takesWebhooks ? withUnverifiedBody(request, serve) : serve(Buffer.alloc(0));
   };
 
   const health = (): OutgoingResponse => {

@@ -1,4 +1,5 @@
 // Listens on a port with `node:http`, and passes each request to the `HttpHandler`.
+
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import * as Context from "effect/Context";
@@ -12,6 +13,7 @@ import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { Supervisor } from "../../services/runtime/Supervisor.js";
 import type { Config, HttpConfig } from "../config/Config.js";
 import { announceAddress } from "./Access.js";
+import { makeByteBudget } from "./ByteBudget.js";
 import { type IncomingRequest, type OutgoingResponse, serializeBody } from "./Exchange.js";
 import { HttpHandler, httpHandler } from "./Handler.js";
 import type { ApiServices } from "./v1/Handlers.js";
@@ -38,10 +40,19 @@ const fromNode = (request: IncomingMessage): IncomingRequest => {
   return { method, path, query, headers, body: request, remoteAddress: request.socket.remoteAddress };
 };
 
+/** What streams have written and their clients have not read. A client that is cut off resumes from its last event. */
+const unread = makeByteBudget(16 * 2 ** 20);
+
 const writeChunk = (target: ServerResponse, chunk: Uint8Array): Effect.Effect<void> =>
   Effect.async((resume) => {
-    if (target.write(chunk)) resume(Effect.void);
-    else target.once("drain", () => resume(Effect.void));
+    if (target.write(chunk)) return resume(Effect.void);
+    const lease = unread.lease(() => target.destroy());
+    target.once("drain", () => {
+      lease.release();
+      resume(Effect.void);
+    });
+    lease.take(target.writableLength);
+    return Effect.sync(lease.release);
   });
 
 const writeResponse = (target: ServerResponse, response: OutgoingResponse): Effect.Effect<void, unknown> => {

@@ -89,9 +89,9 @@ const operate = async (database) => {
       run(Effect.flatMap(Admin, (admin) => admin.forAccounts(accounts).listIntents({ limit: 1 })));
     expect((await limitedTo("a", "z")).items).toHaveLength(1);
     for (const none of [[], ["z"]]) expect((await limitedTo(...none)).items).toEqual([]);
-    await eventually(async () => (await ids({ to: "ops", status: "sent" })).length === 1);
+    await eventually(async () => (await ids({ to: "ops", status: "sent" })).length === 2);
     expect(await call("prune", { olderThan: "0s", failed: true, held: true })).toMatchObject({
-      intents: COPIES + 4,
+      intents: COPIES + 5,
       events: COPIES + 1,
       transcripts: 1,
     });
