@@ -20,7 +20,7 @@ import { DEFAULT_API_URL, LineConfig } from "./config.js";
 import { classify } from "./errors.js";
 import { toEvent } from "./inbound.js";
 import { makeQuotes, type Quotes } from "./quotes.js";
-import { makeGrant } from "./replies.js";
+import { makeGrant, makeTokenRefusals } from "./replies.js";
 import { makeRender, makeSend, RETRY_KEY_WINDOW_MS } from "./send.js";
 
 const TYPING_SECONDS = 10;
@@ -46,7 +46,7 @@ const webhook =
       return {};
     });
 
-/** A push has an idempotency key and a reply does not, so an account that uses reply tokens declares none. */
+/** A reply's token guards against a duplicate only for its first minute, so an account that uses reply tokens declares none. */
 const capabilitiesWith = (replyTokens: boolean): MessageCapabilities => ({
   text: { maxLength: 5000 },
   attachments: { upload: false, remoteUrl: true },
@@ -74,7 +74,7 @@ const line: ChannelDefinition<LineConfig, typeof LineConfig.Encoded> = defineCha
       login: Effect.map(api({ method: "GET", path: "/v2/bot/info" }, BotInfo), ({ userId }) => ({
         identity: userId,
       })),
-      send: makeSend(api, quotes),
+      send: makeSend(api, quotes, makeTokenRefusals(state)),
       render: makeRender(replyTokens ? makeGrant(state) : undefined, quotes),
       receive: {
         webhook: webhook(webhookSecret, quotes),

@@ -2,7 +2,14 @@
 // are pushed with a retry key.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type KeyValues, type OutboundPart, type StoreError, shortKey } from "../../sdk/index.js";
+import {
+  type DeliveryError,
+  type KeyValues,
+  notSent,
+  type OutboundPart,
+  type StoreError,
+  shortKey,
+} from "../../sdk/index.js";
 
 /** LINE promises a minute. This leaves room for a request that is still in flight. */
 export const TOKEN_LIFE_MS = 50_000;
@@ -26,3 +33,17 @@ export const makeGrant =
       if (holder === undefined) yield* state.set(name, key, KEPT_MS);
       return (holder ?? key) === key ? reply : undefined;
     });
+
+/** The parts whose token LINE refused before any attempt could have used it. They were pushed, and are pushed again. */
+export interface TokenRefusals {
+  readonly add: (part: OutboundPart) => Effect.Effect<void, DeliveryError>;
+  readonly has: (part: OutboundPart) => Effect.Effect<boolean, DeliveryError>;
+}
+
+const storeIsDown = ({ message }: StoreError): DeliveryError => notSent("transient", message);
+
+export const makeTokenRefusals = (state: KeyValues): TokenRefusals => ({
+  add: ({ key }) => Effect.mapError(state.set(`refused:${key}`, true, KEPT_MS), storeIsDown),
+  has: ({ key }) =>
+    Effect.mapBoth(state.get(`refused:${key}`, Schema.Boolean), { onFailure: storeIsDown, onSuccess: Boolean }),
+});

@@ -12,9 +12,10 @@ import {
 import { toLineMessage } from "./content.js";
 import { isDeadReplyToken } from "./errors.js";
 import type { Quotes } from "./quotes.js";
-import type { Grant, ReplyToken } from "./replies.js";
+import type { Grant, ReplyToken, TokenRefusals } from "./replies.js";
 
 export const RETRY_KEY_WINDOW_MS = 24 * 60 * 60_000;
+const TIMEOUT_MS = 10_000;
 
 const Sent = Schema.Struct({
   sentMessages: Schema.optional(
@@ -44,7 +45,7 @@ export const makeRender = (grant: Grant | undefined, quotes: Quotes): MessageRen
     }),
 });
 
-export const makeSend = (api: ApiClient, quotes: Quotes): MessageSendAdapter => {
+export const makeSend = (api: ApiClient, quotes: Quotes, refusals: TokenRefusals): MessageSendAdapter => {
   const push = (part: OutboundPart, message: object): Effect.Effect<Sent, DeliveryError> =>
     api(
       {
@@ -62,19 +63,24 @@ export const makeSend = (api: ApiClient, quotes: Quotes): MessageSendAdapter => 
     message: object,
   ): Effect.fn.Return<Sent, DeliveryError> {
     const replyToken = liveToken(part, yield* Clock.currentTimeMillis);
-    if (replyToken === undefined) return yield* push(part, message);
+    if (replyToken === undefined || (part.inDoubt && (yield* refusals.has(part)))) return yield* push(part, message);
     const json = { replyToken, messages: [message], notificationDisabled: part.message.silent };
     return yield* Effect.catchIf(
       api({ method: "POST", path: "/v2/bot/message/reply", body: { json } }, Sent),
       isDeadReplyToken,
-      () => push(part, message),
+      // A token this young has not expired, so the attempt that had no answer used it.
+      () => (part.inDoubt ? Effect.succeed({}) : Effect.zipRight(refusals.add(part), push(part, message))),
     );
   });
 
   return {
-    timeoutMs: 10_000,
-    // A reply token is not an idempotency key: LINE gives the same error for a used token and an expired one.
-    recovery: (part) => (liveToken(part, part.firstAttemptAt) ? {} : { keyWindowMs: RETRY_KEY_WINDOW_MS }),
+    timeoutMs: TIMEOUT_MS,
+    recovery: (part) => {
+      const tokenLifeMs = (preparedOf(part).reply?.expiresAt ?? 0) - part.firstAttemptAt;
+      // A token works once, so while it lives it serves as an idempotency key. The core ends repeats one time-out before
+      // the window does, and may start one up to half a time-out late.
+      return { keyWindowMs: tokenLifeMs > 0 ? tokenLifeMs + TIMEOUT_MS / 2 : RETRY_KEY_WINDOW_MS };
+    },
     send: Effect.fnUntraced(function* (part) {
       const { quoteToken } = preparedOf(part);
       const { sentMessages } = yield* replyOrPush(part, yield* toLineMessage(part, quoteToken));

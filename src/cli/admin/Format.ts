@@ -35,12 +35,16 @@ export const statusOf = ({ held, sendAt, status, outcome }: IntentDetail): strin
   return outcome === "partial_failed" || outcome === "suppressed" ? outcome : status;
 };
 
-export const resultOf = ({ failure, receipt }: IntentDetail): string =>
+const waitsFor = ({ message, until }: NonNullable<IntentDetail["waitingFor"]>): string =>
+  `(waits for ${message}${until === undefined ? "" : `, until ${instant(until)}`})`;
+
+export const resultOf = ({ failure, receipt, waitingFor }: IntentDetail): string =>
   cell(
     [
       receipt?.platformMessageIds.join(","),
       receipt?.possibleDuplicate && "(possibly twice)",
-      failure && `${failure.kind}: ${failure.message}`,
+      waitingFor && waitsFor(waitingFor),
+      failure && waitingFor?.reason !== "retry" && `${failure.kind}: ${failure.message}`,
     ]
       .filter(Boolean)
       .join(" "),
@@ -61,5 +65,7 @@ export const intentLine = (intent: IntentDetail): string =>
 export const eventLine = (event: EventView): string => {
   const place = event.to === undefined ? "" : ` at ${addressOf(event)}`;
   const sender = event.sender === undefined ? "" : ` from ${cell(event.sender)}`;
-  return `${event.id} ${event.status}, on ${event.account}${place}${sender}${event.reason ? `: ${cell(event.reason)}` : ""}`;
+  const reason = event.reason ? `: ${cell(event.reason)}` : "";
+  const wait = event.waitingFor ? ` ${cell(waitsFor(event.waitingFor))}` : "";
+  return `${event.id} ${event.status}, on ${event.account}${place}${sender}${reason}${wait}`;
 };

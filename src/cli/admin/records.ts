@@ -32,7 +32,7 @@ const formatEvents = formatPage<EventView>(["Id", "Received", "Status", "Account
   event.status,
   event.account,
   addressOf(event),
-  cell(event.reason, CELL),
+  cell(event.waitingFor ? `waits for ${event.waitingFor.message}` : event.reason, CELL),
 ]);
 
 const formatDetail = (intent: IntentDetail): string => {

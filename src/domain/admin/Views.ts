@@ -4,6 +4,7 @@ import { type InboxRecord, InboxStatus } from "../inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../intent/Intent.js";
 import { IntentView, viewOf } from "../intent/IntentView.js";
 import { type MessageAttachment, MessageBody } from "../message/Message.js";
+import { WaitingFor } from "../WaitingFor.js";
 
 const { optional } = Schema;
 const OptionalString = optional(Schema.String);
@@ -72,6 +73,9 @@ export const EventView = Schema.Struct({
   agent: OptionalString,
   attempts: Schema.Number,
   nextAttemptAt: optional(Schema.Number),
+  waitingFor: optional(WaitingFor),
+  /** How many of its turn's drafts may be left in the chat, because they could not be found. */
+  strayDrafts: optional(Schema.Number),
   intentIds: Schema.Array(Schema.String),
   receivedAt: Schema.Number,
   updatedAt: Schema.Number,
@@ -95,6 +99,7 @@ export const eventViewOf = (record: InboxRecord, bodies = false): EventView => {
     agent: record.agent,
     attempts: record.attempts,
     nextAttemptAt: record.nextAttemptAt,
+    strayDrafts: record.live?.strays?.length,
     intentIds: record.intentIds ?? [],
     receivedAt: record.receivedAt,
     updatedAt: record.updatedAt,

@@ -82,6 +82,7 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   concluded: ["pending", "sent", "failed", "cancelled"],
 };
 
+type Retried = Extract<IntentEvent, { readonly type: "retried" }>;
 type Patch = Partial<DurableSendIntent>;
 
 /** Moves past the current unit, and past any later one that already has a receipt. */
@@ -109,7 +110,22 @@ const isVisible = (unit: RenderedMessageUnit): boolean =>
 
 const refund = (intent: DurableSendIntent, spent: boolean): number => intent.attempt - (spent ? 0 : 1);
 
-const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
+/** A cancellation is undone by a retry: a send that was scheduled, or in doubt, is so again. */
+const uncancelled = (intent: DurableSendIntent, { expiresAt, identity }: Retried, now: number): Patch => {
+  const { doubt, sendAt = now, chain } = intent;
+  if (intent.status !== "cancelled") return {};
+  if (chain)
+    return {
+      chain: { steps: chain.steps, started: 0, sendAt: (chain.sendAt ?? now) > now ? chain.sendAt : undefined },
+    };
+  if (sendAt > now) return { sendAt, expiresAt: expiresAt + sendAt - now };
+  // Another identity cannot use the first one's idempotency keys or history.
+  if (doubt === undefined || identity !== intent.identity) return {};
+  const { failure, possibleDuplicate } = intent;
+  return { status: "unknown_after_send", doubt: { ...doubt, lookups: 0 }, failure, possibleDuplicate };
+};
+
+const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): Patch => {
   const { doubt } = intent;
   const unit = currentUnit(intent);
   switch (event.type) {
@@ -127,8 +143,9 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
     }
     case "skipped": {
       const moved = advance(intent, intent.parts, event.hooks);
+      // A draft that could not be removed shows the message's words a second time.
       return unit?.action?.type === "delete" && !unit.required
-        ? moved
+        ? { ...moved, possibleDuplicate: true }
         : { ...moved, incomplete: true, failure: event.failure };
     }
     case "deferred":
@@ -174,7 +191,6 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
       return {
         status: "cancelled",
         held: undefined,
-        sendAt: undefined,
         nextAttemptAt: undefined,
         failure: { kind: "cancelled", certainty: doubt ? "maybe_sent" : "not_sent", message: event.reason },
       };
@@ -215,11 +231,13 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent): Patch => {
         nextAttemptAt: undefined,
         chain: intent.chain && { steps: intent.chain.steps, started: 0 },
         step: intent.step && { ...intent.step, expiresAt: event.expiresAt },
+        sendAt: undefined,
+        ...uncancelled(intent, event, now),
       };
     case "started": {
       const expiresAt = event.now + (intent.step?.lifeMs ?? 0);
       return {
-        ...patchFor(intent, { type: "retried", expiresAt, identity: intent.identity }),
+        ...patchFor(intent, { type: "retried", expiresAt, identity: intent.identity }, now),
         expiresAt: Math.min(expiresAt, event.dueAt ?? expiresAt),
         sendAt: undefined,
         step: intent.step && { ...intent.step, standby: undefined, expiresAt },
@@ -286,6 +304,7 @@ export type NewIntent = Pick<
   | "expiresAt"
   | "trace"
   | "metadata"
+  | "possibleDuplicate"
 >;
 
 const SUPPRESSED: DeliveryFailure = { kind: "cancelled", certainty: "not_sent", message: "suppressed" };
@@ -328,7 +347,7 @@ export const transition = (
   return Either.right({
     ...intent,
     deadline: undefined,
-    ...patchFor(intent, event),
+    ...patchFor(intent, event, now),
     updatedAt,
     version: intent.version + 1,
     trail: historyAfter(intent, event, now),

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema";
 import { DeliveryFailure } from "../message/Failure.js";
 import { MessageReceipt } from "../message/Receipt.js";
+import { WaitingFor } from "../WaitingFor.js";
 import { callersKey } from "./IdempotencyKey.js";
 import { type DurableSendIntent, IntentStatus, outcomeOf, receiptOf, SendOutcome } from "./Intent.js";
 import { Chain, Metadata } from "./Links.js";
@@ -25,6 +26,8 @@ export const IntentView = Schema.Struct({
   receipt: optional(MessageReceipt),
   sendAt: optional(Schema.Number),
   nextAttemptAt: optional(Schema.Number),
+  /** Given when the intent is read, and not in events or in the answer to a send. */
+  waitingFor: optional(WaitingFor),
   idempotencyKey: optional(Schema.String),
   metadata: optional(Metadata),
   /** For a send with fallbacks: every destination in the order tried, how many were started, and which one got it. */
@@ -48,7 +51,7 @@ export const viewOf = (intent: DurableSendIntent): IntentView => ({
   held: intent.held,
   failure: intent.failure,
   receipt: receiptOf(intent),
-  sendAt: intent.sendAt ?? (intent.status === "pending" ? intent.chain?.sendAt : undefined),
+  sendAt: intent.status === "pending" ? (intent.sendAt ?? intent.chain?.sendAt) : undefined,
   nextAttemptAt: intent.nextAttemptAt,
   idempotencyKey: callersKey(intent.idempotencyKey),
   metadata: intent.metadata,

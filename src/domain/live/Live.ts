@@ -23,6 +23,8 @@ export const LiveMessageState = Schema.Struct({
   creating: Schema.optional(Schema.Struct({ index: Schema.Number, at: Schema.Number, stream: Schema.Boolean })),
   /** How many drafts were created, so that each gets its own idempotency key. */
   created: Schema.Number,
+  /** When each draft was made that may be in the chat and cannot be removed, because its id is not known. */
+  strays: Schema.optional(Schema.Array(Schema.Number)),
   visibleSince: Schema.optional(Schema.Number),
   canFinalizeInPlace: Schema.Boolean,
 });

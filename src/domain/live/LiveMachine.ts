@@ -40,6 +40,8 @@ export type LiveEvent =
   | { readonly type: "finalizing" }
   /** A draft whose creation had no answer was found. */
   | { readonly type: "recovered"; readonly receipt: PartReceipt }
+  /** A draft whose creation had no answer is certainly not in the chat. */
+  | { readonly type: "absent" }
   /** That message is stored. After a block the turn goes on, and may preview again. */
   | { readonly type: "replaced"; readonly next: "idle" | "finalized" | "cancelled" };
 
@@ -56,6 +58,7 @@ const ALLOWED: Record<LiveEvent["type"], ReadonlyArray<LivePhase>> = {
   // An answer that cannot be sent is followed by a failure notice, which finalizes again.
   finalizing: [...OPEN, "finalizing"],
   recovered: ["finalizing"],
+  absent: ["finalizing"],
   replaced: ["finalizing"],
 };
 
@@ -78,6 +81,7 @@ export const initialLiveState = (
     drafts,
     creating: earlier?.creating,
     created: earlier?.created ?? 0,
+    strays: earlier?.strays,
     visibleSince: earlier?.visibleSince,
     // An edit by the earlier run may still land, and would overwrite a final made in place.
     canFinalizeInPlace: clean,
@@ -103,11 +107,11 @@ const patchFor = (state: LiveState, event: LiveEvent): Partial<LiveState> => {
         created: created + 1,
       };
     case "created": {
-      // A message with no id can be neither edited nor removed.
-      const stopped = !creating?.stream && event.receipt.platformMessageId === undefined;
+      // A message with no id can be neither edited nor removed, so it is treated as one whose creation had no answer.
+      if (!creating?.stream && event.receipt.platformMessageId === undefined) return { stopped: true };
       const draft = { receipt: event.receipt, stream: creating?.stream || undefined, ...event.shown };
       const visibleSince = state.visibleSince ?? event.at;
-      return { creating: undefined, visibleSince, stopped, drafts: stopped ? drafts : [...drafts, draft] };
+      return { creating: undefined, visibleSince, drafts: [...drafts, draft] };
     }
     case "creationFailed": {
       const mayExist = event.failure.certainty !== "not_sent" && !event.leavesNothing;
@@ -132,8 +136,17 @@ const patchFor = (state: LiveState, event: LiveEvent): Partial<LiveState> => {
       return { phase: "finalizing" };
     case "recovered":
       return { drafts: [...drafts, { receipt: event.receipt, retired: true }], creating: undefined };
+    case "absent":
+      return { creating: undefined };
     case "replaced":
-      return { phase: event.next, drafts: [], creating: undefined, visibleSince: undefined, canFinalizeInPlace: true };
+      return {
+        strays: creating ? [...(state.strays ?? []), creating.at] : state.strays,
+        phase: event.next,
+        drafts: [],
+        creating: undefined,
+        visibleSince: undefined,
+        canFinalizeInPlace: true,
+      };
   }
 };
 

@@ -23,6 +23,7 @@ import { getEvent, getIntent, searchByKey, searchEvents, searchIntents } from ".
 import { changeMessage } from "./SentMessages.js";
 import { getSeries, getStatus } from "./Status.js";
 import { trace } from "./Trace.js";
+import { describeEvents, describeIntents } from "./WaitingFor.js";
 
 const DEFAULT_LIMIT = 50;
 
@@ -72,16 +73,15 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     checkAccount: method(Requests.ById, ({ id }) => requireKnownAccount(id)),
 
     listIntents: method(Requests.ListIntents, ({ limit = DEFAULT_LIMIT, bodies, idempotencyKey: key, ...given }) =>
-      Effect.map(
+      Effect.flatMap(
         key === undefined ? searchIntents(given, { order: "newest", limit }) : searchByKey(key, given),
-        ({ items, next }) => ({
-          items: items.map((intent) => detailOf(intent, bodies)),
-          next,
-        }),
+        ({ items, next }) => Effect.map(describeIntents(items, bodies), (items) => ({ items, next })),
       ),
     ),
     showIntent: method(Requests.ShowIntent, ({ id, bodies }) =>
-      Effect.map(getIntent(id), (intent) => detailOf(intent, bodies)),
+      Effect.flatMap(getIntent(id), (intent) =>
+        Effect.map(describeIntents([intent], bodies), ([detail]) => detail as IntentDetail),
+      ),
     ),
     retryIntent: method(Requests.ById, ({ id }) => repairOne(id, { type: "retry" })),
     cancelIntent: method(Requests.ById, ({ id }) => repairOne(id, { type: "cancel" })),
@@ -99,10 +99,9 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     deleteMessage: method(Requests.DeleteMessage, (which) => changeMessage("delete", which)),
 
     listInbox: method(Requests.ListInbox, ({ limit = DEFAULT_LIMIT, bodies, ...given }) =>
-      Effect.map(searchEvents(given, { order: "newest", limit }), ({ items, next }) => ({
-        items: items.map((record) => eventViewOf(record, bodies)),
-        next,
-      })),
+      Effect.flatMap(searchEvents(given, { order: "newest", limit }), ({ items, next }) =>
+        Effect.map(describeEvents(items, bodies), (items) => ({ items, next })),
+      ),
     ),
     retryInboxEvent: method(Requests.ById, ({ id }) =>
       Effect.map(Effect.flatMap(getEvent(id), retryEvent), eventViewOf),

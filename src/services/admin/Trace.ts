@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Trace } from "../../domain/admin/Requests.js";
 import type { Stories, Story } from "../../domain/admin/Results.js";
-import { detailOf, eventViewOf } from "../../domain/admin/Views.js";
 import type { History } from "../../domain/History.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
@@ -10,6 +9,7 @@ import { UnreadableRecord } from "../ports/store/StoreError.js";
 import { type AdminEffect, type AdminReturn, accountFilter, requireQueries } from "./AdminContext.js";
 import { findEvent, findIntent } from "./Search.js";
 import { intentsOfMessage } from "./SentMessages.js";
+import { describeEvents, describeIntents } from "./WaitingFor.js";
 
 type Intent = DurableSendIntent;
 
@@ -21,6 +21,13 @@ const WAYBILL_ID = /^(in|out)_[0-9a-z]{24}/;
 /** An attempt in flight is stored only as the status. It enters the history once its request has ended. */
 const historyOf = ({ trail, status, updatedAt, cursor, deadline }: Intent): History =>
   status === "sending" ? [...trail, { at: updatedAt, event: "attempt", part: cursor, until: deadline }] : trail;
+
+const STRAY = { event: "stray draft", detail: "it may be in the chat, and could not be found to be removed" };
+
+const eventHistoryOf = ({ trail, live }: InboxRecord): History => [
+  ...trail,
+  ...(live?.strays ?? []).map((at) => ({ at, ...STRAY })),
+];
 
 const eventIfAny = (id: string | undefined): AdminEffect<ReadonlyArray<InboxRecord>> =>
   id === undefined ? Effect.succeed([]) : Effect.map(findEvent(id), (found) => (found ? [found] : []));
@@ -41,12 +48,12 @@ const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bo
   );
   const intents = found.filter((intent) => intent !== undefined);
   const timeline = [
-    ...events.flatMap(({ id, trail }) => trail.map((entry) => ({ of: id, ...entry }))),
+    ...events.flatMap((record) => eventHistoryOf(record).map((entry) => ({ of: record.id, ...entry }))),
     ...intents.flatMap((intent) => historyOf(intent).map((entry) => ({ of: intent.id, ...entry }))),
   ];
   return {
-    events: events.map((record) => eventViewOf(record, bodies)),
-    intents: intents.map((intent) => detailOf(intent, bodies)),
+    events: yield* describeEvents(events, bodies),
+    intents: yield* describeIntents(intents, bodies),
     timeline: timeline.sort((a, b) => a.at - b.at),
   };
 });

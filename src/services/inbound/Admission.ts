@@ -110,7 +110,9 @@ export const makeAdmission = Effect.fnUntraced(function* (
     const echo = message.possibleEcho === true && (yield* isOwnEcho(message, inSameCommit));
     if (echo || message.sender.isSelf) return drop("self_echo");
     if (message.history) return drop("history");
-    if (now() - (message.timestamp ?? now()) > settings.maxEventAge) return drop("too_old");
+    const tooOldAt = (message.timestamp ?? Number.POSITIVE_INFINITY) + settings.maxEventAge;
+    // A clock that has just stepped forward may be wrong, and a dropped message is never answered.
+    if (now() > tooOldAt && account.clockWatch.earliest() > tooOldAt) return drop("too_old");
     const isBotAuthor = message.sender.isBot === true;
     const isRoomish = message.target.kind !== "direct";
     const origin = isBotAuthor && isRoomish ? yield* origins.decode(account, message) : undefined;

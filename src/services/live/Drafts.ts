@@ -33,6 +33,8 @@ export type Plan = (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
 export interface Replacement {
   readonly plan?: Plan;
   readonly live: LiveMessageState;
+  /** One of the drafts may be in the chat, and cannot be removed. */
+  readonly strayDraft?: boolean;
 }
 
 export interface Drafts {
@@ -131,16 +133,28 @@ export const makeDrafts = (
   /** Finds a draft whose creation had no answer, so that it can be removed. That needs an idempotency key or a lookup. */
   const recoverCreation = Effect.gen(function* () {
     const lost = state.creating;
+    // A stream that cannot be finished disappears by itself.
+    if (lost?.stream && !stream?.finish) return apply({ type: "absent" });
     const [unit] = lost && !lost.stream ? renderLiteral(account, reply, "…") : [];
     if (!lost || !unit || !account.connection.online()) return;
+    const lostAt = lost.at + account.clockWatch.stepSince(lost.at);
+    const landed = now() >= lostAt + timeoutMs;
+    let absent = false;
     const result = yield* request(partFor(lost.index, unit, lost.at), (part) => {
       const { keyWindowMs = 0, lookup } = recoveryOf(account, part);
-      if (now() + timeoutMs <= lost.at + keyWindowMs) return adapter.send.send(part);
+      if (now() + timeoutMs <= lostAt + keyWindowMs) return adapter.send.send(part);
       const asked = lookup === "exact" ? adapter.send.reconcileUnknownSend?.(part) : undefined;
-      return asked && Effect.map(asked, (found) => (found.status === "sent" ? found.receipt : {}));
+      return (
+        asked &&
+        Effect.map(asked, (found) => {
+          absent = found.status === "not_sent" && landed;
+          return found.status === "sent" ? found.receipt : {};
+        })
+      );
     });
     const receipt = Either.getOrUndefined(result);
     if (receipt?.platformMessageId !== undefined) apply({ type: "recovered", receipt });
+    else if (absent) apply({ type: "absent" });
   });
 
   const suitsInPlace = (payload: ReplyPayload): boolean => {
@@ -195,7 +209,11 @@ export const makeDrafts = (
         type: "replaced",
         next: position === "interim" ? "idle" : answered ? "finalized" : "cancelled",
       };
-      yield* store({ plan: drafts.length === 0 ? undefined : plan, live: storedLiveState(after(replaced)) });
+      yield* store({
+        plan: drafts.length === 0 ? undefined : plan,
+        live: storedLiveState(after(replaced)),
+        strayDraft: state.creating !== undefined,
+      });
       apply(replaced);
     }),
   };

@@ -36,6 +36,8 @@ export interface ComposeOptions {
   /** The idempotency key in its stored form, and the hash of the request. */
   readonly storedKey?: string;
   readonly contentHash?: string;
+  /** A draft of this message may be in the chat and cannot be removed, so it is flagged `possibleDuplicate`. */
+  readonly strayDraft?: boolean;
   /** Tells the sending hook that this is a preview. */
   readonly preview?: boolean;
 }
@@ -191,10 +193,11 @@ export const makeCompose = Effect.fnUntraced(function* (
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },
       priority: request.priority,
       metadata: request.metadata,
+      possibleDuplicate: options.strayDraft || undefined,
       sendAt,
       expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
       trace: yield* account.tracing.current,
     };
-    return newIntent(intent, now);
+    return newIntent(intent, now, options.strayDraft ? "a stray draft of it may be in the chat" : undefined);
   });
 });

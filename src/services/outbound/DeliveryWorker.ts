@@ -22,7 +22,7 @@ import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { handleFailure, hasHooks } from "./FailureHandling.js";
 import { makeBind } from "./Follow.js";
 import type { Apply } from "./IntentWriter.js";
-import { hasExpired, timeoutOf } from "./Part.js";
+import { isPastExpiry, timeoutOf } from "./Part.js";
 import { settleDoubt, wayOutFor } from "./Reconcile.js";
 import { expectEcho } from "./SentTextHashes.js";
 
@@ -103,7 +103,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     unit.action?.type === "keep" || rateLimiter.tryTake(intent.message.target, "final");
 
   const tryClaim: DeliveryWorker["tryClaim"] = (intent, unit) =>
-    unit && !isUnbound(intent) && canWork() && !hasExpired(account, intent) && tryPermit(intent, unit)
+    unit && !isUnbound(intent) && canWork() && !isPastExpiry(account, intent) && tryPermit(intent, unit)
       ? claimOn(intent, unit)
       : undefined;
 
@@ -221,7 +221,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     if (delivery.claim !== "none") return send(delivery);
     if (intent.status === "sending")
       return record(delivery, [{ type: "doubted", failure: INTERRUPTED, until: now(), spent: true }]);
-    if (!doubt && unit && hasExpired(account, intent))
+    if (!doubt && unit && isPastExpiry(account, intent))
       return record(delivery, [{ type: "cancelled", reason: "expired" }]);
     if (!canWork()) return "idle";
     if (unit === undefined) return Effect.flatMap(runHooks(intent), (event) => record(delivery, [event]));
@@ -245,7 +245,9 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
         Effect.as(rateLimiter.take(message.target, priority), { ...delivery, hasPermit: true })
       );
     }
-    const blind = way?.type === "resend" && unit.action === undefined && unit.kind !== "preview";
+    // A placeholder is always followed by its text. A preview that stands alone has words of its own.
+    const isPlaceholder = unit.kind === "preview" && intent.batch.units.length > 1;
+    const blind = way?.type === "resend" && unit.action === undefined && !isPlaceholder;
     return send({ ...delivery, hasPermit: false }, claimOn(intent, unit, blind));
   };
 

@@ -25,7 +25,8 @@ type Intent = DurableSendIntent;
 
 export type SendError = InvalidMessage | KeyReused | NotFound | StoreError;
 
-export interface AcceptOptions extends Pick<ComposeOptions, "plan" | "degrade" | "identity" | "preview"> {
+export interface AcceptOptions
+  extends Pick<ComposeOptions, "plan" | "degrade" | "identity" | "preview" | "strayDraft"> {
   /** The idempotency key is the gateway's own, and begins with one of the prefixes in `IdempotencyKey.ts`. */
   readonly internalKey?: boolean;
   /** Commits with the intent. If one of its guards fails, nothing is accepted. */

@@ -34,7 +34,7 @@ export const recoveryOf = (account: Account, part: OutboundPart): Recovery => {
 };
 
 /** A clock that has just stepped forward may be wrong, so the intent's lifetime must have really passed. */
-export const hasExpired = ({ now, clockWatch }: Account, { expiresAt, createdAt }: DurableSendIntent): boolean =>
+export const isPastExpiry = ({ now, clockWatch }: Account, { expiresAt, createdAt }: DurableSendIntent): boolean =>
   now() >= expiresAt && (now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt);
 
 const DEFAULT_TIMEOUT_MS = 30_000;

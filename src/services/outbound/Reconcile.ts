@@ -15,7 +15,7 @@ import type { ReceiptStoreService } from "../ports/store/ReceiptStore.js";
 import { delayAfter, sendBackoff, untilStored } from "../runtime/Retry.js";
 import { usableReceipt } from "./CallAdapter.js";
 import { hasHooks, obeyRateLimit } from "./FailureHandling.js";
-import { hasExpired, partOf, recoveryOf, timeoutOf } from "./Part.js";
+import { isPastExpiry, partOf, recoveryOf, timeoutOf } from "./Part.js";
 
 type Intent = DurableSendIntent;
 
@@ -37,7 +37,7 @@ export const wayOutFor = (account: Account, intent: Intent, unit: RenderedMessag
     recovery: recoveryOf(account, partOf(account, intent, unit)),
     timeoutMs: timeoutOf(account, unit),
     onUnknown: onUnknownFor?.[intent.message.relation?.kind ?? "system"] ?? onUnknown,
-    expired: hasExpired(account, intent),
+    expired: isPastExpiry(account, intent),
   });
 };
 

@@ -8,6 +8,7 @@ import { type DeliveryFailure, failureOf } from "../../domain/message/Failure.js
 import type { MessageReceipt } from "../../domain/message/Receipt.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
+import { Values } from "../ports/store/Values.js";
 import { usableReceipt } from "./CallAdapter.js";
 import { blobIdsOf, receiptEntries } from "./IntentWriter.js";
 import { type AcceptOptions, Outbox, type SendError } from "./Outbox.js";
@@ -24,10 +25,12 @@ export interface MessageSendContext {
   /** The preview that is showing, if any. */
   readonly preview: SendPreviewState | undefined;
   /**
-   * Shows unfinished text: the first call posts a message, and later calls edit it. `send` turns it into the final, or
+   * Shows unfinished text, or the first text of a rendered batch: the first call posts a message, and later calls edit it. `send` turns it into the final, or
    * deletes it. It does nothing where the channel cannot edit and delete, or the account is not connected on this node.
    */
-  readonly previewUpdate: (text: string) => Effect.Effect<SendPreviewState | undefined, SendError>;
+  readonly previewUpdate: (
+    content: string | RenderedMessageBatch,
+  ) => Effect.Effect<SendPreviewState | undefined, SendError>;
   /** The parts that the message would become. Nothing is stored. */
   readonly render: Effect.Effect<RenderedMessageBatch, SendError>;
   readonly send: Outcome;
@@ -45,13 +48,13 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
   use: (context: MessageSendContext) => Effect.Effect<A, E, R>,
   /** With `wait: false`, an edit or a deletion is given as soon as it is stored. */
   { wait = true }: Pick<AcceptOptions, "wait"> = {},
-): Effect.fn.Return<A, E | SendError, R | Outbox | Blobs | ReceiptStore> {
+): Effect.fn.Return<A, E | SendError, R | Outbox | Blobs | ReceiptStore | Values> {
   const outbox = yield* Outbox;
   const blobs = yield* Blobs;
   const receipts = yield* ReceiptStore;
   const sendQueue = yield* outbox.queueOf(request.account);
   const { account } = sendQueue;
-  const preview = makeSendPreview(account, outbox, request);
+  const preview = makeSendPreview(sendQueue, outbox, yield* Values, request);
   let latest: DurableSendIntent | undefined;
 
   const remember = (outcome: Outcome): Outcome =>
@@ -65,7 +68,7 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
   const send: Outcome = Effect.suspend(() => {
     // An intent that may not be in the store can only be waited for from its acceptance on.
     const wait = request.durability === "disabled" || request.durability === "best_effort";
-    const accepted = preview.finalize((plan) => accept(request, { plan, wait }));
+    const accepted = preview.finalize((options) => accept(request, { ...options, wait }));
     return Effect.flatMap(accepted, (intent) =>
       isSettled(intent) ? Effect.succeed(intent) : remember(outbox.settled(intent.id)),
     );
@@ -96,7 +99,10 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
   const taking =
     (step: (receipt: MessageReceipt) => Outcome) =>
     (receipt: MessageReceipt): Outcome =>
-      Effect.tap(step(receipt), () => preview.keepIfIn(receipt));
+      preview.handOver(
+        receipt,
+        Effect.suspend(() => step(receipt)),
+      );
 
   const context: MessageSendContext = {
     get intent() {

@@ -1,39 +1,72 @@
 // The preview of a send context: one message that is edited until the final replaces it.
+import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
-import { finaliseInPlace, removals, type Unit } from "../../domain/intent/Plan.js";
+import { appearance, finaliseInPlace, removals, type Unit } from "../../domain/intent/Plan.js";
 import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import type { RenderedMessageBatch } from "../../domain/message/Batch.js";
 import { type MessageReceipt, receiptFromParts } from "../../domain/message/Receipt.js";
-import type { Account } from "../account/Account.js";
+import type { ValuesService } from "../ports/store/Values.js";
 import { makeMutex } from "../runtime/Mutex.js";
+import { shownPreviewsOf } from "./LeftPreviews.js";
 import type { AcceptOptions, OutboxService, SendError } from "./Outbox.js";
+import type { SendQueue } from "./SendQueue.js";
 
 export interface SendPreviewState {
+  readonly mode: "partial";
   readonly receipt: MessageReceipt;
   readonly visibleSince: number;
   /** Whether the final can be made by editing the preview. If not, it is sent as a new message. */
   readonly canFinalizeInPlace: boolean;
+  /** Changes whenever what the preview shows does. */
+  readonly lastRenderedHash: string;
+  /** The age from which the channel's edits notify nobody, so that the final is sent as a new message. */
+  readonly staleAfterMs?: number;
 }
+
+type FinalOptions = Pick<AcceptOptions, "plan" | "strayDraft">;
 
 export interface SendPreview {
   readonly state: () => SendPreviewState | undefined;
-  readonly update: (text: string) => Effect.Effect<SendPreviewState | undefined, SendError>;
+  readonly update: (content: string | RenderedMessageBatch) => Effect.Effect<SendPreviewState | undefined, SendError>;
   /** Runs the final's send with a plan that edits or deletes the preview. Later updates do nothing. */
-  readonly finalize: <A, E>(send: (plan: AcceptOptions["plan"]) => Effect.Effect<A, E>) => Effect.Effect<A, E>;
-  /** Leaves the preview in the chat if the receipt names it, since the caller has then made it the final. */
-  readonly keepIfIn: (receipt: MessageReceipt) => void;
+  readonly finalize: <A, E>(send: (options: FinalOptions) => Effect.Effect<A, E>) => Effect.Effect<A, E>;
+  /** Runs a step on a receipt. If that names the preview, the step makes it the final, and it stays in the chat. */
+  readonly handOver: <A, E>(receipt: MessageReceipt, step: Effect.Effect<A, E>) => Effect.Effect<A, E | SendError>;
   /** Stores a deletion of the preview, unless a final has taken it over. */
   readonly discard: Effect.Effect<void>;
 }
 
+const isText = ({ kind, action }: Unit): boolean => kind === "text" && action === undefined;
+
 /** A preview that cannot be shown within this time is out of date. */
 const SHOWN_WITHIN_MS = 10_000;
+/** No platform lets a bot delete a message for much longer. */
+const RECORDED_FOR_MS = 30 * 24 * 60 * 60_000;
 
-export const makeSendPreview = (account: Account, outbox: OutboxService, request: SendRequest): SendPreview => {
-  const { account: accountId, to, threadId, relation, replyToId, format } = request;
-  const address = { account: accountId, to, threadId, relation };
+export const makeSendPreview = (
+  { account, livePreviews }: SendQueue,
+  outbox: OutboxService,
+  values: ValuesService,
+  request: SendRequest,
+): SendPreview => {
+  const { account: accountId, to, threadId, relation, replyToId, format, priority } = request;
+  const address = { account: accountId, to, threadId, relation, priority };
   const oneAtATime = makeMutex();
   let shown: SendPreviewState | undefined;
   let stopped = false;
+  let strayDraft = false;
+  const records = shownPreviewsOf(account.id);
+  let recordKey: string | undefined;
+
+  /** Must succeed before the preview becomes the final, or a restart would delete the final. */
+  const removeRecord: Effect.Effect<void, SendError> = Effect.suspend(() => {
+    const key = recordKey;
+    if (key === undefined) return Effect.void;
+    return Effect.map(records.delete(values, key), () => {
+      livePreviews.delete(key);
+      recordKey = undefined;
+    });
+  });
 
   const drafts = (): ReadonlyArray<{ receipt: MessageReceipt["parts"][number] }> =>
     shown?.receipt.parts.map((receipt) => ({ receipt })) ?? [];
@@ -43,12 +76,14 @@ export const makeSendPreview = (account: Account, outbox: OutboxService, request
     return shown && account.now() - shown.visibleSince > staleAfterMs ? { ...shown, canFinalizeInPlace: false } : shown;
   };
 
-  const show = Effect.fnUntraced(function* (text: string): Effect.fn.Return<void, SendError> {
+  const show = Effect.fnUntraced(function* (content: string | RenderedMessageBatch): Effect.fn.Return<void, SendError> {
+    const given = typeof content === "string" ? undefined : content.units.filter(isText);
+    const text = typeof content === "string" ? content : (given?.[0]?.payload.text ?? "");
     const { live } = account.connection.capabilities();
     if (stopped || !live?.edit || !live.delete || !account.connection.online() || text.trim() === "") return;
     const of = drafts()[0]?.receipt;
     const plan = (units: ReadonlyArray<Unit>): ReadonlyArray<Unit> =>
-      units
+      (units.length === 0 ? units : (given ?? units))
         .slice(0, 1)
         .map((unit) => ({ ...unit, kind: "preview", action: of && { type: "edit", of, role: "message" } }));
     const sent = yield* outbox
@@ -58,11 +93,28 @@ export const makeSendPreview = (account: Account, outbox: OutboxService, request
       )
       .pipe(Effect.catchTag("Conflict", Effect.die));
     const [part] = sent.parts;
-    if (part?.platformMessageId !== undefined) {
+    const hasId = part?.platformMessageId !== undefined;
+    if (!of && (sent.possibleDuplicate || sent.doubt || (part && !hasId))) strayDraft = true;
+    if (part && hasId) {
+      if (!of) {
+        recordKey = sent.id;
+        livePreviews.add(sent.id);
+        const record = { to: sent.message.target, receipt: part, identity: sent.identity };
+        yield* Effect.ignore(records.set(values, sent.id, record, account.now() + RECORDED_FOR_MS));
+      }
+      const showing = sent.batch.units.map(({ payload }) => appearance(payload)).join();
       shown = {
+        mode: "partial",
+        lastRenderedHash: createHash("sha256").update(showing).digest("base64url"),
+        staleAfterMs: live.staleAfterMs,
         receipt: receiptFromParts([{ ...part, kind: "text" }], account.now()),
         visibleSince: shown?.visibleSince ?? account.now(),
-        canFinalizeInPlace: !request.attachments?.length && !request.poll && !request.origin,
+        canFinalizeInPlace:
+          !request.attachments?.length &&
+          !request.poll &&
+          !request.card &&
+          !request.mentions?.length &&
+          !request.origin,
       };
     } else if (sent.status !== "cancelled") {
       // A failed edit may still arrive and overwrite the final, and a failed creation may have left a message.
@@ -73,12 +125,12 @@ export const makeSendPreview = (account: Account, outbox: OutboxService, request
 
   return {
     state,
-    update: (text) => Effect.map(oneAtATime(show(text)), state),
+    update: (content) => Effect.map(oneAtATime(show(content)), state),
     finalize: (send) =>
       oneAtATime(
-        Effect.suspend(() => {
+        Effect.flatMap(Effect.isSuccess(removeRecord), (unrecorded) => {
           stopped = true;
-          const [taken, inPlace] = [drafts(), state()?.canFinalizeInPlace];
+          const [taken, inPlace] = [drafts(), unrecorded && state()?.canFinalizeInPlace];
           // A repeated idempotency key returns the first intent, and the plan is then never used.
           let planned = false;
           const plan = (units: ReadonlyArray<Unit>): ReadonlyArray<Unit> => {
@@ -87,22 +139,27 @@ export const makeSendPreview = (account: Account, outbox: OutboxService, request
             return inPlace ? finaliseInPlace(units, taken) : [...units, ...removals(taken)];
           };
           // A scheduled final would leave the preview in the chat until its time.
-          const sent = send(taken.length > 0 && request.sendAt === undefined ? plan : undefined);
+          const sent = send({ plan: taken.length > 0 && request.sendAt === undefined ? plan : undefined, strayDraft });
           return Effect.tap(sent, () => {
             if (planned) shown = undefined;
           });
         }),
       ),
-    keepIfIn: ({ parts }) => {
-      if (!parts.some((part) => part.platformMessageId === shown?.receipt.primaryPlatformMessageId)) return;
-      stopped = true;
-      shown = undefined;
-    },
+    handOver: ({ parts }, step) =>
+      Effect.suspend(() =>
+        shown && parts.some((part) => part.platformMessageId === shown?.receipt.primaryPlatformMessageId)
+          ? Effect.tap(Effect.zipRight(removeRecord, step), () => {
+              stopped = true;
+              shown = undefined;
+            })
+          : step,
+      ),
     discard: oneAtATime(
       Effect.suspend(() => {
         stopped = true;
         const units = removals(drafts());
-        return units.length === 0 ? Effect.void : outbox.accept(address, { plan: () => units, preview: true });
+        if (units.length === 0) return Effect.void;
+        return Effect.zipRight(outbox.accept(address, { plan: () => units, preview: true }), removeRecord);
       }),
     ).pipe(Effect.catchAll(({ message }) => Effect.logWarning(`A preview could not be deleted: ${message}`))),
   };

@@ -36,6 +36,8 @@ export interface SendQueue {
   readonly applyEvidence: ApplyEvidence;
   /** By conversation: called when a send is accepted, since it would appear after that conversation's draft. */
   readonly onAccept: Map<string, () => void>;
+  /** The keys of the recorded previews whose send contexts are open in this process. */
+  readonly livePreviews: Set<string>;
   /** Whether sends are queued in a conversation. It asks the store, which can hold work that no lane has found yet. */
   readonly hasWaiting: (conversation: string) => Effect.Effect<boolean>;
   readonly lanes: Lanes<Intent>;
@@ -203,6 +205,7 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     account,
     lanes,
     onAccept,
+    livePreviews: new Set(),
     hasWaiting: (key) =>
       Effect.match(intents.front(account.id, key, 1, 0), {
         onSuccess: (front) => front.intents.length > 0 || front.nextBytes !== undefined,

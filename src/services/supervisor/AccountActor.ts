@@ -12,6 +12,7 @@ import type { AccountSpec, RuntimeConfig } from "../account/RuntimeConfig.js";
 import { makeReceivers } from "../inbound/Receiver.js";
 import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
+import { removeLeftPreviews } from "../outbound/LeftPreviews.js";
 import { makeSendQueue, type SendQueue } from "../outbound/SendQueue.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
@@ -70,6 +71,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     finders.send.request();
     finders.turn.request();
   };
+  const leftPreviewsRemoved = Effect.provideService(removeLeftPreviews(sendQueue), Values, yield* Values);
   const resumed = yield* Effect.makeLatch(true);
   const paused = yield* Effect.makeLatch(false);
   let isPaused = false;
@@ -85,6 +87,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     yield* supervise("send finder", finders.send.run, id);
     yield* supervise("turn finder", finders.turn.run, id);
     finders.turn.request();
+    if (connection.capabilities().live?.delete) yield* supervise("preview clean-up", leftPreviewsRemoved, id);
     return yield* ended;
   }).pipe(Effect.scoped);
 

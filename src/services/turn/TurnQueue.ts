@@ -125,7 +125,8 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     if (head.attempts >= MAX_TURN_ATTEMPTS) {
       return yield* then(runner.abandon(head, "dead", `It did not finish in ${MAX_TURN_ATTEMPTS} attempts`));
     }
-    if ((head.nextAttemptAt ?? 0) > now()) return head.nextAttemptAt ?? "more";
+    const retryAt = head.nextAttemptAt ? head.nextAttemptAt + account.clockWatch.stepSince(head.updatedAt) : 0;
+    if (retryAt > now()) return retryAt;
 
     // In a long queue of ordinary messages, the second record is enough to show that nothing merges.
     const mayMerge =

@@ -104,10 +104,15 @@ export const makeTurnWriter = (
     eventWith: (output: TurnOutput) => InboxEvent,
     payload: Payload | undefined,
     inSameCommit: Changes,
-    { plan, live = record.live }: Partial<Replacement> = {},
+    { plan, strayDraft, live = record.live }: Partial<Replacement> = {},
   ): Effect.Effect<void, Conflict | InvalidMessage> => {
     if (payload === undefined && plan === undefined) return untilStored(update(eventWith({ live }), inSameCommit));
-    const composed = sendQueue.compose(Object.assign({}, address, payload), { plan, degrade: true, eventId: id });
+    const composed = sendQueue.compose(Object.assign({}, address, payload), {
+      plan,
+      strayDraft,
+      degrade: true,
+      eventId: id,
+    });
     return Effect.flatMap(untilStored(composed), (intent) =>
       untilStored(
         commit(eventWith({ live, intentIds: [...(record.intentIds ?? []), intent.id] }), (before, after) =>

@@ -91,33 +91,60 @@ describe("reply tokens", () => {
     ),
   );
 
-  for (const [what, tokenLifeMs, shown] of [
-    ["was delivered", 60_000, ["reply", "push"]],
-    ["met a token that had died early", 0, ["push"]],
+  it(
+    "a reply in doubt is settled by its token, and shown once",
+    withBot(function* ({ fake, gateway, hear }) {
+      fake.knobs.loseAnswers = ["reply"];
+      yield* hear(fake.say("hi"), 30);
+      expect(routes(fake)).toEqual(["reply"]);
+      const [intent] = yield* gateway.intents;
+      expect([intent.status, intent.possibleDuplicate]).toEqual(["sent", undefined]);
+    }),
+  );
+
+  it(
+    "a reply in doubt that never arrived is made again with its token",
+    withBot(function* ({ fake, gateway, hear }) {
+      Object.assign(fake.knobs, { refuse: { status: 500, json: {} } });
+      yield* hear(fake.say("hi"), 2);
+      fake.knobs.refuse = undefined;
+      yield* gateway.advance("30 seconds");
+      expect(routes(fake)).toEqual(["reply"]);
+    }),
+  );
+
+  for (const [onUnknown, shown, intent] of [
+    ["resend", ["reply", "push"], { status: "sent", possibleDuplicate: true }],
+    ["hold", ["reply"], { held: true }],
   ]) {
     it(
-      `a reply in doubt that ${what} is pushed, and flagged`,
-      withBot(function* ({ fake, gateway, hear, status }) {
-        expect(status().guarantee).toBe("at least once");
-        Object.assign(fake.knobs, { tokenLifeMs, loseAnswers: ["reply"] });
-        yield* hear(fake.say("hi"), 30);
-        expect(routes(fake)).toEqual(shown);
-        expect(yield* gateway.intents).toMatchObject([{ status: "sent", possibleDuplicate: true }]);
-      }),
+      `a reply that is still in doubt when its token expires follows onUnknown: ${onUnknown}`,
+      withBot(
+        function* ({ fake, gateway, hear }) {
+          fake.knobs.loseAnswers = ["reply"];
+          yield* hear(fake.say("hi"), 0);
+          yield* gateway.crash;
+          yield* gateway.advance("2 minutes");
+          yield* gateway.start();
+          yield* gateway.advance("30 seconds");
+          expect(routes(fake)).toEqual(shown);
+          expect(yield* gateway.intents).toMatchObject([intent]);
+        },
+        { settings: { onUnknown } },
+      ),
     );
   }
 
   it(
-    "a reply in doubt is held where onUnknown says so",
-    withBot(
-      function* ({ fake, gateway, hear }) {
-        fake.knobs.loseAnswers = ["reply"];
-        yield* hear(fake.say("hi"), 30);
-        expect(routes(fake)).toEqual(["reply"]);
-        expect(yield* gateway.intents).toMatchObject([{ held: true }]);
-      },
-      { settings: { onUnknown: "hold" } },
-    ),
+    "a push that replaced a refused token is repeated with its retry key, and shown once",
+    withBot(function* ({ fake, gateway, hear }) {
+      Object.assign(fake.knobs, { tokenLifeMs: 0, loseAnswers: ["push"] });
+      yield* hear(fake.say("hi"), 30);
+      expect(routes(fake)).toEqual(["push"]);
+      expect(yield* gateway.intents).toMatchObject([
+        { status: "sent", parts: [{ platformMessageId: fake.visible()[0].id }] },
+      ]);
+    }),
   );
 
   it(

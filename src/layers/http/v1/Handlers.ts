@@ -26,7 +26,11 @@ const handlersFor = (admin: AdminOperations): Handlers => ({
   sendMessage,
   getPrincipal: () => Caller,
   getIntent: ({ id, wait }) =>
-    Effect.flatMap(Outbox, (outbox) => Effect.map(wait ? outbox.settled(id) : outbox.get(id), viewOf)),
+    Effect.gen(function* () {
+      const outbox = yield* Outbox;
+      const view = viewOf(yield* wait ? outbox.settled(id) : outbox.get(id));
+      return view.outcome ? view : { ...view, waitingFor: (yield* admin.showIntent({ id })).waitingFor };
+    }),
   sendBroadcast: ({ expiresIn, ...fields }) =>
     Effect.map(broadcast({ ...fields, expiresInMs: expiresIn }), (results) => ({
       results: results.map(({ refusal, ...result }) => ({
