@@ -7,10 +7,12 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import {
   type AdapterError,
+  asEdit,
   type DeliveryError,
   decodeQuietly,
   type InboundEvent,
   ignoredEvent,
+  isFinal,
   type KeyValues,
   memoizeByKey,
   notSent,
@@ -22,7 +24,7 @@ import { PAGE_SIZE, type Rest, WithId } from "./api.js";
 import type { ChannelCache } from "./channelCache.js";
 import { isInaccessible } from "./errors.js";
 import { fromMessage, fromPress } from "./inbound.js";
-import { type Frame, Guild, Member, Message, Press, Ready } from "./payloads.js";
+import { Deletion, type Frame, Guild, Member, Message, Press, Ready, Role } from "./payloads.js";
 import { idBefore, timeOf } from "./snowflake.js";
 
 const Session = Schema.Struct({ id: Schema.String, url: Schema.String, seq: Schema.Number });
@@ -38,6 +40,8 @@ const Position = Schema.Struct({
 type Position = typeof Position.Type;
 
 const decodePosition = Schema.decodeUnknownOption(Schema.parseJson(Position));
+
+const isEdited = Schema.is(Schema.Struct({ edited_timestamp: Schema.String, author: WithId }));
 
 /** Stands for the direct channels in the list of servers that still need a backfill. */
 const DIRECT = "@me";
@@ -84,6 +88,15 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     Effect.catchIf(rest.call({ method: "GET", path: route }, Member), isInaccessible, () => Effect.succeed(undefined)),
   );
 
+  /** Keyed by the role too, so that a role made since the last request is found. */
+  const roleAt = memoizeByKey((key) => {
+    const [guild = "", id] = key.split("/");
+    return rest.call({ method: "GET", path: path`/guilds/${guild}/roles` }, Schema.Array(Role)).pipe(
+      Effect.map((roles) => roles.filter((role) => role.id === id)),
+      Effect.catchIf(isFinal, () => Effect.succeed([])),
+    );
+  });
+
   /** A message from history names neither its server nor its author's roles, which an allowlist may need. */
   const eventOf = Effect.fnUntraced(function* (
     raw: WithId,
@@ -96,7 +109,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     if (target.kind === "direct") yield* channelCache.noteDirect(target.id);
     const asks = historyOf !== undefined && !message.webhook_id && message.author.id !== self;
     const member = asks ? yield* memberAt(path`/guilds/${historyOf}/members/${message.author.id}`) : message.member;
-    return fromMessage({ ...message, member }, target, self);
+    const roles = yield* Effect.forEach(message.mention_roles ?? [], (id) => roleAt(`${target.spaceId}/${id}`));
+    return fromMessage({ ...message, member }, target, self, roles.flat());
   });
 
   const backfill = Effect.fnUntraced(function* (
@@ -153,6 +167,22 @@ export const makeDispatcher = Effect.fnUntraced(function* (
       commit([event], { session, caughtUpTo: Math.max(position?.caughtUpTo ?? 0, timeOf(raw.id) - OVERLAP_MS) }),
     );
 
+  /** Discord also reports an update when it adds a link's preview, and for each edit of the bot's own drafts. */
+  const onUpdate = (raw: WithId, session: Session | undefined): Effect.Effect<void, AdapterError> =>
+    isEdited(raw) && raw.author.id !== self
+      ? Effect.flatMap(eventOf(raw), (event) =>
+          commit([asEdit(event, `${raw.id}:${raw.edited_timestamp}`)], { session }),
+        )
+      : Effect.void;
+
+  const onDeletion = (
+    { id, ids }: typeof Deletion.Type,
+    session: Session | undefined,
+  ): Effect.Effect<void, AdapterError> => {
+    const messageIds = ids ?? (id ? [id] : []);
+    return commit([{ kind: "delete", key: `${messageIds[0]}:deleted`, messageIds }], { session });
+  };
+
   const onPress = Effect.fnUntraced(function* (
     press: Press,
     session: Session | undefined,
@@ -177,6 +207,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
       const session = position?.session && { ...position.session, seq };
       if (type === "MESSAGE_CREATE" && Schema.is(WithId)(data)) return yield* onMessage(data, session);
       if (type === "INTERACTION_CREATE" && Schema.is(Press)(data)) return yield* onPress(data, session);
+      if (type === "MESSAGE_UPDATE" && Schema.is(WithId)(data)) yield* onUpdate(data, session);
+      if (type?.startsWith("MESSAGE_DELETE") && Schema.is(Deletion)(data)) return yield* onDeletion(data, session);
       if (type === "GUILD_CREATE" && Schema.is(Guild)(data)) yield* onGuild(data);
       // Other events are harmless to replay, so their sequence number is stored with the next commit.
       position &&= { ...position, session };

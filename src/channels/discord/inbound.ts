@@ -9,18 +9,25 @@ import {
   ignoredEvent,
   type MessageActor,
   type MessageAttachment,
+  type MessageQuote,
   type MessageTarget,
+  nonEmpty,
   notSent,
   ONLY_FORWARDED,
   path,
 } from "../../sdk/index.js";
 import type { Rest } from "./api.js";
 import { dataIn } from "./buttons.js";
-import { type Attachment, type Member, Message, type Press, type User } from "./payloads.js";
+import { type Attachment, markdownOf } from "./content.js";
+import { type Member, Message, type Post, type Press, type Role, type User } from "./payloads.js";
 import { timeOf } from "./snowflake.js";
 
 const DEFAULT = 0;
 const REPLY = 19;
+/** With an app's answers to a slash command and to a context menu. Every other type is a notice. */
+const SPEECH = [DEFAULT, REPLY, 20, 23];
+
+export const isSpeech = ({ type = DEFAULT }: Message): boolean => SPEECH.includes(type);
 
 const actorOf = (user: User, self: string, member?: Member): MessageActor => ({
   id: user.id,
@@ -31,22 +38,37 @@ const actorOf = (user: User, self: string, member?: Member): MessageActor => ({
   isSelf: user.id === self,
 });
 
-/** A text description of messages that have no text, such as stickers. */
-const describeContent = ({ sticker_items: [sticker] = [], poll, message_snapshots }: Message): string => {
-  if (message_snapshots?.length) return ONLY_FORWARDED;
-  if (sticker) return `[Sticker: ${sticker.name}]`;
-  if (poll)
-    return `[Poll: ${[poll.question, ...poll.answers.map((a) => a.poll_media)].map(({ text }) => text).join(" / ")}]`;
-  return "";
-};
-
 /** A file's address is signed and expires, so its `ref` says where to ask for a fresh one. */
-const attachmentOf = (message: Message, file: Attachment): MessageAttachment => ({
-  kind: file.waveform ? "voice" : attachmentKind(file.content_type ?? undefined),
-  name: file.filename ?? undefined,
-  mimeType: file.content_type ?? undefined,
-  size: file.size,
-  ref: [message.channel_id, message.id, file.id].join("/"),
+const filesOf = (
+  channel: string,
+  messageId: string,
+  files: ReadonlyArray<Attachment> = [],
+): ReadonlyArray<MessageAttachment> | undefined =>
+  nonEmpty(
+    files.map((file) => ({
+      kind: file.waveform ? "voice" : attachmentKind(file.content_type),
+      name: file.filename,
+      mimeType: file.content_type,
+      size: file.size,
+      ref: [channel, messageId, file.id].join("/"),
+    })),
+  );
+
+/** Discord does not say who wrote a forwarded message. */
+const forwardsIn = ({ id, message_snapshots = [] }: Post, channel: string): ReadonlyArray<MessageQuote> =>
+  message_snapshots.map(({ message }) => ({
+    text: markdownOf(message),
+    attachments: filesOf(channel, id, message.attachments),
+  }));
+
+/** A forward is quoted as the words that it holds, which are not those of the person who forwarded it. */
+export const asQuote = (post: Post, self: string, channel = post.channel_id ?? ""): MessageQuote => ({
+  messageId: post.id,
+  ...(forwardsIn(post, channel)[0] ?? {
+    text: markdownOf(post),
+    sender: actorOf(post.author, self),
+    attachments: filesOf(channel, post.id, post.attachments),
+  }),
 });
 
 export const downloadAttachment = (
@@ -58,19 +80,37 @@ export const downloadAttachment = (
   return Effect.flatMap(
     rest.call({ method: "GET", path: path`/channels/${channel}/messages/${message}` }, Message),
     (found) => {
-      const url = found.attachments?.find(({ id }) => id === file)?.url;
+      const holders = [found, ...(found.message_snapshots ?? []).map((snapshot) => snapshot.message)];
+      const url = holders.flatMap(({ attachments = [] }) => attachments).find(({ id }) => id === file)?.url;
       return url === undefined ? notSent("not_found", "The file has been removed") : download(http, { url });
     },
   );
 };
 
-export const fromMessage = (message: Message, target: MessageTarget, self: string): InboundEvent => {
-  const { id, type = DEFAULT, referenced_message: replied } = message;
-  if (type !== DEFAULT && type !== REPLY) return ignoredEvent(id, "a notice from Discord");
-  const text = message.content || describeContent(message);
-  const unaddressed = text.replace(/<@!?(\d+)> ?/g, (mention, named) => (named === self ? "" : mention));
+/** `roles` are those that the message mentions. Discord's mention list offers a bot's own role beside the bot. */
+export const fromMessage = (
+  message: Message,
+  target: MessageTarget,
+  self: string,
+  roles: ReadonlyArray<Role> = [],
+): InboundEvent => {
+  const { id, type, channel_id: channel, mentions = [], referenced_message: replied } = message;
+  if (!isSpeech(message)) return ignoredEvent(id, "a notice from Discord");
+  const typed = message.content ?? "";
+  const ownRole = roles.find(({ tags }) => tags?.bot_id === self)?.id;
+  const unaddressed = typed.replace(/<@[!&]?(\d+)>( ?)/g, (mention, named: string, space: string) => {
+    const role = roles.find((it) => it.id === named)?.name;
+    return named === self || named === ownRole ? "" : role ? `@${role}${space}` : mention;
+  });
+  const forwards = nonEmpty(forwardsIn(message, channel));
+  const markdown = markdownOf(message, unaddressed === typed ? typed : unaddressed.trim() || typed);
+  const text = typed || markdown || (forwards ? ONLY_FORWARDED : "");
+  const attachments = filesOf(channel, id, message.attachments);
+  const mentioned = ownRole !== undefined || mentions.some((user) => user.id === self) || replied?.author.id === self;
+  // Without the Message Content intent every other message is empty too, and is not for the bot.
+  const isUnreadable = text === "" && attachments === undefined && (mentioned || target.kind === "direct");
+  const repliedId = type === REPLY ? message.message_reference?.message_id : undefined;
   const sender = actorOf(message.author, self, message.member);
-  const snapshot = message.message_snapshots?.[0]?.message;
   return {
     kind: "message",
     key: id,
@@ -79,15 +119,18 @@ export const fromMessage = (message: Message, target: MessageTarget, self: strin
       target,
       sender: message.webhook_id ? { ...sender, isBot: true } : sender,
       text,
-      textForAgent: (unaddressed !== text && unaddressed.trim()) || undefined,
+      textForAgent: markdown === text ? undefined : markdown || undefined,
       timestamp: timeOf(id),
-      mentioned: message.mentions?.some((user) => user.id === self) === true || replied?.author.id === self,
-      attachments: message.attachments?.map((file) => attachmentOf(message, file)),
+      mentioned,
+      mentionsOthers: mentions.some((user) => user.id !== self) || undefined,
+      attachments,
+      unreadable: isUnreadable ? "a message whose content Discord does not show to this bot" : undefined,
       quote: replied
-        ? { messageId: replied.id, text: replied.content ?? "", sender: actorOf(replied.author, self) }
-        : undefined,
-      // Discord does not say who wrote a forwarded message.
-      forwarded: snapshot && { text: snapshot.content ?? "" },
+        ? asQuote(replied, self, replied.channel_id ?? channel)
+        : repliedId
+          ? { messageId: repliedId, text: "" }
+          : undefined,
+      forwards,
     },
   };
 };

@@ -10,6 +10,7 @@ import {
 import { makeRest } from "./api.js";
 import { makeChannelCache } from "./channelCache.js";
 import { DiscordConfig } from "./config.js";
+import { makeContext } from "./context.js";
 import { TURN_ON_CONTENT } from "./errors.js";
 import { makeSource } from "./gateway.js";
 import { downloadAttachment } from "./inbound.js";
@@ -49,6 +50,7 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
       login: Effect.map(rest.login, (bot) => ({ identity: bot.id, warnings: bot.readsContent ? [] : [NO_CONTENT] })),
       send: makeSend(rest, state),
       receive: {
+        ...makeContext(rest),
         source,
         stallAfterMs: 120_000,
         download: (attachment) => downloadAttachment(rest, http, attachment),

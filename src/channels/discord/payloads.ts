@@ -1,5 +1,6 @@
 // The fields that we read of what Discord sends, and no others.
 import * as Schema from "effect/Schema";
+import { Content } from "./content.js";
 import { Snowflake } from "./snowflake.js";
 
 const { Struct, optional } = Schema;
@@ -14,37 +15,35 @@ export type User = typeof User.Type;
 export const Member = Struct({ nick: Text, roles: list(Schema.String), user: optional(User) });
 export type Member = typeof Member.Type;
 
-const Attachment = Struct({
+const post = {
+  ...Content.fields,
   id: Snowflake,
-  filename: Text,
-  content_type: Text,
-  size: Amount,
-  url: Schema.String,
-  waveform: Text,
-});
-export type Attachment = typeof Attachment.Type;
-
-const words = { content: Text, attachments: list(Attachment) };
-const PollText = Struct({ text: Text });
+  author: User,
+  message_snapshots: list(Struct({ message: Content })),
+};
+const Post = Struct({ ...post, channel_id: optional(Snowflake) });
+export type Post = typeof Post.Type;
 
 export const Message = Struct({
-  ...words,
-  id: Snowflake,
+  ...post,
   channel_id: Snowflake,
   guild_id: optional(Snowflake),
   type: Amount,
   flags: Amount,
-  author: User,
   member: optional(Member),
   webhook_id: Text,
-  mentions: list(Struct({ id: Schema.String })),
+  edited_timestamp: Text,
+  mention_roles: list(Schema.String),
   message_reference: optional(Struct({ message_id: Text })),
-  referenced_message: optional(Schema.NullOr(Struct({ id: Snowflake, author: User, content: Text }))),
-  message_snapshots: list(Struct({ message: Struct(words) })),
-  sticker_items: list(Struct({ name: Text })),
-  poll: optional(Struct({ question: PollText, answers: Schema.Array(Struct({ poll_media: PollText })) })),
+  referenced_message: optional(Schema.NullOr(Post)),
 });
 export type Message = typeof Message.Type;
+
+/** One message, or several at once. */
+export const Deletion = Struct({ id: optional(Snowflake), ids: list(Snowflake) });
+
+export const Role = Struct({ id: Snowflake, name: Text, tags: optional(Struct({ bot_id: Text })) });
+export type Role = typeof Role.Type;
 
 export const Channel = Struct({
   id: Snowflake,

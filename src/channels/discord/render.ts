@@ -21,6 +21,23 @@ const toSupportedBlock = (block: Block): Block => {
   }
 };
 
+/**
+ * Discord shows the backslashes in a link's label. They can be left out before paired brackets, and before a mark that
+ * has no partner. Any other label is written beside its address.
+ */
+const link = (label: string, url: string): string => {
+  const escaped = [...label.matchAll(/\\(.)/g)].map(([, character]) => character).join("");
+  const bare = label.replace(/\\(.)/g, "$1");
+  const marks = escaped.replace(/[[\]]/g, "");
+  const isSafe =
+    /^(\[\])*$/.test(escaped.replace(/[^[\]]/g, "")) &&
+    !/[\\<&]/.test(marks) &&
+    !bare.includes("](") &&
+    [...marks].every((mark) => bare.indexOf(mark) === bare.lastIndexOf(mark));
+  // A backslash inside code is text.
+  return escaped === "" || (isSafe && !label.includes("`")) ? `[${bare}](${url})` : `${label} (<${url}>)`;
+};
+
 export const render: MessageRenderAdapter = {
-  format: (document) => ({ text: toCommonMark(document.map(toSupportedBlock), { tables: false }) }),
+  format: (document) => ({ text: toCommonMark(document.map(toSupportedBlock), { link, tables: false }) }),
 };

@@ -13,6 +13,8 @@ export interface CommonMarkOptions {
   readonly text?: (text: string) => string;
   /** What a line break inside a paragraph becomes, where a bare newline would be folded into a space. */
   readonly lineBreak?: string;
+  /** Writes a link from its escaped label and its encoded address, where `[label](url)` will not do. */
+  readonly link?: (label: string, url: string) => string;
   readonly mention?: Dialect["mention"];
 }
 
@@ -55,10 +57,20 @@ const table: Dialect["table"] = (header, rows) => [header, header.map(() => "---
 
 const heading: Dialect["heading"] = (content, level) => `${"#".repeat(level)} ${oneLine(content).replace(/#$/, "\\#")}`;
 
-const link = (label: string, url: string): string =>
-  `[${label}](${url.replaceAll("(", "%28").replaceAll(")", "%29").replaceAll("\\", "%5C")})`;
+const encodeAddress = (url: string): string =>
+  url.replaceAll("(", "%28").replaceAll(")", "%29").replaceAll("\\", "%5C");
 
-const dialectOf = ({ tables, headings, text: hook, lineBreak, mention }: CommonMarkOptions): Dialect => {
+const dialectOf = ({
+  tables,
+  headings,
+  text: hook,
+  lineBreak,
+  mention,
+  link: writeLink,
+}: CommonMarkOptions): Dialect => {
+  const link = (label: string, url: string): string =>
+    writeLink?.(label, encodeAddress(url)) ?? `[${label}](${encodeAddress(url)})`;
+
   const escapeWords = (text: string): string => escapeSpecial(hook?.(text) ?? text);
 
   const isChanged = (url: string | undefined): boolean => url !== undefined && (hook?.(url) ?? url) !== url;
