@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRow } from "./support/measure.mjs";
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
+import { longBacklog, messageCost, replyBehindBulk, waitingChats } from "./support/sendLoad.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./support/telegram.mjs";
 
 const { values } = parseArgs({
@@ -104,6 +105,16 @@ const soak = () =>
   );
 
 printMachine();
-for (const [name, measure] of Object.entries({ accounts, conversations, backlog, fullStore, soak })) {
+for (const [name, measure] of Object.entries({
+  accounts,
+  conversations,
+  backlog,
+  replyBehindBulk,
+  longBacklog,
+  messageCost,
+  waitingChats,
+  fullStore,
+  soak,
+})) {
   if (name.includes(values.only)) await measure();
 }

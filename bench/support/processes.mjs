@@ -33,6 +33,7 @@ export const withServer = async (args, work) => {
       startMs: readyAt - startedAt,
       memoryMb: () => megabytes("VmRSS"),
       peakMemoryMb: () => megabytes("VmHWM"),
+      bytesWritten: () => Number(/wchar: (\d+)/.exec(about("io"))[1]),
       cpuMs: () => {
         const fields = about("stat").split(") ")[1].split(" ");
         return (Number(fields[11]) + Number(fields[12])) * 10;
@@ -51,10 +52,11 @@ export const writeConfig = (folder, config) => {
 };
 
 /** Flags in BENCH_NODE_FLAGS, such as --cpu-prof, go to the gateway's Node. */
-export const withWaybill = (folder, config, work) =>
+export const withWaybill = (folder, config, work, nodeFlags = []) =>
   withServer(
     [
       ...(process.env.BENCH_NODE_FLAGS?.split(" ") ?? []),
+      ...nodeFlags,
       EXECUTABLE,
       "start",
       "--json",

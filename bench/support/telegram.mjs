@@ -14,7 +14,7 @@ export const telegramAccount = (apiUrl) => ({
   ...{ dm: "open", pacing: "off" },
 });
 
-/** `platform.onMessage` is told of each sendMessage. Uploads are read and dropped. */
+/** `platform.onMessage` is told of each sendMessage. With `platform.retryAfter`, each gets a 429. Uploads are read and dropped. */
 export const withTelegram = async (work) => {
   const platform = { onMessage: () => {} };
   let lastId = 0;
@@ -27,9 +27,14 @@ export const withTelegram = async (work) => {
       const chat = { id: Number(sent.chat_id), type: "private" };
       const message = { message_id: ++lastId, date: Math.floor(Date.now() / 1000), chat, from: BOT, text: sent.text };
       const result = request.url.endsWith("/getMe") ? BOT : request.url.endsWith("/sendChatAction") || message;
-      const body = JSON.stringify({ ok: true, result });
+      const retry_after = isMessage ? platform.retryAfter : undefined;
+      const refusal = retry_after && { error_code: 429, description: "Too Many Requests", parameters: { retry_after } };
+      const body = JSON.stringify(refusal ? { ok: false, ...refusal } : { ok: true, result });
       response
-        .writeHead(200, { "content-type": "application/json", "content-length": Buffer.byteLength(body) })
+        .writeHead(refusal ? 429 : 200, {
+          "content-type": "application/json",
+          "content-length": Buffer.byteLength(body),
+        })
         .end(body);
       if (isMessage) platform.onMessage(sent);
     });
@@ -62,9 +67,9 @@ export const withPool = async (url, work) => {
 };
 
 /** A job that posts one update, and ends once it is acknowledged and the platform has had the same text back. */
-export const conversing = (platform, post, chats = CHATS) => {
+export const conversing = (platform, post, chats = CHATS, earlierUpdates = 0) => {
   const waiting = new Map();
-  let updates = 0;
+  let updates = earlierUpdates;
   platform.onMessage = ({ chat_id, text }) => waiting.get(`${chat_id} ${text}`)?.();
   return async () => {
     const id = ++updates;

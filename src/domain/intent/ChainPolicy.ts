@@ -33,12 +33,16 @@ const whyItMovesOn = (current: Intent | undefined): string => {
 
 const startNext = (head: Intent, chain: Chain, steps: Steps, index: number, now: number): Array<IntentUpdate> => {
   const next = steps[index];
-  const dueAt = dueAtOf(chain, index + 1, now);
+  // A scheduled chain that was cancelled and retried waits for its time again.
+  const sendAt = index === 0 && (chain.sendAt ?? now) > now ? chain.sendAt : undefined;
+  const dueAt = dueAtOf(chain, index + 1, sendAt ?? now);
   const reason = `step ${index + 1} (${next?.id}) ${whyItMovesOn(steps[chain.started - 1])}`;
   return [
-    update(head, { type: "fell back", reason, started: index + 1, dueAt }),
+    update(head, { type: "fell back", reason, started: index + 1, dueAt, sendAt }),
     ...withdrawing(steps.slice(0, index), `the chain moved on to ${next?.id}`),
-    ...(next && (next.step?.standby || isFinished(next)) ? [update(next, { type: "started", now, dueAt })] : []),
+    ...(next && (next.step?.standby || isFinished(next))
+      ? [update(next, { type: "started", now, dueAt, sendAt })]
+      : []),
   ];
 };
 

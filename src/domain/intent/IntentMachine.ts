@@ -235,11 +235,11 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
         ...uncancelled(intent, event, now),
       };
     case "started": {
-      const expiresAt = event.now + (intent.step?.lifeMs ?? 0);
+      const expiresAt = (event.sendAt ?? event.now) + (intent.step?.lifeMs ?? 0);
       return {
         ...patchFor(intent, { type: "retried", expiresAt, identity: intent.identity }, now),
         expiresAt: Math.min(expiresAt, event.dueAt ?? expiresAt),
-        sendAt: undefined,
+        sendAt: event.sendAt,
         step: intent.step && { ...intent.step, standby: undefined, expiresAt },
       };
     }

@@ -15,11 +15,17 @@ export type LinkEvent =
   /** It was edited before any of it was sent. */
   | ({ readonly type: "revised" } & NewContent)
   /** A chain's step joins its queue. `dueAt` is when the step after it is due. */
-  | { readonly type: "started"; readonly now: number; readonly dueAt: number | undefined }
+  | { readonly type: "started"; readonly now: number; readonly dueAt: number | undefined; readonly sendAt?: number }
   /** Its chain no longer needs this step. */
   | { readonly type: "withdrawn"; readonly reason: string }
   /** The rest happen to a chain's head. */
-  | { readonly type: "fell back"; readonly reason: string; readonly started: number; readonly dueAt?: number }
+  | {
+      readonly type: "fell back";
+      readonly reason: string;
+      readonly started: number;
+      readonly dueAt?: number;
+      readonly sendAt?: number;
+    }
   | { readonly type: "resumed" }
   | { readonly type: "closed"; readonly reason: string }
   /** The head takes the outcome of the step that decides it. */
@@ -53,7 +59,7 @@ export const linkPatch = (
         held: undefined,
         failure: undefined,
         incomplete: undefined,
-        chain: chain && { steps: chain.steps, started: event.started, dueAt: event.dueAt },
+        chain: chain && { steps: chain.steps, started: event.started, dueAt: event.dueAt, sendAt: event.sendAt },
       };
     case "resumed":
       return { held: undefined, failure: undefined };

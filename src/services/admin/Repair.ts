@@ -9,6 +9,7 @@ import { type InboxEvent, transition } from "../../domain/inbox/InboxMachine.js"
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import { priorityOf } from "../../domain/intent/Priority.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
 import { Accounts } from "../account/Accounts.js";
 import { lastLogin } from "../account/Identity.js";
@@ -109,7 +110,7 @@ export const repairIntent = Effect.fnUntraced(function* (given: Intent, action: 
   const repaired = yield* retryOnConflict(found, (yield* IntentStore).get, (intent) =>
     Effect.flatMap(eventFor(intent, action), (event) => intentWriter.apply(intent, [event])),
   );
-  (yield* Accounts).find(repaired.accountId)?.wake("send", repaired.conversation);
+  (yield* Accounts).find(repaired.accountId)?.wake("send", repaired.conversation, priorityOf(repaired));
   return repaired;
 });
 

@@ -4,12 +4,14 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { advanceChain } from "../../domain/intent/ChainPolicy.js";
 import { isQueued } from "../../domain/intent/Intent.js";
+import { priorityOf } from "../../domain/intent/Priority.js";
 import { Accounts } from "../account/Accounts.js";
 import { ChainTimers, readLinked, readSteps } from "../outbound/ChainTimers.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Storage } from "../ports/store/Storage.js";
 import { Values } from "../ports/store/Values.js";
+import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { Events } from "../runtime/Events.js";
 import { reportFailure, supervise } from "../runtime/Supervisor.js";
 
@@ -34,8 +36,8 @@ export const startChainWorker: Effect.Effect<void, never, Accounts | Storage | E
       const staged = yield* intentWriter.stage(updates);
       yield* values.commit([...staged.changes, ...timers.map(ChainTimers.remove)]);
       yield* staged.announce;
-      for (const { accountId, conversation } of staged.intents.filter(isQueued)) {
-        accounts.find(accountId)?.wake("send", conversation);
+      for (const intent of staged.intents.filter(isQueued)) {
+        accounts.find(intent.accountId)?.wake("send", intent.conversation, priorityOf(intent));
       }
     });
 
@@ -43,7 +45,8 @@ export const startChainWorker: Effect.Effect<void, never, Accounts | Storage | E
     const round = Effect.gen(function* () {
       changed.unsafeClose();
       const timers = yield* ChainTimers.list(values, PAGE);
-      const now = yield* Clock.currentTimeMillis;
+      // A clock that has just stepped forward may be wrong, and a fallback cannot be taken back.
+      const now = Math.min(yield* Clock.currentTimeMillis, (yield* currentClockWatch).settled());
       const due = new Map<string, Array<string>>();
       for (const { key, value } of timers)
         if (value.at <= now) due.set(value.head, [...(due.get(value.head) ?? []), key]);
