@@ -4,7 +4,6 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Accounts } from "../services/account/Accounts.js";
-import { limitedToCaller } from "../services/account/CallerAccounts.js";
 import { isolatedCodec, makeOriginCodec, OriginCodec } from "../services/account/OriginCodec.js";
 import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
 import { makeOutbox, Outbox } from "../services/outbound/Outbox.js";
@@ -51,8 +50,7 @@ export const makeCore = Effect.fnUntraced(function* (
     Context.add(OriginCodec, isolatedCodec(yield* unlessProvided(OriginCodec, makeOriginCodec))),
     Context.add(CrashIsolation, makeCrashIsolation()),
   );
-  const registry = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
-  const accounts = { ...registry, get: limitedToCaller(registry.get, registry.find) };
+  const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
   yield* Effect.provide(startSweep, running);

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
+import type { StoredAccounts } from "../services/account/StoredAccounts.js";
 import type { Admin } from "../services/admin/Admin.js";
 import type { ChannelSetupError } from "../services/ports/Channel.js";
 import type { EventLog } from "../services/ports/store/EventLog.js";
@@ -11,6 +12,7 @@ import { logUncommittedEvents } from "../services/runtime/EventFeed.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
+import { storedAccountsLayer } from "./accounts/StoredAccountsLayer.js";
 import { AdminLive } from "./admin/AdminLayer.js";
 import { type CoreServices, coreLayer } from "./Core.js";
 import { addressOf, type Config, decodeConfig, type GatewayOptions } from "./config/Config.js";
@@ -20,10 +22,11 @@ import { inFile, loadConfig } from "./config/File.js";
 import { resolveRuntimeConfig } from "./config/ResolveConfig.js";
 import { httpServer, type ListenError, type Listening } from "./http/Server.js";
 import { Jobs } from "./Jobs.js";
+import { SecretsFromEnvironment, secretsLayer } from "./secrets/SecretsLayer.js";
 import { type SqlServices, type StoreLocked, sqliteStorage } from "./storage/Sqlite.js";
 import { TransportsLive } from "./transport/index.js";
 
-export type GatewayServices = CoreServices | Admin | SqlServices | Transports | ConfigService;
+export type GatewayServices = CoreServices | Admin | SqlServices | Transports | ConfigService | StoredAccounts;
 export type GatewayError = ConfigError | StoreError | StoreLocked | ChannelSetupError | ListenError;
 
 /** A CLI `command` uses the store but runs no accounts, so on Postgres it takes no lock and joins no cluster. */
@@ -74,9 +77,11 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
       onFailure: inFile(config.file),
       onSuccess: (runtimeConfig) =>
         Layer.mergeAll(Jobs, AdminLive, presenceFor(config, opener)).pipe(
+          Layer.provideMerge(storedAccountsLayer(opener !== "store")),
           Layer.provideMerge(configService(config, opener === "gateway")),
           Layer.provideMerge(coreLayer(runtimeConfig, { directory: config.data })),
           Layer.provideMerge(eventsFor(opener)),
+          Layer.provideMerge(secretsLayer(config, opener === "gateway")),
           Layer.provideMerge(storageFor(config, opener)),
         ),
     }),
@@ -112,7 +117,9 @@ export const Gateway = {
   ): Layer.Layer<CoreServices | Admin, GatewayError, Storage | Transports> =>
     decodeOptions(options).pipe(
       Effect.flatMap((config) => resolveRuntimeConfig(config, config.folder)),
-      Effect.map((runtimeConfig) => Layer.provideMerge(AdminLive, coreLayer(runtimeConfig))),
+      Effect.map((runtimeConfig) =>
+        Layer.provideMerge(AdminLive, Layer.provide(coreLayer(runtimeConfig), SecretsFromEnvironment)),
+      ),
       Layer.unwrapEffect,
     ),
 } as const;

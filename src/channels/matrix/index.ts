@@ -39,7 +39,7 @@ const matrix: ChannelDefinition<MatrixConfig, typeof MatrixConfig.Encoded> = def
     origin: "native",
   },
   make: Effect.fnUntraced(function* (config) {
-    const { state } = yield* AccountHost;
+    const { state, secretState } = yield* AccountHost;
     const api = yield* makeMatrixApi(config);
     const openCipher = yield* loadEncryption(config.encryption);
     const current = yield* makeCurrentConnection<Session>();
@@ -78,7 +78,7 @@ const matrix: ChannelDefinition<MatrixConfig, typeof MatrixConfig.Encoded> = def
           const self = yield* api.self;
           const rooms = makeRooms(api);
           keysCountFrom = yield* deviceSince(state, self);
-          const session = { api, self, rooms, cipher: yield* openCipher({ api, self, rooms }, state) };
+          const session = { api, self, rooms, cipher: yield* openCipher({ api, self, rooms }, secretState) };
           yield* current.hold(session);
           yield* runSync(config, session, state, context);
         }),

@@ -132,7 +132,13 @@ export const Pruned = Schema.Struct({
 });
 export type Pruned = typeof Pruned.Type;
 
-export const BackupMade = Schema.Struct({ path: Schema.String, files: Schema.Number, bytes: Schema.Number });
+export const BackupMade = Schema.Struct({
+  path: Schema.String,
+  files: Schema.Number,
+  bytes: Schema.Number,
+  /** The ids of the keys that its secrets are encrypted under. The backup does not hold them. */
+  secretKeyIds: Names,
+});
 export type BackupMade = typeof BackupMade.Type;
 
 export const Reloaded = Schema.Struct({

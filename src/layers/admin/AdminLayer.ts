@@ -17,6 +17,7 @@ const METHODS: Record<keyof AdminOperations, true> = {
   retryIntents: true, cancelIntents: true, resolveIntents: true, editMessage: true, deleteMessage: true,
   listInbox: true, retryInboxEvent: true, retryInboxEvents: true,
   pauseAccount: true, resumeAccount: true, listPairings: true, approvePairing: true, revokePairing: true,
+  listAccounts: true, getAccount: true, putAccount: true, removeAccount: true, rotateSecrets: true, discardSecrets: true,
   createKey: true, listKeys: true, changeKey: true, revokeKey: true,
   listQuarantined: true, restoreQuarantined: true, discardQuarantined: true,
   prune: true, backup: true, reload: true, doctor: true,

@@ -1,4 +1,5 @@
 // Connects the admin operations to the config, the data folder and the SQL store, where the gateway has them.
+
 import { join } from "node:path";
 import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
@@ -8,6 +9,7 @@ import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { InvalidRequest, InvalidState } from "../../domain/admin/Errors.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
+import { StoredAccounts } from "../../services/account/StoredAccounts.js";
 import {
   AdminHost,
   type AdminHostService,
@@ -17,6 +19,7 @@ import {
 import { Queries } from "../../services/ports/store/Queries.js";
 import type { Values } from "../../services/ports/store/Values.js";
 import { ConfigService, type ConfigServiceShape } from "../config/ConfigService.js";
+import { SecretMaintenance } from "../secrets/SecretsLayer.js";
 import { Database } from "../storage/Database.js";
 import { makeSqlQueries } from "../storage/queries/SqlQueries.js";
 import { checkDisk } from "./CheckDisk.js";
@@ -34,7 +37,10 @@ const hostOf = (
 ): AdminHostService => ({
   running,
   configuredAccounts: () =>
-    new Map(Object.entries(config().accounts).map(([id, keys]) => [id, configuredAccount(keys)])),
+    new Map<string, ConfiguredAccount>([
+      ...Context.unsafeGet(store, StoredAccounts).all(),
+      ...Object.entries(config().accounts).map(([id, keys]) => [id, configuredAccount(keys)] as const),
+    ]),
   retentionMs: () => config().retention,
   accountsElsewhere:
     config().database === undefined
@@ -50,6 +56,8 @@ const hostOf = (
     const made = backUp(config(), join(config().data, "backups", name));
     return yield* Effect.mapError(made, ({ message }) => new InvalidState({ message }));
   }),
+  rotateSecrets: Context.unsafeGet(store, SecretMaintenance).rotate,
+  discardSecrets: Context.unsafeGet(store, SecretMaintenance).discard,
   reload: Effect.catchTag(reload, "ConfigError", ({ message }) => new InvalidRequest({ message })),
 });
 

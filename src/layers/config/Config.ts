@@ -10,6 +10,7 @@ import { Choice, Int, List, Secret, Text, TimeLimit, withDefault } from "../../d
 import { RouteRule } from "../../domain/settings/Settings.js";
 import { type ConfigError, configError, decodeSection } from "./decode.js";
 import type { AccountInput, AgentInput } from "./ResolveConfig.js";
+import { SlackAppConfig } from "./SlackAppConfig.js";
 
 const { optional } = Schema;
 
@@ -76,6 +77,7 @@ export const GatewayConfig = Schema.Struct({
   agents: withDefault(Named, {}),
   /** Left out, there is one: the local chat. */
   accounts: withDefault(Named, { local: { channel: "qa", dm: "open" } }),
+  slackApps: withDefault(Schema.Record({ key: Schema.String, value: SlackAppConfig }), {}),
   routes: withDefault(List(RouteRule), []),
   schedules: withDefault(Schema.Record({ key: Schema.String, value: ScheduleSettings }), {}),
   mcp: optional(McpSettings),

@@ -55,11 +55,17 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
             message: `${first.file}: it names no accounts. To stop them all, write accounts: {}`,
           });
         const runtimeConfig = yield* Effect.mapError(resolveRuntimeConfig(next, next.folder), inFile(first.file));
-        const before = new Map(accounts.statuses().map(({ id }) => [id, accounts.find(id)]));
+        const before = new Map(Object.keys(current.accounts).map((id) => [id, accounts.find(id)]));
+        for (const { id } of accounts.statuses()) {
+          const agent = accounts.find(id)?.account.settings.agent ?? "";
+          if (before.has(id) || Object.hasOwn(next.accounts, id) || runtimeConfig.agents.has(agent)) continue;
+          const message = `${first.file}: agents.${agent} is needed by account ${id}, which was added at run time`;
+          return yield* new ConfigError({ message });
+        }
         const addresses = addressesIn(next);
         // New and restarted accounts check their addresses when they are built.
         const checks = runtimeConfig.accounts.flatMap((spec) => {
-          const running = before.get(spec.id)?.account;
+          const running = accounts.find(spec.id)?.account;
           const adapter = running?.buildVersion === buildVersionOf(spec) && running.adapter;
           return adapter ? [checkAddresses(spec, adapter, addresses)] : [];
         });

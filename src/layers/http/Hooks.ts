@@ -6,17 +6,19 @@ export interface HookAnswer extends WebhookResponse {
   readonly status: number;
 }
 
+const NO_ACCOUNT: WebhookResponse = { status: 404, body: { error: "not_found", message: "There is no such account" } };
+
 /** Anyone can call a webhook, so internal errors go to the log and not into the response. */
 export const serveWebhook = (
   accounts: AccountsService,
   accountId: string,
   request: WebhookRequest,
 ): Effect.Effect<HookAnswer> => {
-  const actor = accounts.find(accountId);
-  if (actor === undefined) {
-    return Effect.succeed({ status: 404, body: { error: "not_found", message: "There is no such account" } });
-  }
-  return Effect.matchEffect(actor.webhook(request), {
+  const handled = Effect.flatMap(
+    accounts.load(accountId),
+    (actor) => actor?.webhook(request) ?? Effect.succeed(NO_ACCOUNT),
+  );
+  return Effect.matchEffect(handled, {
     onSuccess: (response) => Effect.succeed({ ...response, status: response.status ?? 200 }),
     onFailure: (error): Effect.Effect<HookAnswer> =>
       error._tag === "WebhookRefused"

@@ -87,7 +87,9 @@ const CURSOR = /^([1-9]\d{0,14})-(\d{1,9})$/;
 const decodeEvents = Schema.decodeUnknownEither(
   Schema.parseJson(
     Schema.Array(
-      Schema.NullOr(Schema.Struct({ type: Schema.Literal("intent", "inbox", "account"), data: Schema.Object })),
+      Schema.NullOr(
+        Schema.Struct({ type: Schema.Literal("intent", "inbox", "account", "audit"), data: Schema.Object }),
+      ),
     ),
   ),
 );

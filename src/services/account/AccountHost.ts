@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import * as Schema from "effect/Schema";
 import type { AccountHostService, KeyValues } from "../ports/AccountHost.js";
-import type { Change } from "../ports/store/Change.js";
+import { readSecret, type SecretsService } from "../ports/Secrets.js";
+import type { Change, ValueKey } from "../ports/store/Change.js";
 import { StoreError } from "../ports/store/StoreError.js";
 import { scopeOf, type ValuesService } from "../ports/store/Values.js";
 import { type AccountChats, makeChatStore } from "./ChatStore.js";
@@ -13,6 +14,7 @@ export interface HostParts {
   readonly accountId: string;
   readonly identity: Identity;
   readonly values: ValuesService;
+  readonly secrets: SecretsService;
   readonly directory: string | undefined;
   readonly now: () => number;
   readonly tellOtherNodes: (chatId: string) => void;
@@ -27,6 +29,19 @@ const needsOwnership = FiberRef.unsafeMake(true);
 /** For adapter calls that any node may make, such as handling a webhook. What they store is not fenced. */
 export const onAnyNode = <A, E, R>(call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.locally(call, needsOwnership, false);
+
+const removeAll = (
+  values: ValuesService,
+  scope: string,
+  remove: (at: ValueKey) => Effect.Effect<void, StoreError>,
+): Effect.Effect<void, StoreError> =>
+  values
+    .list(scope, Schema.Unknown, CLEARED_AT_ONCE)
+    .pipe(
+      Effect.flatMap(Effect.forEach(({ key }) => remove({ scope, key }), { concurrency: "unbounded" })),
+      Effect.repeat({ until: (removed) => removed.length < CLEARED_AT_ONCE }),
+      Effect.asVoid,
+    );
 
 const keyValues = ({ values, now, connection }: HostParts, scope: () => string): KeyValues => {
   // A node that was frozen must not overwrite its successor's sessions and keys when it wakes. One that has never run
@@ -54,13 +69,30 @@ const keyValues = ({ values, now, connection }: HostParts, scope: () => string):
         expiresAt: ttlMs === undefined ? undefined : now() + ttlMs,
       })),
     remove,
-    clear: Effect.suspend(() => values.list(scope(), Schema.Unknown, CLEARED_AT_ONCE)).pipe(
-      Effect.flatMap(Effect.forEach(({ key }) => remove(key), { concurrency: "unbounded" })),
-      Effect.repeat({ until: (removed) => removed.length < CLEARED_AT_ONCE }),
-      Effect.asVoid,
-    ),
+    clear: Effect.suspend(() => removeAll(values, scope(), ({ key }) => remove(key))),
   };
 };
+
+const encryptedKeyValues = (parts: HostParts, scope: () => string): KeyValues => {
+  const { secrets, values } = parts;
+  const plain = keyValues(parts, scope);
+  return {
+    ...plain,
+    get: (key, schema) =>
+      Effect.flatMap(secrets.check, () => readSecret(secrets, values, { scope: scope(), key }, schema)),
+    set: (key, value, ttlMs) =>
+      Effect.suspend(() => {
+        const at = { scope: scope(), key };
+        return Effect.flatMap(secrets.encrypt(at, value), (sealed) =>
+          keyValues(parts, () => at.scope).set(key, sealed, ttlMs),
+        );
+      }),
+  };
+};
+
+/** Deletes the `loginState` of an account that no longer runs. */
+export const clearLogin = (values: ValuesService, accountId: string): Effect.Effect<void, StoreError> =>
+  removeAll(values, scopeOf("login", accountId), values.remove);
 
 export const makeHost = (parts: HostParts): AccountHostService & { readonly chats: AccountChats } => {
   const { accountId, directory, identity } = parts;
@@ -69,6 +101,7 @@ export const makeHost = (parts: HostParts): AccountHostService & { readonly chat
     directory,
     chats: makeChatStore({ ...parts, keyValues: (scope) => keyValues(parts, () => scope) }),
     state: keyValues(parts, () => scopeOf("adapter", accountId, identity.binding())),
-    loginState: keyValues(parts, () => scopeOf("login", accountId)),
+    secretState: encryptedKeyValues(parts, () => scopeOf("login", accountId, identity.binding())),
+    loginState: encryptedKeyValues(parts, () => scopeOf("login", accountId)),
   };
 };

@@ -9,7 +9,7 @@ import type { LaneKind, SignalKind } from "../ports/Placement.js";
 import type { WebhookHandler } from "../ports/Receive.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { Account } from "./Account.js";
-import type { RuntimeConfig } from "./RuntimeConfig.js";
+import type { AccountSpec, RuntimeConfig } from "./RuntimeConfig.js";
 
 /** How other services reach an account. Any node accepts its sends and webhooks; the node that runs it does the rest. */
 export interface AccountHandle {
@@ -23,7 +23,23 @@ export interface AccountHandle {
 export interface AccountsService {
   /** Starts, restarts and stops accounts to match. If any cannot be built, nothing changes. */
   readonly apply: (runtimeConfig: RuntimeConfig) => Effect.Effect<void, StoreError | ChannelSetupError>;
+  /**
+   * Starts or changes an account that is not in the config. `confirm` runs first, with the account as it was built, or
+   * with nothing if only its settings change. If that fails, nothing changes.
+   */
+  readonly put: <E>(
+    spec: AccountSpec,
+    confirm: (built: Account | undefined) => Effect.Effect<void, E>,
+  ) => Effect.Effect<void, E | StoreError | ChannelSetupError>;
+  /** Stops an account that is not in the config. */
+  readonly remove: (id: string) => Effect.Effect<void>;
+  /** Sets what `load` runs for an unknown name, which another node may have just added. */
+  readonly whenMissing: (lookFor: (id: string) => Effect.Effect<void, StoreError>) => void;
+  readonly agentNames: () => ReadonlySet<string>;
+  /** `find` and `load` give any account, whoever the `Caller` is. */
   readonly find: (id: string) => AccountHandle | undefined;
+  readonly load: (id: string) => Effect.Effect<AccountHandle | undefined, StoreError>;
+  /** An account that the `Caller` may not use looks the same as one that does not exist. */
   readonly get: (id: string) => Effect.Effect<AccountHandle, NotFound>;
   /** Each account's status on the node that runs it. */
   readonly statuses: () => ReadonlyArray<AccountStatus>;

@@ -7,6 +7,7 @@ import { AccountHost } from "../ports/AccountHost.js";
 import { Adapter } from "../ports/Adapter.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
+import { Secrets } from "../ports/Secrets.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
@@ -40,6 +41,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     accountId: spec.id,
     identity,
     values: yield* Values,
+    secrets: yield* Secrets,
     directory: dataDirectory && join(dataDirectory, "accounts", encodeURIComponent(spec.id)),
     now,
     tellOtherNodes: (chatId) => placement.signal(spec.id, "chat", chatId),

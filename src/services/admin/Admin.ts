@@ -3,9 +3,11 @@ import type * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { ApiKey, ApiKeyChanges, ApiKeyList, CreatedApiKey, NewApiKey } from "../../domain/access/ApiKey.js";
 import type { Pairing } from "../../domain/access/Pairing.js";
+import type { AccountDetail, AccountPage, ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import type * as Requests from "../../domain/admin/Requests.js";
 import type * as Results from "../../domain/admin/Results.js";
+import type { SecretsDiscarded, SecretsRotated } from "../../domain/admin/SecretResults.js";
 import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 import type { IntentView } from "../../domain/intent/IntentView.js";
 import type { SendError } from "../outbound/Outbox.js";
@@ -49,6 +51,13 @@ export interface AdminOperations {
   readonly retryInboxEvent: (input: ById) => Result<EventView>;
   readonly retryInboxEvents: (input: typeof Requests.RetryInboxEvents.Type) => Result<Results.Bulk>;
 
+  /** A page of accounts, those with problems first. */
+  readonly listAccounts: (input?: ListAccounts) => Result<AccountPage>;
+  readonly getAccount: (input: ById) => Result<AccountDetail>;
+  /** Adds or replaces an account that is not in the config file. It logs in first, unless `check` is false. */
+  readonly putAccount: (input: PutAccount) => Result<AccountDetail>;
+  /** Stops such an account, and deletes its config and its login. Its records stay. */
+  readonly removeAccount: (input: ById) => Result<Results.Resolved>;
   /** Disconnects an account until it is resumed, across restarts too. It still accepts sends. */
   readonly pauseAccount: (input: ById) => Result<Results.Pause>;
   readonly resumeAccount: (input: ById) => Result<Results.Pause>;
@@ -75,6 +84,10 @@ export interface AdminOperations {
   readonly backup: () => Result<Results.BackupMade>;
   /** Reads the config file again. A broken file changes nothing. */
   readonly reload: () => Result<Results.Reloaded>;
+  /** Encrypts every stored secret again, under the environment's first key or else under a new key in the key file. */
+  readonly rotateSecrets: () => Result<SecretsRotated>;
+  /** Deletes the stored secrets whose key is missing. */
+  readonly discardSecrets: () => Result<SecretsDiscarded>;
   /** Checks the store, the disk, and each account's credentials and scopes. */
   readonly doctor: () => Result<Results.Diagnosis>;
 }
@@ -82,7 +95,7 @@ export interface AdminOperations {
 export interface AdminService extends AdminOperations {
   /**
    * The same operations, limited to these accounts. Other accounts and their records are `NotFound`, and `prune`,
-   * `backup`, `reload`, `doctor`, API keys and changes to the quarantine are `Forbidden`.
+   * `backup`, `reload`, `doctor`, API keys, secrets and changes to the quarantine are `Forbidden`.
    */
   readonly forAccounts: (accounts: Iterable<string>) => AdminOperations;
 }

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import { InvalidState } from "../../domain/admin/Errors.js";
 import type { BackupMade, Check, Reloaded } from "../../domain/admin/Results.js";
+import type { SecretsDiscarded, SecretsRotated } from "../../domain/admin/SecretResults.js";
 import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
 import type { Accounts } from "../account/Accounts.js";
 import type { Outbox } from "../outbound/Outbox.js";
@@ -36,6 +37,8 @@ export interface AdminHostService {
   readonly checkDisk: Effect.Effect<ReadonlyArray<Check>>;
   readonly backup: Effect.Effect<BackupMade, AdminError>;
   readonly reload: Effect.Effect<Reloaded, AdminError>;
+  readonly rotateSecrets: Effect.Effect<SecretsRotated, AdminError>;
+  readonly discardSecrets: Effect.Effect<SecretsDiscarded, AdminError>;
 }
 
 const needsConfig = Effect.suspend(() => new InvalidState({ message: "This gateway was built without a config" }));
@@ -50,6 +53,8 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
     checkDisk: Effect.succeed([]),
     backup: needsConfig,
     reload: needsConfig,
+    rotateSecrets: needsConfig,
+    discardSecrets: needsConfig,
   }),
 }) {}
 

@@ -5,12 +5,14 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { ApiKeyChanges, NewApiKey } from "../../domain/access/ApiKey.js";
+import { ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
 import { detailOf, eventViewOf, type IntentDetail } from "../../domain/admin/Views.js";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { approvePairing, listPairings, revokePairing, setPaused } from "./AccountControl.js";
+import { getAccount, listAccounts, putAccount, removeAccount } from "./AccountList.js";
 import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
 import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
@@ -110,6 +112,10 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
       Effect.flatMap(searchEvents(given, BULK_PAGE), (page) => repairAll(page, retryEvent)),
     ),
 
+    listAccounts: method(ListAccounts, listAccounts),
+    getAccount: method(Requests.ById, ({ id }) => getAccount(id)),
+    putAccount: method(PutAccount, putAccount),
+    removeAccount: method(Requests.ById, ({ id }) => removeAccount(id)),
     pauseAccount: method(Requests.ById, ({ id }) => setPaused(id, true)),
     resumeAccount: method(Requests.ById, ({ id }) => setPaused(id, false)),
     listPairings: method(Requests.ListPairings, listPairings),
@@ -128,6 +134,12 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     prune: method(Requests.Prune, (request) => wholeGateway(prune(request))),
     backup: method(Requests.NoInput, () => wholeGateway(Effect.flatMap(AdminHost, (host) => host.backup))),
     reload: method(Requests.NoInput, () => wholeGateway(reload)),
+    rotateSecrets: method(Requests.NoInput, () =>
+      wholeGateway(Effect.flatMap(AdminHost, (host) => host.rotateSecrets)),
+    ),
+    discardSecrets: method(Requests.NoInput, () =>
+      wholeGateway(Effect.flatMap(AdminHost, (host) => host.discardSecrets)),
+    ),
     doctor: method(Requests.NoInput, () => wholeGateway(doctor)),
   };
 };

@@ -1,9 +1,11 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import { InvalidRequest } from "../../domain/admin/Errors.js";
 import { counted, type Finding, findingInWords } from "../../domain/admin/Finding.js";
 import type { GetSeries } from "../../domain/admin/Requests.js";
 import { type AccountHealth, NO_BACKLOG, type Series, type Status } from "../../domain/admin/Results.js";
+import { StoredAccounts } from "../account/StoredAccounts.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import { configuredAccounts, runningAccounts } from "./AccountLookup.js";
 import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
@@ -37,13 +39,16 @@ const gatherFacts: AdminEffect<StatusFacts> = Effect.gen(function* () {
   const paused = new Set(yield* (yield* AccountStore).paused);
   const backlogs = yield* queries.backlogs(visible);
   const lastReceives = yield* queries.lastReceives(visible);
+  const failures = Option.getOrUndefined(yield* Effect.serviceOption(StoredAccounts))?.failures();
   const idleState = (id: string): AccountHealth["state"] => {
     if (!configured.has(id)) return "removed";
     if (paused.has(id)) return "paused";
     return running ? "standby" : "stopped";
   };
   const accounts = [...new Set([...configured.keys(), ...live.keys(), ...backlogs.keys()])].map((id): AccountHealth => {
-    const status = live.get(id) ?? { id, channel: configured.get(id), state: idleState(id), warnings: [] };
+    const reason = running ? failures?.get(id) : undefined;
+    const state = reason === undefined ? idleState(id) : "parked";
+    const status = live.get(id) ?? { id, channel: configured.get(id), state, reason, warnings: [] };
     const lastReceiveAt = Math.max(live.get(id)?.lastReceiveAt ?? 0, lastReceives.get(id) ?? 0) || undefined;
     const backlog = backlogs.get(id) ?? NO_BACKLOG;
     const warnings = [...status.warnings, ...blockedWarnings(backlog.sends.blocked)];

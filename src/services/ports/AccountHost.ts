@@ -8,7 +8,9 @@ export interface AccountHostService {
   readonly accountId: string;
   /** Bound to the account's identity on the platform: under another bot's credentials it starts empty. */
   readonly state: KeyValues;
-  /** Bound to the account's name, for what a login itself needs: linked-device keys, a rotated token. */
+  /** The same, encrypted: for keys that belong to that identity. */
+  readonly secretState: KeyValues;
+  /** Bound to the account's name and encrypted, for what a login itself needs: linked-device keys, a rotated token. */
   readonly loginState: KeyValues;
   /** For a channel with no platform behind it, whose chats the gateway keeps. */
   readonly chats: ChatStore;

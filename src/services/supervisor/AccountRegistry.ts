@@ -1,16 +1,20 @@
 // The accounts of a gateway. Each is built, started and stopped by itself, so a slow one delays no running account.
+
 import { isDeepStrictEqual } from "node:util";
+import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
-import type { NotFound } from "../../domain/intent/SendRequest.js";
+import { canUseAccount } from "../../domain/access/Principal.js";
+import { NotFound } from "../../domain/intent/SendRequest.js";
 import { type AccountsService, noSuchAccount } from "../account/Accounts.js";
 import { type AccountSpec, buildVersionOf, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
 import { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Caller } from "../runtime/Caller.js";
 import { makeKeyedMutex, makeMutex } from "../runtime/Mutex.js";
 import { startSignal } from "../runtime/StartGate.js";
 import { Supervisor, supervise } from "../runtime/Supervisor.js";
@@ -44,7 +48,16 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const accounts = new Map<string, Registered>();
   const lockAccount = makeKeyedMutex();
   let config: RuntimeConfig = { accounts: [], agents: new Map(), routes: [] };
+  let configuredIds: ReadonlySet<string> = new Set();
+  let lookFor: (id: string) => Effect.Effect<void, StoreError> = () => Effect.void;
   let pausedIds: ReadonlySet<string> = new Set();
+
+  /** It replaces the whole context, so that an account does not run as the `Caller` who added it. */
+  const asRegistry = <A, E>(change: Effect.Effect<A, E, ActorServices>): Effect.Effect<A, E> =>
+    Effect.uninterruptible(change).pipe(
+      Effect.mapInputContext((_: Context.Context<never>) => runtime.context),
+      Effect.provide(runtime),
+    );
 
   // One read at a time, so that an older answer cannot undo a newer pause.
   const syncPaused = makeMutex()(
@@ -111,24 +124,36 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     return lockAccount(id, previous ? Effect.zipRight(stop(previous), startNext) : startNext);
   };
 
+  const applySettings = ({ id, settings }: AccountSpec): void => {
+    const actor = accounts.get(id)?.actor;
+    if (actor === undefined || isDeepStrictEqual(actor.account.settings, settings)) return;
+    updateSettings(actor.account.settings, settings);
+    // This makes running turns check that their senders still have access.
+    actor.sweep("turn");
+  };
+
   const apply = Effect.fnUntraced(function* (next: RuntimeConfig): Effect.fn.Return<void, BuildError, ActorServices> {
     yield* syncPaused;
     const built = yield* buildAll(next.accounts.filter((spec) => !isCurrent(spec)));
-    const wanted = new Set(next.accounts.map(({ id }) => id));
-    config = next;
-    for (const { id, settings } of next.accounts) {
-      const actor = accounts.get(id)?.actor;
-      if (actor === undefined || isDeepStrictEqual(actor.account.settings, settings)) continue;
-      updateSettings(actor.account.settings, settings);
-      // This makes running turns check that their senders still have access.
-      actor.sweep("turn");
-    }
+    const before = configuredIds;
+    [config, configuredIds] = [next, new Set(next.accounts.map(({ id }) => id))];
+    next.accounts.forEach(applySettings);
     const changes = [
-      ...[...accounts.keys()].filter((id) => !wanted.has(id)).map((id) => replace(id, undefined)),
+      ...[...before].filter((id) => !configuredIds.has(id)).map((id) => replace(id, undefined)),
       ...built.map((account) => replace(account.actor.account.id, account)),
     ];
     yield* Effect.all(changes, { concurrency: "unbounded", discard: true });
   });
+
+  /** A reload may add the same name while `confirm` runs, and the config's account then wins. */
+  const put: AccountsService["put"] = (spec, confirm) =>
+    Effect.gen(function* () {
+      const built = isCurrent(spec) ? undefined : yield* build(spec);
+      const discard = built ? stop(built) : Effect.void;
+      yield* Effect.onError(confirm(built?.actor.account), () => discard);
+      if (configuredIds.has(spec.id)) return yield* discard;
+      yield* built ? replace(spec.id, built) : Effect.sync(() => applySettings(spec));
+    }).pipe(asRegistry);
 
   // A gateway that cannot work must not go on polling, or show its accounts as connected.
   const parkOnFatal = Effect.catchAll(supervisor.awaitFatal, ({ message: reason }) =>
@@ -136,16 +161,33 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   );
   yield* supervise("watch for fatal failures", parkOnFatal);
 
+  const load = (id: string): Effect.Effect<AccountActor | undefined, StoreError> =>
+    Effect.suspend(() => Effect.map(accounts.has(id) ? Effect.void : lookFor(id), () => accounts.get(id)?.actor));
+
   const get: AccountRegistry["get"] = (id) =>
-    Effect.suspend(() => {
+    Effect.flatMap(Caller, (caller) => {
+      const missing = (): NotFound =>
+        noSuchAccount(id, caller.accounts?.filter((one) => accounts.has(one)) ?? accounts.keys());
+      if (!canUseAccount(caller, id)) return missing();
       const known = accounts.get(id);
-      return known ? Effect.succeed(known.actor) : noSuchAccount(id, accounts.keys());
+      if (known) return Effect.succeed(known.actor);
+      return Effect.matchEffect(load(id), {
+        onSuccess: (actor) => (actor ? Effect.succeed(actor) : missing()),
+        onFailure: ({ message }) => new NotFound({ message }),
+      });
     });
 
   return {
     get,
     syncPaused,
-    apply: (next) => Effect.provide(Effect.uninterruptible(apply(next)), runtime),
+    apply: (next) => asRegistry(apply(next)),
+    put,
+    load,
+    remove: (id) => asRegistry(Effect.suspend(() => (configuredIds.has(id) ? Effect.void : replace(id, undefined)))),
+    whenMissing: (next) => {
+      lookFor = next;
+    },
+    agentNames: () => new Set(config.agents.keys()),
     find: (id) => accounts.get(id)?.actor,
     statuses: () =>
       Array.from(accounts.values(), ({ actor }) => actor.account.connection.status()).map(

@@ -42,6 +42,13 @@ export interface Operation {
 const fieldsOf = (schema: Option.Option<object>): Schema.Struct.Fields =>
   Option.match(schema, { onNone: () => ({}), onSome: (struct) => (struct as Operation["input"]).fields });
 
+/** A body may also take keys that it does not name, as an account's config does. */
+const recordsOf = (schema: Option.Option<object>): Schema.IndexSignature.NonEmptyRecords =>
+  Option.match(schema, {
+    onNone: () => [],
+    onSome: (struct) => (struct as Schema.Struct<Schema.Struct.Fields>).records,
+  }) as unknown as Schema.IndexSignature.NonEmptyRecords;
+
 const reflect = (): Readonly<Record<OperationName, Operation>> => {
   const operations: Record<string, Operation> = {};
   HttpApi.reflect(WaybillApi, {
@@ -52,7 +59,7 @@ const reflect = (): Readonly<Record<OperationName, Operation>> => {
       operations[endpoint.name] = {
         group: group.identifier,
         endpoint: endpoint as unknown as Operation["endpoint"],
-        input: Schema.Struct(fields) as unknown as Operation["input"],
+        input: Schema.Struct(fields, ...recordsOf(payloadSchema)) as unknown as Operation["input"],
         permission: Context.get(mergedAnnotations, RequiredPermission),
         accepts: successes.has(202),
       };

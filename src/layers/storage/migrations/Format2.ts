@@ -31,4 +31,7 @@ export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<strin
     parts TEXT NOT NULL,
     PRIMARY KEY (id, start)
   ) ${keyedTable}`,
+  // Matrix's keys join the other secrets, which the gateway encrypts when it starts.
+  `UPDATE stored_values SET scope = '["login"' || substr(scope, 11)
+    WHERE scope LIKE '["adapter",%,"matrix:%' AND name LIKE 'keys/%'`,
 ];

@@ -1,6 +1,6 @@
 // A copy of a SQLite store that is in use. It reads on a connection of its own, so sends go on meanwhile.
 
-import { cp, mkdir, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import * as Reactivity from "@effect/experimental/Reactivity";
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
@@ -8,6 +8,7 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type { BackupMade } from "../../../domain/admin/Results.js";
 import type { Config } from "../../config/Config.js";
+import { KEY_IDS_SQL, keyIdsIn, UNENCRYPTED } from "../../secrets/SecretRows.js";
 import { sync, unlessMissing } from "../Files.js";
 import { STORE_FILE } from "../Sqlite.js";
 
@@ -32,7 +33,13 @@ const copyTree = async (from: string, to: string): Promise<void> => {
   for (const name of await readdir(from)) await copyTree(join(from, name), join(to, name));
 };
 
-const seal = async (draft: string, path: string): Promise<BackupMade> => {
+const keyNote = (ids: ReadonlyArray<string>): string =>
+  `The secrets in this backup are encrypted under the key ${ids.join(" and ")}, which the backup does not hold.
+To restore it, set WAYBILL_SECRET_KEY as it was, or copy secret.key from the gateway's data folder into this one.
+`;
+
+const seal = async (draft: string, path: string, secretKeyIds: ReadonlyArray<string>): Promise<BackupMade> => {
+  if (secretKeyIds.length > 0) await writeFile(join(draft, "NEEDS-KEY.txt"), keyNote(secretKeyIds));
   const sizes: Array<number> = [];
   for (const name of ["", ...(await readdir(draft, { recursive: true }))]) {
     const found = await stat(join(draft, name));
@@ -41,7 +48,7 @@ const seal = async (draft: string, path: string): Promise<BackupMade> => {
   }
   await rename(draft, path);
   await sync(dirname(path));
-  return { path, files: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0) };
+  return { path, files: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0), secretKeyIds };
 };
 
 const check = async ({ data, database }: Config, path: string): Promise<void> => {
@@ -79,8 +86,9 @@ export const backUp = (
       Effect.forever,
     );
     yield* Effect.raceFirst(source.backup(copy), watch);
+    const keyIds = keyIdsIn(yield* source.unsafe(KEY_IDS_SQL)).filter((id) => id !== UNENCRYPTED);
     yield* source.unsafe("COMMIT");
-    return yield* attempt(() => seal(draft, path));
+    return yield* attempt(() => seal(draft, path, keyIds));
   }).pipe(
     Effect.scoped,
     Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),

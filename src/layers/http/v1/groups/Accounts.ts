@@ -2,13 +2,46 @@ import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint";
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup";
 import * as Schema from "effect/Schema";
 import { Pairing } from "../../../../domain/access/Pairing.js";
+import {
+  AccountConfig,
+  AccountDetail,
+  AccountPage,
+  CheckCredentials,
+  ListAccounts,
+} from "../../../../domain/admin/AccountRequests.js";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
 import { ById, describe, inQuery, Segment } from "../Endpoint.js";
 
-const { get, post, del } = HttpApiEndpoint;
+const { get, post, put, del } = HttpApiEndpoint;
 
 export const AccountsGroup = HttpApiGroup.make("accounts", { topLevel: true })
+  .add(
+    get("listAccounts", "/accounts")
+      .annotateContext(describe("read", "A page of accounts with their health, those with problems first."))
+      .setUrlParams(inQuery(ListAccounts))
+      .addSuccess(AccountPage),
+  )
+  .add(
+    get("getAccount", "/accounts/:id")
+      .annotateContext(describe("read", "One account's health and, if it was added at run time, its config."))
+      .setPath(ById)
+      .addSuccess(AccountDetail),
+  )
+  .add(
+    put("putAccount", "/accounts/:id")
+      .annotateContext(describe("accounts", "Add or replace an account. Its credentials are checked first."))
+      .setPath(ById)
+      .setUrlParams(inQuery(CheckCredentials))
+      .setPayload(AccountConfig)
+      .addSuccess(AccountDetail),
+  )
+  .add(
+    del("removeAccount", "/accounts/:id")
+      .annotateContext(describe("accounts", "Stop an account, and delete its config and its login. Its records stay."))
+      .setPath(ById)
+      .addSuccess(Results.Resolved),
+  )
   .add(
     post("pauseAccount", "/accounts/:id/pause")
       .annotateContext(describe("operate", "Disconnect an account until it is resumed. It still accepts sends."))

@@ -4,6 +4,7 @@ import * as HttpApiSchema from "@effect/platform/HttpApiSchema";
 import * as Schema from "effect/Schema";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
+import { SecretsDiscarded, SecretsRotated } from "../../../../domain/admin/SecretResults.js";
 import { Choice, Text } from "../../../../domain/settings/Setting.js";
 import { ById, describe, inQuery } from "../Endpoint.js";
 
@@ -71,6 +72,16 @@ export const MaintenanceGroup = HttpApiGroup.make("maintenance", { topLevel: tru
     post("backup", "/backups")
       .annotateContext(describe("root", "Copy the SQLite store and its attachments to a new folder in data/backups."))
       .addSuccess(Results.BackupMade),
+  )
+  .add(
+    post("rotateSecrets", "/secrets/rotate")
+      .annotateContext(describe("root", "Encrypt every stored secret again, under a new key."))
+      .addSuccess(SecretsRotated),
+  )
+  .add(
+    post("discardSecrets", "/secrets/discard")
+      .annotateContext(describe("root", "Delete the stored secrets whose key is missing."))
+      .addSuccess(SecretsDiscarded),
   )
   .add(
     post("reload", "/reload")

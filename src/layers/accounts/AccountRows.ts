@@ -1,0 +1,52 @@
+// How accounts that were added at run time are stored: a record, an encrypted config, and one marker for all of them.
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { type AccountKeys, StoredAccount } from "../../services/account/StoredAccounts.js";
+import { readSecret, type SecretsService } from "../../services/ports/Secrets.js";
+import type { Changes, ValueKey } from "../../services/ports/store/Change.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { scopeOf, type ValuesService } from "../../services/ports/store/Values.js";
+import { valueTable } from "../../services/ports/store/ValueTable.js";
+
+const Records = valueTable("account", StoredAccount);
+/** Changes with every account, so that a node learns in one read whether it is up to date. */
+const Revisions = valueTable("accountsRevision", Schema.String);
+const Keys = Schema.Record({ key: Schema.String, value: Schema.Unknown });
+
+const configAt = (id: string): ValueKey => ({ scope: scopeOf("accountConfig"), key: id });
+
+export interface AccountRows {
+  readonly revision: Effect.Effect<string | undefined, StoreError>;
+  readonly list: Effect.Effect<ReadonlyMap<string, StoredAccount>, StoreError>;
+  readonly record: (id: string) => Effect.Effect<StoredAccount | undefined, StoreError>;
+  /** Undefined if it was discarded with its key. */
+  readonly config: (id: string) => Effect.Effect<AccountKeys | undefined, StoreError>;
+  /** Encrypts now, and gives the effect that stores. */
+  readonly prepare: (
+    id: string,
+    record: StoredAccount,
+    keys: AccountKeys,
+  ) => Effect.Effect<Effect.Effect<void, StoreError>, StoreError>;
+  readonly remove: (id: string, revision: string) => Effect.Effect<void, StoreError>;
+}
+
+export const makeAccountRows = (values: ValuesService, secrets: SecretsService): AccountRows => {
+  const commit = (revision: string, changes: Changes): Effect.Effect<void, StoreError> =>
+    Effect.catchTag(values.commit([Revisions.put("all", revision), ...changes]), "Conflict", Effect.die);
+  return {
+    revision: Revisions.get(values, "all"),
+    list: Effect.map(
+      Records.list(values, Number.MAX_SAFE_INTEGER),
+      (rows) => new Map(rows.map(({ key, value }) => [key, value])),
+    ),
+    record: (id) => Records.get(values, id),
+    config: (id) => readSecret(secrets, values, configAt(id), Keys),
+    prepare: (id, record, keys) =>
+      Effect.map(secrets.encrypt(configAt(id), keys), (value) =>
+        Effect.suspend(() =>
+          commit(record.revision, [Records.put(id, record), { _tag: "PutValue", ...configAt(id), value }]),
+        ),
+      ),
+    remove: (id, revision) => commit(revision, [Records.remove(id), { _tag: "RemoveValue", ...configAt(id) }]),
+  };
+};
