@@ -126,7 +126,8 @@ const make = Effect.fnUntraced(function* (
         const reloaded = yield* Effect.timeoutOption(replaced(applied), RETRY_FAILED_MS);
         const next = config();
         if (reloaded._tag === "None" && failures.size === 0) continue;
-        if (yield* Effect.isSuccess(next === applied ? syncAll : syncWithFile)) applied = next;
+        if (yield* Effect.isSuccess(next === applied ? Effect.asVoid(syncAll) : Effect.asVoid(syncWithFile)))
+          applied = next;
         else yield* Effect.sleep(POLL_MS);
       }
     });
