@@ -42,10 +42,10 @@ const answersAMessage = async () => {
     for (let tries = 0; !(await answered()); tries++, await setTimeout(100)) assert(tries < 100, "No answer came");
 
     const page = await (await fetch(`${url}/console`)).text();
-    const assets = Array.from(page.matchAll(/(?:src|href)="(\/[^"]+)"/g), ([, path]) => path);
+    const assets = Array.from(page.matchAll(/(?:src|href)="([^"]+)"/g), ([, path]) => path);
     assert(assets.length > 0, "The console names no script or style");
-    for (const path of assets) assert.equal((await fetch(url + path)).status, 200, path);
-    assert.equal(JSON.parse(run(waybill, ["channels", "--json"])).length, 23);
+    for (const path of assets) assert.equal((await fetch(new URL(path, url))).status, 200, path);
+    assert.equal(JSON.parse(run(waybill, ["channels", "--json"])).length, 24);
   } finally {
     gateway.kill();
     await exited;

@@ -25,9 +25,9 @@ export { Card, CardContent, type CardField, type CardTable, hexColor } from "../
 export {
   callbackData,
   isChoice,
-  type RenderedButton,
+  RenderedButton,
   type RenderedChoice,
-  type RenderedSelect,
+  RenderedSelect,
 } from "../domain/message/Controls.js";
 export { cardAsDocument, tableAsBlock } from "../domain/message/Degrade.js";
 export * from "../domain/message/Failure.js";

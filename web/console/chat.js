@@ -1,4 +1,6 @@
-import { converse } from "../conversation.js";
+import { createElement } from "preact";
+import { Chat } from "../chat/Chat.js";
+import { localChat, renderIsolated } from "../chat/mount.js";
 import { savedToken } from "./api.js";
 import { h } from "./dom.js";
 import { health } from "./health.js";
@@ -13,21 +15,10 @@ export const chat = ({ fields, signal }) => {
       empty("To talk to an agent here, add an account with ", h("code", {}, "channel: qa"), "."),
     ];
   }
-  const input = {
-    id: "text",
-    "aria-label": "Message",
-    placeholder: `Write to ${account}`,
-    autocomplete: "off",
-    required: true,
-  };
-  const room = h(
-    "div",
-    { class: "card narrow room" },
-    h("ol", { id: "messages", "aria-live": "polite" }),
-    h("p", { id: "status", role: "status" }),
-    h("form", { id: "composer" }, h("input", input), h("button", { class: "primary" }, "Send")),
-  );
-  converse(room, account, savedToken(), signal);
+  const room = h("div", { class: "card narrow room" });
+  const { conversation } = localChat(location.href, account, savedToken());
+  renderIsolated(createElement(Chat, { conversation }), room);
+  signal.addEventListener("abort", conversation.close);
   const choices = accounts.map((id) => tab(id, hrefOf("chat", { account: id }), id === account));
   return [heading("Chat", accounts.length > 1 && h("nav", { class: "tabs", "aria-label": "Account" }, choices)), room];
 };

@@ -1,4 +1,8 @@
 // The frame around every page, and the way from an address to a page.
+import "./base.css";
+import "./tables.css";
+import "./pages.css";
+import "./charts.css";
 import { savedToken, signOut } from "./api.js";
 import { chat } from "./chat.js";
 import { compose } from "./compose.js";

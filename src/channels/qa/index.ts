@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { AccountHost, type ChannelDefinition, defineChannelMessageAdapter, jsonOrigin } from "../../sdk/index.js";
+import { chatRender } from "../web/content.js";
 import { capabilitiesFor, QaConfig } from "./config.js";
 import { roomInFile } from "./log.js";
 import { makeReceive } from "./receive.js";
@@ -17,13 +18,15 @@ export const qaChannel = (given?: QaRoom): QaChannel =>
     config: QaConfig,
     capabilities: capabilitiesFor(Schema.decodeSync(QaConfig)({})),
     make: Effect.fnUntraced(function* (config) {
-      const { directory } = yield* AccountHost;
+      const host = yield* AccountHost;
+      const { directory } = host;
       const room = given ?? (directory === undefined ? makeQaRoom() : yield* roomInFile(directory));
       return {
         ...makeOutbound(config, room, config.name),
         capabilities: capabilitiesFor(config),
         login: room.serve({ operation: "login" }, Effect.succeed({ identity: config.name })),
-        receive: makeReceive(room, config.name),
+        receive: yield* makeReceive(room, config.name, host),
+        render: chatRender,
         origin: jsonOrigin,
       };
     }),

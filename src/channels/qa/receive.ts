@@ -4,7 +4,9 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
 import {
+  type AccountHostService,
   decodeStrictly,
   type InboundMessage,
   MessageAttachment,
@@ -14,6 +16,8 @@ import {
   problemsInWords,
   WebhookRefused,
 } from "../../sdk/index.js";
+import { downloadFile, isStoredFile } from "../web/files.js";
+import type { LocalChat } from "./chat.js";
 import { QaFault, type QaRoom } from "./room.js";
 
 const { optional, NonEmptyString: Name, Boolean: Flag } = Schema;
@@ -54,12 +58,10 @@ const readRequest = (body: Buffer): Either.Either<QaSay | typeof Scripted.Type, 
     : Either.mapLeft(decodeStrictly(QaSay, json), (problems) => refuse(problemsInWords(problems)));
 };
 
-export const makeReceive = (room: QaRoom, name: string): MessageReceiveAdapter => ({
-  download: ({ ref = "" }) => Effect.succeed(Buffer.from(ref, "base64")),
-  webhook: Effect.fnUntraced(function* (request, receiver) {
-    if (!request.fromOperator) {
-      return yield* new WebhookRefused({ status: 401, message: "This needs Authorization: Bearer <the API token>" });
-    }
+type Webhook = NonNullable<MessageReceiveAdapter["webhook"]>;
+
+const serveScripts = (room: QaRoom, name: string): Webhook =>
+  Effect.fnUntraced(function* (request, receiver) {
     if (request.method === "GET") {
       const wanted = request.query.get("conversation");
       const shown = room
@@ -93,5 +95,37 @@ export const makeReceive = (room: QaRoom, name: string): MessageReceiveAdapter =
     if (!room.get(id)) room.put({ id, conversation, threadId, sender, fromBot: false, text: body.text, at });
     yield* receiver.accept([{ kind, key: body.id ?? `${id}@${at}`, message }]);
     return { body: { id } };
-  }),
+  });
+
+const UNAUTHORIZED = "This needs the API token, or the chat address that the gateway printed when it last started";
+
+export const makeReceive = Effect.fnUntraced(function* (
+  room: QaRoom,
+  name: string,
+  host: AccountHostService,
+): Effect.fn.Return<MessageReceiveAdapter, never, Scope.Scope> {
+  const clock = yield* Effect.clock;
+  const scripts = serveScripts(room, name);
+  let chat: LocalChat | undefined;
+  yield* Effect.addFinalizer(() => Effect.sync(() => chat?.close()));
+  // Loaded when a page first connects.
+  const pages: Webhook = (request, receiver) =>
+    Effect.flatMap(
+      Effect.promise(() => import("./chat.js")),
+      ({ makeLocalChat }) => {
+        chat ??= makeLocalChat(room, host, () => clock.unsafeCurrentTimeMillis());
+        return chat.serve(request, receiver);
+      },
+    );
+  return {
+    // A script gives a file's bytes in `ref`, and the page stores them first.
+    download: (attachment) =>
+      isStoredFile(attachment)
+        ? downloadFile(host.chats, attachment)
+        : Effect.succeed(Buffer.from(attachment.ref ?? "", "base64")),
+    webhook: (request, receiver) => {
+      if (!request.fromOperator) return new WebhookRefused({ status: 401, message: UNAUTHORIZED });
+      return (request.query.has("visitor") ? pages : scripts)(request, receiver);
+    },
+  };
 });

@@ -1,7 +1,16 @@
 // The platform behind the qa channel: its messages, and scripted faults.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { DeliveryError, DeliveryFailure, MessageButton, MessagePoll, maybeSent } from "../../sdk/index.js";
+import {
+  CardContent,
+  DeliveryError,
+  DeliveryFailure,
+  MessagePoll,
+  maybeSent,
+  RenderedButton,
+  RenderedSelect,
+} from "../../sdk/index.js";
+import { ChatFile } from "../web/protocol.js";
 
 const { optional, String: Text, Boolean: Flag } = Schema;
 
@@ -16,7 +25,15 @@ export const QaMessage = Schema.Struct({
   key: optional(Text),
   replyToId: optional(Text),
   file: optional(Schema.Struct({ name: optional(Text), size: optional(Schema.Number), url: optional(Text) })),
-  buttons: optional(Schema.Array(MessageButton)),
+  /** The text as a Markdown tree, if it has any markup. */
+  data: optional(Schema.Unknown),
+  draft: optional(Flag),
+  /** What a person attached on the chat page. */
+  uploads: optional(Schema.Array(ChatFile)),
+  card: optional(CardContent),
+  buttons: optional(Schema.Array(RenderedButton)),
+  selects: optional(Schema.Array(RenderedSelect)),
+  chosen: optional(Text),
   poll: optional(MessagePoll),
   reactions: optional(Schema.Array(Text)),
   silent: optional(Flag),
@@ -63,7 +80,7 @@ export interface QaRoom {
   /** Runs a request, under the first fault that matches it. */
   readonly serve: <A>(call: QaCall, request: Effect.Effect<A, DeliveryError>) => Effect.Effect<A, DeliveryError>;
   /** Told of each message as it is added or changed, and of each request. */
-  readonly watchers: Set<(change: QaMessage | QaCall) => void>;
+  readonly watchers: Set<(change: QaMessage | QaCall, replaced?: QaMessage) => void>;
 }
 
 /** Past this many, the oldest message is forgotten, and so is its key. */
@@ -104,12 +121,13 @@ export const makeQaRoom = (keep?: (message: QaMessage) => void): QaRoom => {
     withKey: (key) => messages.get(idsByKey.get(key) ?? ""),
     put: (message) => {
       keep?.(message);
+      const replaced = messages.get(message.id);
       messages.set(message.id, message);
       lastId = Math.max(lastId, /^\d{1,15}$/.test(message.id) ? Number(message.id) : 0);
       if (message.key !== undefined) idsByKey.set(message.key, message.id);
       const forgotten = messages.size > REMEMBERED ? oldest.next().value : undefined;
       if (forgotten) messages.delete(forgotten.id) && idsByKey.delete(forgotten.key ?? "");
-      for (const watcher of watchers) watcher(message);
+      for (const watcher of watchers) watcher(message, replaced);
     },
     fail: (fault) => {
       faults = [...faults, fault];

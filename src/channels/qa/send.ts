@@ -20,6 +20,19 @@ const receiptFor = ({ id, threadId, replyToId }: QaMessage): PartReceipt => ({
   replyToId,
 });
 
+/** What an edit replaces. */
+const contentOf = ({
+  text,
+  data,
+  card,
+  buttons,
+  selects,
+  kind,
+}: OutboundPart): Pick<QaMessage, "text"> & Partial<QaMessage> => ({
+  ...{ text, data, card, buttons, selects },
+  draft: kind === "preview" || undefined,
+});
+
 export const makeOutbound = (
   { recovery, maxLength }: QaConfig,
   room: QaRoom,
@@ -33,12 +46,12 @@ export const makeOutbound = (
 
   const post = (part: OutboundPart): Answer =>
     Effect.map(Clock.currentTimeMillis, (at) => {
-      const { key, text, target, replyToId, attachment, buttons, poll, metadata } = part;
+      const { key, target, replyToId, attachment, poll, metadata } = part;
       const earlier = recovery === "key" ? room.withKey(key) : undefined;
       if (earlier) return receiptFor(earlier);
       const message: QaMessage = {
         ...{ id: room.nextId(), conversation: target.id, threadId: target.threadId, sender, fromBot: true, at },
-        ...{ text, key, replyToId, buttons, poll, metadata, silent: part.message.silent },
+        ...{ ...contentOf(part), key, replyToId, poll, metadata, silent: part.message.silent },
         file: attachment && { name: attachment.name, size: part.content?.size, url: attachment.url },
       };
       room.put(message);
@@ -57,13 +70,13 @@ export const makeOutbound = (
     serve(
       operation,
       part,
-      change(of.platformMessageId, ({ edits = 0 }) => ({ text: part.text, buttons: part.buttons, edits: edits + 1 })),
+      change(of.platformMessageId, ({ edits = 0 }) => ({ ...contentOf(part), edits: edits + 1 })),
     );
 
   const remove = (target: MessageTarget, of: PartReceipt): Answer =>
     room.serve(
       { operation: "delete", conversation: target.id },
-      change(of.platformMessageId, () => ({ deleted: true, text: "" })),
+      change(of.platformMessageId, () => ({ deleted: true, text: "", data: undefined })),
     );
 
   return {

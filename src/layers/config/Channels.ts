@@ -11,6 +11,7 @@ import { type ConfigError, configError } from "./decode.js";
 export const BUILT_IN_CHANNELS: ReadonlyMap<string, () => Promise<{ readonly default: AnyChannel }>> = new Map(
   Object.entries({
     qa: () => import("../../channels/qa/index.js"),
+    web: () => import("../../channels/web/index.js"),
     telegram: () => import("../../channels/telegram/index.js"),
     slack: () => import("../../channels/slack/index.js"),
     discord: () => import("../../channels/discord/index.js"),

@@ -76,7 +76,7 @@ export const GatewayConfig = Schema.Struct({
   alerts: optional(AlertSettings),
   agents: withDefault(Named, {}),
   /** Left out, there is one: the local chat. */
-  accounts: withDefault(Named, { local: { channel: "qa", dm: "open" } }),
+  accounts: withDefault(Named, { local: { channel: "qa", dm: "open", allowFrom: "you", cards: true } }),
   slackApps: withDefault(Schema.Record({ key: Schema.String, value: SlackAppConfig }), {}),
   routes: withDefault(List(RouteRule), []),
   schedules: withDefault(Schema.Record({ key: Schema.String, value: ScheduleSettings }), {}),

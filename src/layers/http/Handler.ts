@@ -66,14 +66,14 @@ const make = Effect.fnUntraced(function* (
   yield* Effect.ignore(Effect.tryPromise(() => rm(uploadFolderOf(config), { recursive: true, force: true })));
 
   const hook: Route = (request) => {
-    const { method, path, query } = request;
+    const { method, path, query, remoteAddress } = request;
     const account = decodeSegment(path.slice("/hooks/".length).replace(/\/$/, ""));
     const headers = request.headers as WebhookRequest["headers"];
     const isChat = accounts.find(account)?.account.channel === "qa";
     const fromOperator =
       hasBearer(headers.authorization, token) || (isChat && hasBearer(headers.authorization, chatKey));
     const serve = (body: Buffer): Effect.Effect<OutgoingResponse> =>
-      serveWebhook(accounts, account, { method, query, headers, body, fromOperator });
+      serveWebhook(accounts, account, { method, query, headers, body, remoteAddress, fromOperator });
     // Any other account is refused without a look at the body, so that is not read.
     const takesWebhooks = accounts.find(account)?.account.adapter.receive?.webhook !== undefined;
     return takesWebhooks ? withUnverifiedBody(request, serve) : serve(Buffer.alloc(0));

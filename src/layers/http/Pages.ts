@@ -1,4 +1,4 @@
-// The files in web/. They hold no data, so they need no token.
+// The files built from web/. They hold no data, so they need no token.
 import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
@@ -14,11 +14,11 @@ const TYPES: Readonly<Record<string, string>> = {
   svg: "image/svg+xml",
 };
 
-/** The last rule makes a browser refuse any string that a script would turn into markup. */
+/** A card can show a picture from anywhere. The last rule makes a browser refuse any string that a script would turn into markup. */
 const POLICY =
-  "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+  "default-src 'self'; img-src 'self' blob: https:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-const FILE = /^\/((?:console\/)?[a-z]+)(?:\.(js|css|svg)|\/?)$/i;
+const FILE = /^\/([a-z]+)(?:\.(js|css|svg)|\/?)$/i;
 
 /** The executable and the library sit at different depths, so the package finds itself by its name. */
 const packageFile = (...path: ReadonlyArray<string>): string =>
@@ -34,16 +34,19 @@ export const servePage = (path: string): Effect.Effect<OutgoingResponse, ApiErro
   const [, name, extension = "html"] = FILE.exec(path) ?? [];
   const missing = (): ApiError => new ApiError({ error: "not_found", message: "There is nothing at this path" });
   if (name === undefined) return missing();
-  if (path.endsWith("/")) return Effect.succeed(redirect(`../${name.split("/").at(-1)}`));
-  const file = `${name === "console" ? "console/index" : name}.${extension}`;
+  if (path.endsWith("/")) return Effect.succeed(redirect(`../${name}`));
+  const file = `${name}.${extension}`;
   const headers = {
     "content-type": TYPES[extension] ?? "",
     "content-security-policy": POLICY,
     "cache-control": "no-cache",
   };
-  return Effect.map(Effect.tryPromise({ try: () => readFile(packageFile("web", file)), catch: missing }), (body) => ({
-    status: 200,
-    body,
-    headers,
-  }));
+  return Effect.map(
+    Effect.tryPromise({ try: () => readFile(packageFile("dist", "web", file)), catch: missing }),
+    (body) => ({
+      status: 200,
+      body,
+      headers,
+    }),
+  );
 };

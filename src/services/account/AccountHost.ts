@@ -18,6 +18,7 @@ export interface HostParts {
   readonly directory: string | undefined;
   readonly now: () => number;
   readonly tellOtherNodes: (chatId: string) => void;
+  readonly isPaused: () => boolean;
   /** Undefined while the adapter is being built. */
   readonly connection: () => ConnectionState | undefined;
 }
@@ -95,10 +96,11 @@ export const clearLogin = (values: ValuesService, accountId: string): Effect.Eff
   removeAll(values, scopeOf("login", accountId), values.remove);
 
 export const makeHost = (parts: HostParts): AccountHostService & { readonly chats: AccountChats } => {
-  const { accountId, directory, identity } = parts;
+  const { accountId, directory, identity, isPaused } = parts;
   return {
     accountId,
     directory,
+    isPaused,
     chats: makeChatStore({ ...parts, keyValues: (scope) => keyValues(parts, () => scope) }),
     state: keyValues(parts, () => scopeOf("adapter", accountId, identity.binding())),
     secretState: encryptedKeyValues(parts, () => scopeOf("login", accountId, identity.binding())),

@@ -45,6 +45,10 @@ export const buildAccount = Effect.fnUntraced(function* (
     directory: dataDirectory && join(dataDirectory, "accounts", encodeURIComponent(spec.id)),
     now,
     tellOtherNodes: (chatId) => placement.signal(spec.id, "chat", chatId),
+    isPaused: () => {
+      const here = connection?.status();
+      return (here && (placement.peers?.statusOf(here) ?? here))?.state === "paused";
+    },
     connection: () => connection,
   });
   const built = yield* isolate(() =>

@@ -14,6 +14,8 @@ export interface AccountHostService {
   readonly loginState: KeyValues;
   /** For a channel with no platform behind it, whose chats the gateway keeps. */
   readonly chats: ChatStore;
+  /** Whether an operator has paused the account, for a channel that can tell people so. */
+  readonly isPaused: () => boolean;
   /** A private folder for a library that keeps its own files. The adapter makes it. None with in-memory storage. */
   readonly directory: string | undefined;
 }
