@@ -6,7 +6,8 @@ import { parseCommand } from "./InboxRecord.js";
 export const defaultEventClass = ({ kind, message }: MessageEvent): ChannelEventClass => {
   if (kind === "lifecycle") return { kind, canStartAgentTurn: false };
   if (kind === "edit") return { kind: "message", canStartAgentTurn: false };
-  const hasContent = message.attachments?.length || message.unreadable || forwardsOf(message).length > 0;
+  const hasContent =
+    message.press || message.attachments?.length || message.unreadable || forwardsOf(message).length > 0;
   if (message.text.trim() === "" && !hasContent) {
     return { kind: "unknown", canStartAgentTurn: false };
   }

@@ -49,7 +49,7 @@ export const InboundMessage = Schema.Struct({
   possibleEcho: Flag,
   /** For an `interaction`: the control that was used. The core checks it, and replaces `text` with what it means. */
   press: Schema.optional(Press),
-  /** The core sets these three, and ignores what an adapter puts in them. */
+  /** Only the core sets these three. */
   choice: Schema.optional(Choice),
   submission: Schema.optional(Submission),
   command: Schema.optional(CommandCall),

@@ -1,6 +1,7 @@
 import type { SendRequest } from "../intent/SendRequest.js";
 import type { MessageTarget } from "../message/Message.js";
 import type { AccountSettings } from "../settings/Settings.js";
+import { isPrivateCommand } from "./Commands.js";
 import type { InboundMessage } from "./Inbound.js";
 
 export type ReplyRequest = SendRequest & { readonly to: MessageTarget };
@@ -14,6 +15,7 @@ export const replyTo = (
   return {
     account: id,
     to: message.target,
+    privateTo: isPrivateCommand(settings, message.command) ? message.sender.id : undefined,
     relation: {
       kind: "reply",
       inboundMessageId: message.id,

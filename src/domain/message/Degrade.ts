@@ -1,14 +1,11 @@
 // Text fallbacks for content that a channel cannot show natively.
 import { type Block, type MarkdownDocument, paragraphOf, type Row, textOf } from "../markdown/Document.js";
 import { parseMarkdown } from "../markdown/parse.js";
-import { type Notices, notice } from "../settings/Notices.js";
+import { notice, type Wording } from "../settings/Notices.js";
 import type { CardContent, CardTable } from "./Card.js";
-import { type Controls, isChoice, type RenderedChoice } from "./Controls.js";
+import { type Controls, choicesOf, isChoice, type RenderedChoice } from "./Controls.js";
 import type { MessageAttachment, MessagePoll } from "./Message.js";
-
-interface Wording {
-  readonly notices?: Notices;
-}
+import { areNumbered } from "./TypedChoice.js";
 
 const rowOf = (cells: ReadonlyArray<string>): Row => cells.map((cell) => (cell === "" ? [] : [textOf(cell)]));
 
@@ -36,9 +33,11 @@ export const cardAsDocument = ({ title, text, fields = [], table, image }: CardC
 
 /** Links, then choices numbered in the order of `choicesOf`. A value that is a command is shown, since it can be typed at any time. */
 export const controlsAsText = ({ selects = [], buttons = [] }: Controls, wording?: Wording): string => {
+  const withNumbers = areNumbered(choicesOf({ selects, buttons }));
   let count = 0;
+  const marker = (): string => (++count && withNumbers ? `${count}.` : "•");
   const numbered = ({ label, value }: RenderedChoice): string =>
-    `${++count}. ${label}${/^\/\w[^\n]{0,60}$/.test(value) && value !== label ? ` (${value})` : ""}`;
+    `${marker()} ${label}${/^\/\w[^\n]{0,60}$/.test(value) && value !== label ? ` (${value})` : ""}`;
   const sections = [
     buttons.flatMap((button) => (isChoice(button) ? [] : `${button.label}: ${button.url}`)),
     ...selects.map(({ label, options }) => [label, ...options.map(numbered)]),
@@ -48,7 +47,7 @@ export const controlsAsText = ({ selects = [], buttons = [] }: Controls, wording
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.join("\n"))
     .join("\n\n");
-  return count === 0 ? text : `${text}\n${notice(wording, "chooseOne")}`;
+  return count === 0 ? text : `${text}\n${notice(wording, withNumbers ? "chooseOne" : "chooseByLabel")}`;
 };
 
 export const pollAsText = ({ question, options, multiple }: MessagePoll, wording?: Wording): string =>

@@ -17,6 +17,13 @@ export const DEFAULT_NOTICES = {
   notOpen: "That request is not open. It was decided already, or it has expired.",
   severalOpen: "Several requests are open. Add the code: {codes}.",
 
+  // The built-in commands, in menus and in /help
+  helpCommand: "List the commands",
+  newCommand: "Start a new conversation",
+  stopCommand: "Stop the answer that is being written",
+  approveCommand: "Approve an open request",
+  denyCommand: "Deny an open request",
+
   // Choices and forms
   staleChoice: "That is no longer available.",
   formSubmit: "Submit",
@@ -37,6 +44,7 @@ export const DEFAULT_NOTICES = {
 
   // Content that a channel cannot show
   chooseOne: "Reply with a number.",
+  chooseByLabel: "Reply with one of these.",
   pollSingle: "Reply with a number.",
   pollMultiple: "Reply with one or more numbers.",
   fileNotAttached: "({name} could not be attached here.)",
@@ -44,6 +52,8 @@ export const DEFAULT_NOTICES = {
 } as const;
 
 export type NoticeName = keyof typeof DEFAULT_NOTICES;
+/** Whatever carries an account's replacements, such as its settings. */
+export type Wording = { readonly notices?: Notices } | undefined;
 export type Notices = { readonly [Name in NoticeName]?: string };
 
 type Placeholders<S> = S extends `${string}{${infer Name}}${infer Rest}` ? Name | Placeholders<Rest> : never;
@@ -69,7 +79,7 @@ export const Notices: Schema.Schema<Notices, { readonly [Name in NoticeName]?: S
 
 /** The account's wording of a notice. It is plain text: send it with `format: "plain"`, because values are not escaped. */
 export const notice = <Name extends NoticeName>(
-  settings: { readonly notices?: Notices } | undefined,
+  settings: Wording,
   name: Name,
   ...[values]: NoticeValues<Name>
 ): string => {

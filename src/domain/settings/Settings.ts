@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import { CommandSettings } from "./CommandSettings.js";
 import { Notices } from "./Notices.js";
 import * as Setting from "./Setting.js";
 
@@ -41,7 +42,8 @@ export const AccountSettings = Schema.Struct({
   groups: withDefault(Choice("allowlist", "open", "disabled"), "allowlist"),
   /** With `groups: allowlist`, the groups in which everyone may speak. */
   allowGroups: withDefault(List(OneId), []),
-  /** Who may use commands. Left out, it is those allowed or paired, and anyone for /new and /stop in a direct chat. */
+  commands: Schema.optional(CommandSettings),
+  /** Who may use the built-in commands, other than /help. Left out, it is those allowed or paired, and anyone for /new and /stop in a direct chat. */
   commandsFrom: Schema.optional(List(OneId)),
   requireMention: withDefault(Flag, true),
   recordHistory: withDefault(Flag, true),

@@ -13,14 +13,17 @@ import {
 } from "../../domain/inbox/Inbound.js";
 import { type AdmissionOutcome, type NewRecord, received } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
+import type { InteractionResponse } from "../../domain/inbox/Interaction.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import { shouldDropOpenClawEcho } from "../../domain/message/Origin.js";
 import type { ChannelEventClass, ChannelTurnAdmission } from "../../domain/turn/TurnFacts.js";
 import type { Account } from "../account/Account.js";
 import { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
+import type { Placement } from "../ports/Placement.js";
 import type { Change } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
+import type { IntentStore } from "../ports/store/IntentStore.js";
 import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
@@ -28,6 +31,8 @@ import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/K
 import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
 import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
 import { makeIsOwnEcho } from "./EchoDetection.js";
+import type { Interpretation } from "./interactions/Context.js";
+import { makeInterpret } from "./interactions/Interactions.js";
 import { makePairingPrompt } from "./Pairings.js";
 
 /** A well-formed event, and when it may be acknowledged. */
@@ -36,6 +41,8 @@ export interface ClassifiedEvent {
   /** Set for an event that has a message. */
   readonly eventClass?: ChannelEventClass;
   readonly ack: ReceiveAckPolicy;
+  /** Set by `admit`, for a press that gets something shown at once. */
+  response?: InteractionResponse;
 }
 
 export interface Admission {
@@ -53,6 +60,7 @@ interface Resolved extends Resolution {
 interface Verdict {
   readonly outcome: AdmissionOutcome;
   readonly fields: Partial<NewRecord>;
+  readonly response?: InteractionResponse;
 }
 
 const isEvent = Schema.is(InboundEvent);
@@ -63,12 +71,13 @@ const REDELIVERED: Verdict = { outcome: "dropped", fields: { reason: "redelivere
 export const makeAdmission = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-): Effect.fn.Return<Admission, never, Inbox | Values | OriginCodec | ReceiptStore> {
+): Effect.fn.Return<Admission, never, Inbox | Values | OriginCodec | ReceiptStore | IntentStore | Placement> {
   const { settings, now } = account;
   const { receive } = account.adapter;
   const [inbox, values, origins] = [yield* Inbox, yield* Values, yield* OriginCodec];
   const stagesFor = yield* makeAccountStages(account);
   const isOwnEcho = yield* makeIsOwnEcho(account);
+  const interpret = yield* makeInterpret(account, sendQueue);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
   const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
   const defaultAck = settings.ack ?? channelAck ?? "after_receive_record";
@@ -147,6 +156,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
     if (receive?.preflight && (yield* isRedelivery(arrived))) return REDELIVERED;
     // The adapter's preflight may replace the message, for instance with its decrypted form.
     let event = arrived;
+    let interpreted: Interpretation | undefined;
     const preflight = Effect.flatMap(dropEarly(arrived.message, inSameCommit), (dropped) =>
       dropped || !receive?.preflight
         ? Effect.succeed(dropped)
@@ -168,10 +178,27 @@ export const makeAdmission = Effect.fnUntraced(function* (
         }),
         classify: () => eventClass,
         preflight: () => preflight,
-        resolveTurn: () => resolve(event),
+        resolveTurn: () =>
+          Effect.flatMap(interpret(event, inSameCommit), (interpretation) => {
+            interpreted = interpretation;
+            event = interpretation?.event ?? event;
+            return resolve(event);
+          }),
       },
       arrived.message,
     );
+    // An agent that only observes says nothing, so neither does /help.
+    if (interpreted && isAdmitted(admission) && !(admission.kind === "observeOnly" && event.kind === "command")) {
+      if (yield* isRedelivery(arrived)) return REDELIVERED;
+      const outcome = yield* interpreted.apply;
+      if (outcome.type !== "turn") {
+        yield* stages.run("finalize", Effect.void, () => admission);
+        const { id: messageId, target } = event.message;
+        const fields = { conversation: conversationKey(target), messageId, reason: outcome.reason };
+        return { outcome: outcome.type, fields, response: outcome.response };
+      }
+      event = { ...event, message: outcome.message };
+    }
     const { message } = event;
     const { reason } = admission;
     const about = { conversation: conversationKey(message.target), messageId: message.id, reason };
@@ -221,7 +248,8 @@ export const makeAdmission = Effect.fnUntraced(function* (
       Effect.zipWith(
         Effect.catchAllDefect(judge(classified, inSameCommit), skipOnDefect),
         account.tracing.current,
-        ({ outcome, fields }, trace) => {
+        ({ outcome, fields, response }, trace) => {
+          classified.response = response;
           const [id, identity, { key }] = [account.nextId("in"), account.identity.binding(), classified.event];
           return received(
             { id, accountId: account.id, identity, conversation: "", key, trace, ...fields },

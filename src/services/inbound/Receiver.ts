@@ -11,11 +11,12 @@ import type { Account } from "../account/Account.js";
 import { platformIdOf } from "../account/Identity.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
+import type { Placement } from "../ports/Placement.js";
 import type { AckPoints, Receiver } from "../ports/Receive.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import { type Arrival, Inbox } from "../ports/store/Inbox.js";
 import type { Storage } from "../ports/store/Storage.js";
-import { type StoreError, UnstorableRecord } from "../ports/store/StoreError.js";
+import { type Conflict, type StoreError, UnstorableRecord } from "../ports/store/StoreError.js";
 import { validateChanges } from "../ports/store/ValidateChange.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
@@ -32,6 +33,13 @@ interface Batch {
 
 /** Each account's position in its platform's events, keyed by its identity there. */
 const ReceiveCursors = valueTable("cursor", Schema.String);
+
+const MAX_ADMISSIONS = 50;
+
+const responsesTo = ({ events }: Batch): AckPoints["responses"] =>
+  events.some(({ response }) => response)
+    ? new Map(events.flatMap(({ event, response }) => (response ? [[event.key, response] as const] : [])))
+    : undefined;
 
 const MILESTONES: Partial<Record<ReceiveAckPolicy, TurnMilestone>> = {
   after_agent_dispatch: "dispatched",
@@ -65,7 +73,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   turns: TurnQueue,
-): Effect.fn.Return<() => Receiver, never, Storage | Events | OriginCodec | Scope.Scope> {
+): Effect.fn.Return<() => Receiver, never, Storage | Events | Placement | OriginCodec | Scope.Scope> {
   const { connection, identity } = account;
   const [inbox, values, bus] = [yield* Inbox, yield* Values, yield* Events];
   const admission = yield* makeAdmission(account, sendQueue);
@@ -83,7 +91,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
     records: ReadonlyArray<InboxRecord>,
     inSameCommit: Changes,
     mayClaim: boolean,
-  ): Effect.Effect<void, StoreError> =>
+  ): Effect.Effect<void, StoreError | Conflict> =>
     Effect.suspend(() => {
       const arrivals = records.map((record) => arrivalOf(record, () => mayClaim && !isIncomplete(record, records)));
       const fenced = arrivals.some(({ claimed }) => claimed);
@@ -99,12 +107,15 @@ export const makeReceivers = Effect.fnUntraced(function* (
         return Effect.catchTag(exit, "Conflict", (conflict) =>
           fenced && conflict.change === "Fence"
             ? Effect.zipRight(connection.deposed, insert(records, inSameCommit, false))
-            : Effect.die(conflict),
+            : Effect.fail(conflict),
         );
       });
     }).pipe(Effect.uninterruptible);
 
-  const admitAndInsert = Effect.fnUntraced(function* ({ events, cursor }: Batch): Effect.fn.Return<void, StoreError> {
+  const admitAndInsert = Effect.fnUntraced(function* ({
+    events,
+    cursor,
+  }: Batch): Effect.fn.Return<void, StoreError | Conflict> {
     if (events.length === 0 && cursor === undefined) return;
     const inSameCommit: Array<Change> = cursor === undefined ? [] : [cursors.put(identity.binding(), cursor)];
     const records: Array<InboxRecord> = [];
@@ -114,11 +125,20 @@ export const makeReceivers = Effect.fnUntraced(function* (
       (error) => error instanceof UnstorableRecord,
       () => Effect.flatMap(Effect.forEach(records, storableForm), (kept) => insert(kept, inSameCommit, true)),
     );
+    for (const change of inSameCommit) if (change._tag === "InsertIntent") sendQueue.inserted(change.intent);
     if (records.length > 0) connection.noteReceive();
   });
 
+  /** A claim conflicts when another batch has just taken the same step, such as the other half of a double click. */
+  const admitAgainOnConflict = (batch: Batch, attempt = 1): Effect.Effect<void, StoreError> =>
+    Effect.catchTag(admitAndInsert(batch), "Conflict", (conflict) =>
+      conflict.change === "ClaimValue" && attempt < MAX_ADMISSIONS
+        ? admitAgainOnConflict(batch, attempt + 1)
+        : Effect.die(conflict),
+    );
+
   const record = (batch: Batch): Effect.Effect<void, StoreError> =>
-    account.tracing.span("receive", { account: account.id, events: batch.events.length }, admitAndInsert(batch));
+    account.tracing.span("receive", { account: account.id, events: batch.events.length }, admitAgainOnConflict(batch));
 
   const buffer = yield* makeEventBuffer(account.id, record);
 
@@ -137,6 +157,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
 
   const ackPoints = (batch: Batch, recorded: Effect.Effect<void>): AckPoints => ({
     recorded,
+    responses: responsesTo(batch),
     dispatched: Effect.flatMap(recorded, () => awaitTurns(batch, () => "dispatched")),
     completed: Effect.flatMap(recorded, () => awaitTurns(batch, () => "completed")),
   });

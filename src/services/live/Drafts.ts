@@ -176,7 +176,8 @@ export const makeDrafts = (
   };
 
   return {
-    usable: () => !state.stopped && state.creating === undefined && (state.streaming || canEdit),
+    usable: () =>
+      reply.privateTo === undefined && !state.stopped && state.creating === undefined && (state.streaming || canEdit),
     firstOutdated: (units) => {
       if (!acceptsPreviews(state)) return -1;
       const shown = activeDrafts(state);

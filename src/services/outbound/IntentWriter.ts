@@ -17,6 +17,7 @@ import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
 import { chainTimersFor } from "./ChainTimers.js";
+import { offerChanges } from "./Offers.js";
 
 type Intent = DurableSendIntent;
 
@@ -95,6 +96,7 @@ const logEnding = (intent: Intent): Effect.Effect<void> => {
 /** `mayYetFail` says that the platform can report later that a send was not delivered, so its files are still needed. */
 export const makeIntentWriter = Effect.fnUntraced(function* (
   mayYetFail: () => boolean = () => true,
+  onChange?: (intent: Intent) => void,
 ): Effect.fn.Return<IntentWriter, never, IntentStore | ReceiptStore | Blobs | Events> {
   const intents = yield* IntentStore;
   const receipts = yield* ReceiptStore;
@@ -104,6 +106,7 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
 
   const consequences = (before: Intent, after: Intent): Array<Change> => {
     const changes = receiptEntries(after, after.parts.slice(before.parts.length)).map(receipts.record);
+    if (after.message.controlNonce) changes.push(...offerChanges(after, after.parts.slice(before.parts.length)));
     const abandoned = !isFinished(before) && (after.status === "failed" || after.status === "cancelled");
     const cleanUp = abandoned ? cleanUpAfter(after) : undefined;
     if (cleanUp) changes.push({ _tag: "InsertIntent", intent: cleanUp });
@@ -111,6 +114,7 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
   };
 
   const announce = (after: Intent, unstored?: boolean): Effect.Effect<Intent> => {
+    onChange?.(after);
     events.publish({ type: "intent", intent: after, unstored });
     if (!isSettled(after) || (wentWell(after) && !after.message.attachments)) return Effect.succeed(after);
     // Work that can be retried keeps its files. A file that cannot be removed now is left to retention.

@@ -21,6 +21,7 @@ import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
 import { makeDeliveryWorker, type Progress, type SendClaim } from "./DeliveryWorker.js";
 import { makeIntentWriter } from "./IntentWriter.js";
 import { estimatedBytes, makeLaneReader } from "./LaneReader.js";
+import { hasChoicesInWords, TYPED_WITHIN_MS } from "./Offers.js";
 import { SendMemory } from "./SendMemory.js";
 
 type Intent = DurableSendIntent;
@@ -36,6 +37,10 @@ export interface SendQueue {
   readonly applyEvidence: ApplyEvidence;
   /** By conversation: called when a send is accepted, since it would appear after that conversation's draft. */
   readonly onAccept: Map<string, () => void>;
+  /** For an intent that another commit inserted: tells listeners and wakes its lane. */
+  readonly inserted: (intent: Intent) => void;
+  /** Until when a typed text could answer something that this account has asked, as far as this node knows. */
+  readonly typedAnswers: { until: number };
   /** The keys of the recorded previews whose send contexts are open in this process. */
   readonly livePreviews: Set<string>;
   /** Whether sends are queued in a conversation. It asks the store, which can hold work that no lane has found yet. */
@@ -55,7 +60,13 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   const intents = yield* IntentStore;
   const events = yield* Events;
   const placement = yield* Placement;
-  const intentWriter = yield* makeIntentWriter(() => account.connection.capabilities().delivery?.evidence === true);
+  const typedAnswers = { until: 0 };
+  const intentWriter = yield* makeIntentWriter(
+    () => account.connection.capabilities().delivery?.evidence === true,
+    (intent) => {
+      if (hasChoicesInWords(intent)) typedAnswers.until = account.now() + TYPED_WITHIN_MS;
+    },
+  );
   const redirects = yield* loadRedirects(account);
   const worker = yield* makeDeliveryWorker(account, redirects, () => lanes);
   const onAccept = new Map<string, () => void>();
@@ -205,6 +216,11 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     account,
     lanes,
     onAccept,
+    typedAnswers,
+    inserted: (intent) => {
+      accepted(intent);
+      lanes.wake(intent.conversation, priorityOf(intent));
+    },
     livePreviews: new Set(),
     hasWaiting: (key) =>
       Effect.match(intents.front(account.id, key, 1, 0), {

@@ -1,6 +1,7 @@
 // What the core asks of a channel. An adapter translates and classifies; the core stores, orders and retries sends.
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { CommandInfo } from "../../domain/inbox/Commands.js";
 import type { RenderedForm } from "../../domain/inbox/Interaction.js";
 import type { MarkdownDocument } from "../../domain/markdown/Document.js";
 import type { PartPayload } from "../../domain/message/Batch.js";
@@ -135,11 +136,6 @@ export interface Login {
   readonly capabilities?: MessageCapabilities;
   /** Missing scopes and the like, each with its remedy. */
   readonly warnings?: ReadonlyArray<string>;
-}
-
-export interface CommandInfo {
-  readonly name: string;
-  readonly description: string;
 }
 
 export interface ChannelMessageAdapter {

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import { onAnyNode } from "../account/AccountHost.js";
 import type { AccountHandle } from "../account/Accounts.js";
 import { buildAccount } from "../account/BuildAccount.js";
+import { registerCommands } from "../account/CommandMenu.js";
 import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { AccountSpec, RuntimeConfig } from "../account/RuntimeConfig.js";
@@ -56,6 +57,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   const { id } = spec;
   const accountStore = yield* AccountStore;
   const { peers } = yield* Placement;
+  const values = yield* Values;
   const account = yield* buildAccount(spec, runtimeConfig, options.directory);
   const { connection, identity } = account;
   const sendQueue = yield* makeSendQueue(account);
@@ -82,6 +84,8 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     const ended = connection.begin(epoch, findWork);
     yield* supervise("login", keepLoggedIn(account), id);
     if (account.adapter.receive?.source) yield* supervise("source", keepSourceRunning(account, receiverNow), id);
+    if (account.adapter.registerCommands)
+      yield* supervise("command menu", Effect.zipRight(registerCommands(account, values), Effect.never), id);
     yield* sendQueue.lanes.open(options.graceMs);
     yield* turns.open(options.graceMs);
     yield* supervise("send finder", finders.send.run, id);

@@ -23,7 +23,12 @@ import { mediaOf } from "./InboundMedia.js";
 export type InboundMediaFacts = TurnMedia;
 
 export interface TurnFacts
-  extends Partial<Pick<Turn, "attempt" | "said" | "approval" | "trigger" | "observeOnly" | "transcript">> {
+  extends Partial<
+    Pick<
+      Turn,
+      "attempt" | "said" | "approval" | "trigger" | "choice" | "submission" | "command" | "observeOnly" | "transcript"
+    >
+  > {
   readonly channel: string;
   readonly accountId: string;
   readonly messageId: string;
@@ -58,6 +63,9 @@ export const buildContext = (facts: TurnFacts): Turn => ({
   said: facts.said ?? [],
   approval: facts.approval,
   trigger: facts.trigger,
+  choice: facts.choice,
+  submission: facts.submission,
+  command: facts.command,
   observeOnly: facts.observeOnly ?? false,
 });
 
@@ -146,6 +154,9 @@ export const assembleTurn = (
     said: record.said?.map((entry) => entry.text).filter(Boolean),
     approval: inputs.approval,
     trigger: record.trigger,
+    choice: last.choice,
+    submission: last.submission,
+    command: last.command,
     observeOnly: record.observeOnly,
   });
 };

@@ -1,0 +1,45 @@
+import { createHash } from "node:crypto";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { MessageEvent } from "../../../domain/inbox/Inbound.js";
+import { isWork } from "../../../domain/inbox/InboxRecord.js";
+import type { StoreError } from "../../ports/store/StoreError.js";
+import { valueTable } from "../../ports/store/ValueTable.js";
+import type { InteractionContext } from "./Context.js";
+
+const DOUBLE_CLICK_MS = 10_000;
+const KEPT_MS = 24 * 60 * 60_000;
+
+const LastUse = valueTable("last press", Schema.Struct({ eventKey: Schema.String, at: Schema.Number }));
+const Claims = valueTable("interaction claim", Schema.Literal(true));
+
+/** Of two events that are admitted at the same time and take the same step, only one commits. The other is judged again. */
+export const claimStep = ({ account, inSameCommit }: InteractionContext, step: string): void => {
+  inSameCommit.push(Claims.partition(account.id).claim(step, true, account.now(), account.now() + DOUBLE_CLICK_MS));
+};
+
+/**
+ * Whether this person has just done the same: within ten seconds, or while the turn for it is unfinished. If not, this
+ * use is recorded. A later press counts again, as a "Refresh" button needs.
+ */
+export const isDoubleClick = Effect.fnUntraced(function* (
+  context: InteractionContext,
+  { key: eventKey, message }: MessageEvent,
+  what: unknown,
+): Effect.fn.Return<boolean, StoreError> {
+  const { account, values, inbox, inSameCommit } = context;
+  const table = LastUse.partition(account.id);
+  const key = createHash("sha256")
+    .update(JSON.stringify([message.sender.id, what]))
+    .digest("base64url");
+  const last = yield* table.get(values, key);
+  const now = account.now();
+  if (last) {
+    if (now - last.at < DOUBLE_CLICK_MS) return true;
+    const record = yield* inbox.findByKey(account.id, account.identity.binding(), last.eventKey);
+    if (record && isWork(record)) return true;
+  }
+  claimStep(context, `${key} ${last?.at ?? 0}`);
+  inSameCommit.push(table.put(key, { eventKey, at: now }, now + KEPT_MS));
+  return false;
+});
