@@ -3,9 +3,9 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import { answersAsText, optionsOf, readAnswer } from "../../../domain/inbox/FormAnswers.js";
 import type { InboundMessage, MessageEvent } from "../../../domain/inbox/Inbound.js";
 import { Form, type FormField, FormValues } from "../../../domain/message/Form.js";
-import { answersAsText, optionsOf, readAnswer } from "../../../domain/message/FormAnswers.js";
 import { conversationKey } from "../../../domain/message/Message.js";
 import { normalized } from "../../../domain/message/TypedChoice.js";
 import { notice } from "../../../domain/settings/Notices.js";

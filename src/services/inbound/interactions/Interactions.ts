@@ -2,11 +2,11 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { helpText, isBuiltInHelp, parseCommandCall } from "../../../domain/inbox/Commands.js";
+import { readAnswers, renderForm } from "../../../domain/inbox/FormAnswers.js";
 import { agentTextOf, commandTextOf, type MessageEvent } from "../../../domain/inbox/Inbound.js";
 import { parseCommand } from "../../../domain/inbox/InboxRecord.js";
 import type { CommandCall, Press } from "../../../domain/inbox/Interaction.js";
 import type { Form } from "../../../domain/message/Form.js";
-import { readAnswers, renderForm } from "../../../domain/message/FormAnswers.js";
 import { matchTyped } from "../../../domain/message/TypedChoice.js";
 import { notice } from "../../../domain/settings/Notices.js";
 import type { Account } from "../../account/Account.js";

@@ -1,10 +1,10 @@
 // Validates answers to a form. A modal and questions asked one by one go through the same rules.
 import * as Either from "effect/Either";
-import type { RenderedField, RenderedForm } from "../inbox/Interaction.js";
+import { optionValue } from "../message/Card.js";
+import { type Form, type FormField, type FormValues, fieldType, MAX_ANSWER_LENGTH } from "../message/Form.js";
+import { matchTyped } from "../message/TypedChoice.js";
 import { notice, type Wording } from "../settings/Notices.js";
-import { optionValue } from "./Card.js";
-import { type Form, type FormField, type FormValues, fieldType, MAX_ANSWER_LENGTH } from "./Form.js";
-import { matchTyped } from "./TypedChoice.js";
+import type { RenderedField, RenderedForm } from "./Interaction.js";
 
 type Value = FormValues[string];
 
