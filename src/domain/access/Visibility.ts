@@ -1,38 +1,75 @@
-import { type InboundMessage, ONLY_FORWARDED } from "../inbox/Inbound.js";
+// `contextVisibility`: whether a stranger's words may reach an agent inside the message of someone who is allowed.
+import { FORWARD_WITHHELD, isOnlyForwarded } from "../inbox/Forwards.js";
+import { forwardsOf, type InboundMessage, isBareReference, ONLY_FORWARDED } from "../inbox/Inbound.js";
 import type { MessageQuote } from "../message/Message.js";
 import type { AccountSettings } from "../settings/Settings.js";
-import { visibleContext } from "../turn/TurnFacts.js";
 import { isListed } from "./Access.js";
 
-const WITHHELD = "[A forwarded message was withheld, because its author is not allowed here.]";
+const QUOTE_OMITTED = "The message that this replies to was withheld, because its author is not allowed here.";
+const FORWARD_OMITTED = "A forwarded message was withheld, because its author is not allowed here.";
 
-/** The message as it may be stored and shown to an agent: `contextVisibility` removes what strangers wrote. */
+const isByAllowedAuthor = (settings: AccountSettings, message: InboundMessage, { sender }: MessageQuote): boolean =>
+  sender !== undefined &&
+  (sender.isSelf === true || sender.id === message.sender.id || isListed(settings.allowFrom, sender));
+
+/** When a forward is the whole message, the message's text and files belong to the forward. */
+const withForwardsApart = (message: InboundMessage): InboundMessage => {
+  const [first, ...rest] = forwardsOf(message);
+  if (first === undefined) return message;
+  if (!isOnlyForwarded(message)) return { ...message, forwarded: undefined, forwards: [first, ...rest] };
+  const attachments = message.attachments?.length
+    ? [...(first.attachments ?? []), ...message.attachments]
+    : first.attachments;
+  return {
+    ...message,
+    text: ONLY_FORWARDED,
+    textForAgent: undefined,
+    textForCommands: undefined,
+    attachments: undefined,
+    forwarded: undefined,
+    forwards: [{ ...first, attachments }, ...rest],
+  };
+};
+
+/** The message as it may be stored and shown to an agent, who is told of anything that was removed. */
 export const visibleMessage = (
   settings: AccountSettings,
-  message: InboundMessage,
+  arrived: InboundMessage,
   everyoneAllowed: boolean,
 ): InboundMessage => {
-  if (!message.quote && !message.forwarded) return message;
-  const flagged = (quote: MessageQuote | undefined): (MessageQuote & { senderAllowed: boolean }) | undefined => {
-    const author = quote?.sender;
-    const known = author && (author.isSelf || author.id === message.sender.id || isListed(settings.allowFrom, author));
-    return quote && { ...quote, senderAllowed: everyoneAllowed || known === true };
+  if (!arrived.quote && !arrived.forwarded && !arrived.forwards) return arrived;
+  const message = withForwardsApart(arrived);
+  const { quote, forwards = [] } = message;
+  const { contextVisibility: visibility } = settings;
+  const isAllowed = (said: MessageQuote): boolean =>
+    everyoneAllowed || visibility === "all" || isByAllowedAuthor(settings, message, said);
+  // A bare reference is judged once it has been looked up.
+  const hidesQuote =
+    quote !== undefined && !isAllowed(quote) && visibility !== "allowlist_quote" && !isBareReference(quote);
+  // By default, forwarding something in one's own chat is asking the agent to read it.
+  const shown = visibility === undefined && message.target.kind === "direct" ? forwards : forwards.filter(isAllowed);
+  const isEmptied = forwards.length > 0 && shown.length === 0 && isOnlyForwarded(message);
+  const omitted = [
+    ...(message.omitted ?? []),
+    ...(hidesQuote ? [QUOTE_OMITTED] : []),
+    ...(shown.length < forwards.length && !isEmptied ? [FORWARD_OMITTED] : []),
+  ];
+  return {
+    ...message,
+    text: isEmptied ? FORWARD_WITHHELD : message.text,
+    quote: hidesQuote ? undefined : quote,
+    forwards: shown.length > 0 ? shown : undefined,
+    omitted: omitted.length > 0 ? omitted : undefined,
   };
-  const shown = visibleContext(
-    { quote: flagged(message.quote), forwarded: flagged(message.forwarded) },
-    settings.contextVisibility,
-  );
-  if (!message.forwarded || shown.forwarded) return { ...message, ...shown };
-  // When the forward is the whole message, the message's text and files are the stranger's too.
-  const hasOwnText = !["", ONLY_FORWARDED, message.forwarded.text].includes(message.text);
-  return hasOwnText
-    ? { ...message, ...shown }
-    : {
-        ...message,
-        ...shown,
-        text: WITHHELD,
-        textForAgent: undefined,
-        textForCommands: undefined,
-        attachments: undefined,
-      };
 };
+
+/** Those earlier messages of `message`'s thread that its agent may see. */
+export const visibleThread = (
+  settings: AccountSettings,
+  message: InboundMessage,
+  thread: ReadonlyArray<MessageQuote>,
+  everyoneAllowed: boolean,
+): ReadonlyArray<MessageQuote> =>
+  everyoneAllowed || settings.contextVisibility === "all"
+    ? thread
+    : thread.filter((said) => isByAllowedAuthor(settings, message, said));

@@ -39,6 +39,8 @@ export const InboundMessage = Schema.Struct({
   forwarded: Schema.optional(MessageQuote),
   /** In place of `forwarded`, where one message carries several. */
   forwards: Schema.optional(Schema.Array(MessageQuote)),
+  /** Sentences that tell the agent what was left out of it. */
+  omitted: Schema.optional(Schema.Array(Schema.String)),
   /** Platform metadata, for the adapter's `origin.decode`. */
   metadata: Schema.optional(Schema.Unknown),
   /** JSON that a reply will need, such as a reply token. It comes back as `relation.context`. */
@@ -60,6 +62,10 @@ export const agentTextOf = (message: InboundMessage): string => message.textForA
 
 export const forwardsOf = ({ forwarded, forwards = [] }: InboundMessage): ReadonlyArray<MessageQuote> =>
   forwarded ? [forwarded, ...forwards] : forwards;
+
+/** A quote that says which message it is, and nothing of what that message holds. */
+export const isBareReference = (quote: MessageQuote | undefined): quote is MessageQuote & { messageId: string } =>
+  quote?.messageId !== undefined && quote.text === "" && !quote.attachments?.length;
 
 export const commandTextOf = (message: InboundMessage): string => message.textForCommands ?? agentTextOf(message);
 

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { History, TraceParent } from "../History.js";
+import { indexKey } from "../IndexKey.js";
 import { LiveMessageState } from "../live/Live.js";
 import { Trigger } from "../turn/Trigger.js";
 import { InboundMessage } from "./Inbound.js";
@@ -64,5 +65,9 @@ export type InboxRecord = typeof InboxRecord.Type;
 export type MessageRecord = InboxRecord & { readonly message: InboundMessage };
 
 export const hasMessage = (record: InboxRecord): record is MessageRecord => record.message !== undefined;
+
+/** In this chat, or in any of its threads. */
+export const isInChat = ({ conversation }: InboxRecord, chatId: string): boolean =>
+  conversation !== "" && JSON.parse(conversation)[0] === indexKey(chatId);
 
 export const isWork = ({ status }: InboxRecord): boolean => status === "pending" || status === "running";

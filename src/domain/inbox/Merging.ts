@@ -19,9 +19,13 @@ export interface Received {
 const announcesMore = (message: InboundMessage): boolean =>
   message.albumId !== undefined || message.mayContinue === true || isOnlyForwarded(message);
 
+/** Commands, prompts, button presses and forms always get a turn of their own. */
+export const standsAlone = ({ command, trigger, message }: MessageRecord): boolean =>
+  (command ?? trigger ?? message.command ?? message.choice ?? message.submission) !== undefined;
+
 /** How long after this message its turn waits for another. It is 0 for an ordinary message. */
-export const quietPeriod = ({ message, command, trigger }: MessageRecord, { debounce = 0 }: AccountSettings): number =>
-  command || trigger ? 0 : Math.max(debounce, announcesMore(message) ? PART_GAP_MS : 0);
+export const quietPeriod = (record: MessageRecord, { debounce = 0 }: AccountSettings): number =>
+  standsAlone(record) ? 0 : Math.max(debounce, announcesMore(record.message) ? PART_GAP_MS : 0);
 
 /** The platform's times come first, because after an outage messages that were hours apart arrive together. */
 const isWithin = (ms: number, earlier: Received, later: Received): boolean => {
@@ -46,13 +50,13 @@ export const mergedWith = (
   waiting: ReadonlyArray<MessageRecord>,
   { queue, debounce = 0 }: AccountSettings,
 ): ReadonlyArray<MessageRecord> => {
-  if (head.command || head.trigger) return [];
+  if (standsAlone(head)) return [];
   const merged: Array<MessageRecord> = [];
   let unbroken = true;
   for (const other of waiting) {
     const last = merged.at(-1) ?? head;
     const isOwn = other.message.sender.id === head.message.sender.id;
-    const compatible = isOwn && !other.command && !other.trigger && other.identity === head.identity;
+    const compatible = isOwn && !standsAlone(other) && other.identity === head.identity;
     const debounced = debounce > 0 && isWithin(debounce, last, other);
     // Other people's messages can fall between the parts of one action, but they end what `queue` collects.
     const joins = continues(last, other) || debounced || (queue !== "queue" && unbroken);

@@ -47,7 +47,8 @@ export const AccountSettings = Schema.Struct({
   commandsFrom: Schema.optional(List(OneId)),
   requireMention: withDefault(Flag, true),
   recordHistory: withDefault(Flag, true),
-  contextVisibility: withDefault(Choice("allowlist", "allowlist_quote", "all"), "allowlist"),
+  /** Left out, it is `allowlist`, except that what people forward in their own direct chat is shown. */
+  contextVisibility: Schema.optional(Choice("allowlist", "allowlist_quote", "all")),
   allowBots: withDefault(Flag, false),
   botTurnBudget: withDefault(Int(1, 10_000), 6),
   queue: withDefault(Choice("queue", "collect", "interrupt"), "queue"),

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import type { MessageActor, MessageTarget } from "../message/Message.js";
+import type { MessageActor, MessageQuote, MessageTarget } from "../message/Message.js";
 
 export const TranscriptEntry = Schema.Struct({
   role: Schema.Literal("user", "assistant"),
@@ -13,23 +13,45 @@ export type TranscriptEntry = typeof TranscriptEntry.Type;
 /** Together with the number of turns kept, this bounds the size of a session. */
 const MAX_ENTRY_LENGTH = 32_000;
 
-const clipped = (text: string): string =>
-  text.length <= MAX_ENTRY_LENGTH ? text : `${text.slice(0, MAX_ENTRY_LENGTH).replace(/[\uD800-\uDBFF]$/, "")}…`;
+const EXCERPT_LENGTH = 500;
+
+export const clipped = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
+  text.length <= limit ? text : `${text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, "")}…`;
 
 interface UserMessage {
   readonly text: string;
   readonly sender: MessageActor;
   readonly conversation: MessageTarget;
   readonly media?: ReadonlyArray<{ readonly kind: string; readonly name?: string }>;
+  readonly quotes?: ReadonlyArray<MessageQuote>;
+  readonly forwards?: ReadonlyArray<MessageQuote>;
+  readonly thread?: ReadonlyArray<MessageQuote>;
 }
 
-/** Files appear by name only, because their bytes are not kept. */
-export const userEntry = ({ text, sender, conversation, media = [] }: UserMessage, at: number): TranscriptEntry => {
-  const files = media.map((file) => `[${file.kind}${file.name ? `: ${file.name}` : ""}]`);
+export const nameOf = (actor: MessageActor | undefined): string | undefined =>
+  actor?.name ?? actor?.username ?? (actor?.id || undefined);
+
+/** The text is written as a JSON string, so that it cannot end the brackets and pass for the sender's own words. */
+const attributed = (what: string, { sender, text }: MessageQuote, limit: number): string =>
+  `[${what} ${nameOf(sender) ?? "someone else"}: ${JSON.stringify(clipped(text, limit))}]`;
+
+/** What later turns are told of the things that a message carried. Files appear by name, because their bytes are not kept. */
+export const carriedLines = (message: Pick<UserMessage, "media" | "quotes" | "forwards" | "thread">): Array<string> => {
+  const { media = [], quotes = [], forwards = [], thread = [] } = message;
+  return [
+    ...thread.slice(0, 1).map((first) => attributed("Earlier in this thread, from", first, EXCERPT_LENGTH)),
+    ...quotes.map((quote) => attributed("In reply to", quote, EXCERPT_LENGTH)),
+    ...forwards.map((forward) => attributed("Forwarded from", forward, MAX_ENTRY_LENGTH)),
+    ...media.map((file) => `[${file.kind}${file.name ? `: ${file.name}` : ""}]`),
+  ];
+};
+
+export const userEntry = (message: UserMessage, at: number): TranscriptEntry => {
+  const { text, sender, conversation } = message;
   return {
     role: "user",
-    text: clipped([text, ...files].filter(Boolean).join("\n")),
-    name: conversation.kind === "direct" ? undefined : (sender.name ?? sender.username ?? sender.id),
+    text: clipped([text, ...carriedLines(message)].filter(Boolean).join("\n")),
+    name: conversation.kind === "direct" ? undefined : nameOf(sender),
     at,
   };
 };

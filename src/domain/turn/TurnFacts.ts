@@ -68,15 +68,16 @@ export interface SupplementalContextFacts {
   readonly forwarded?: MessageQuote & { readonly senderAllowed?: boolean };
 }
 
-export type ContextVisibility = AccountSettings["contextVisibility"];
+export type ContextVisibility = NonNullable<AccountSettings["contextVisibility"]>;
 
 /** Keeps strangers' words from reaching an agent inside someone else's message. */
 export const visibleContext = (
   { quote, forwarded }: SupplementalContextFacts,
   visibility: ContextVisibility,
 ): { readonly quote?: MessageQuote; readonly forwarded?: MessageQuote } => ({
-  quote: quote && (quote.senderAllowed || visibility !== "allowlist") ? bare(quote) : undefined,
-  forwarded: forwarded && (forwarded.senderAllowed || visibility === "all") ? bare(forwarded) : undefined,
+  quote: quote && (quote.senderAllowed || visibility !== "allowlist") ? bareQuote(quote) : undefined,
+  forwarded: forwarded && (forwarded.senderAllowed || visibility === "all") ? bareQuote(forwarded) : undefined,
 });
 
-const bare = ({ messageId, text, sender }: MessageQuote): MessageQuote => ({ messageId, text, sender });
+/** Without its files, which an agent gets as `media`. */
+export const bareQuote = ({ messageId, text, sender }: MessageQuote): MessageQuote => ({ messageId, text, sender });

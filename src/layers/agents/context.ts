@@ -1,12 +1,14 @@
-import type { MessageActor, MessageQuote } from "../../domain/message/Message.js";
+import type { MessageQuote } from "../../domain/message/Message.js";
 import { NO_REPLY } from "../../domain/turn/AgentEvent.js";
+import { nameOf } from "../../domain/turn/Transcript.js";
 import type { Turn } from "../../services/ports/Agent.js";
 import type { InlineMedia } from "./media.js";
 
-const nameOf = (actor: MessageActor | undefined): string | undefined => actor?.name ?? actor?.username ?? actor?.id;
+const quoted = ({ sender, text }: MessageQuote): object => ({ from: nameOf(sender), text });
 
-const quoted = (quote: MessageQuote | undefined): object | undefined =>
-  quote && { from: nameOf(quote.sender), text: quote.text };
+/** One message as an object, and several as a list. */
+const quotedAll = (all: ReadonlyArray<MessageQuote> | undefined, last: MessageQuote | undefined): object | undefined =>
+  all && all.length > 1 ? all.map(quoted) : last && quoted(last);
 
 const unlessEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (list.length > 0 ? list : undefined);
 
@@ -21,8 +23,13 @@ export const contextOf = (turn: Turn, media: ReadonlyArray<InlineMedia>): string
   asContext({
     from: turn.conversation.kind === "direct" ? undefined : nameOf(turn.sender),
     earlierInThisGroup: unlessEmpty(turn.history.map(({ name, text }) => ({ from: name, text }))),
-    replyingTo: quoted(turn.quote),
-    forwarded: quoted(turn.forwarded),
+    earlierInThisThread: turn.thread?.map(quoted),
+    replyingTo: quotedAll(turn.quotes, turn.quote),
+    forwarded: quotedAll(turn.forwards, turn.forwarded),
+    leftOut: turn.omitted,
+    attachmentsOfOthers: unlessEmpty(
+      media.filter((file) => file.source && !file.omitted).map(({ kind, name, source }) => ({ kind, name, source })),
+    ),
     attachmentsNotShown: unlessEmpty(media.filter((file) => file.omitted)),
     approvalDecision: turn.approval,
     automaticPrompt: turn.trigger && { ...turn.trigger, toSayNothingAnswer: NO_REPLY },

@@ -10,6 +10,7 @@ import * as Stream from "effect/Stream";
 import { createParser } from "eventsource-parser";
 import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
 import type { HttpHeaders, HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
+import { jsonBody } from "./jsonBody.js";
 
 export interface Endpoint {
   readonly url: string;
@@ -91,8 +92,8 @@ export const post = (
     .stream({
       method: "POST",
       url,
-      headers: { ...headers, ...authorization },
-      body: { json },
+      headers: { "content-type": "application/json", ...headers, ...authorization },
+      body: jsonBody(json),
       timeoutMs: NO_DEADLINE_MS,
     })
     .pipe(

@@ -17,11 +17,11 @@ const STREAM = { maxEventLength: MAX_ANSWER_BYTES, ending: "RUN_FINISHED" };
 const PART_TYPES = { image: "image", audio: "audio", voice: "audio", video: "video", file: "document" } as const;
 
 const partsOf = (media: ReadonlyArray<InlineMedia>): Array<ContentPart> =>
-  media.flatMap((file) =>
-    file.content === undefined
-      ? []
-      : [{ type: PART_TYPES[file.kind], source: { type: "data", value: file.content, mimeType: mimeTypeOf(file) } }],
-  );
+  media.flatMap((file) => {
+    // `post` writes it as a string.
+    const value = file.content as string | undefined;
+    return value ? [{ type: PART_TYPES[file.kind], source: { type: "data", value, mimeType: mimeTypeOf(file) } }] : [];
+  });
 
 /** An AG-UI run input, with the turn's own fields beside the protocol's. */
 const requestOf = Effect.fnUntraced(function* (turn: Turn): Effect.fn.Return<object> {

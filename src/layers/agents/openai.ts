@@ -51,7 +51,7 @@ const requestOf = Effect.fnUntraced(function* (config: OpenAiConfig, turn: Turn)
   const text = withContext(contextOf(turn, media), turn.text);
   const images = media
     .filter((file) => file.content !== undefined)
-    .map((file) => ({ type: "image_url", image_url: { url: `data:${mimeTypeOf(file)};base64,${file.content}` } }));
+    .map((file) => ({ type: "image_url", image_url: { url: file.content?.asDataUrl(mimeTypeOf(file)) } }));
   const hasContext = [text, ...earlier.map(({ content }) => content)].some((one) => one.startsWith("<context>"));
   const system = [config.system, hasContext && CONTEXT_NOTE].filter(Boolean).join("\n\n");
   return {

@@ -4,11 +4,35 @@ import * as Runtime from "effect/Runtime";
 import * as Stream from "effect/Stream";
 import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
-import type { AgentService, Turn, TurnMedia } from "../../services/ports/Agent.js";
+import type { AgentService, OpenedMedia, Turn, TurnMedia } from "../../services/ports/Agent.js";
+
+export interface PromiseMedia extends Omit<TurnMedia, "content" | "open"> {
+  /** Downloads the file. After that, `kind` and `mimeType` are what its bytes show. */
+  readonly content: () => Promise<Uint8Array>;
+  /** The same without holding the file in memory. */
+  readonly open?: () => Promise<OpenedMedia>;
+}
+
+const promiseMedia = (file: TurnMedia, run: <A>(effect: Effect.Effect<A, AgentError>) => Promise<A>): PromiseMedia => {
+  const { name, size, source, content, open } = file;
+  return {
+    get kind() {
+      return file.kind;
+    },
+    get mimeType() {
+      return file.mimeType;
+    },
+    name,
+    size,
+    source,
+    content: () => run(content),
+    open: open && (() => run(open)),
+  };
+};
 
 export interface PromiseTurn extends Omit<Turn, "transcript" | "media"> {
   readonly transcript: () => Promise<ReadonlyArray<TranscriptEntry>>;
-  readonly media: ReadonlyArray<Omit<TurnMedia, "content"> & { readonly content: () => Promise<Uint8Array> }>;
+  readonly media: ReadonlyArray<PromiseMedia>;
   /** Aborted once the turn is over: answered, stopped or out of time. */
   readonly signal: AbortSignal;
 }
@@ -37,7 +61,7 @@ export const agentFromFunction = (agent: AgentFunction): AgentService => ({
           ...turn,
           signal: controller.signal,
           transcript: () => run(turn.transcript),
-          media: turn.media.map((file) => ({ ...file, content: () => run(file.content) })),
+          media: turn.media.map((file) => promiseMedia(file, run)),
         });
         // A generator that is stuck in an await never answers `return`, so that is not waited for.
         yield* Effect.addFinalizer(() =>

@@ -8,6 +8,7 @@ import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
 import { AlertSettings, McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
 import { Choice, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/settings/Setting.js";
 import { RouteRule } from "../../domain/settings/Settings.js";
+import { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
 import { type ConfigError, configError, decodeSection } from "./decode.js";
 import type { AccountInput, AgentInput } from "./ResolveConfig.js";
 import { SlackAppConfig } from "./SlackAppConfig.js";
@@ -81,6 +82,7 @@ export const GatewayConfig = Schema.Struct({
   routes: withDefault(List(RouteRule), []),
   schedules: withDefault(Schema.Record({ key: Schema.String, value: ScheduleSettings }), {}),
   mcp: optional(McpSettings),
+  transcribe: optional(TranscribeSettings),
 });
 
 /** A config file's keys, in code. A channel or an agent may also be given as itself. */

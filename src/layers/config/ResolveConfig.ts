@@ -9,10 +9,11 @@ import { ACCOUNT_NAME, ACCOUNT_NAME_EXPECTED } from "../../domain/settings/Accou
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
 import { Choice } from "../../domain/settings/Setting.js";
 import { AccountSettings, type RouteRule } from "../../domain/settings/Settings.js";
+import type { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
 import type { AccountSpec, RuntimeConfig } from "../../services/account/RuntimeConfig.js";
 import { Agent, type AgentService } from "../../services/ports/Agent.js";
 import type { AnyChannel } from "../../services/ports/Channel.js";
-import type { Http } from "../../services/ports/transport/Http.js";
+import { Http } from "../../services/ports/transport/Http.js";
 import { type AgentConfig, agentConfigs } from "../agents/AgentConfig.js";
 import { makeAgent } from "../agents/index.js";
 import { type Addressing, addressesIn, checkingAddresses } from "./Addresses.js";
@@ -29,6 +30,7 @@ interface RuntimeConfigInput extends Addressing {
   readonly accounts: Readonly<Record<string, unknown>>;
   readonly agents: Readonly<Record<string, unknown>>;
   readonly routes: ReadonlyArray<RouteRule>;
+  readonly transcribe?: TranscribeSettings;
 }
 
 const SETTING_KEYS = Object.keys(AccountSettings.fields);
@@ -124,5 +126,13 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
       mustName("account", accountNames, account, ["routes", index, "account"]),
     ]),
   ]);
-  return { accounts: accounts.map((account) => checkingAddresses(account, addresses)), agents, routes: input.routes };
+  const transcriber =
+    input.transcribe &&
+    (yield* Effect.promise(() => import("../agents/transcriber.js"))).openAiTranscriber(input.transcribe, yield* Http);
+  return {
+    transcriber,
+    accounts: accounts.map((account) => checkingAddresses(account, addresses)),
+    agents,
+    routes: input.routes,
+  };
 });

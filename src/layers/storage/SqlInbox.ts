@@ -150,6 +150,15 @@ export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox
     get: (id) => first("id = ?", id),
     findByKey: (account, identity, key) =>
       first("account = ? AND identity = ? AND dedupe_key = ?", account, identity, indexKey(key)),
+    // Concatenating keeps the planner off the index on `account`, which would walk all of the account's events.
+    findByMessageId: (account, messageId) =>
+      Effect.map(
+        selectRecords(database, "message_id = ? AND account || '' = ? ORDER BY seq DESC LIMIT 100", [
+          indexKey(messageId),
+          account,
+        ]),
+        (records) => records.toReversed(),
+      ),
     pendingStop: (account, conversation) =>
       Effect.map(
         selectRecords(database, `queued = 1 AND stop = 1 AND ${IN_LANE} ORDER BY seq LIMIT 1`, [account, conversation]),

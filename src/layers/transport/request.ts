@@ -6,7 +6,7 @@ const TIMEOUT_MS = 120_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 50;
 const MAX_RESPONSE_BYTES = 16 * 1024 * 1024;
 
-type Content = string | Uint8Array | Blob;
+type Content = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
 
 export interface WireRequest {
   readonly url: URL;
@@ -35,7 +35,12 @@ const encode = (body: HttpBody): readonly [Content, string] => {
   if ("json" in body) return [JSON.stringify(body.json), "application/json"];
   if ("form" in body) return [new URLSearchParams(body.form).toString(), "application/x-www-form-urlencoded"];
   if ("multipart" in body) return multipart(body.multipart);
-  return [body.raw, "application/octet-stream"];
+  return ["raw" in body ? body.raw : body.chunks(), "application/octet-stream"];
+};
+
+const sizeOf = (content: Content | undefined): number => {
+  if (content instanceof Uint8Array) return content.length;
+  return content instanceof Blob ? content.size : 0;
 };
 
 /** Undefined when the address is no URL. */
@@ -43,10 +48,16 @@ export const toWire = (request: HttpRequest): WireRequest | undefined => {
   const url = URL.parse(request.url);
   if (url === null) return undefined;
   const [content, type] = request.body ? encode(request.body) : [];
-  const size = typeof content === "object" ? ("size" in content ? content.size : content.length) : 0;
+  const streamed = request.body && "chunks" in request.body ? request.body.length : undefined;
+  const size = streamed ?? sizeOf(content);
   return {
     url,
-    headers: { "user-agent": "waybill", "content-type": type, ...request.headers },
+    headers: {
+      "user-agent": "waybill",
+      "content-type": type,
+      "content-length": streamed?.toString(),
+      ...request.headers,
+    },
     content,
     timeoutMs: request.timeoutMs ?? TIMEOUT_MS + Math.ceil(size / SLOWEST_UPLOAD_BYTES_PER_MS),
     maxBytes: request.maxBytes ?? MAX_RESPONSE_BYTES,

@@ -28,6 +28,8 @@ export interface Account extends AdapterCalls {
   readonly runtimeConfig: () => RuntimeConfig;
   readonly tracing: Tracing;
   readonly deadlines: Deadlines;
+  /** For files that last no longer than a turn. It is in the data folder, because `/tmp` is often in memory. */
+  readonly temporaryDirectory: string;
   readonly now: () => number;
   readonly clockWatch: ClockWatch;
   readonly nextId: (prefix: string) => string;

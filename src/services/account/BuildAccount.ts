@@ -1,3 +1,4 @@
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -69,6 +70,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     identity,
     chats: host.chats,
     runtimeConfig,
+    temporaryDirectory: dataDirectory ?? tmpdir(),
     deadlines,
     now,
     connection,

@@ -4,6 +4,7 @@ import * as Redacted from "effect/Redacted";
 import type { AccountSettings, RouteRule } from "../../domain/settings/Settings.js";
 import type { AgentService } from "../ports/Agent.js";
 import type { AnyChannel } from "../ports/Channel.js";
+import type { Transcriber } from "../ports/Transcriber.js";
 
 export interface AccountSpec {
   readonly id: string;
@@ -18,6 +19,7 @@ export interface RuntimeConfig {
   readonly accounts: ReadonlyArray<AccountSpec>;
   readonly agents: ReadonlyMap<string, AgentService>;
   readonly routes: ReadonlyArray<RouteRule>;
+  readonly transcriber?: Transcriber;
 }
 
 const revealed = (value: unknown, onSecret: (secret: string) => void): unknown => {

@@ -6,14 +6,25 @@ import type { AttachmentKind, MessageActor, MessageQuote, MessageTarget } from "
 import type { AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import type { Trigger } from "../../domain/turn/Trigger.js";
+import type { InboundFile } from "./InboundFile.js";
+
+/** A downloaded file, with the kind and type that its bytes show. */
+export interface OpenedMedia extends InboundFile {
+  readonly kind: AttachmentKind;
+  readonly mimeType?: string;
+}
 
 export interface TurnMedia {
   readonly kind: AttachmentKind;
   readonly name?: string;
   readonly mimeType?: string;
   readonly size?: number;
-  /** Downloads the file through its channel, when run. */
+  /** Set when the file is not the sender's own, but part of a message that theirs points at. */
+  readonly source?: "quote" | "forward" | "thread";
+  /** Downloads the file through its channel, when run. After that, `kind` and `mimeType` are what its bytes show. */
   readonly content: Effect.Effect<Uint8Array, AgentError>;
+  /** The same without holding the file in memory. Every turn of the gateway's has it. */
+  readonly open?: Effect.Effect<OpenedMedia, AgentError>;
 }
 
 export interface Turn {
@@ -28,8 +39,16 @@ export interface Turn {
   readonly messageId: string;
   readonly text: string;
   readonly media: ReadonlyArray<TurnMedia>;
+  /** The last of `quotes`, and of `forwards`. */
   readonly quote?: MessageQuote;
   readonly forwarded?: MessageQuote;
+  /** Other people's words: what the turn's messages reply to, and what they forward. Their files are in `media`. */
+  readonly quotes?: ReadonlyArray<MessageQuote>;
+  readonly forwards?: ReadonlyArray<MessageQuote>;
+  /** The thread's first message, then recent ones that are in neither `history` nor the transcript. */
+  readonly thread?: ReadonlyArray<MessageQuote>;
+  /** Sentences that say what was withheld, or could not be fetched. */
+  readonly omitted?: ReadonlyArray<string>;
   /** What the group said, without mentioning the bot, since the last turn. */
   readonly history: ReadonlyArray<TranscriptEntry>;
   /** The session's recent turns, oldest first. They are read when this is run. */

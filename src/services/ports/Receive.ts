@@ -13,6 +13,7 @@ import type { InteractionResponse } from "../../domain/inbox/Interaction.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
 import type { MessageActor, MessageAttachment, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
 import type { ChannelEventClass } from "../../domain/turn/TurnFacts.js";
+import type { Downloaded } from "./InboundFile.js";
 import type { StoreError } from "./store/StoreError.js";
 
 export type { ChannelEventClass };
@@ -94,8 +95,8 @@ export interface MessageReceiveAdapter {
     request: WebhookRequest,
     receiver: Receiver,
   ) => Effect.Effect<WebhookResponse, WebhookRefused | DeliveryError | StoreError>;
-  /** An inbound attachment's bytes. It runs in the turn, and only if the agent asks. */
-  readonly download?: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  /** Fetches an inbound attachment, best with `streamDownload`. It runs in the turn, and only if the agent asks. */
+  readonly download?: (attachment: MessageAttachment) => Effect.Effect<Downloaded, DeliveryError>;
   /**
    * The first message of `message`'s thread, then up to `limit` of the latest before `message`, oldest first. Like the
    * next two lookups, it runs at the start of an admitted turn under a short deadline, and a failure costs only its result.

@@ -111,6 +111,9 @@ const runInScope = Effect.fnUntraced(function* (
   scope: Scope.Scope,
 ): Effect.fn.Return<AgentOutcome> {
   const { deadlines, settings } = services.account;
+  // The turn may have been stopped while its context was being fetched.
+  const [early] = yield* Queue.takeAll(run.signals);
+  if (early !== undefined && early !== "slow") return early;
   const latest = makeLatestOutput();
   const signal = (value: AgentOutcome | "slow"): void => void Queue.unsafeOffer(run.signals, value);
   const timedOut = (): void => {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Queue from "effect/Queue";
 import { hasMessage, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
-import { continues, MAX_MERGED } from "../../domain/inbox/Merging.js";
+import { continues, MAX_MERGED, standsAlone } from "../../domain/inbox/Merging.js";
 import type { Account } from "../account/Account.js";
 import type { InboxService } from "../ports/store/Inbox.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -37,9 +37,7 @@ const isSuperseded = Effect.fnUntraced(function* (
   if (account.settings.queue === "interrupt") return true;
   // Nothing in a comment shows that forwards will follow, so its turn began at once. Their turn answers both.
   const hasSpoken = waiting[0]?.said !== undefined;
-  return (
-    !hasSpoken && !record.command && !record.trigger && !newer.command && continues(merged.at(-1) ?? record, newer)
-  );
+  return !hasSpoken && !standsAlone(record) && !standsAlone(newer) && continues(merged.at(-1) ?? record, newer);
 });
 
 /** Reads the store, because another node may have received the message or the operator's request. */

@@ -1,8 +1,7 @@
-// Builds the `Turn` that an agent sees, from a claimed inbox record or from a caller's facts.
+// A claimed turn, and the `Turn` that an agent sees, built from facts.
 import * as Effect from "effect/Effect";
-import { agentTextOf, type InboundMessage } from "../../domain/inbox/Inbound.js";
-import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
-import { userEntry } from "../../domain/turn/Transcript.js";
+import type { InboundMessage } from "../../domain/inbox/Inbound.js";
+import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import {
   type ContextVisibility,
   type ConversationFacts,
@@ -15,10 +14,8 @@ import {
 import type { Account } from "../account/Account.js";
 import type { Turn, TurnMedia } from "../ports/Agent.js";
 import type { InboxService } from "../ports/store/Inbox.js";
-import { type SessionsService, sessionKeyOf } from "../ports/store/Sessions.js";
+import { sessionKeyOf } from "../ports/store/Sessions.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { untilStored } from "../runtime/Retry.js";
-import { mediaOf } from "./InboundMedia.js";
 
 export type InboundMediaFacts = TurnMedia;
 
@@ -108,55 +105,3 @@ export const readGroupHistory = (
       other.id < id || (last.albumId !== undefined && other.message?.albumId === last.albumId);
     return history.slice(0, history.findLastIndex(belongs) + 1);
   });
-
-export interface TurnInputs {
-  readonly history: ReadonlyArray<InboxRecord>;
-  readonly agent: string;
-  readonly approval?: Turn["approval"];
-}
-
-export const assembleTurn = (
-  account: Account,
-  sessions: SessionsService,
-  { record, merged, last, sessionKey }: ClaimedTurn,
-  inputs: TurnInputs,
-): Turn => {
-  const earlier = inputs.history.filter(hasMessage);
-  const inAlbum = ({ message: { albumId, sender } }: MessageRecord): boolean =>
-    albumId !== undefined && albumId === last.albumId && sender.id === last.sender.id;
-  const messages = [record, ...merged, ...earlier.filter(inAlbum)].map(({ message }) => message);
-  const history = account.settings.recordHistory
-    ? earlier.filter((other) => !inAlbum(other) && agentTextOf(other.message) !== "")
-    : [];
-  return buildContext({
-    channel: account.channel,
-    accountId: account.id,
-    turnId: record.id,
-    attempt: record.attempts,
-    messageId: last.id,
-    sender: last.sender,
-    conversation: last.target,
-    route: { agentId: inputs.agent, routeSessionKey: sessionKey },
-    message: {
-      rawBody: messages.map(agentTextOf).filter(Boolean).join("\n\n"),
-      inboundHistory: history.map(({ message, receivedAt }) =>
-        userEntry({ text: agentTextOf(message), sender: message.sender, conversation: message.target }, receivedAt),
-      ),
-    },
-    media: messages.flatMap((message) => message.attachments ?? []).map((attachment) => mediaOf(account, attachment)),
-    // What the agent may not see was removed before the message was stored.
-    contextVisibility: "all",
-    supplemental: {
-      quote: messages.findLast((message) => message.quote)?.quote,
-      forwarded: messages.findLast((message) => message.forwarded)?.forwarded,
-    },
-    transcript: Effect.suspend(() => untilStored(sessions.transcript(sessionKey))),
-    said: record.said?.map((entry) => entry.text).filter(Boolean),
-    approval: inputs.approval,
-    trigger: record.trigger,
-    choice: last.choice,
-    submission: last.submission,
-    command: last.command,
-    observeOnly: record.observeOnly,
-  });
-};

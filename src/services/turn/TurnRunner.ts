@@ -15,6 +15,7 @@ import type { Turn } from "../ports/Agent.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { Sessions } from "../ports/store/Sessions.js";
+import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
@@ -22,11 +23,15 @@ import { delayAfter, turnBackoff, untilStored } from "../runtime/Retry.js";
 import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnControl } from "./AgentRun.js";
 import { takeApproval } from "./Approvals.js";
 import { MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
+import { assembleTurn } from "./context/AssembleTurn.js";
+import { makeLookups } from "./context/Lookups.js";
 import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
 import { failureNotice, spendBotBudget } from "./LoopGuards.js";
+import { makeTurnFiles } from "./media/TurnFiles.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
-import { assembleTurn, type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
+import { type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
 import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
+import { CurrentTurnWaits } from "./Waiting.js";
 
 /** How a run left its record: ended, or with work left in its lane. */
 export type RunResult = "ended" | "retry";
@@ -57,11 +62,12 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   critical: PreviewServices["critical"],
-): Effect.fn.Return<TurnRunner, never, Inbox | Sessions | Values | Events> {
+): Effect.fn.Return<TurnRunner, never, Storage | Events> {
   const { now, settings } = account;
   const [inbox, sessions, values] = [yield* Inbox, yield* Sessions, yield* Values];
   const applySendingHook = yield* makeApplySendingHook;
   const services = { account, sendQueue, inbox, events: yield* Events, applySendingHook, critical };
+  const contextServices = { account, values, sessions, lookups: yield* makeLookups(account) };
   const stagesFor = yield* makeAccountStages(account);
   const routes = makeSessionRouteCache(account.id, now);
 
@@ -166,9 +172,11 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
 
     const stages = stagesFor(last.id, sessionKey);
     const admission = { kind: record.observeOnly ? "observeOnly" : "dispatch" } as const;
+    const files = makeTurnFiles(account);
+    const assemble = assembleTurn(contextServices, claimed, { history, files, agent: agentName, approval });
     const pipeline = execute(stages, {
       admission,
-      assemble: Effect.sync(() => assembleTurn(account, sessions, claimed, { history, agent: agentName, approval })),
+      assemble: Effect.provideService(assemble, CurrentTurnWaits, control.waits),
       // The message was stored on arrival, and `changes` commit with the answer.
       record: () => Effect.void,
       dispatch: (turn) =>
@@ -176,7 +184,12 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
           recordOutcome(claimed, writer, turn, outcome, changes),
         ),
     });
-    const result = yield* withFinalizeStage(stages, pipeline, () => admission);
+    const result = yield* withFinalizeStage(
+      stages,
+      pipeline,
+      () => admission,
+      () => files.close,
+    );
     if (result !== "done") return result;
     if (routeChanges.length > 0) routes.stored(record.conversation, route);
     return "ended";

@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Fiber from "effect/Fiber";
@@ -26,13 +27,15 @@ export const encodeFakeResponse = (response: FakeResponse): HttpResponse<Stream.
 };
 
 /** Blobs are handed over unread, since reading one is real I/O. */
-const asReceived = ({ method, body }: HttpRequest, { url, headers, content = "" }: WireRequest): FakeRequest => {
+const asReceived = ({ method, body }: HttpRequest, wire: WireRequest): Effect.Effect<FakeRequest> => {
+  const { url, headers, content = "" } = wire;
   if (content instanceof Blob) {
     const fields = body && "multipart" in body ? Object.fromEntries(body.multipart) : content;
-    return { method, url, headers, body: fields, raw: Buffer.alloc(0) };
+    return Effect.succeed({ method, url, headers, body: fields, raw: Buffer.alloc(0) });
   }
-  const raw = Buffer.from(content);
-  return { method, url, headers, body: parseFakeBody(headers, raw), raw };
+  const isWhole = typeof content === "string" || content instanceof Uint8Array;
+  const read = isWhole ? Effect.succeed(Buffer.from(content)) : Effect.promise(() => buffer(content));
+  return Effect.map(read, (raw) => ({ method, url, headers, body: parseFakeBody(headers, raw), raw }));
 };
 
 export const fakeHttp = (handle: FakeHttp, scope: Scope.Scope): HttpService => {
@@ -46,7 +49,9 @@ export const fakeHttp = (handle: FakeHttp, scope: Scope.Scope): HttpService => {
       const { host } = wire.url;
       const reset = (): DeliveryError => unanswered(host, "ECONNRESET");
       return Effect.gen(function* () {
-        const answer = yield* Fiber.join(yield* Effect.forkIn(handle(asReceived(request, wire)), scope));
+        const answer = yield* Fiber.join(
+          yield* Effect.forkIn(Effect.flatMap(asReceived(request, wire), handle), scope),
+        );
         if (answer === "refuse") return yield* unreachable(host, "ECONNREFUSED");
         if (answer === "reset") return yield* reset();
         const response = encodeFakeResponse(answer);

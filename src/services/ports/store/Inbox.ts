@@ -26,6 +26,14 @@ export interface InboxService extends LaneIndex<InboxRecord> {
   ) => Effect.Effect<void, StoreError | Conflict>;
   readonly get: (id: string) => Found;
   readonly findByKey: (accountId: string, identity: string, key: string) => Found;
+  /**
+   * Up to 100 of the account's newest events about this platform message id, in any chat, oldest first. A store without
+   * it applies no edits or deletions.
+   */
+  readonly findByMessageId?: (
+    accountId: string,
+    messageId: string,
+  ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
   /** The conversation's oldest unhandled /stop, however far back in the queue it is. */
   readonly pendingStop: (accountId: string, conversation: string) => Found;
   /** The conversation's newest `context` events, oldest first. */

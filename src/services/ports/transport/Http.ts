@@ -14,7 +14,14 @@ export type HttpBody =
   | { readonly json: unknown }
   | { readonly form: Readonly<Record<string, string>> }
   | { readonly multipart: FormData }
-  | { readonly raw: string | Uint8Array | Blob };
+  | { readonly raw: string | Uint8Array | Blob }
+  | StreamedBody;
+
+/** `length` bytes, made as they are sent. */
+export interface StreamedBody {
+  readonly length: number;
+  readonly chunks: () => AsyncIterable<Uint8Array>;
+}
 
 export interface HttpRequest {
   readonly method: HttpMethod;

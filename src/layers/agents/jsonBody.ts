@@ -1,0 +1,54 @@
+// A JSON request body whose files are encoded as they are sent, so that neither they nor their base64 is held in memory.
+import { randomUUID } from "node:crypto";
+import type { InboundFile } from "../../services/ports/InboundFile.js";
+import type { HttpBody } from "../../services/ports/transport/Http.js";
+
+/** Stands, in a request, for the string `prefix` + the file in base64. */
+export class Base64File {
+  readonly file: InboundFile;
+  readonly prefix: string;
+
+  constructor(file: InboundFile, prefix = "") {
+    this.file = file;
+    this.prefix = prefix;
+  }
+
+  asDataUrl(mimeType: string): Base64File {
+    return new Base64File(this.file, `data:${mimeType};base64,`);
+  }
+}
+
+async function* base64Of(file: InboundFile): AsyncGenerator<Uint8Array> {
+  // Base64 encodes three bytes at a time, so up to two are carried over to the next piece.
+  let carried = Buffer.alloc(0);
+  for await (const chunk of file.chunks()) {
+    const bytes = Buffer.concat([carried, chunk]);
+    const whole = bytes.length - (bytes.length % 3);
+    carried = bytes.subarray(whole);
+    if (whole > 0) yield Buffer.from(bytes.toString("base64", 0, whole), "latin1");
+  }
+  if (carried.length > 0) yield Buffer.from(carried.toString("base64"), "latin1");
+}
+
+export const jsonBody = (json: unknown): HttpBody => {
+  const files: Array<InboundFile> = [];
+  const marker = randomUUID();
+  const text = JSON.stringify(json, (_, value: unknown) => {
+    if (!(value instanceof Base64File)) return value;
+    files.push(value.file);
+    return value.prefix + marker;
+  });
+  if (files.length === 0) return { raw: text };
+  const between = text.split(marker).map((piece) => Buffer.from(piece));
+  const lengths = [...between.map(({ length }) => length), ...files.map(({ size }) => 4 * Math.ceil(size / 3))];
+  return {
+    length: lengths.reduce((sum, length) => sum + length),
+    async *chunks() {
+      for (const [index, piece] of between.entries()) {
+        yield piece;
+        const file = files[index];
+        if (file) yield* base64Of(file);
+      }
+    },
+  };
+};

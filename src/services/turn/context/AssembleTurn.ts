@@ -1,0 +1,125 @@
+// Builds the `Turn` for a claimed inbox record: its messages, what they point at, and their files.
+import * as Effect from "effect/Effect";
+import { agentTextOf, forwardsOf, type InboundMessage, ONLY_FORWARDED } from "../../../domain/inbox/Inbound.js";
+import { hasMessage, type InboxRecord, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
+import { continues } from "../../../domain/inbox/Merging.js";
+import type { MessageQuote } from "../../../domain/message/Message.js";
+import { type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
+import { bareQuote } from "../../../domain/turn/TurnFacts.js";
+import type { Turn, TurnMedia } from "../../ports/Agent.js";
+import type { SessionsService } from "../../ports/store/Sessions.js";
+import { untilStored } from "../../runtime/Retry.js";
+import type { TurnFiles } from "../media/TurnFiles.js";
+import { buildContext, type ClaimedTurn } from "../TurnContext.js";
+import { type ContextServices, type Gathered, gatherContext } from "./GatherContext.js";
+
+export interface TurnInputs {
+  readonly history: ReadonlyArray<InboxRecord>;
+  readonly files: TurnFiles;
+  readonly agent: string;
+  readonly approval?: Turn["approval"];
+}
+
+/** The message's words, and a line for any part of it that could not be read. */
+export const wordsOf = (message: InboundMessage): string =>
+  message.unreadable
+    ? `${agentTextOf(message)}\n[Sent ${message.unreadable}, which cannot be shown here]`.trimStart()
+    : agentTextOf(message);
+
+/** The pieces of a paste are joined by a line break, because clients trim the space at which they cut. */
+const joined = (messages: ReadonlyArray<InboundMessage>): string => {
+  const spoken = messages.filter((message) => ![ONLY_FORWARDED, ""].includes(wordsOf(message)));
+  if (spoken.length === 0) return messages.map(wordsOf).find(Boolean) ?? "";
+  const gapBefore = (index: number): string => (spoken[index - 1]?.mayContinue ? "\n" : "\n\n");
+  return spoken.map((message, index) => (index === 0 ? "" : gapBefore(index)) + wordsOf(message)).join("");
+};
+
+export const historyEntry = (message: InboundMessage, at: number): TranscriptEntry => {
+  const { sender, target: conversation, attachments: media } = message;
+  return userEntry({ text: wordsOf(message), sender, conversation, media, forwards: forwardsOf(message) }, at);
+};
+
+/** In a group, the parts of one action that came without the mention were stored as history. */
+const partsAmong = (earlier: ReadonlyArray<MessageRecord>, record: MessageRecord): ReadonlyArray<MessageRecord> => {
+  const parts: Array<MessageRecord> = [];
+  for (const other of record.trigger ? [] : earlier.toReversed()) {
+    const next = parts.find(({ id }) => id < record.id) ?? record;
+    if (other.id < record.id ? continues(other, next) : continues(record, other)) parts.unshift(other);
+  }
+  return parts;
+};
+
+const unlessEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (list.length > 0 ? list : undefined);
+
+type PointedAt = Pick<Turn, "quote" | "forwarded" | "quotes" | "forwards" | "thread" | "omitted" | "media">;
+
+const pointedAt = ({ messages, thread = [], omitted = [] }: Gathered, files: TurnFiles): PointedAt => {
+  // Each item of an album repeats the album's quote.
+  const quotes = messages
+    .flatMap(({ quote }) => quote ?? [])
+    .filter(({ messageId }, index, all) => !messageId || all.findIndex((one) => one.messageId === messageId) === index);
+  const forwards = messages.flatMap(forwardsOf);
+  const filesOf = (
+    said: ReadonlyArray<Pick<MessageQuote, "attachments">>,
+    source?: TurnMedia["source"],
+  ): ReadonlyArray<TurnMedia> =>
+    said.flatMap(({ attachments = [] }) => attachments.map((attachment) => files.mediaOf(attachment, source)));
+  const [quoted, forwarded] = [quotes.map(bareQuote), forwards.map(bareQuote)];
+  return {
+    quote: quoted.at(-1),
+    forwarded: forwarded.at(-1),
+    quotes: unlessEmpty(quoted),
+    forwards: unlessEmpty(forwarded),
+    thread: unlessEmpty(thread.map(bareQuote)),
+    omitted: unlessEmpty([...new Set([...messages.flatMap((message) => message.omitted ?? []), ...omitted])]),
+    media: [
+      ...filesOf(messages),
+      ...filesOf(forwards, "forward"),
+      ...filesOf(quotes, "quote"),
+      ...filesOf(thread, "thread"),
+    ],
+  };
+};
+
+export const assembleTurn = (
+  services: ContextServices & { readonly sessions: SessionsService },
+  { record, merged, last, sessionKey }: ClaimedTurn,
+  inputs: TurnInputs,
+): Effect.Effect<Turn> => {
+  const { account, sessions } = services;
+  const { files } = inputs;
+  const earlier = inputs.history.filter(hasMessage);
+  const parts = partsAmong(earlier, record);
+  const own =
+    parts.length > 0 ? [record, ...merged, ...parts].sort((a, b) => (a.id < b.id ? -1 : 1)) : [record, ...merged];
+  const history = account.settings.recordHistory ? earlier.filter((other) => !parts.includes(other)) : [];
+  const transcript = Effect.suspend(() => untilStored(sessions.transcript(sessionKey)));
+  const messageOf = ({ message }: MessageRecord): InboundMessage => message;
+  const request = { messages: own.map(messageOf), history: history.map(messageOf), last, files, transcript };
+
+  return Effect.map(record.trigger ? Effect.succeed(request) : gatherContext(services, request), (gathered) => {
+    const turn = buildContext({
+      channel: account.channel,
+      accountId: account.id,
+      turnId: record.id,
+      attempt: record.attempts,
+      messageId: last.id,
+      sender: gathered.messages.at(-1)?.sender ?? last.sender,
+      conversation: last.target,
+      route: { agentId: inputs.agent, routeSessionKey: sessionKey },
+      message: {
+        rawBody: joined(gathered.messages),
+        inboundHistory: gathered.history
+          .map((message, index) => historyEntry(message, history[index]?.receivedAt ?? record.receivedAt))
+          .filter(({ text }) => text !== ""),
+      },
+      transcript,
+      said: record.said?.map((entry) => entry.text).filter(Boolean),
+      approval: inputs.approval,
+      trigger: record.trigger,
+      observeOnly: record.observeOnly,
+    });
+    const { choice, submission, command } = last;
+    return Object.assign(turn, pointedAt(gathered, files), { choice, submission, command });
+  });
+};

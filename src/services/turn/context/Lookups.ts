@@ -1,0 +1,112 @@
+// Looks up what a message only points at: a quoted message, its thread, and people's names.
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { isOnlyForwarded } from "../../../domain/inbox/Forwards.js";
+import { forwardsOf, type InboundMessage } from "../../../domain/inbox/Inbound.js";
+import { isInChat } from "../../../domain/inbox/InboxRecord.js";
+import { type MessageActor, MessageQuote, type MessageTarget } from "../../../domain/message/Message.js";
+import type { Account } from "../../account/Account.js";
+import { platformIdOf } from "../../account/Identity.js";
+import type { AdapterError } from "../../ports/Adapter.js";
+import { Inbox } from "../../ports/store/Inbox.js";
+import { IntentStore } from "../../ports/store/IntentStore.js";
+import { ReceiptStore } from "../../ports/store/ReceiptStore.js";
+import type { StoreError } from "../../ports/store/StoreError.js";
+
+const CONTEXT_DEADLINE_MS = 2000;
+const NAME_DEADLINE_MS = 1000;
+const THREAD_MESSAGES = 20;
+const MAX_NAMES = 10_000;
+const NAME_KEPT_MS = 24 * 60 * 60_000;
+/** Without this, a missing permission would delay every message by a failed request. */
+const FAILURE_KEPT_MS = 10 * 60_000;
+
+/** Each gives nothing if it fails or passes its deadline. */
+export interface Lookups {
+  readonly quoted: (target: MessageTarget, messageId: string) => Effect.Effect<MessageQuote | undefined>;
+  readonly thread: (message: InboundMessage) => Effect.Effect<ReadonlyArray<MessageQuote> | undefined>;
+  /** The same person, with their name if it can be had. */
+  readonly named: (actor: MessageActor, target: MessageTarget) => Effect.Effect<MessageActor>;
+}
+
+/** A forward stays its author's words when someone quotes it. */
+const asQuote = (message: InboundMessage): MessageQuote => {
+  const { id: messageId, text, sender, attachments } = message;
+  const [forward] = isOnlyForwarded(message) ? forwardsOf(message) : [];
+  return forward ? { ...forward, messageId } : { messageId, text, sender, attachments };
+};
+
+const validQuote = Schema.validateSync(Schema.UndefinedOr(MessageQuote));
+const validThread = Schema.validateSync(Schema.Array(MessageQuote));
+const validName = Schema.validateSync(Schema.UndefinedOr(Schema.String));
+
+export const makeLookups = Effect.fnUntraced(function* (
+  account: Account,
+): Effect.fn.Return<Lookups, never, Inbox | IntentStore | ReceiptStore> {
+  const [inbox, intents, receipts] = [yield* Inbox, yield* IntentStore, yield* ReceiptStore];
+  const { fetchMessage, fetchThread, fetchName } = account.adapter.receive ?? {};
+  const names = new Map<string, { readonly name: string | undefined; readonly until: number }>();
+
+  const attempt = <A>(
+    what: string,
+    ms: number,
+    call: () => Effect.Effect<A, AdapterError>,
+  ): Effect.Effect<A | undefined> =>
+    Effect.catchAll(account.callWithin(ms, call), ({ message }) =>
+      Effect.as(Effect.logWarning(`${what} could not be looked up: ${message}`), undefined),
+    );
+
+  const stored = Effect.fnUntraced(function* (
+    target: MessageTarget,
+    messageId: string,
+  ): Effect.fn.Return<MessageQuote | undefined, StoreError> {
+    const [sent] = yield* receipts.find({ platformMessageId: messageId, accountId: account.id, targetId: target.id });
+    const own = sent && (yield* intents.get(sent.intentId))?.message;
+    if (own) {
+      const files = own.attachments?.map(({ kind, name }) => `[${kind}${name ? `: ${name}` : ""}]`) ?? [];
+      const sender = { id: platformIdOf(account.identity.binding()), isBot: true, isSelf: true };
+      return { messageId, text: [own.body.text, ...files].filter(Boolean).join("\n"), sender };
+    }
+    const received = inbox.findByMessageId ? yield* inbox.findByMessageId(account.id, messageId) : [];
+    const found = received.findLast(
+      (record) => record.message && account.identity.owns(record.identity) && isInChat(record, target.id),
+    );
+    return found?.message && asQuote(found.message);
+  });
+
+  const fetchAndKeepName = (
+    actor: MessageActor,
+    target: MessageTarget,
+    key: string,
+  ): Effect.Effect<string | undefined> =>
+    Effect.tap(
+      attempt("A name", NAME_DEADLINE_MS, () => Effect.map(fetchName?.(actor, target) ?? Effect.void, validName)),
+      (name) => {
+        if (names.size >= MAX_NAMES) names.clear();
+        names.set(key, { name, until: account.now() + (name === undefined ? FAILURE_KEPT_MS : NAME_KEPT_MS) });
+      },
+    );
+
+  return {
+    quoted: (target, messageId) =>
+      attempt("A quoted message", CONTEXT_DEADLINE_MS, () =>
+        Effect.flatMap(stored(target, messageId), (found) =>
+          found || !fetchMessage ? Effect.succeed(found) : Effect.map(fetchMessage(target, messageId), validQuote),
+        ),
+      ),
+    thread: (message) =>
+      attempt("A thread", CONTEXT_DEADLINE_MS, () =>
+        Effect.map(fetchThread?.(message, THREAD_MESSAGES) ?? Effect.succeed([]), (found) =>
+          validThread(found).filter((_, index) => index === 0 || index >= found.length - THREAD_MESSAGES),
+        ),
+      ),
+    named: (actor, target) => {
+      if (!fetchName || actor.name !== undefined || actor.id === "" || actor.isSelf) return Effect.succeed(actor);
+      const key = `${target.spaceId ?? ""} ${actor.id}`;
+      const known = names.get(key);
+      const name =
+        known && known.until > account.now() ? Effect.succeed(known.name) : fetchAndKeepName(actor, target, key);
+      return Effect.map(name, (found) => (found ? { ...actor, name: found } : actor));
+    },
+  };
+});
