@@ -7,7 +7,7 @@ import mime from "mime";
 import type { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Transcriber } from "../../services/ports/Transcriber.js";
-import type { HttpService } from "../../services/ports/transport/Http.js";
+import type { HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
 
 /** OpenAI's limit. */
 const MAX_BYTES = 25 * 1024 * 1024;
@@ -48,7 +48,10 @@ export const openAiTranscriber = (settings: TranscribeSettings, http: HttpServic
       .request({ method: "POST", url: url.href, headers, body: { multipart }, timeoutMs: TIMEOUT_MS })
       .pipe(
         Effect.retry({ schedule: RETRIES, while: ({ certainty }) => certainty === "not_sent" }),
-        Effect.repeat({ schedule: Schedule.passthrough(RETRIES), while: (answer) => isBusy(answer.status) }),
+        Effect.repeat({
+          schedule: Schedule.zipRight(RETRIES, Schedule.identity<HttpResponse>()),
+          while: (answer) => isBusy(answer.status),
+        }),
         Effect.mapError(({ message }) => failure(message)),
       );
     // The server's own words may quote the key, so only its status is repeated.

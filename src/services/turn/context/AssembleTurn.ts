@@ -117,9 +117,11 @@ export const assembleTurn = (
       said: record.said?.map((entry) => entry.text).filter(Boolean),
       approval: inputs.approval,
       trigger: record.trigger,
+      choice: last.choice,
+      submission: last.submission,
+      command: last.command,
       observeOnly: record.observeOnly,
     });
-    const { choice, submission, command } = last;
-    return Object.assign(turn, pointedAt(gathered, files), { choice, submission, command });
+    return Object.assign(turn, pointedAt(gathered, files));
   });
 };
