@@ -1,10 +1,8 @@
 // Work that meets other work: queues, schedules, pauses and clocks.
-import { expect, it } from "@effect/vitest";
-import * as Clock from "effect/Clock";
+import { expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { Accounts, StoreError } from "../../src/index.js";
 import { ONLY_FORWARDED } from "../../src/sdk/index.js";
-import { makeRateLimiter } from "../../src/services/runtime/RateLimiter.js";
 import { LONG, onQa, PARTS, refusal } from "./harness.js";
 
 const setPaused = (w, paused) =>
@@ -52,6 +50,25 @@ onQa("an unstored send outlasts a pause, and is cancelled by a stop", {}, functi
   expect(w.gateway.events.findLast(({ intent }) => intent?.id === id).intent.status).toBe("cancelled");
 });
 
+onQa(
+  "nothing leaves once a pause has been confirmed, while turns still stop",
+  {
+    graceMs: 5000,
+    adapter: ({ send }) => ({
+      send: { send: (part) => Effect.delay(send.send(part), part.kind === "preview" ? 2000 : 0) },
+    }),
+    agent: ["half", 9000],
+  },
+  function* (w) {
+    yield* w.say("hi");
+    yield* w.wait(700);
+    yield* setPaused(w, true);
+    yield* w.submit("later", { to: "other" });
+    yield* w.wait();
+    expect(w.texts("other")).toEqual([]);
+  },
+);
+
 onQa("scheduled sends go in the order in which they fall due", {}, function* (w) {
   for (const minutes of [20, 10, 15])
     yield* w.submit(`${minutes}`, { sendAt: w.gateway.time.now() + minutes * 60_000 });
@@ -87,17 +104,4 @@ onQa("a pause waits for a draft that is being made, so that none is left", strea
   yield* setPaused(w, false);
   yield* w.wait();
   expect(w.texts()).toEqual(["half whole"]);
-});
-
-it("pacing goes on evenly when the machine's clock is set back", () => {
-  const times = { wall: 1e12, steady: 1e12 };
-  const clock = Object.assign(Clock.make(), {
-    unsafeCurrentTimeMillis: () => times.wall,
-    unsafeCurrentTimeNanos: () => BigInt(times.steady) * 1_000_000n,
-  });
-  const rateLimiter = makeRateLimiter(budgets, clock);
-  const take = () => rateLimiter.tryTake({ id: "chat" }, "final");
-  expect([take(), take()]).toEqual([true, false]);
-  Object.assign(times, { wall: times.wall - 600_000, steady: times.steady + 1000 });
-  expect(take()).toBe(true);
 });

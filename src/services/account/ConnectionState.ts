@@ -38,6 +38,8 @@ export interface ConnectionState {
   readonly probe: Effect.Effect<boolean>;
   /** Ends this node's ownership, if it has one. */
   readonly end: (end: OwnershipEnd) => Effect.Effect<void>;
+  /** Takes the account offline at once, although stopping it takes a while. */
+  readonly setPaused: (paused: boolean) => void;
   readonly noteReceive: () => void;
 
   /** Begins this node's ownership. The effect waits for its end. */
@@ -74,12 +76,14 @@ export const makeConnectionState = (
   let granted: Login | undefined;
   let lastReceiveAt: number | undefined;
   let probes = 0;
+  let paused = false;
 
   const capabilities = (): MessageCapabilities =>
     granted?.capabilities ?? adapter.capabilities ?? spec.channel.capabilities;
 
   const online = (): boolean =>
     ownership !== undefined &&
+    !paused &&
     problems.login === undefined &&
     !(adapter.send.needsSource && problems.source !== undefined);
 
@@ -160,6 +164,9 @@ export const makeConnectionState = (
     deposed: end({ type: "deposed" }),
     untilLoggedIn: loggedIn.await,
     untilLoggedOut: loggedOut.await,
+    setPaused: (value) => {
+      paused = value;
+    },
     noteReceive: () => {
       lastReceiveAt = now();
     },

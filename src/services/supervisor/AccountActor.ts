@@ -131,6 +131,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     sweep: (lane) => finders[lane].recheck(),
     setPaused: (value) => {
       isPaused = value;
+      connection.setPaused(value);
       (value ? resumed : paused).unsafeClose();
       (value ? paused : resumed).unsafeOpen();
     },

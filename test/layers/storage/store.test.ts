@@ -81,6 +81,56 @@ describe.each(Object.keys(DATABASES))("the store on %s", (kind) => {
     expect(journal.counts().commits).toBeLessThan(20);
   });
 
+  test("finds lanes by priority, and reads no large message unasked", function* ({ intents }) {
+    const queued = [
+      anIntent({ priority: "low" }),
+      anIntent({ priority: "low", text: "x".repeat(5000) }),
+      anIntent({ priority: "high" }),
+      anIntent({ to: "bob" }),
+    ];
+    for (const intent of queued) yield* intents.insert(intent, undefined, []);
+    const lanesAt = (priority) => intents.conversationsAt("main", priority, "", 9);
+    expect(yield* Effect.forEach(["high", "normal", "low"], lanesAt)).toEqual(
+      ["ada", "bob", "ada"].map((to) => [laneOf(to)]),
+    );
+    const highest = (to) => intents.highestPriority("main", laneOf(to));
+    expect(yield* Effect.forEach(["ada", "bob", "nobody"], highest)).toEqual(["high", "normal", "low"]);
+    const { intents: small, nextBytes } = yield* intents.front("main", laneOf("ada"), 9, 1000);
+    expect([small, nextBytes > 10_000]).toEqual([[queued[0]], true]);
+    expect((yield* intents.front("main", laneOf("ada"), 9, nextBytes)).intents).toEqual(queued.slice(0, 3));
+    expect([(yield* intents.due(9000, 9)).length, yield* intents.due(9000, 9, 8999)]).toEqual([4, []]);
+  });
+
+  test("writes each receipt of a long message a bounded number of times", function* ({ intents, database }) {
+    const receipts = (count) =>
+      Array.from({ length: count }, (_, index) => ({ index, kind: "text", platformMessageId: `m${index}` }));
+    const first = anIntent();
+    yield* intents.insert(first, undefined, []);
+    const change = function* (before, parts) {
+      const after = { ...before, parts, version: before.version + 1 };
+      yield* intents.update(before, after, []);
+      expect(yield* intents.get(first.id)).toEqual(after);
+      const [{ state }] = yield* database.execute("SELECT state FROM intents");
+      expect(JSON.parse(state).parts.length).toBeLessThan(8);
+      return after;
+    };
+    let intent = first;
+    for (const part of receipts(20)) intent = yield* change(intent, [...intent.parts, part]);
+    // A retry drops the receipts that the platform took back.
+    yield* change(intent, intent.parts.toSpliced(3, 1));
+
+    // Store format 1 kept them all in one column.
+    const [{ state }] = yield* database.execute("SELECT state FROM intents");
+    yield* database.execute("DELETE FROM intent_parts");
+    const oldState = JSON.stringify({ ...JSON.parse(state), parts: receipts(20) });
+    yield* database.execute("UPDATE intents SET earlier_parts = 0, state = ?", [oldState]);
+    const old = yield* intents.get(first.id);
+    yield* change(old, [...old.parts, receipts(21)[20]]);
+
+    yield* database.execute("DELETE FROM intents");
+    expect(yield* database.execute("SELECT * FROM intent_parts")).toEqual([]);
+  });
+
   test("refuses a bad write, and none of its batch-mates", function* ({ intents }) {
     const cycle = {};
     cycle.self = cycle;

@@ -1,0 +1,97 @@
+// The system clock is set forward or back while work waits.
+import { describe, expect } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import { decodeConfig } from "../../src/layers/config/Config.js";
+import { superviseSchedules } from "../../src/layers/config/Schedules.js";
+import { ask } from "../layers/admin/world.js";
+import { onQa, refusal } from "./harness.js";
+
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
+const limited = (retryAfterMs, more) => ({ answer: refusal("rate_limit", { retryAfterMs, ...more }) });
+
+const keepSchedule = ({ gateway }, keys) =>
+  Effect.flatMap(
+    decodeConfig({ schedules: { s: { account: "chat", to: "you", text: "tick", ...keys } } }, "."),
+    ({ schedules }) =>
+      Effect.forkScoped(gateway.call(Effect.scoped(Effect.zipRight(superviseSchedules(schedules), Effect.never)))),
+  );
+
+describe.each([2 * DAY, -2 * DAY])("after a step of %i ms", (step) => {
+  onQa("a retry-after lasts as long as the platform said", {}, function* (w) {
+    w.fail(limited(10_000));
+    yield* w.submit("first");
+    yield* w.wait("2 seconds");
+    w.gateway.time.stepClock(step);
+    yield* w.submit("second");
+    yield* w.wait("7 seconds");
+    expect(w.texts()).toEqual([]);
+    yield* w.wait("2 seconds");
+    expect(w.texts()).toEqual(["first", "second"]);
+  });
+
+  const budgets = () => [{ key: "bot", intervalMs: 1000, burst: 1 }];
+  onQa("pacing goes on evenly", { adapter: { budgets } }, function* (w) {
+    for (const text of ["a", "b", "c"]) yield* w.submit(text);
+    w.gateway.time.stepClock(step);
+    yield* w.wait(1500);
+    expect(w.texts()).toEqual(["a", "b"]);
+  });
+
+  onQa("a send in doubt is still repeated within its key's window", { recovery: "key" }, function* (w) {
+    w.fail({ answer: "reset", accepted: true });
+    const intent = yield* w.submit("once");
+    yield* w.wait(0);
+    w.gateway.time.stepClock(step);
+    const { receipt } = yield* w.settled(intent);
+    expect([w.texts(), receipt.possibleDuplicate]).toEqual([["once"], undefined]);
+  });
+
+  onQa("an interval schedule keeps its beat", {}, function* (w) {
+    yield* keepSchedule(w, { every: "5s" });
+    yield* w.wait("11 seconds");
+    w.gateway.time.stepClock(step);
+    yield* w.wait("60 seconds");
+    expect(w.texts().length).toBeGreaterThanOrEqual(13);
+    expect(w.texts().length).toBeLessThanOrEqual(15);
+  });
+});
+
+onQa("a clock that is wrong for a moment sends nothing early, and drops nothing", {}, function* (w) {
+  const { time } = w.gateway;
+  const written = time.now();
+  yield* w.send("kept by retention");
+  w.fail(limited(20_000));
+  yield* w.submit("queued", { to: "limited" });
+  yield* w.submit("tomorrow", { sendAt: time.now() + DAY });
+  time.stepClock(400 * DAY);
+  yield* w.say("hi", { timestamp: written });
+  yield* w.wait("5 seconds");
+  yield* w.gateway.run(ask("prune", { olderThan: "7d" }));
+  time.stepClock(-400 * DAY);
+  yield* w.wait("20 seconds");
+  expect([w.texts("you"), w.texts("limited")]).toEqual([["kept by retention", "re: hi"], ["queued"]]);
+  expect((yield* w.gateway.intents).length).toBe(4);
+});
+
+onQa("a step forward that stays is believed in the end", {}, function* (w) {
+  yield* w.submit("due", { sendAt: w.gateway.time.now() + 1.5 * DAY });
+  w.fail(limited(HOUR));
+  const stale = yield* w.submit("stale", { to: "limited" });
+  w.gateway.time.stepClock(2 * DAY);
+  yield* w.wait("35 seconds");
+  expect(w.texts()).toEqual(["due"]);
+  yield* w.gateway.time.leap("10 minutes");
+  expect((yield* w.settled(stale)).failure.message).toBe("expired");
+});
+
+onQa("a daily schedule does not fire twice when the clock is set back over it", {}, function* (w) {
+  yield* keepSchedule(w, { cron: "1 0 * * *", timezone: "UTC" });
+  yield* w.wait("70 seconds");
+  w.gateway.time.stepClock(-120_000);
+  yield* w.wait("200 seconds");
+  expect(w.texts()).toEqual(["tick"]);
+  yield* w.gateway.time.leap(DAY - 60_000);
+  yield* w.wait("5 seconds");
+  expect(w.texts()).toEqual(["tick", "tick"]);
+});
