@@ -7,6 +7,8 @@ export const Pairing = Schema.Struct({
   /** As the sender chose it. Show it as text. */
   name: Schema.optional(Schema.String),
   code: Schema.String,
+  /** Too many strangers wrote at once for this one to be sent their code. It can be approved all the same. */
+  codeUnsent: Schema.optional(Schema.Boolean),
   at: Schema.Number,
 });
 export type Pairing = typeof Pairing.Type;

@@ -5,7 +5,7 @@ import { parseCommand } from "./InboxRecord.js";
 /** The class of an event whose adapter does not classify it. */
 export const defaultEventClass = ({ kind, message }: MessageEvent): ChannelEventClass => {
   if (kind === "lifecycle") return { kind, canStartAgentTurn: false };
-  if (kind === "edit") return { kind: "message", canStartAgentTurn: false };
+  if (kind === "edit") return { kind: "message", canStartAgentTurn: true };
   const hasContent =
     message.press || message.attachments?.length || message.unreadable || forwardsOf(message).length > 0;
   if (message.text.trim() === "" && !hasContent) {

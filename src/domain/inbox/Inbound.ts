@@ -60,6 +60,12 @@ export type InboundMessage = typeof InboundMessage.Type;
 
 export const agentTextOf = (message: InboundMessage): string => message.textForAgent ?? message.text;
 
+/** What agents read: the message's text, and a line for any part of it that could not be translated. */
+export const wordsOf = (message: InboundMessage): string =>
+  message.unreadable
+    ? `${agentTextOf(message)}\n[Sent ${message.unreadable}, which cannot be shown here]`.trimStart()
+    : agentTextOf(message);
+
 export const forwardsOf = ({ forwarded, forwards = [] }: InboundMessage): ReadonlyArray<MessageQuote> =>
   forwarded ? [forwarded, ...forwards] : forwards;
 

@@ -3,6 +3,8 @@ import * as Either from "effect/Either";
 import { identity } from "effect/Function";
 import { extendHistory, type HistoryEntry } from "../History.js";
 import { IllegalTransition } from "../IllegalTransition.js";
+import { CANCELLED, DELETED } from "./Amendment.js";
+import type { InboundMessage } from "./Inbound.js";
 import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
 
 /** What a turn has sent or shown, stored in the same write as the event that carries it. */
@@ -17,7 +19,7 @@ export type TurnEnd = {
 
 export type InboxEvent =
   /** A turn starts, and spends an attempt. `onArrival` means that the claim is stored by the insert itself. */
-  | { readonly type: "claimed"; readonly onArrival?: boolean }
+  | { readonly type: "claimed"; readonly onArrival?: boolean; readonly merged?: number }
   /** The turn sent a message ahead of its answer, or its preview changed. */
   | { readonly type: "progressed"; readonly output: TurnOutput }
   | TurnEnd
@@ -34,6 +36,13 @@ export type InboxEvent =
   | { readonly type: "retried"; readonly identity: string }
   /** An operator gave up on it. Its content goes and its key stays, so a redelivery still starts nothing. */
   | { readonly type: "cleared"; readonly reason: string }
+  /** An operator withdrew it. A turn that is running finds that it can no longer write. */
+  | { readonly type: "cancelled" }
+  /** Its sender changed or removed the message on the platform. */
+  | { readonly type: "edited"; readonly message: InboundMessage }
+  | { readonly type: "deleted" }
+  /** An amendment has done its work. */
+  | { readonly type: "applied" }
   /** A turn has read this group message as history. */
   | { readonly type: "consumed" }
   /** Retention removed its content. */
@@ -57,18 +66,34 @@ const ALLOWED: Record<InboxEvent["type"], ReadonlyArray<InboxStatus>> = {
   held: WORK,
   retried: NEEDS_OPERATOR,
   cleared: NEEDS_OPERATOR,
+  cancelled: [...WORK, ...NEEDS_OPERATOR],
+  edited: ["context", "done", "dropped", ...WORK, ...NEEDS_OPERATOR],
+  deleted: ["context", "done", "dropped", ...NEEDS_OPERATOR],
+  applied: ["pending"],
   consumed: ["context"],
   emptied: ["context", "done", "dropped", ...NEEDS_OPERATOR],
 };
 
-const NO_CONTENT: Partial<InboxRecord> = { message: undefined, said: undefined };
+const NO_CONTENT: Partial<InboxRecord> = { message: undefined, said: undefined, amendment: undefined };
+
+const MERGED_INTO = "merged into ";
+
+/** The id of the record whose turn answered this one too. */
+export const mergedInto = ({ reason }: InboxRecord): string | undefined =>
+  reason?.startsWith(MERGED_INTO) ? reason.slice(MERGED_INTO.length) : undefined;
 
 const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> => {
   switch (event.type) {
     case "claimed":
       return event.onArrival
         ? { status: "running", attempts: record.attempts + 1 }
-        : { status: "running", attempts: record.attempts + 1, nextAttemptAt: undefined, reason: undefined };
+        : {
+            status: "running",
+            attempts: record.attempts + 1,
+            nextAttemptAt: undefined,
+            reason: undefined,
+            merged: event.merged,
+          };
     case "progressed":
       return event.output;
     case "done":
@@ -77,7 +102,7 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
     case "dead":
       return { status: event.type, reason: event.reason, ...event.output };
     case "merged":
-      return { status: "done", reason: `merged into ${event.into}` };
+      return { status: "done", reason: MERGED_INTO + event.into };
     case "crashed":
       return { status: "pending", reason: event.reason, nextAttemptAt: event.until };
     case "interrupted":
@@ -98,6 +123,16 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
       };
     case "cleared":
       return { status: "dropped", reason: event.reason, ...NO_CONTENT };
+    case "cancelled":
+      return { status: "dropped", reason: CANCELLED, nextAttemptAt: undefined };
+    case "edited":
+      return { message: event.message };
+    case "deleted":
+      return ["done", "dropped"].includes(record.status)
+        ? NO_CONTENT
+        : { status: "dropped", reason: DELETED, ...NO_CONTENT };
+    case "applied":
+      return { status: "done", reason: `${record.amendment?.type} applied`, ...NO_CONTENT };
     case "consumed":
       return { status: "dropped" };
     case "emptied":
@@ -145,7 +180,7 @@ export type NewRecord = Omit<InboxRecord, "status" | "attempts" | "receivedAt" |
 
 /** The first version of a record. */
 export const received = (fields: NewRecord, outcome: AdmissionOutcome, now: number): InboxRecord => {
-  const detail = `${fields.trigger?.reason ?? outcome}: ${fields.reason ?? `for agent ${fields.agent}`}`;
+  const detail = `${fields.trigger?.reason ?? outcome}: ${fields.reason ?? fields.amendment?.type ?? `for agent ${fields.agent}`}`;
   return {
     status: outcome === "admitted" ? "pending" : outcome,
     attempts: 0,

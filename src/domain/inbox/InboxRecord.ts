@@ -3,6 +3,7 @@ import { History, TraceParent } from "../History.js";
 import { indexKey } from "../IndexKey.js";
 import { LiveMessageState } from "../live/Live.js";
 import { Trigger } from "../turn/Trigger.js";
+import { Amendment } from "./Amendment.js";
 import { InboundMessage } from "./Inbound.js";
 
 /**
@@ -46,6 +47,10 @@ export const InboxRecord = Schema.Struct({
   observeOnly: Schema.optional(Schema.Boolean),
   command: Schema.optional(Command),
   trigger: Schema.optional(Trigger),
+  /** Set, in place of `message`, on an event that changes an earlier one, until it has been applied. */
+  amendment: Schema.optional(Amendment),
+  /** How many later messages its turn answered too. */
+  merged: Schema.optional(Schema.Number),
   /** Counted when a turn is claimed, so that one which kills the process is counted too. */
   attempts: Schema.Number,
   interruptions: Schema.optional(Schema.Number),

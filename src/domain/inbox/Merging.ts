@@ -44,11 +44,14 @@ export const continues = (earlier: Received, later: Received): boolean => {
   return linked && isWithin(PART_GAP_MS, earlier, later);
 };
 
+export const isDebounced = (earlier: Received, later: Received, { debounce = 0 }: AccountSettings): boolean =>
+  debounce > 0 && isWithin(debounce, earlier, later);
+
 /** The waiting records that `head`'s turn answers too, oldest first. */
 export const mergedWith = (
   head: MessageRecord,
   waiting: ReadonlyArray<MessageRecord>,
-  { queue, debounce = 0 }: AccountSettings,
+  settings: AccountSettings,
 ): ReadonlyArray<MessageRecord> => {
   if (standsAlone(head)) return [];
   const merged: Array<MessageRecord> = [];
@@ -57,9 +60,9 @@ export const mergedWith = (
     const last = merged.at(-1) ?? head;
     const isOwn = other.message.sender.id === head.message.sender.id;
     const compatible = isOwn && !standsAlone(other) && other.identity === head.identity;
-    const debounced = debounce > 0 && isWithin(debounce, last, other);
+    const debounced = isDebounced(last, other, settings);
     // Other people's messages can fall between the parts of one action, but they end what `queue` collects.
-    const joins = continues(last, other) || debounced || (queue !== "queue" && unbroken);
+    const joins = continues(last, other) || debounced || (settings.queue !== "queue" && unbroken);
     if (compatible && other.agent === head.agent && joins) merged.push(other);
     else if (isOwn && last.message.albumId === undefined) break;
     else unbroken = false;

@@ -22,6 +22,8 @@ const stateOf = (record: InboxRecord): string =>
     observeOnly: record.observeOnly,
     command: record.command,
     trigger: record.trigger,
+    amendment: record.amendment,
+    merged: record.merged,
     interruptions: record.interruptions,
     nextAttemptAt: record.nextAttemptAt,
     said: record.said,
@@ -52,7 +54,8 @@ export const inboxWriters = (
           claimed_attempts: ["BIGINT", ({ claimed }) => claimed?.attempts],
           claimed_version: ["BIGINT", ({ claimed }) => claimed?.version],
           queued: ["BIGINT", ({ record }) => Number(isWork(record))],
-          stop: ["BIGINT", ({ record }) => Number(record.command === "stop")],
+          // Marks what passes the queue: 1 for /stop, and 2 for an amendment.
+          stop: ["BIGINT", ({ record }) => (record.amendment ? 2 : Number(record.command === "stop"))],
           version: ["BIGINT", ({ record }) => record.version],
           created_at: ["BIGINT", ({ record }) => record.receivedAt],
           state: ["TEXT", ({ record }) => stateOf(record)],
@@ -164,6 +167,8 @@ export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox
         selectRecords(database, `queued = 1 AND stop = 1 AND ${IN_LANE} ORDER BY seq LIMIT 1`, [account, conversation]),
         ([stop]) => stop,
       ),
+    pendingAmendments: (account, conversation) =>
+      selectRecords(database, `queued = 1 AND stop = 2 AND ${IN_LANE} ORDER BY seq LIMIT 100`, [account, conversation]),
     waiting: (account, conversation, limit) =>
       selectRecords(database, `queued = 1 AND ${IN_LANE} ORDER BY seq LIMIT ?`, [account, conversation, limit]),
     history: (account, conversation, limit) =>

@@ -6,9 +6,14 @@ import type { DatabaseService, Dialect } from "./Database.js";
 import { decodeRows, idFromColumns, parseColumn, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
+/** An entry's text and time as they are written inside a row. Nothing in a JSON string can look like this. */
+const fragmentOf = ({ text, name, at }: TranscriptEntry): string => JSON.stringify({ text, name, at }).slice(1, -1);
+
 const LAST_TURN = "(SELECT MAX(turn) FROM transcripts l WHERE l.session = v.session)";
 
-export const sessionWriters = (dialect: Dialect): Pick<ChangeWriters, "AppendTranscript" | "ClearTranscript"> => ({
+export const sessionWriters = (
+  dialect: Dialect,
+): Pick<ChangeWriters, "AppendTranscript" | "AmendTranscript" | "ClearTranscript"> => ({
   ClearTranscript: {
     touches: ({ sessionKey }) => sessionKey,
     statements: [
@@ -16,6 +21,21 @@ export const sessionWriters = (dialect: Dialect): Pick<ChangeWriters, "AppendTra
         dialect,
         { session: ["TEXT", ({ sessionKey }) => sessionKey] },
         "DELETE FROM transcripts WHERE session IN (SELECT session FROM v)",
+      ),
+    ],
+  },
+  AmendTranscript: {
+    touches: ({ sessionKey }) => sessionKey,
+    statements: [
+      statement<ChangeOf<"AmendTranscript">>(
+        dialect,
+        {
+          target: ["TEXT", ({ sessionKey }) => sessionKey],
+          old_text: ["TEXT", ({ before }) => fragmentOf(before)],
+          new_text: ["TEXT", ({ after }) => fragmentOf(after)],
+        },
+        `UPDATE transcripts SET entries = REPLACE(entries, v.old_text, v.new_text)
+         FROM v WHERE transcripts.session = v.target`,
       ),
     ],
   },

@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema";
 import { everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
 import { visibleMessage } from "../../domain/access/Visibility.js";
 import { defaultEventClass } from "../../domain/inbox/EventClass.js";
+import { isOnlyForwarded } from "../../domain/inbox/Forwards.js";
 import {
   commandTextOf,
   InboundEvent,
@@ -11,7 +12,7 @@ import {
   type MessageEvent,
   type ReceiveAckPolicy,
 } from "../../domain/inbox/Inbound.js";
-import { type AdmissionOutcome, type NewRecord, received } from "../../domain/inbox/InboxMachine.js";
+import { received } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type { InteractionResponse } from "../../domain/inbox/Interaction.js";
 import { conversationKey } from "../../domain/message/Message.js";
@@ -30,10 +31,13 @@ import { Values } from "../ports/store/Values.js";
 import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/Kernel.js";
 import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
 import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
+import { makeIsAddressed } from "./Addressing.js";
 import { makeIsOwnEcho } from "./EchoDetection.js";
+import { judgeDeletion, judgeEdit } from "./EditsAndDeletions.js";
 import type { Interpretation } from "./interactions/Context.js";
 import { makeInterpret } from "./interactions/Interactions.js";
 import { makePairingPrompt } from "./Pairings.js";
+import type { Verdict } from "./Verdict.js";
 
 /** A well-formed event, and when it may be acknowledged. */
 export interface ClassifiedEvent {
@@ -48,8 +52,12 @@ export interface ClassifiedEvent {
 export interface Admission {
   /** Needs no store, so it can run before an early acknowledgement. An event that cannot be read becomes `ignored`. */
   readonly classify: (event: InboundEvent) => Effect.Effect<ClassifiedEvent>;
-  /** Changes that must commit with the record are added to `inSameCommit`. */
-  readonly admit: (event: ClassifiedEvent, inSameCommit: Array<Change>) => Effect.Effect<InboxRecord, StoreError>;
+  /** Changes that must commit with the record are added to `inSameCommit`. `batch` has the records ahead of it there. */
+  readonly admit: (
+    event: ClassifiedEvent,
+    inSameCommit: Array<Change>,
+    batch: ReadonlyArray<InboxRecord>,
+  ) => Effect.Effect<InboxRecord, StoreError>;
 }
 
 interface Resolved extends Resolution {
@@ -57,16 +65,14 @@ interface Resolved extends Resolution {
   readonly command?: InboxRecord["command"];
 }
 
-interface Verdict {
-  readonly outcome: AdmissionOutcome;
-  readonly fields: Partial<NewRecord>;
-  readonly response?: InteractionResponse;
-}
-
 const isEvent = Schema.is(InboundEvent);
 const drop = (reason: string): ChannelTurnAdmission => ({ kind: "drop", reason });
 /** The store skips a record whose key it knows, so this verdict is never stored. */
 const REDELIVERED: Verdict = { outcome: "dropped", fields: { reason: "redelivered" } };
+
+/** Only what a person has just typed or pressed can be a command or an answer: an edit or a forward cannot. */
+const isOwnWords = ({ kind, message }: MessageEvent): boolean =>
+  kind !== "lifecycle" && kind !== "reaction" && kind !== "edit" && !isOnlyForwarded(message);
 
 export const makeAdmission = Effect.fnUntraced(function* (
   account: Account,
@@ -77,6 +83,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const [inbox, values, origins] = [yield* Inbox, yield* Values, yield* OriginCodec];
   const stagesFor = yield* makeAccountStages(account);
   const isOwnEcho = yield* makeIsOwnEcho(account);
+  const isAddressed = yield* makeIsAddressed(account);
   const interpret = yield* makeInterpret(account, sendQueue);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
   const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
@@ -128,15 +135,14 @@ export const makeAdmission = Effect.fnUntraced(function* (
     return shouldDropOpenClawEcho({ origin, isBotAuthor, isRoomish }) ? drop("gateway_failure_echo") : undefined;
   });
 
-  const resolve = Effect.fnUntraced(function* ({
-    kind,
-    message,
-  }: MessageEvent): Effect.fn.Return<Resolved, StoreError> {
+  const resolve = Effect.fnUntraced(function* (
+    event: MessageEvent,
+    inSameCommit: Array<Change>,
+  ): Effect.fn.Return<Resolved, StoreError> {
+    const { message } = event;
     const { sender, target } = message;
-    // Only what a person typed or pressed is a command: the text of a lifecycle event or a reaction is not.
-    const command =
-      kind === "lifecycle" || kind === "reaction" ? undefined : parseCommand(commandTextOf(message))?.name;
-    const addressed = message.mentioned === true || kind !== "message";
+    const command = isOwnWords(event) ? parseCommand(commandTextOf(message))?.name : undefined;
+    const addressed = yield* isAddressed(event, inSameCommit);
     const rules = account.runtimeConfig().routes.filter((rule) => (rule.account ?? account.id) === account.id);
     const rule = matchRoute(rules, sender, target);
     return {
@@ -179,11 +185,14 @@ export const makeAdmission = Effect.fnUntraced(function* (
         classify: () => eventClass,
         preflight: () => preflight,
         resolveTurn: () =>
-          Effect.flatMap(interpret(event, inSameCommit), (interpretation) => {
-            interpreted = interpretation;
-            event = interpretation?.event ?? event;
-            return resolve(event);
-          }),
+          Effect.flatMap(
+            event.kind === "edit" ? Effect.succeed(undefined) : interpret(event, inSameCommit),
+            (interpretation) => {
+              interpreted = interpretation;
+              event = interpretation?.event ?? event;
+              return resolve(event, inSameCommit);
+            },
+          ),
       },
       arrived.message,
     );
@@ -209,7 +218,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
       const { agent, command } = resolved;
       return { outcome: "admitted", fields: { message: visible(), agent, observeOnly, command, ...about } };
     }
-    if (reason === "pairing_required") yield* promptToPair(message);
+    if (reason === "pairing_required") yield* promptToPair(message, inSameCommit);
     if (reason === "sender_not_allowed") {
       const line = `Sender ${message.sender.id} is not allowed in ${message.target.id}: see allowFrom and allowGroups`;
       yield* (message.target.kind === "direct" || message.mentioned ? Effect.logInfo : Effect.logDebug)(line);
@@ -224,9 +233,15 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const judge = (
     { event, eventClass }: ClassifiedEvent,
     inSameCommit: Array<Change>,
+    batch: ReadonlyArray<InboxRecord>,
   ): Effect.Effect<Verdict, StoreError> => {
     if (event.kind === "ignored") return Effect.succeed({ outcome: "dropped", fields: { reason: event.reason } });
-    if (event.kind === "delete") return Effect.succeed({ outcome: "done", fields: { reason: "deletion" } });
+    if (event.kind === "delete") return judgeDeletion({ account, inbox, batch }, event);
+    if (event.kind === "edit") {
+      return judgeEdit({ account, inbox, batch }, event, (edit) =>
+        judgeMessage(edit, eventClass ?? defaultEventClass(edit), inSameCommit),
+      );
+    }
     if (event.kind !== "evidence") return judgeMessage(event, eventClass ?? defaultEventClass(event), inSameCommit);
     // A report that comes again must not be applied again: an operator may have retried its send since.
     return Effect.flatMap(isRedelivery(event), (known) =>
@@ -244,9 +259,9 @@ export const makeAdmission = Effect.fnUntraced(function* (
 
   return {
     classify,
-    admit: (classified, inSameCommit) =>
+    admit: (classified, inSameCommit, batch) =>
       Effect.zipWith(
-        Effect.catchAllDefect(judge(classified, inSameCommit), skipOnDefect),
+        Effect.catchAllDefect(judge(classified, inSameCommit, batch), skipOnDefect),
         account.tracing.current,
         ({ outcome, fields, response }, trace) => {
           classified.response = response;

@@ -8,6 +8,7 @@ import { NotFound } from "../../domain/intent/SendRequest.js";
 import { notice } from "../../domain/settings/Notices.js";
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
+import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, Values, type ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
@@ -20,57 +21,81 @@ const TABLES = {
   approved: ApprovedPairings,
 };
 const REQUEST_LIFE_MS = 60 * 60 * 1000;
-const MAX_LISTED = 100_000;
+const PAGE = 10_000;
 const MAX_PROMPTS_A_MINUTE = 30;
 /** No 0, O, 1 or I, which are misread. */
 const ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
 
-/** Gives a stranger a code, at most once in the life of a request, however often they write or the gateway restarts. */
+const newRequest = (account: Account, { sender }: InboundMessage): Pairing => ({
+  status: "requested",
+  account: account.id,
+  sender: sender.id,
+  name: sender.name?.slice(0, 100),
+  code: Array.from({ length: 8 }, () => ALPHABET[randomInt(ALPHABET.length)]).join(""),
+  at: account.now(),
+});
+
+/**
+ * Lists a stranger's request and sends them its code, at most once in the life of the request, however often they write
+ * or the gateway restarts. A request whose code cannot be sent yet is added to `inSameCommit`.
+ */
 export const makePairingPrompt = (
   account: Account,
   sendQueue: SendQueue,
   values: ValuesService,
-): ((message: InboundMessage) => Effect.Effect<void, StoreError>) => {
-  // Prompts are limited, so that many strangers at once cannot use up the account's rate limit.
+): ((message: InboundMessage, inSameCommit: Array<Change>) => Effect.Effect<void, StoreError>) => {
+  // Prompts are limited, so that many strangers at once cannot use up the account's rate limit. Requests are not.
   let recent: ReadonlyArray<number> = [];
-  return (message) =>
-    Effect.gen(function* () {
+  return Effect.fnUntraced(
+    function* (message: InboundMessage, inSameCommit: Array<Change>) {
       const now = account.now();
       const key = pairingKey(account, message.sender.id);
-      recent = recent.filter((time) => time > now - 60_000);
-      if (recent.length >= MAX_PROMPTS_A_MINUTE || (yield* TABLES.requested.get(values, key))) return;
-      recent = [...recent, now];
-      const code = Array.from({ length: 8 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
-      const name = message.sender.name?.slice(0, 100);
-      const value: Pairing = {
-        status: "requested",
-        account: account.id,
-        sender: message.sender.id,
-        name,
-        code,
-        at: now,
-      };
-      const text = notice(account.settings, "pairing", { code });
-      const prompt = yield* sendQueue.compose({
-        ...replyTo(account, message),
-        text,
-        format: "plain",
-        expiresInMs: REQUEST_LIFE_MS,
-      });
-      yield* sendQueue.enqueue(prompt, [TABLES.requested.claim(key, value, now, now + REQUEST_LIFE_MS)]);
+      if (inSameCommit.some((change) => change._tag === "PutValue" && change.key === key)) return;
+      const listed = yield* TABLES.requested.get(values, key);
+      if (listed && !listed.codeUnsent) return;
+      const request = { ...(listed ?? newRequest(account, message)), codeUnsent: undefined };
+      const expiresAt = now + REQUEST_LIFE_MS;
+      recent = recent.filter((time) => Math.abs(now - time) < 60_000);
+      if (recent.length < MAX_PROMPTS_A_MINUTE) {
+        recent = [...recent, now];
+        const prompt = yield* sendQueue.compose({
+          ...replyTo(account, message),
+          text: notice(account.settings, "pairing", { code: request.code }),
+          format: "plain",
+          expiresInMs: REQUEST_LIFE_MS,
+        });
+        const { put, claim } = TABLES.requested;
+        yield* sendQueue.enqueue(prompt, [listed ? put(key, request, expiresAt) : claim(key, request, now, expiresAt)]);
+      } else if (!listed) {
+        inSameCommit.push(TABLES.requested.put(key, { ...request, codeUnsent: true }, expiresAt));
+      }
+      if (listed) return;
       yield* Effect.logInfo(
-        `Sender ${value.sender} asks to pair with account ${account.id}: see "waybill pairing list"`,
+        `Sender ${request.sender} asks to pair with account ${account.id}: see "waybill pairing list"`,
       );
-    }).pipe(
-      Effect.catchTags({
-        Conflict: () => Effect.void,
-        InvalidMessage: (error) => Effect.logWarning(`No pairing prompt was sent: ${error.message}`),
-      }),
-    );
+    },
+    Effect.catchTags({
+      Conflict: () => Effect.void,
+      InvalidMessage: (error) => Effect.logWarning(`No pairing prompt was sent: ${error.message}`),
+    }),
+  );
 };
 
-const stored = (status: Pairing["status"]): Effect.Effect<ReadonlyArray<StoredValue<Pairing>>, StoreError, Values> =>
-  Effect.flatMap(Values, (values) => TABLES[status].list(values, MAX_LISTED));
+/** Read a page at a time, so that other work goes on during a long list. */
+const stored = Effect.fnUntraced(function* (
+  status: Pairing["status"],
+): Effect.fn.Return<ReadonlyArray<StoredValue<Pairing>>, StoreError, Values> {
+  const values = yield* Values;
+  const found = new Map<string, StoredValue<Pairing>>();
+  for (let after: string | undefined, before = -1; found.size > before; ) {
+    before = found.size;
+    const page: ReadonlyArray<StoredValue<Pairing>> = yield* TABLES[status].list(values, PAGE, { after });
+    for (const one of page) found.set(one.key, one);
+    if (page.length < PAGE) break;
+    after = page.at(-1)?.key;
+  }
+  return [...found.values()];
+});
 
 export const listPairings: Effect.Effect<ReadonlyArray<Pairing>, StoreError, Values> = Effect.map(
   Effect.all([stored("requested"), stored("approved")]),
@@ -82,7 +107,12 @@ export const approvePairing = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Pairing, NotFound | StoreError, Values> {
   const request = (yield* stored("requested")).find(({ value }) => value.code === code.trim().toUpperCase());
   if (!request) return yield* new NotFound({ message: `No open pairing request has the code "${code.slice(0, 40)}"` });
-  const value: Pairing = { ...request.value, status: "approved", at: yield* Clock.currentTimeMillis };
+  const value: Pairing = {
+    ...request.value,
+    codeUnsent: undefined,
+    status: "approved",
+    at: yield* Clock.currentTimeMillis,
+  };
   yield* (yield* Values)
     .commit([TABLES.requested.remove(request.key), TABLES.approved.put(request.key, value)])
     .pipe(Effect.catchTag("Conflict", Effect.die));

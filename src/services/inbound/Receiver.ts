@@ -24,6 +24,7 @@ import { Events } from "../runtime/Events.js";
 import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
 import { type ClassifiedEvent, makeAdmission } from "./Admission.js";
+import { splitDeletion } from "./EditsAndDeletions.js";
 import { makeEventBuffer } from "./EventBuffer.js";
 
 interface Batch {
@@ -48,15 +49,14 @@ const MILESTONES: Partial<Record<ReceiveAckPolicy, TurnMilestone>> = {
 
 const acksBeforeStorage = (policy: ReceiveAckPolicy): boolean => policy === "immediate" || policy === "manual";
 
-/** Whether a later record of the batch belongs in this one's turn. */
+/** Whether a later record of the batch belongs in this one's turn, or amends it. */
 const isIncomplete = (record: InboxRecord, batch: ReadonlyArray<InboxRecord>): boolean =>
   hasMessage(record) &&
   batch.some(
     (other) =>
       other.id > record.id &&
       other.conversation === record.conversation &&
-      hasMessage(other) &&
-      continues(record, other),
+      (hasMessage(other) ? continues(record, other) : other.amendment !== undefined),
   );
 
 /** A record that the store cannot hold is replaced by one with its key and the cause, so it blocks no other event. */
@@ -119,7 +119,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
     if (events.length === 0 && cursor === undefined) return;
     const inSameCommit: Array<Change> = cursor === undefined ? [] : [cursors.put(identity.binding(), cursor)];
     const records: Array<InboxRecord> = [];
-    for (const event of events) records.push(yield* admission.admit(event, inSameCommit));
+    for (const event of events) records.push(yield* admission.admit(event, inSameCommit, records));
     yield* Effect.catchIf(
       insert(records, inSameCommit, true),
       (error) => error instanceof UnstorableRecord,
@@ -166,7 +166,11 @@ export const makeReceivers = Effect.fnUntraced(function* (
     Effect.map(buffer.add(batch), (recorded) => ackPoints(batch, recorded));
 
   const accept: Receiver["accept"] = Effect.fnUntraced(function* (incoming, cursor) {
-    const events = yield* Effect.forEach(incoming, admission.classify);
+    const events = (yield* Effect.forEach(incoming, admission.classify)).flatMap((classified) =>
+      classified.event.kind === "delete"
+        ? splitDeletion(classified.event).map((event) => ({ ...classified, event }))
+        : classified,
+    );
     const batch = { events, cursor };
     // A shared cursor moves as soon as its events are stored, so that no turn holds up the whole account.
     const hasCursor = cursor !== undefined;

@@ -1,16 +1,20 @@
 // The turns that run on this node, and what stops one early: /stop, a newer message, a deletion, or the end of access.
 import * as Effect from "effect/Effect";
 import * as Queue from "effect/Queue";
-import { hasMessage, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import { continues, MAX_MERGED, standsAlone } from "../../domain/inbox/Merging.js";
+import type { AccountSettings } from "../../domain/settings/Settings.js";
 import type { Account } from "../account/Account.js";
 import type { InboxService } from "../ports/store/Inbox.js";
-import type { StoreError } from "../ports/store/StoreError.js";
+import { Conflict, type StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import type { AgentOutcome, TurnControl } from "./AgentRun.js";
+import { withdrawalBy } from "./Amendments.js";
 import { isRevoked } from "./SenderAccess.js";
 
 export const ACCESS_REVOKED = "access_revoked";
+/** How far into the queue to look for a newer message, past prompts and amendments. */
+const LOOKAHEAD = 20;
 
 export interface RunningTurn extends TurnControl {
   readonly record: MessageRecord;
@@ -23,39 +27,42 @@ export interface RunningTurnServices {
   readonly values: ValuesService;
 }
 
-const isSuperseded = Effect.fnUntraced(function* (
-  { account, inbox }: RunningTurnServices,
+/** `waiting` is the front of the conversation's queue, which starts with the turn's own record. */
+const isSuperseded = (
+  { queue }: AccountSettings,
   { record, merged }: RunningTurn,
-): Effect.fn.Return<boolean, StoreError> {
-  // Messages that were already waiting when the turn began, and did not fit in it, do not interrupt it.
-  if (merged.length + 1 >= MAX_MERGED) return false;
-  const waiting = yield* inbox.waiting(account.id, record.conversation, merged.length + 1 + MAX_MERGED);
+  waiting: ReadonlyArray<InboxRecord>,
+): boolean => {
   const newer = waiting
     .filter(hasMessage)
     .find(({ id, trigger }) => !trigger && id !== record.id && !merged.some((own) => own.id === id));
-  if (newer === undefined || newer.receivedAt < record.updatedAt) return false;
-  if (account.settings.queue === "interrupt") return true;
+  // Messages that were already waiting when the turn began, and did not fit in it, do not interrupt it.
+  if (newer === undefined || newer.receivedAt < record.updatedAt || merged.length + 1 >= MAX_MERGED) return false;
+  if (queue === "interrupt") return true;
   // Nothing in a comment shows that forwards will follow, so its turn began at once. Their turn answers both.
   const hasSpoken = waiting[0]?.said !== undefined;
   return !hasSpoken && !standsAlone(record) && !standsAlone(newer) && continues(merged.at(-1) ?? record, newer);
-});
+};
 
 /** Reads the store, because another node may have received the message or the operator's request. */
 const reasonToStop = Effect.fnUntraced(function* (
-  services: RunningTurnServices,
+  { account, inbox, values }: RunningTurnServices,
   turn: RunningTurn,
-  hasNews: boolean,
 ): Effect.fn.Return<AgentOutcome | undefined, StoreError> {
-  const { account, inbox, values } = services;
-  const { record } = turn;
+  const { record, merged } = turn;
+  const { conversation } = record;
+  const waiting = yield* inbox.waiting(account.id, conversation, merged.length + LOOKAHEAD);
+  // An operator has cancelled it.
+  if (waiting[0]?.id !== record.id) return { type: "lost", conflict: new Conflict({ change: "UpdateEvent" }) };
   if (yield* isRevoked(account, values, record)) return { type: "dropped", reason: ACCESS_REVOKED };
-  if (yield* inbox.pendingStop(account.id, record.conversation)) return { type: "stopped", reason: "stopped" };
-  if (hasNews && (yield* isSuperseded(services, turn))) return { type: "stopped", reason: "interrupted" };
-  return undefined;
+  if (waiting.length <= merged.length + 1) return undefined;
+  if (yield* inbox.pendingStop(account.id, conversation)) return { type: "stopped", reason: "stopped" };
+  const amendments = inbox.pendingAmendments ? yield* inbox.pendingAmendments(account.id, conversation) : waiting;
+  const reason = amendments.map((amendment) => withdrawalBy(amendment, record)).find(Boolean);
+  if (reason !== undefined) return { type: "dropped", reason };
+  return isSuperseded(account.settings, turn, waiting) ? { type: "stopped", reason: "interrupted" } : undefined;
 });
 
 /** If the store is down, the next sweep asks again. */
-export const stopIfNeeded = (services: RunningTurnServices, turn: RunningTurn, hasNews: boolean): Effect.Effect<void> =>
-  Effect.ignore(
-    Effect.tap(reasonToStop(services, turn, hasNews), (outcome) => outcome && Queue.offer(turn.signals, outcome)),
-  );
+export const stopIfNeeded = (services: RunningTurnServices, turn: RunningTurn): Effect.Effect<void> =>
+  Effect.ignore(Effect.tap(reasonToStop(services, turn), (outcome) => outcome && Queue.offer(turn.signals, outcome)));

@@ -14,6 +14,7 @@ import { Events } from "../runtime/Events.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { monotonicMillis } from "../runtime/MonotonicTime.js";
 import { makeTurnSignals } from "./AgentRun.js";
+import { makeApplyAmendment } from "./Amendments.js";
 import { CrashIsolation, MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
 import { ACCESS_REVOKED, type RunningTurn, stopIfNeeded } from "./RunningTurns.js";
 import { isRevoked } from "./SenderAccess.js";
@@ -46,6 +47,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const [placement, isolation, clock] = [yield* Placement, yield* CrashIsolation, yield* Effect.clock];
   const services = { account, inbox, values };
   const runner: TurnRunner = yield* makeTurnRunner(account, sendQueue, (work) => lanes.critical(work));
+  const applyAmendment = yield* makeApplyAmendment(account, runner);
   const slots = makeTurnSlots(() => settings.maxConcurrentTurns);
   const running = new Map<string, RunningTurn>();
   const isolated = new Map<string, () => void>();
@@ -65,11 +67,10 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       });
     });
 
-  /** In a cluster, a message for this conversation may have arrived without marking its lane. */
   const checkRunning = (key: string): Effect.Effect<void> =>
     Effect.suspend(() => {
       const turn = running.get(key);
-      return turn ? stopIfNeeded(services, turn, lanes.isDirty(key) || placement.peers !== undefined) : Effect.void;
+      return turn ? stopIfNeeded(services, turn) : Effect.void;
     });
 
   const run = (record: MessageRecord, merged: ReadonlyArray<MessageRecord>): Effect.Effect<RunResult, Conflict> =>
@@ -101,7 +102,11 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       slots.enqueue(conversation, message, wake);
       return Effect.succeed(now() + RECHECK_MS);
     }
-    return then(Effect.flatMap(apply(head, { type: "claimed" }), (claimed) => run(claimed, merged)));
+    return then(
+      Effect.flatMap(apply(head, { type: "claimed", merged: merged.length || undefined }), (claimed) =>
+        run(claimed, merged),
+      ),
+    );
   };
 
   const readMerged = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> =>
@@ -112,6 +117,9 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const runNext = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
     const [head, second] = account.identity.current() === undefined ? [] : yield* inbox.waiting(account.id, key, 2);
     if (head === undefined) return "idle";
+    const [passing] = second && inbox.pendingAmendments ? yield* inbox.pendingAmendments(account.id, key) : [];
+    const next = passing ?? head;
+    if (next.amendment) return yield* then(applyAmendment(next, next.amendment));
     if (!hasMessage(head)) return yield* then(apply(head, { type: "dropped", reason: "it has no content" }));
     if (!account.identity.owns(head.identity)) {
       const reason = "It came while the account was someone else on the platform";

@@ -26,6 +26,7 @@ import { MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
 import { assembleTurn } from "./context/AssembleTurn.js";
 import { makeLookups } from "./context/Lookups.js";
 import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
+import { noteAnswered } from "./LastAnswered.js";
 import { failureNotice, spendBotBudget } from "./LoopGuards.js";
 import { makeTurnFiles } from "./media/TurnFiles.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
@@ -103,7 +104,8 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const reason = turn.observeOnly ? "observed" : payload || sent.length > 0 ? "answered" : "no_reply";
         // Scheduled turns that stay silent would soon push what people said out of the transcript.
         const unrecorded = reason === "no_reply" && turn.trigger?.reason === "cron";
-        const inSameCommit = unrecorded ? changes : withTranscript(payload?.text ?? "");
+        const heard = reason === "answered" && !turn.trigger ? noteAnswered(account, claimed.last) : [];
+        const inSameCommit = unrecorded ? changes : [...withTranscript(payload?.text ?? ""), ...heard];
         return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
           Effect.as<RunResult | "done">("done"),
           Effect.catchTag("InvalidMessage", (error) =>

@@ -34,4 +34,5 @@ export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<strin
   // Matrix's keys join the other secrets, which the gateway encrypts when it starts.
   `UPDATE stored_values SET scope = '["login"' || substr(scope, 11)
     WHERE scope LIKE '["adapter",%,"matrix:%' AND name LIKE 'keys/%'`,
+  `CREATE INDEX inbox_amendments ON inbox (account, conversation, seq) WHERE queued = 1 AND stop = 2`,
 ];

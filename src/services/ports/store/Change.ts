@@ -39,6 +39,13 @@ export type Change =
       readonly keep: number;
       readonly now: number;
     }
+  /** Replaces an entry, if the session still has it. Only a store that has `findByMessageId` is given this. */
+  | {
+      readonly _tag: "AmendTranscript";
+      readonly sessionKey: string;
+      readonly before: TranscriptEntry;
+      readonly after: TranscriptEntry;
+    }
   | { readonly _tag: "ClearTranscript"; readonly sessionKey: string }
   | ({ readonly _tag: "PutValue"; readonly value: unknown; readonly expiresAt?: number } & ValueKey)
   /** Conflicts while the key has a value that has not expired. It serves as a throttle or a run-once marker. */

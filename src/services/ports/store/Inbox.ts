@@ -36,6 +36,11 @@ export interface InboxService extends LaneIndex<InboxRecord> {
   ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
   /** The conversation's oldest unhandled /stop, however far back in the queue it is. */
   readonly pendingStop: (accountId: string, conversation: string) => Found;
+  /** The conversation's oldest 100 queued events that have an `amendment`. A store without it applies them in order. */
+  readonly pendingAmendments?: (
+    accountId: string,
+    conversation: string,
+  ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
   /** The conversation's newest `context` events, oldest first. */
   readonly history: (
     accountId: string,

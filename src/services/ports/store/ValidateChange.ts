@@ -90,6 +90,8 @@ const problemWith = (change: Change): string | undefined => {
       return receipt(change.entry);
     case "AppendTranscript":
       return transcript(change.entries);
+    case "AmendTranscript":
+      return transcript([change.after]);
     case "PutValue":
     case "ClaimValue":
     case "RemoveValue":

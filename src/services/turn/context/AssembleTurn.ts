@@ -1,6 +1,6 @@
 // Builds the `Turn` for a claimed inbox record: its messages, what they point at, and their files.
 import * as Effect from "effect/Effect";
-import { agentTextOf, forwardsOf, type InboundMessage, ONLY_FORWARDED } from "../../../domain/inbox/Inbound.js";
+import { forwardsOf, type InboundMessage, ONLY_FORWARDED, wordsOf } from "../../../domain/inbox/Inbound.js";
 import { hasMessage, type InboxRecord, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
 import { continues } from "../../../domain/inbox/Merging.js";
 import type { MessageQuote } from "../../../domain/message/Message.js";
@@ -20,12 +20,6 @@ export interface TurnInputs {
   readonly approval?: Turn["approval"];
 }
 
-/** The message's words, and a line for any part of it that could not be read. */
-export const wordsOf = (message: InboundMessage): string =>
-  message.unreadable
-    ? `${agentTextOf(message)}\n[Sent ${message.unreadable}, which cannot be shown here]`.trimStart()
-    : agentTextOf(message);
-
 /** The pieces of a paste are joined by a line break, because clients trim the space at which they cut. */
 const joined = (messages: ReadonlyArray<InboundMessage>): string => {
   const spoken = messages.filter((message) => ![ONLY_FORWARDED, ""].includes(wordsOf(message)));
@@ -34,7 +28,7 @@ const joined = (messages: ReadonlyArray<InboundMessage>): string => {
   return spoken.map((message, index) => (index === 0 ? "" : gapBefore(index)) + wordsOf(message)).join("");
 };
 
-export const historyEntry = (message: InboundMessage, at: number): TranscriptEntry => {
+const historyEntry = (message: InboundMessage, at: number): TranscriptEntry => {
   const { sender, target: conversation, attachments: media } = message;
   return userEntry({ text: wordsOf(message), sender, conversation, media, forwards: forwardsOf(message) }, at);
 };
@@ -88,7 +82,8 @@ export const assembleTurn = (
 ): Effect.Effect<Turn> => {
   const { account, sessions } = services;
   const { files } = inputs;
-  const earlier = inputs.history.filter(hasMessage);
+  // A message that an edit has addressed to the bot is in the history too, as it read before.
+  const earlier = inputs.history.filter(hasMessage).filter(({ messageId }) => messageId !== record.messageId);
   const parts = partsAmong(earlier, record);
   const own =
     parts.length > 0 ? [record, ...merged, ...parts].sort((a, b) => (a.id < b.id ? -1 : 1)) : [record, ...merged];

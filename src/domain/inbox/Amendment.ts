@@ -1,0 +1,58 @@
+// What an edit or a deletion does to a stored message, and to the transcript entry of its turn.
+import * as Schema from "effect/Schema";
+import { carriedLines, clipped, type TranscriptEntry } from "../turn/Transcript.js";
+import { forwardsOf, InboundMessage, wordsOf } from "./Inbound.js";
+
+/** A change to an earlier message of the conversation. It passes the queue. An operator's `cancellation` keeps the content. */
+export const Amendment = Schema.Union(
+  Schema.Struct({ type: Schema.Literal("edit"), message: InboundMessage }),
+  Schema.Struct({ type: Schema.Literal("deletion") }),
+  Schema.Struct({ type: Schema.Literal("cancellation"), eventId: Schema.String }),
+);
+export type Amendment = typeof Amendment.Type;
+
+export const DELETED = "deleted by its sender";
+export const CANCELLED = "cancelled by an operator";
+const DELETED_TEXT = "[Deleted message]";
+/** Enough of a message to find its entry by, even if the entry was clipped. */
+const PREFIX_LENGTH = 1000;
+
+/** Platforms often leave out of an edit the parts that cannot be edited. */
+export const withEdit = (original: InboundMessage, edit: InboundMessage): InboundMessage => ({
+  ...original,
+  text: edit.text,
+  textForAgent: edit.textForAgent,
+  textForCommands: edit.textForCommands,
+  unreadable: edit.unreadable,
+  attachments: edit.attachments ?? original.attachments,
+  quote: edit.quote ?? original.quote,
+  forwards: edit.forwards ?? original.forwards,
+});
+
+export const holdsMessage = ({ role, text }: TranscriptEntry, message: InboundMessage): boolean =>
+  role === "user" && (forwardsOf(message).length > 0 || text.includes(wordsOf(message).slice(0, PREFIX_LENGTH)));
+
+const replaceWords = (text: string, before: string, after: string): string => {
+  const start = text.indexOf(before.slice(0, PREFIX_LENGTH));
+  if (before === "" || start === -1) return [after, text].filter(Boolean).join("\n");
+  return text.slice(0, start) + after + text.slice(start + before.length);
+};
+
+export const textAfterEdit = (text: string, before: InboundMessage, after: InboundMessage): string =>
+  clipped(replaceWords(text, wordsOf(before), wordsOf(after)));
+
+/** `isShared` says that the entry holds other messages too, which stay. */
+export const textAfterDeletion = (text: string, message: InboundMessage, isShared: boolean): string => {
+  if (!isShared) return DELETED_TEXT;
+  const forwards = forwardsOf(message);
+  const media = [message, ...forwards].flatMap(({ attachments = [] }) => attachments);
+  const hadVoice = media.some(({ kind }) => kind === "voice" || kind === "audio");
+  // The author's name in a forward's line may have been looked up since, so the line is known by its text.
+  const endings = [...forwards.map((one) => `: ${JSON.stringify(clipped(one.text))}]`), ...carriedLines({ media })];
+  const lines = replaceWords(text, wordsOf(message), DELETED_TEXT).split("\n");
+  for (const ending of endings) {
+    const index = lines.findIndex((line) => line.startsWith("[") && line.endsWith(ending));
+    if (index !== -1) lines.splice(index, 1);
+  }
+  return lines.filter((line) => !(hadVoice && line.startsWith("[Voice message]"))).join("\n");
+};

@@ -1,0 +1,90 @@
+// Admission for edits and deletions. Each is stored as an amendment, which its conversation's lane then applies.
+import * as Effect from "effect/Effect";
+import type { DeleteEvent, InboundEvent, MessageEvent } from "../../domain/inbox/Inbound.js";
+import { hasMessage, type InboxRecord, isInChat } from "../../domain/inbox/InboxRecord.js";
+import type { Account } from "../account/Account.js";
+import type { InboxService } from "../ports/store/Inbox.js";
+import type { StoreError } from "../ports/store/StoreError.js";
+import type { Verdict } from "./Verdict.js";
+
+const UNKNOWN = "its message is not stored";
+
+export interface Lookup {
+  readonly account: Account;
+  readonly inbox: InboxService;
+  /** The records ahead of this event in its batch, which are not stored yet. */
+  readonly batch: ReadonlyArray<InboxRecord>;
+}
+
+/** One event for each message, since they may be in different threads. */
+export const splitDeletion = (event: InboundEvent): ReadonlyArray<InboundEvent> =>
+  event.kind === "delete" && event.messageIds.length > 1
+    ? event.messageIds.map((id) => ({ ...event, key: `${event.key} ${id}`, messageIds: [id] }))
+    : [event];
+
+/** Every record about this message, oldest first. It is undefined if the store cannot look them up. */
+const recordsOf = (
+  { account, inbox, batch }: Lookup,
+  messageId: string,
+  chatId: string | undefined,
+): Effect.Effect<ReadonlyArray<InboxRecord> | undefined, StoreError> =>
+  inbox.findByMessageId === undefined
+    ? Effect.succeed(undefined)
+    : Effect.map(inbox.findByMessageId(account.id, messageId), (stored) =>
+        [...stored, ...batch.filter((record) => record.messageId === messageId)].filter(
+          (record) => account.identity.owns(record.identity) && (chatId === undefined || isInChat(record, chatId)),
+        ),
+      );
+
+/** It has no `messageId`, so that it is not taken for a record of the message itself. */
+const skipped = (what: string, why: string): Verdict => ({
+  outcome: "dropped",
+  fields: { reason: `${what} ignored: ${why}` },
+});
+
+const amending = ({ conversation, messageId }: InboxRecord, amendment: InboxRecord["amendment"]): Verdict => ({
+  outcome: "admitted",
+  fields: { conversation, messageId, amendment },
+});
+
+export const judgeDeletion = Effect.fnUntraced(function* (
+  lookup: Lookup,
+  { messageIds: [messageId], chatId, senderId }: DeleteEvent,
+): Effect.fn.Return<Verdict, StoreError> {
+  const records = messageId === undefined ? [] : yield* recordsOf(lookup, messageId, chatId);
+  const original = records?.findLast(hasMessage);
+  if (original === undefined) return skipped("deletion", UNKNOWN);
+  const { id, aliases = [] } = original.message.sender;
+  if (senderId !== undefined && ![id, ...aliases].includes(senderId)) return skipped("deletion", "not by the author");
+  return amending(original, { type: "deletion" });
+});
+
+/** `judgeAsMessage` applies access control and `contextVisibility` to the new text, as it would to a new message. */
+export const judgeEdit = Effect.fnUntraced(function* (
+  lookup: Lookup,
+  event: MessageEvent,
+  judgeAsMessage: (event: MessageEvent) => Effect.Effect<Verdict, StoreError>,
+): Effect.fn.Return<Verdict, StoreError> {
+  const { message } = event;
+  if (message.sender.isSelf) return { outcome: "dropped", fields: { reason: "self_echo" } };
+  const records = yield* recordsOf(lookup, message.id, message.target.id);
+  if (records === undefined) return skipped("edit", "the store cannot find messages by id");
+  const original = records.findLast(hasMessage);
+  if (original && original.message.sender.id !== message.sender.id) return skipped("edit", "not by the author");
+
+  const hadTurn = records.some(({ agent }) => agent !== undefined);
+  // Some platforms deliver a group's messages only when they mention the bot.
+  const wasUnaddressed = records.length === 0 || records.some(({ reason }) => reason === "not_mentioned");
+  if (!hadTurn && wasUnaddressed && message.mentioned && message.target.kind !== "direct") {
+    return yield* judgeAsMessage(event);
+  }
+  if (original === undefined) return skipped("edit", UNKNOWN);
+
+  const { fields } = yield* judgeAsMessage({
+    ...event,
+    message: { ...message, mentioned: true, timestamp: undefined },
+  });
+  return fields.message
+    ? amending(original, { type: "edit", message: fields.message })
+    : skipped("edit", fields.reason ?? "not admitted");
+});

@@ -1,0 +1,98 @@
+// Applies an edit, a deletion or a cancellation. It runs in the conversation's lane, so it never races with a turn.
+import * as Effect from "effect/Effect";
+import {
+  type Amendment,
+  CANCELLED,
+  DELETED,
+  holdsMessage,
+  textAfterDeletion,
+  textAfterEdit,
+  withEdit,
+} from "../../domain/inbox/Amendment.js";
+import { commandTextOf } from "../../domain/inbox/Inbound.js";
+import { type InboxEvent, mergedInto, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
+import { hasMessage, type InboxRecord, isWork, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import type { Account } from "../account/Account.js";
+import type { Change, Changes } from "../ports/store/Change.js";
+import { Inbox } from "../ports/store/Inbox.js";
+import { Sessions } from "../ports/store/Sessions.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { Events } from "../runtime/Events.js";
+import { claimedTurn } from "./TurnContext.js";
+import type { TurnRunner } from "./TurnRunner.js";
+
+export type ApplyAmendment = (record: InboxRecord, amendment: Amendment) => Effect.Effect<void, StoreError | Conflict>;
+
+/** Why this amendment ends the record's turn, if it does. An edit cannot change a command, so it withdraws one. */
+export const withdrawalBy = ({ amendment, messageId }: InboxRecord, target: MessageRecord): string | undefined => {
+  if (amendment?.type === "cancellation") return amendment.eventId === target.id ? CANCELLED : undefined;
+  if (amendment === undefined || messageId !== target.messageId) return undefined;
+  if (amendment.type === "deletion") return DELETED;
+  const changesCommand = target.command && commandTextOf(amendment.message) !== commandTextOf(target.message);
+  return changesCommand && target.status === "pending" ? "its sender edited the command" : undefined;
+};
+
+export const makeApplyAmendment = Effect.fnUntraced(function* (
+  account: Account,
+  runner: TurnRunner,
+): Effect.fn.Return<ApplyAmendment, never, Inbox | Sessions | Events> {
+  const [inbox, sessions, events] = [yield* Inbox, yield* Sessions, yield* Events];
+
+  const targetsOf = (record: InboxRecord, amendment: Amendment): Effect.Effect<Array<MessageRecord>, StoreError> =>
+    Effect.map(
+      amendment.type === "cancellation"
+        ? Effect.map(inbox.get(amendment.eventId), (found): ReadonlyArray<InboxRecord> => (found ? [found] : []))
+        : (inbox.findByMessageId?.(account.id, record.messageId ?? "") ?? Effect.succeed([])),
+      (found) =>
+        found
+          .filter(hasMessage)
+          .filter(
+            ({ conversation, identity }) => conversation === record.conversation && account.identity.owns(identity),
+          ),
+    );
+
+  const amendTranscript = Effect.fnUntraced(function* (
+    target: MessageRecord,
+    amendment: Amendment,
+  ): Effect.fn.Return<Changes, StoreError> {
+    if (target.status !== "done") return [];
+    const headId = mergedInto(target);
+    const head = headId === undefined ? target : yield* inbox.get(headId);
+    const { sessionKey } = claimedTurn(account, target, []);
+    const entry = (yield* sessions.transcript(sessionKey)).findLast(
+      (one) => one.at === head?.receivedAt && holdsMessage(one, target.message),
+    );
+    if (entry === undefined) return [];
+    const text =
+      amendment.type === "edit"
+        ? textAfterEdit(entry.text, target.message, amendment.message)
+        : textAfterDeletion(entry.text, target.message, headId !== undefined || target.merged !== undefined);
+    return [{ _tag: "AmendTranscript", sessionKey, before: entry, after: { ...entry, text } }];
+  });
+
+  return Effect.fnUntraced(function* (record, amendment): Effect.fn.Return<void, StoreError | Conflict> {
+    const targets = yield* targetsOf(record, amendment);
+    // A turn is ended first, which removes any draft of it. The lane then comes back to this amendment.
+    for (const target of targets.filter(isWork)) {
+      const reason = withdrawalBy(record, target);
+      if (reason !== undefined) return yield* Effect.asVoid(runner.abandon(target, "dropped", reason));
+    }
+    const amended = amendment.type === "cancellation" ? [] : targets;
+    const eventFor = ({ message }: MessageRecord): InboxEvent =>
+      amendment.type === "edit"
+        ? { type: "edited", message: withEdit(message, amendment.message) }
+        : { type: "deleted" };
+    const updates = amended.map((before) => ({
+      before,
+      after: transitionOrThrow(before, eventFor(before), account.now()),
+    }));
+    const transcripts = yield* Effect.forEach(amended, (target) => amendTranscript(target, amendment));
+    const applied = transitionOrThrow(record, { type: "applied" }, account.now());
+    yield* inbox.update(record, applied, [
+      ...updates.map((pair): Change => ({ _tag: "UpdateEvent", ...pair })),
+      ...transcripts.flat(),
+      ...account.connection.fence(),
+    ]);
+    for (const { after } of [...updates, { after: applied }]) events.publish({ type: "inbox", record: after });
+  });
+});
