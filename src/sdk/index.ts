@@ -75,6 +75,7 @@ export * from "./origin.js";
 export * from "./ownMessages.js";
 export * from "./peer.js";
 export * from "./qr.js";
+export * from "./rotatingToken.js";
 export * from "./serverClock.js";
 export * from "./settings.js";
 export * from "./settled.js";

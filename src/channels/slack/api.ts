@@ -14,6 +14,7 @@ import {
 } from "../../sdk/index.js";
 import type { SlackConfig } from "./config.js";
 import { classify, refusalIn } from "./errors.js";
+import type { BotToken } from "./oauth.js";
 import { isUser } from "./target.js";
 
 export type Params = Readonly<Record<string, unknown>>;
@@ -26,6 +27,8 @@ export interface WebApi {
     options?: Pick<ApiRequest, "accept" | "headers">,
   ) => Effect.Effect<A, DeliveryError>;
   readonly clock: ServerClock;
+  /** The header with the bot's current token. */
+  readonly authorization: Effect.Effect<Record<"authorization", string>, DeliveryError>;
   /** Checks the token, and gives the bot's user id. */
   readonly authTest: Effect.Effect<string, DeliveryError>;
   /** The bot's user id, as `authTest` last gave it. */
@@ -54,18 +57,19 @@ const asForm = (params: Params): Record<string, string> =>
       .map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]),
   );
 
-export const makeWebApi = Effect.fnUntraced(function* ({
-  apiUrl,
-  token,
-}: SlackConfig): Effect.fn.Return<WebApi, never, Http> {
+export const makeWebApi = Effect.fnUntraced(function* (
+  { apiUrl }: SlackConfig,
+  token: BotToken,
+): Effect.fn.Return<WebApi, never, Http> {
   let self: string | undefined;
   let granted: ReadonlyArray<string> | undefined;
   const refused = new Set<string>();
+  const authorization = Effect.map(token.get, bearer);
   const clock = yield* makeServerClock;
   const client = yield* makeApiClient({
     label: "Slack",
     baseUrl: `${apiUrl}/`,
-    headers: bearer(token),
+    headers: authorization,
     classify: (answer) => {
       clock.observe(answer);
       // The header lists the scopes of whichever token was used, so it is read only from the bot's own login.
@@ -80,6 +84,7 @@ export const makeWebApi = Effect.fnUntraced(function* ({
   return {
     call,
     clock,
+    authorization,
     authTest: Effect.map(call("auth.test", {}, Me), ({ user_id }) => {
       self = user_id;
       return user_id;

@@ -9,5 +9,15 @@ export const SlackConfig = Schema.Struct({
   /** The app's signing secret. With it, events come by the Events API. */
   webhookSecret: Schema.optional(Setting.Secret),
   replyInThread: Setting.withDefault(Setting.Flag, true),
-});
+  /** For an app that rotates its tokens. */
+  refreshToken: Schema.optional(Setting.Secret),
+  clientId: Schema.optional(Setting.Id),
+  clientSecret: Schema.optional(Setting.Secret),
+}).pipe(
+  Schema.filter(({ refreshToken, clientId, clientSecret }) =>
+    refreshToken && !(clientId && clientSecret)
+      ? { path: [clientId ? "clientSecret" : "clientId"], message: "is required, since there is a refreshToken" }
+      : true,
+  ),
+);
 export type SlackConfig = typeof SlackConfig.Type;

@@ -13,7 +13,7 @@ import {
   type PartReceipt,
   statusFailure,
 } from "../../sdk/index.js";
-import { bearer, Done, type WebApi } from "./api.js";
+import { Done, type WebApi } from "./api.js";
 import type { SlackConfig } from "./config.js";
 import { FILE_ID_REF } from "./content.js";
 import { addScopes, refusedAs } from "./errors.js";
@@ -38,7 +38,7 @@ const cannotRead = refusedAs("missing_scope", "not_in_channel");
 const keyOf = (part: OutboundPart): string => `upload:${part.key}`;
 const storeDown = (): DeliveryError => notSent("transient", "The record of an upload could not be read or stored");
 
-export const makeFiles = ({ apiUrl, token }: SlackConfig, api: WebApi, http: HttpService, state: KeyValues): Files => {
+export const makeFiles = ({ apiUrl }: SlackConfig, api: WebApi, http: HttpService, state: KeyValues): Files => {
   const attempted: Files["attempted"] = (part) =>
     Effect.mapBoth(state.get(keyOf(part), Schema.Array(Schema.String)), {
       onFailure: storeDown,
@@ -92,7 +92,7 @@ export const makeFiles = ({ apiUrl, token }: SlackConfig, api: WebApi, http: Htt
         : ref;
       if (!isPlatformUrl(url, apiUrl, FILE_DOMAINS))
         return yield* notSent("permission", "This file is not kept by Slack");
-      return yield* download(http, { url, headers: bearer(token) });
+      return yield* download(http, { url, headers: yield* api.authorization });
     }),
   };
 };

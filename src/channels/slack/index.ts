@@ -5,6 +5,7 @@ import { makeCatchUp } from "./catchUp.js";
 import { SlackConfig } from "./config.js";
 import { makeContext } from "./context.js";
 import { makeFiles } from "./files.js";
+import { makeBotToken } from "./oauth.js";
 import { makeReceive } from "./receive.js";
 import { render } from "./render.js";
 import { allowedTo, capabilities } from "./scopes.js";
@@ -22,7 +23,8 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
   capabilities,
   make: Effect.fnUntraced(function* (config) {
     const { state } = yield* AccountHost;
-    const api = yield* makeWebApi(config);
+    const token = yield* makeBotToken(config);
+    const api = yield* makeWebApi(config, token);
     const files = makeFiles(config, api, yield* Http, state);
     const catchUp = yield* makeCatchUp(api, state, config.replyInThread);
     const sendOnly = config.appToken || config.webhookSecret ? [] : [SEND_ONLY];
@@ -31,6 +33,7 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
         const allowed = allowedTo(api);
         return { identity, capabilities: allowed.capabilities, warnings: [...allowed.warnings, ...sendOnly] };
       }),
+      refreshCredentials: token.invalidate,
       send: makeSend(api, files),
       receive: { ...makeReceive(config, api, yield* Sockets, catchUp), ...makeContext(api), download: files.download },
       live: { ...makeStatus(api), stream: makeStream(api) },

@@ -9,14 +9,12 @@ import {
   type Receiver,
   type SocketsService,
   type StoreError,
-  verifyFresh,
-  verifyHmac,
-  WebhookRefused,
 } from "../../sdk/index.js";
 import { bearer, type WebApi } from "./api.js";
 import type { CatchUp } from "./catchUp.js";
 import type { SlackConfig } from "./config.js";
 import { Payload, toEvents } from "./inbound.js";
+import { verifySigned } from "./signature.js";
 
 type Accept = (payload: Payload, receiver: Receiver) => Effect.Effect<unknown, StoreError>;
 
@@ -28,16 +26,7 @@ const eventsApi =
   (secret: Redacted.Redacted<string>, accept: Accept): MessageReceiveAdapter["webhook"] =>
   (request, receiver) =>
     Effect.gen(function* () {
-      const { "x-slack-signature": signature, "x-slack-request-timestamp": seconds } = request.headers;
-      yield* verifyHmac({
-        signature,
-        secret,
-        signed: [`v0:${seconds}:`, request.body],
-        encoding: "hex",
-        prefix: "v0=",
-      });
-      yield* verifyFresh(Number(seconds) * 1000);
-      if (request.method !== "POST") return yield* new WebhookRefused({ status: 405, message: "Events come by POST" });
+      yield* verifySigned(request, secret);
       const posted = yield* decodeWebhookBody(request, Posted);
       const payload = isPressForm(posted) ? posted.payload : posted;
       if (payload.type === "url_verification") return { body: { challenge: payload.challenge } };

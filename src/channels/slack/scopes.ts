@@ -32,6 +32,9 @@ const NEEDS: ReadonlyArray<readonly [scopes: ReadonlyArray<string>, without: str
   [CATCH_UP_SCOPES, "After an outage, only the conversations that were heard from before are caught up"],
 ];
 
+/** What an installation asks for. The last two have no warning, since only some uses need them. */
+export const ALL_SCOPES: ReadonlyArray<string> = [...NEEDS.flatMap(([scopes]) => scopes), "im:write", "reactions:read"];
+
 const recoveryWith = (api: WebApi, scopes: ReadonlyArray<string>): Recovery => {
   if (scopes.every(api.hasScope)) return { lookup: "exact" };
   return scopes.some(api.hasScope) ? { lookup: "presence" } : {};

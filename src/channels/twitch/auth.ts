@@ -3,18 +3,16 @@ import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import {
-  AccountHost,
+  type AccountHost,
   type DeliveryError,
   type Http,
   makeApiClient,
-  makeTokenCache,
+  makeRotatingToken,
   notSent,
-  shortKey,
 } from "../../sdk/index.js";
 import type { TwitchConfig } from "./config.js";
 
 const Tokens = Schema.Struct({ access_token: Schema.String, refresh_token: Schema.String });
-type Tokens = typeof Tokens.Type;
 
 const Grant = Schema.Struct({
   client_id: Schema.String,
@@ -47,58 +45,29 @@ const BAD_REFRESH = "Twitch would not renew the token. Check refreshToken, clien
 export const makeAuth = Effect.fnUntraced(function* (
   config: TwitchConfig,
 ): Effect.fn.Return<Auth, never, AccountHost | Http | Scope.Scope> {
-  const { loginState } = yield* AccountHost;
   const client = yield* makeApiClient({ label: "Twitch", baseUrl: config.authUrl });
   const { clientId = "", clientSecret, refreshToken } = config;
-  const configured: Tokens = {
-    access_token: Redacted.value(config.token).replace(/^oauth:/, ""),
-    refresh_token: refreshToken ? Redacted.value(refreshToken) : "",
-  };
-  // Renewed tokens belong to the configured ones, so new credentials start afresh.
-  const storeKey = `tokens:${shortKey(JSON.stringify(configured), 32)}`;
-  /** A refresh token may be single-use, so a new one is kept in memory until it is stored. */
-  let unsaved: Tokens | undefined;
-  let stale = false;
+  const accessToken = Redacted.value(config.token).replace(/^oauth:/, "");
   let known: BotUser | undefined;
 
-  const latest = Effect.suspend(() => (unsaved ? Effect.succeed(unsaved) : loginState.get(storeKey, Tokens))).pipe(
-    Effect.mapBoth({
-      onFailure: ({ message }) => notSent("transient", message),
-      onSuccess: (kept) => kept ?? configured,
-    }),
-  );
-  const renewed = Effect.gen(function* () {
+  const exchange = (refresh_token: string): Effect.Effect<typeof Tokens.Type, DeliveryError> => {
     const form = {
       grant_type: "refresh_token",
-      refresh_token: (yield* latest).refresh_token,
+      refresh_token,
       client_id: clientId,
       ...(clientSecret && { client_secret: Redacted.value(clientSecret) }),
     };
-    const tokens = yield* Effect.mapError(
-      client({ method: "POST", path: "/token", body: { form } }, Tokens),
-      (error) =>
-        ["invalid_payload", "auth", "permission"].includes(error.kind) ? notSent("auth", BAD_REFRESH) : error,
+    return Effect.mapError(client({ method: "POST", path: "/token", body: { form } }, Tokens), (error) =>
+      ["invalid_payload", "auth", "permission"].includes(error.kind) ? notSent("auth", BAD_REFRESH) : error,
     );
-    unsaved = (yield* Effect.isSuccess(loginState.set(storeKey, tokens))) ? undefined : tokens;
-    stale = false;
-    return tokens;
-  });
+  };
   // Twitch asks that a token be renewed when it is refused, not by its expiry.
-  const cache = yield* makeTokenCache(
-    Effect.map(
-      Effect.suspend(() => (stale ? renewed : latest)),
-      ({ access_token }) => ({ token: Redacted.make(access_token), expiresInMs: Number.POSITIVE_INFINITY }),
-    ),
-  );
-  const invalidate =
-    refreshToken &&
-    Effect.suspend(() => {
-      stale = true;
-      return cache.invalidate;
-    });
+  const { get: token, invalidate } = refreshToken
+    ? yield* makeRotatingToken({ accessToken, refreshToken: Redacted.value(refreshToken), byExpiry: false, exchange })
+    : { get: Effect.succeed(Redacted.make(accessToken)), invalidate: undefined };
 
   const ask = Effect.gen(function* () {
-    const headers = { authorization: `OAuth ${Redacted.value(yield* cache.get)}` };
+    const headers = { authorization: `OAuth ${Redacted.value(yield* token)}` };
     const grant = yield* Effect.mapError(client({ method: "GET", path: "/validate", headers }, Grant), (error) =>
       error.kind === "auth" ? notSent("auth", BAD_TOKEN) : error,
     );
@@ -107,10 +76,10 @@ export const makeAuth = Effect.fnUntraced(function* (
     return known;
   });
   const validate = Effect.catchAll(ask, (error) =>
-    invalidate && error.kind === "auth" && !stale ? Effect.zipRight(invalidate, ask) : error,
+    invalidate && error.message === BAD_TOKEN ? Effect.zipRight(invalidate, ask) : error,
   );
   return {
-    token: cache.get,
+    token,
     invalidate,
     validate,
     user: Effect.suspend(() => (known ? Effect.succeed(known) : validate)),

@@ -32,4 +32,4 @@ export const canUseAccount = ({ accounts }: Principal, id: string): boolean => a
 
 /** How a record's history names who changed it. */
 export const nameInHistory = (principal: Principal): string =>
-  isRoot(principal) ? "an operator" : `key ${principal.name} (${principal.id})`;
+  isRoot(principal) ? "an operator" : `${principal.name} (${principal.id})`;

@@ -19,7 +19,7 @@ import { hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
 import { UploadFolder, uploadFolderOf } from "./Body.js";
 import { errorResponse, type IncomingRequest, type OutgoingResponse } from "./Exchange.js";
 import { withInput } from "./Fields.js";
-import { serveWebhook } from "./Hooks.js";
+import { serveWebhook, webhookUnavailable } from "./Hooks.js";
 import { redirect, servePage } from "./Pages.js";
 import { withUnverifiedBody } from "./ReadBody.js";
 import type { ApiServices } from "./v1/Handlers.js";
@@ -75,8 +75,11 @@ const make = Effect.fnUntraced(function* (
     const serve = (body: Buffer): Effect.Effect<OutgoingResponse> =>
       serveWebhook(accounts, account, { method, query, headers, body, remoteAddress, fromOperator });
     // Any other account is refused without a look at the body, so that is not read.
-    const takesWebhooks = accounts.find(account)?.account.adapter.receive?.webhook !== undefined;
-    return takesWebhooks ? withUnverifiedBody(request, serve) : serve(Buffer.alloc(0));
+    return Effect.matchEffect(accounts.load(account), {
+      onSuccess: (found) =>
+        found?.account.adapter.receive?.webhook ? withUnverifiedBody(request, serve) : serve(Buffer.alloc(0)),
+      onFailure: (error) => webhookUnavailable(account, error),
+    });
   };
 
   const health = (): OutgoingResponse => {
@@ -127,6 +130,11 @@ const make = Effect.fnUntraced(function* (
     if (path === "/healthz" || path === "/readyz") return Effect.sync(health);
     if (path === "/metrics") return metrics(request);
     if (/^\/v1(\/|$)/.test(path)) return api(request);
+    if (path.startsWith("/slack/"))
+      return Effect.flatMap(
+        Effect.promise(() => import("../slack/Routes.js")),
+        ({ serveSlackApp }) => serveSlackApp(request),
+      );
     return servePage(path);
   };
 

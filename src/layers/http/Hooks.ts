@@ -9,6 +9,12 @@ export interface HookAnswer extends WebhookResponse {
 const NO_ACCOUNT: WebhookResponse = { status: 404, body: { error: "not_found", message: "There is no such account" } };
 
 /** Anyone can call a webhook, so internal errors go to the log and not into the response. */
+export const webhookUnavailable = (accountId: string, cause: { readonly message: string }): Effect.Effect<HookAnswer> =>
+  Effect.as(Effect.logWarning(`Account ${accountId} could not take a webhook: ${cause.message}`), {
+    status: 503,
+    body: { error: "unavailable", message: "The event could not be stored. Send it again later." },
+  });
+
 export const serveWebhook = (
   accounts: AccountsService,
   accountId: string,
@@ -26,9 +32,6 @@ export const serveWebhook = (
             status: error.status,
             body: { error: "refused", message: error.message },
           })
-        : Effect.as(Effect.logWarning(`Account ${accountId} could not take a webhook: ${error.message}`), {
-            status: 503,
-            body: { error: "unavailable", message: "The event could not be stored. Send it again later." },
-          }),
+        : webhookUnavailable(accountId, error),
   });
 };

@@ -2,19 +2,23 @@
 
 import * as Effect from "effect/Effect";
 import { viewOf } from "../../../domain/intent/IntentView.js";
+import type { StoredAccounts } from "../../../services/account/StoredAccounts.js";
 import { Admin, type AdminOperations } from "../../../services/admin/Admin.js";
 import { broadcast } from "../../../services/automation/Broadcast.js";
 import { followUp } from "../../../services/automation/FollowUp.js";
 import { Outbox } from "../../../services/outbound/Outbox.js";
+import type { Http } from "../../../services/ports/transport/Http.js";
 import { Caller } from "../../../services/runtime/Caller.js";
 import type { CoreServices } from "../../Core.js";
+import type { ConfigService } from "../../config/ConfigService.js";
+import { createInstallLink } from "../../slack/InstallLink.js";
 import type { SqlServices } from "../../storage/Sqlite.js";
 import { type ApiError, asApiError, type HandlerError } from "../ApiError.js";
 import { isAudited, recordChange } from "./Audit.js";
 import type { Input, Output, RequestName } from "./Operations.js";
 import { sendMessage } from "./SendMessage.js";
 
-export type ApiServices = CoreServices | SqlServices | Admin;
+export type ApiServices = CoreServices | SqlServices | Admin | ConfigService | StoredAccounts | Http;
 
 type Handlers = {
   readonly [Name in RequestName]: (input: Input<Name>) => Effect.Effect<Output<Name>, HandlerError, ApiServices>;
@@ -25,6 +29,7 @@ const handlersFor = (admin: AdminOperations): Handlers => ({
   ...admin,
   sendMessage,
   getPrincipal: () => Caller,
+  createSlackInstallLink: ({ app, account }) => createInstallLink(app, account),
   getIntent: ({ id, wait }) =>
     Effect.gen(function* () {
       const outbox = yield* Outbox;

@@ -11,6 +11,7 @@ import {
 } from "../../../../domain/admin/AccountRequests.js";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
+import { Text } from "../../../../domain/settings/Setting.js";
 import { ById, describe, inQuery, Segment } from "../Endpoint.js";
 
 const { get, post, put, del } = HttpApiEndpoint;
@@ -41,6 +42,13 @@ export const AccountsGroup = HttpApiGroup.make("accounts", { topLevel: true })
       .annotateContext(describe("accounts", "Stop an account, and delete its config and its login. Its records stay."))
       .setPath(ById)
       .addSuccess(Results.Resolved),
+  )
+  .add(
+    post("createSlackInstallLink", "/slack/:app/links")
+      .annotateContext(describe("accounts", "A link by which one Slack workspace installs an app, as this account."))
+      .setPath(Schema.Struct({ app: Segment }))
+      .setPayload(Schema.Struct({ account: Text }))
+      .addSuccess(Schema.Struct({ url: Schema.String, expiresAt: Schema.Number })),
   )
   .add(
     post("pauseAccount", "/accounts/:id/pause")
