@@ -110,7 +110,11 @@ export const serveCallback = Effect.fnUntraced(function* (
 
   const at = yield* Clock.currentTimeMillis;
   const claim = values.commit([UsedStates.claim(state.nonce, true, at, state.expiresAt)]);
-  if (!(yield* Effect.catchTag(Effect.as(claim, true), "Conflict", () => Effect.succeed(false)))) return EXPIRED;
+  const isFirstUse = yield* claim.pipe(
+    Effect.as(true),
+    Effect.catchTag("Conflict", () => Effect.succeed(false)),
+  );
+  if (!isFirstUse) return EXPIRED;
   const installation = { app: app.name, workspaceId: workspace.id, workspaceName: workspace.name ?? undefined, at };
   const keys = { channel: "slack", token: granted.access_token, refreshToken: granted.refresh_token };
   // Slack has just issued the token, so a login that fails now must not lose it.
