@@ -11,6 +11,7 @@ import { httpServer, Listening } from "../layers/http/Server.js";
 import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemetry/FromEnvironment.js";
 import { logging } from "../layers/telemetry/Logging.js";
 import { Accounts } from "../services/account/Accounts.js";
+import { Agent } from "../services/ports/Agent.js";
 import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
 import { type CliError, CommandFailed, type CommonOptions, command, EXIT, print, type Run } from "./Common.js";
@@ -37,6 +38,11 @@ const untilFatal: Effect.Effect<never, CommandFailed, Supervisor> = Effect.flatM
   Effect.mapError(awaitFatal, ({ message }) => new CommandFailed({ code: EXIT.failed, message })),
 );
 
+const DemoAgent = Layer.effect(
+  Agent,
+  Effect.promise(async () => (await import("../layers/agents/demo.js")).demoAgent),
+);
+
 const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliError> =>
   Effect.flatMap(loadConfig(path), (config) =>
     Effect.provide(
@@ -44,6 +50,7 @@ const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliEr
       httpServer(config, config.http ?? DEFAULT_HTTP).pipe(
         Layer.provideMerge(MetricsFromEnvironment),
         Layer.provideMerge(openGateway(config)),
+        Layer.provide(config.file === undefined ? DemoAgent : Layer.empty),
         Layer.provideMerge(TracesFromEnvironment),
         Layer.provideMerge(logging(config.log.level)),
         startWhenBuilt,

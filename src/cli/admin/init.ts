@@ -10,26 +10,48 @@ import { defaultFiles } from "../../layers/config/File.js";
 import { CommandFailed, command, EXIT, invalid, type Run, report } from "../Common.js";
 import type { Work } from "./Shared.js";
 
-const CONFIG = `# Check this file with \`waybill doctor\`, and run it with \`waybill start\`.
+const OLLAMA = "http://127.0.0.1:11434/v1";
+
+const configWith = (
+  agents: string,
+): string => `# Check this file with \`waybill doctor\`, and run it with \`waybill start\`.
 data: ./.waybill
 http: { host: 127.0.0.1, port: 8642 }
 
 agents:
-  main: { type: echo }
-  # main: { type: openai, baseUrl: "http://127.0.0.1:11434/v1", model: llama3 }
-
+${agents}
 # Where to hear of held sends and parked accounts:
 # alerts: { account: local, to: you }
 
 accounts:
   # A chat in the browser. \`waybill start\` prints its address.
-  local: { channel: qa, dm: open }
+  local: { channel: qa, dm: open, allowFrom: you, cards: true }
 `;
 
 interface Section {
   readonly text: string;
   readonly variables: ReadonlyArray<string>;
 }
+
+const ECHO: Section = {
+  text: `  main: { type: echo }\n  # main: { type: openai, baseUrl: "${OLLAMA}", model: llama3 }\n`,
+  variables: [],
+};
+
+/** A server on this machine is taken to need no API key. */
+const agentFor = (model: string | undefined, baseUrl: string | undefined): Work<Section> => {
+  if (model === undefined) return baseUrl === undefined ? Effect.succeed(ECHO) : invalid("--base-url needs --model");
+  const url = URL.parse(baseUrl ?? OLLAMA);
+  if (!url?.protocol.startsWith("http")) return invalid("--base-url must start with https:// or http://");
+  const variables = ["127.0.0.1", "localhost", "[::1]"].includes(url.hostname) ? [] : ["MODEL_API_KEY"];
+  const lines = [
+    "type: openai",
+    `baseUrl: ${JSON.stringify(url.href)}`,
+    `model: ${JSON.stringify(model)}`,
+    ...variables.map((variable) => `apiKey: \${${variable}}`),
+  ];
+  return Effect.succeed({ text: `  main:\n${lines.map((line) => `    ${line}\n`).join("")}`, variables });
+};
 
 /** An account with each key that its channel requires, to be read from the environment. */
 const accountFor = (id: string): Work<Section> =>
@@ -64,17 +86,28 @@ const shellWord = (text: string): string => (/^[\w./-]+$/.test(text) ? text : `'
 export const init = (run: Run): CommandUnknownOpts =>
   command("init", "write a config file that works as it is")
     .option("--channel <ids...>", "also add an account on each of these channels")
-    .action(({ config, json, channel = [] }) =>
+    .option("--model <name>", "answer with this model, and not with an echo")
+    .option("--base-url <url>", `the model's OpenAI-compatible server (default: Ollama, ${OLLAMA})`)
+    .action(({ config, json, channel = [], model, baseUrl }) =>
       run(
         Effect.gen(function* () {
           const sections = yield* Effect.forEach(new Set(channel.map((id) => id.toLowerCase())), accountFor);
+          const agent = yield* agentFor(model, baseUrl);
           const file = resolve(config ?? defaultFiles()[0] ?? "waybill.yaml");
-          const yaml = CONFIG + sections.map(({ text }) => text).join("");
+          const yaml = configWith(agent.text) + sections.map(({ text }) => text).join("");
           yield* write(file, /\.json$/i.test(file) ? `${JSON.stringify(parse(yaml), undefined, 2)}\n` : yaml);
-          const variables = sections.flatMap((section) => section.variables);
+          const variables = [agent, ...sections].flatMap((section) => section.variables);
           const first = variables.length === 0 ? "Now run" : `Set ${variables.join(", ")}, and run`;
           const start = config === undefined ? "waybill start" : `waybill start --config ${shellWord(config)}`;
-          yield* report(json, { file, variables }, () => `Wrote ${file}\n${first}: ${start}`);
+          const lines = [
+            `Wrote ${file}`,
+            `${first}: ${start}`,
+            ...(model ? [] : ["It echoes. For a model, edit `agents` in the file, or give init --model."]),
+            channel.length === 0
+              ? "It has only the local chat. For a platform, add to `accounts`, or give init --channel."
+              : "Then write to your bot. It answers with a pairing code: admit yourself with `waybill pairing approve <code>`.",
+          ];
+          yield* report(json, { file, variables }, () => lines.join("\n"));
         }),
       ),
     );
