@@ -34,6 +34,14 @@ const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Muta
     update: (before, after, inSameCommit) => real.update(before, alter(after), inSameCommit),
   }));
 
+/** Alters the intents that a lane reads from the front of its queue. */
+const readAs = (
+  alter: (intents: ReadonlyArray<DurableSendIntent>) => ReadonlyArray<DurableSendIntent>,
+): Mutation["layer"] =>
+  intentsWith((real) => ({
+    front: (...query) => Effect.map(real.front(...query), (front) => ({ ...front, intents: alter(front.intents) })),
+  }));
+
 const always = (): boolean => true;
 
 export const MUTATIONS: ReadonlyArray<Mutation> = [
@@ -66,24 +74,21 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
     name: "a lookup is believed while the request may still be in flight",
     breaks: "duplicate",
     showsIn: ({ recovery, platformFaultRate }) => recovery === "lookup" && platformFaultRate > 0.2,
-    layer: intentsWith((real) => ({
-      waiting: (account, conversation, limit) =>
-        Effect.map(real.waiting(account, conversation, limit), (intents) =>
-          intents.map((intent) => ({ ...intent, doubt: intent.doubt && { ...intent.doubt, deadline: 0 } })),
-        ),
-    })),
+    layer: readAs((intents) =>
+      intents.map((intent) => ({ ...intent, doubt: intent.doubt && { ...intent.doubt, deadline: 0 } })),
+    ),
   },
   {
     name: "a key is trusted after its window",
     breaks: "unflagged duplicate",
     showsIn: ({ recovery, keyWindowMs, settings }) =>
       recovery === "key" && keyWindowMs < 5000 && settings.onUnknown === "resend",
-    layer: intentsWith((real) => ({
-      waiting: (account, conversation, limit) =>
-        Effect.map(real.waiting(account, conversation, limit), (intents) =>
-          intents.map((intent) => ({ ...intent, doubt: intent.doubt && { ...intent.doubt, since: intent.expiresAt } })),
-        ),
-    })),
+    layer: readAs((intents) =>
+      intents.map((intent) => ({
+        ...intent,
+        doubt: intent.doubt && { ...intent.doubt, since: intent.nextAttemptAt ?? intent.updatedAt },
+      })),
+    ),
   },
   {
     name: "an answer and the end of its turn are two commits",
@@ -102,10 +107,7 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
     name: "a lane sends the newest of what it has read first",
     breaks: "out of order",
     showsIn: always,
-    layer: intentsWith((real) => ({
-      waiting: (account, conversation, limit) =>
-        Effect.map(real.waiting(account, conversation, limit), (intents) => intents.toReversed()),
-    })),
+    layer: readAs((intents) => intents.toReversed()),
   },
   {
     name: "a redelivered event is not recognised",

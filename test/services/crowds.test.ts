@@ -32,6 +32,7 @@ onQa(
   { dm: "allowlist", allowFrom: ["you"] },
   function* (w) {
     yield* w.say(ONLY_FORWARDED, { forwarded: { text: "caption", sender: { id: "eve" } }, attachments: photo("p") });
+    yield* w.wait();
     expect(w.turns).toMatchObject([{ text: expect.stringContaining("withheld"), media: [], forwarded: undefined }]);
   },
 );

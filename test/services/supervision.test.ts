@@ -57,7 +57,7 @@ describe("a defect is logged, shown and restarted", () => {
 
   for (const [method, name] of [
     ["due", "send timer"],
-    ["waiting", "send lane"],
+    ["front", "send lane"],
   ]) {
     onQa(
       `in the ${name}`,

@@ -62,6 +62,8 @@ export const makePairingPrompt = (
           ...replyTo(account, message),
           text: notice(account.settings, "pairing", { code: request.code }),
           format: "plain",
+          // A flood of strangers must not delay answers to the people who are admitted.
+          priority: "normal",
           expiresInMs: REQUEST_LIFE_MS,
         });
         const { put, claim } = TABLES.requested;

@@ -9,6 +9,8 @@ export interface ClockWatch {
    * of a backoff, and the wait lasts as long as was meant.
    */
   readonly stepSince: (stamp: number) => number;
+  /** Another process stored it before the clock was set back, so how long ago that was is unknown. */
+  readonly isFromFuture: (stamp: number) => boolean;
   /** The time, ignoring any step of the last 30 seconds. Schedules fire by it. */
   readonly settled: () => number;
   /** The earliest that the time can be, if any step of the last ten minutes was wrong. Work expires by it. */
@@ -62,6 +64,10 @@ const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
       // How long ago it was stored is unknown, so the wait starts over.
       if (stamp > ahead.stamp) ahead = { stamp, seenAt: now };
       return ahead.seenAt + current.offset - stamp;
+    },
+    isFromFuture: (stamp) => {
+      observe();
+      return !periods.some((period) => covers(period, stamp));
     },
     settled: () => {
       const now = observe();

@@ -1,15 +1,17 @@
 // One account's parts, put together, and the loop that runs them while this node owns the account.
 
+import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
+import type { AccountSettings } from "../../domain/settings/Settings.js";
 import { onAnyNode } from "../account/AccountHost.js";
 import type { AccountHandle } from "../account/Accounts.js";
 import { buildAccount } from "../account/BuildAccount.js";
 import { registerCommands } from "../account/CommandMenu.js";
 import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
-import type { AccountSpec, RuntimeConfig } from "../account/RuntimeConfig.js";
+import { type AccountSpec, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
 import { makeReceivers } from "../inbound/Receiver.js";
 import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
@@ -42,6 +44,8 @@ export interface AccountActor extends AccountHandle {
   /** Runs the account on this node until it is interrupted. */
   readonly run: Effect.Effect<never>;
   readonly setPaused: (paused: boolean) => void;
+  /** Applies new settings while the account runs. */
+  readonly setSettings: (settings: AccountSettings) => void;
 }
 
 export type ActorServices = Storage | Events | Placement | OriginCodec | Quarantine | Transports;
@@ -74,6 +78,10 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     finders.turn.request();
   };
   const leftPreviewsRemoved = Effect.provideService(removeLeftPreviews(sendQueue), Values, yield* Values);
+  const commandsChanged = yield* Effect.makeLatch(false);
+  const keepMenuCurrent = Effect.forever(
+    Effect.all([commandsChanged.close, registerCommands(account, values), commandsChanged.await]),
+  );
   const resumed = yield* Effect.makeLatch(true);
   const paused = yield* Effect.makeLatch(false);
   let isPaused = false;
@@ -84,8 +92,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     const ended = connection.begin(epoch, findWork);
     yield* supervise("login", keepLoggedIn(account), id);
     if (account.adapter.receive?.source) yield* supervise("source", keepSourceRunning(account, receiverNow), id);
-    if (account.adapter.registerCommands)
-      yield* supervise("command menu", Effect.zipRight(registerCommands(account, values), Effect.never), id);
+    if (account.adapter.registerCommands) yield* supervise("command menu", keepMenuCurrent, id);
     yield* sendQueue.lanes.open(options.graceMs);
     yield* turns.open(options.graceMs);
     yield* supervise("send finder", finders.send.run, id);
@@ -129,6 +136,14 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     webhook: (request) => onAnyNode(webhook(request)),
     wake: (kind, conversation, priority) => woken[kind].wake(conversation, priority),
     sweep: (lane) => finders[lane].recheck(),
+    setSettings: (settings) => {
+      if (isDeepStrictEqual(account.settings, settings)) return;
+      const sameCommands = isDeepStrictEqual(account.settings.commands, settings.commands);
+      updateSettings(account.settings, settings);
+      if (!sameCommands) commandsChanged.unsafeOpen();
+      // This makes running turns check that their senders still have access.
+      finders.turn.request();
+    },
     setPaused: (value) => {
       isPaused = value;
       connection.setPaused(value);

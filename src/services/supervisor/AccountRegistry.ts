@@ -1,6 +1,5 @@
 // The accounts of a gateway. Each is built, started and stopped by itself, so a slow one delays no running account.
 
-import { isDeepStrictEqual } from "node:util";
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
@@ -9,7 +8,7 @@ import * as Scope from "effect/Scope";
 import { canUseAccount } from "../../domain/access/Principal.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { type AccountsService, noSuchAccount } from "../account/Accounts.js";
-import { type AccountSpec, buildVersionOf, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
+import { type AccountSpec, buildVersionOf, type RuntimeConfig } from "../account/RuntimeConfig.js";
 import { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
@@ -124,13 +123,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     return lockAccount(id, previous ? Effect.zipRight(stop(previous), startNext) : startNext);
   };
 
-  const applySettings = ({ id, settings }: AccountSpec): void => {
-    const actor = accounts.get(id)?.actor;
-    if (actor === undefined || isDeepStrictEqual(actor.account.settings, settings)) return;
-    updateSettings(actor.account.settings, settings);
-    // This makes running turns check that their senders still have access.
-    actor.sweep("turn");
-  };
+  const applySettings = ({ id, settings }: AccountSpec): void => accounts.get(id)?.actor.setSettings(settings);
 
   const apply = Effect.fnUntraced(function* (next: RuntimeConfig): Effect.fn.Return<void, BuildError, ActorServices> {
     yield* syncPaused;
