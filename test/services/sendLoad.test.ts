@@ -69,6 +69,18 @@ describe("priority", () => {
   });
 });
 
+const ownRateLimits = ({ capabilities }) => ({ capabilities: { live: { ...capabilities.live, ownRateLimits: true } } });
+onQa(
+  "where edits have their own rate limit, a refused one does not delay the answer",
+  { adapter: ownRateLimits, agent: ["one", 1000, " two", 3000, " three"] },
+  function* (w) {
+    w.fail({ operation: "edit", answer: refusal("rate_limit", { retryAfterMs: 60_000 }) });
+    yield* w.say("hi");
+    yield* w.wait("5 seconds");
+    expect([w.texts(), w.calls("edit").length]).toEqual([["one two three"], 1]);
+  },
+);
+
 describe("waiting chats", () => {
   const reads = { lanes: 0 };
   const counting = Layer.effect(

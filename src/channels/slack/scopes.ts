@@ -12,7 +12,15 @@ export const capabilities: MessageCapabilities = {
   threads: { reply: false, nativeThread: true },
   interactive: { buttons: true, reactions: true },
   // An app may edit about 50 times a minute.
-  live: { edit: true, delete: true, nativeStream: true, typingMs: 120_000, intervalMs: 1200, staleAfterMs: 60_000 },
+  live: {
+    edit: true,
+    delete: true,
+    nativeStream: true,
+    typingMs: 120_000,
+    intervalMs: 1200,
+    staleAfterMs: 60_000,
+    ownRateLimits: true,
+  },
   delivery: { lookup: "exact" },
   origin: "native",
 };

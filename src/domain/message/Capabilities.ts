@@ -73,6 +73,8 @@ export const MessageCapabilities = Schema.Struct({
       progress: Flag,
       /** Drafts are visibly marked, so one gets a last edit even if it already shows the whole answer. */
       marksDrafts: Flag,
+      /** Edits and typing have rate limits of their own, so a preview that is told to wait delays no send. */
+      ownRateLimits: Flag,
       /** How long one typing call shows. Leave out where there is no typing. */
       typingMs: Amount,
       /** The least time between preview updates. One second unless said otherwise. */

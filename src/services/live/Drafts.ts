@@ -21,7 +21,7 @@ import type { ChannelMessage } from "../../domain/message/Message.js";
 import type { PartReceipt } from "../../domain/message/Receipt.js";
 import type { Account } from "../account/Account.js";
 import { usableReceipt } from "../outbound/CallAdapter.js";
-import { obeyRateLimit } from "../outbound/FailureHandling.js";
+import { obeyPreviewRateLimit } from "../outbound/FailureHandling.js";
 import { partOf, prepareUnits, recoveryOf, timeoutOf } from "../outbound/Part.js";
 import { quotedBy, renderLiteral } from "../outbound/Render.js";
 import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
@@ -98,7 +98,7 @@ export const makeDrafts = (
         (sent) => account.tracing.span("preview", { turn: reply.id }, sent),
         Effect.map(usableReceipt),
         Effect.tapError((error) => {
-          if (error.kind === "rate_limit") obeyRateLimit(account, { message: reply }, error);
+          if (error.kind === "rate_limit") obeyPreviewRateLimit(account, reply, error);
           return Effect.logDebug(`A preview failed: ${error.message}`);
         }),
         Effect.either,

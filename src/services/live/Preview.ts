@@ -8,7 +8,7 @@ import type { LiveMessageState } from "../../domain/live/Live.js";
 import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
 import { NO_REPLY } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
-import { obeyRateLimit } from "../outbound/FailureHandling.js";
+import { obeyPreviewRateLimit } from "../outbound/FailureHandling.js";
 import { renderUnits } from "../outbound/Render.js";
 import type { ApplySendingHook } from "../outbound/SendingHook.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
@@ -139,7 +139,7 @@ export const showTyping = Effect.fnUntraced(function* (
     shown = true;
     yield* Effect.catchAll(
       account.callWithin(TYPING_TIMEOUT_MS, () => typing(reply)),
-      (error) => Effect.sync(() => error.kind === "rate_limit" && obeyRateLimit(account, { message: reply }, error)),
+      (error) => Effect.sync(() => error.kind === "rate_limit" && obeyPreviewRateLimit(account, reply, error)),
     );
     yield* Effect.sleep(lastsMs * 0.9);
   });

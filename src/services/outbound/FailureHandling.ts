@@ -36,13 +36,27 @@ export const obeyRateLimit = (
   account: Account,
   intent: Pick<DurableSendIntent, "message">,
   failure: DeliveryFailure,
+  scope: DeliveryFailure["scope"] | "previews" = failure.scope,
 ): number => {
   const told = failure.retryAfterMs;
   const until =
     account.now() + (told !== undefined && Number.isFinite(told) ? Math.ceil(told) : UNSTATED_RETRY_AFTER_MS);
-  account.rateLimiter.block(intent.message.target, failure.scope, until);
+  account.rateLimiter.block(intent.message.target, scope, until);
   return until;
 };
+
+/** The same, after a preview or a typing indicator was refused. */
+export const obeyPreviewRateLimit = (
+  account: Account,
+  message: DurableSendIntent["message"],
+  failure: DeliveryFailure,
+): number =>
+  obeyRateLimit(
+    account,
+    { message },
+    failure,
+    account.connection.capabilities().live?.ownRateLimits ? "previews" : failure.scope,
+  );
 
 /** Keeps a platform that says "wait 0" from being asked in a tight loop. */
 const SHORTEST_WAIT_MS = 50;

@@ -26,7 +26,8 @@ export interface RateLimiter {
   readonly isPaced: (target: MessageTarget) => boolean;
   /** When the platform's retry-after ends, or 0 if there is none. Without a target, that of the whole account. */
   readonly blockedUntil: (target?: MessageTarget) => number;
-  readonly block: (target: MessageTarget, scope: DeliveryFailure["scope"], until: number) => void;
+  /** `previews` blocks the whole account's previews and typing, and no send. */
+  readonly block: (target: MessageTarget, scope: DeliveryFailure["scope"] | "previews", until: number) => void;
 }
 
 interface Waiter {
@@ -87,6 +88,7 @@ export const makeRateLimiter = (
   const fullAt = makeTimes(now);
   const blocks = makeTimes(now);
   let accountBlockedUntil = 0;
+  let previewsBlockedUntil = 0;
 
   const waitFor = ({ key, intervalMs, burst }: Budget, headroom: number): number =>
     fullAt.get(key) - now() - Math.max(0, burst - 1 - headroom) * intervalMs;
@@ -150,10 +152,12 @@ export const makeRateLimiter = (
     block: (target, scope, until) => {
       const at = now() + until - wallTime();
       if (scope === "account") accountBlockedUntil = Math.max(accountBlockedUntil, at);
+      else if (scope === "previews") previewsBlockedUntil = Math.max(previewsBlockedUntil, at);
       else blocks.raise(target.id, at);
     },
     isPaced: (target) => !budgetsOf(target).every((budget) => isFree(budget, HEADROOM.final)),
     tryTake: (target, kind) => {
+      if (kind !== "final" && previewsBlockedUntil > now()) return false;
       const budgets = budgetsOf(target);
       if (blockedUntil(target) > 0 || !budgets.every((budget) => isFree(budget, HEADROOM[kind]))) return false;
       budgets.forEach(spend);
