@@ -16,6 +16,7 @@ export const WaitingFor = Schema.Struct({
     "retry",
     "pacing",
     "queue",
+    "turn",
   ),
   /** In words that follow "waits for". */
   message: Schema.String,

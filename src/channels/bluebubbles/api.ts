@@ -5,7 +5,7 @@ import {
   type ApiClient,
   type ApiResponse,
   type DeliveryError,
-  download,
+  type Downloaded,
   Http,
   type MessageAttachment,
   makeApiClient,
@@ -14,6 +14,7 @@ import {
   notSent,
   path,
   statusFailure,
+  streamDownload,
 } from "../../sdk/index.js";
 import type { BlueBubblesConfig } from "./config.js";
 
@@ -21,7 +22,7 @@ export interface ServerApi {
   readonly call: ApiClient;
   /** Messages with their chats and attachments, each decoded by the caller's own schema. */
   readonly query: <A, I>(params: object, row: Schema.Schema<A, I>) => Effect.Effect<ReadonlyArray<A>, DeliveryError>;
-  readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  readonly download: (attachment: MessageAttachment) => Effect.Effect<Downloaded, DeliveryError>;
 }
 
 const decodeAnswer = Schema.decodeUnknownOption(
@@ -83,6 +84,6 @@ export const makeServerApi = Effect.fnUntraced(function* ({
         ({ data }) => data,
       ),
     download: ({ ref = "" }) =>
-      download(http, { url: `${baseUrl}${path`/attachment/${ref}/download`}?${new URLSearchParams(query)}` }),
+      streamDownload(http, { url: `${baseUrl}${path`/attachment/${ref}/download`}?${new URLSearchParams(query)}` }),
   };
 });

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import {
   attachmentKind,
   type DeliveryError,
-  download,
+  type Downloaded,
   type HttpService,
   type InboundEvent,
   ignoredEvent,
@@ -15,6 +15,7 @@ import {
   notSent,
   ONLY_FORWARDED,
   path,
+  streamDownload,
 } from "../../sdk/index.js";
 import type { Rest } from "./api.js";
 import { dataIn } from "./buttons.js";
@@ -75,14 +76,14 @@ export const downloadAttachment = (
   rest: Rest,
   http: HttpService,
   { ref = "" }: MessageAttachment,
-): Effect.Effect<Uint8Array, DeliveryError> => {
+): Effect.Effect<Downloaded, DeliveryError> => {
   const [channel = "", message = "", file] = ref.split("/");
   return Effect.flatMap(
     rest.call({ method: "GET", path: path`/channels/${channel}/messages/${message}` }, Message),
     (found) => {
       const holders = [found, ...(found.message_snapshots ?? []).map((snapshot) => snapshot.message)];
       const url = holders.flatMap(({ attachments = [] }) => attachments).find(({ id }) => id === file)?.url;
-      return url === undefined ? notSent("not_found", "The file has been removed") : download(http, { url });
+      return url === undefined ? notSent("not_found", "The file has been removed") : streamDownload(http, { url });
     },
   );
 };

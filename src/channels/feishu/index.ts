@@ -4,9 +4,9 @@ import {
   authorizedBy,
   type ChannelDefinition,
   defineChannelMessageAdapter,
-  download,
   Http,
   Sockets,
+  streamDownload,
 } from "../../sdk/index.js";
 import { makeFeishuApi } from "./api.js";
 import { FeishuConfig } from "./config.js";
@@ -51,7 +51,7 @@ const feishu: ChannelDefinition<FeishuConfig, typeof FeishuConfig.Encoded> = def
         ...transport,
         download: ({ ref }) =>
           Effect.flatMap(authorizedBy(api.token), (headers) =>
-            download(http, { url: `${config.apiUrl}/open-apis/im/v1/messages/${ref}`, headers }),
+            streamDownload(http, { url: `${config.apiUrl}/open-apis/im/v1/messages/${ref}`, headers }),
           ),
       },
       live: { stream: makeStream(api.call, send.delete) },

@@ -5,11 +5,11 @@ import {
   type ChannelDefinition,
   decodeWebhookBody,
   defineChannelMessageAdapter,
-  download,
   Http,
   makeApiClient,
   path,
   shortKey,
+  streamDownload,
 } from "../../sdk/index.js";
 import { makeToken, makeVerifier } from "./auth.js";
 import { GoogleChatConfig } from "./config.js";
@@ -54,7 +54,7 @@ const googleChat: ChannelDefinition<GoogleChatConfig, typeof GoogleChatConfig.En
         }),
         download: ({ ref = "" }) =>
           Effect.flatMap(authorized, (headers) =>
-            download(http, { url: apiUrl + path`/v1/media/${ref}?alt=media`, headers }),
+            streamDownload(http, { url: apiUrl + path`/v1/media/${ref}?alt=media`, headers }),
           ),
       },
       render,

@@ -7,13 +7,13 @@ import {
   type ChannelDefinition,
   decodeWebhookBody,
   defineChannelMessageAdapter,
-  download,
   Http,
   type MessageCapabilities,
   type MessageReceiveAdapter,
   type MessageTarget,
   makeApiClient,
   path,
+  streamDownload,
   verifyHmac,
 } from "../../sdk/index.js";
 import { DEFAULT_API_URL, LineConfig } from "./config.js";
@@ -78,7 +78,8 @@ const line: ChannelDefinition<LineConfig, typeof LineConfig.Encoded> = defineCha
       render: makeRender(replyTokens ? makeGrant(state) : undefined, quotes),
       receive: {
         webhook: webhook(webhookSecret, quotes),
-        download: ({ ref = "" }) => download(http, { url: dataUrl + path`/v2/bot/message/${ref}/content`, headers }),
+        download: ({ ref = "" }) =>
+          streamDownload(http, { url: dataUrl + path`/v2/bot/message/${ref}/content`, headers }),
       },
       live: {
         typing: ({ target }) => {

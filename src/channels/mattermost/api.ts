@@ -8,7 +8,7 @@ import {
   type Connection,
   cacheLast,
   type DeliveryError,
-  download,
+  type Downloaded,
   Http,
   type MessageAttachment,
   type MessageTarget,
@@ -18,6 +18,7 @@ import {
   path,
   type ServerClock,
   Sockets,
+  streamDownload,
 } from "../../sdk/index.js";
 import type { MattermostConfig } from "./config.js";
 import { classify } from "./errors.js";
@@ -52,7 +53,7 @@ export interface Server {
   /** A channel's posts and replies, newest first, by whole pages until one reaches back to `time`. */
   readonly postsBackTo: (channel: string, time: number) => Effect.Effect<ReadonlyArray<RawPost>, DeliveryError>;
   readonly connect: Effect.Effect<Connection, DeliveryError, Scope.Scope>;
-  readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  readonly download: (attachment: MessageAttachment) => Effect.Effect<Downloaded, DeliveryError>;
 }
 
 export const makeServer = Effect.fnUntraced(function* ({
@@ -107,6 +108,6 @@ export const makeServer = Effect.fnUntraced(function* ({
       }
     }),
     connect: sockets.webSocket({ url: `${baseUrl.replace(/^http/i, "ws")}/websocket`, headers }),
-    download: ({ ref = "" }) => download(http, { url: baseUrl + path`/files/${ref}`, headers }),
+    download: ({ ref = "" }) => streamDownload(http, { url: baseUrl + path`/files/${ref}`, headers }),
   };
 });

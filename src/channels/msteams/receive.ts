@@ -4,7 +4,6 @@ import {
   badBearerToken,
   type DeliveryError,
   decodeWebhookBody,
-  download,
   Http,
   type HttpHeaders,
   ignoredEvent,
@@ -14,6 +13,7 @@ import {
   notSent,
   parseJson,
   shortKey,
+  streamDownload,
   unsealLink,
   WebhookRefused,
 } from "../../sdk/index.js";
@@ -66,8 +66,8 @@ export const makeReceive = Effect.fnUntraced(function* (
     download: Effect.fnUntraced(function* ({ ref }) {
       const url = yield* unsealLink(ref, appSecret);
       if (isServiceUrl(url, apiUrl) && ATTACHMENT_PATH.test(new URL(url).pathname))
-        return yield* download(http, { url, headers: yield* authorized });
-      if (isPlatformUrl(url, apiUrl, ["sharepoint.com"])) return yield* download(http, { url });
+        return yield* streamDownload(http, { url, headers: yield* authorized });
+      if (isPlatformUrl(url, apiUrl, ["sharepoint.com"])) return yield* streamDownload(http, { url });
       return yield* notSent("permission", "The attachment is not hosted by Teams or SharePoint");
     }),
   };

@@ -7,7 +7,6 @@ import {
   type ChannelDefinition,
   type DeliveryError,
   defineChannelMessageAdapter,
-  download,
   Http,
   type IssuedToken,
   isPlatformUrl,
@@ -16,6 +15,7 @@ import {
   makeTokenCache,
   notSent,
   Sockets,
+  streamDownload,
   unsealLink,
 } from "../../sdk/index.js";
 import { QqConfig } from "./config.js";
@@ -86,7 +86,7 @@ const qqBot: ChannelDefinition<QqConfig, typeof QqConfig.Encoded> = defineChanne
         download: ({ ref }) =>
           Effect.flatMap(unsealLink(ref, appSecret), (url) =>
             isPlatformUrl(url, apiUrl, FILE_DOMAINS)
-              ? download(http, { url })
+              ? streamDownload(http, { url })
               : notSent("permission", "The attachment is not hosted by QQ"),
           ),
       },

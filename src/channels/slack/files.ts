@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema";
 import {
   beforeSend,
   type DeliveryError,
-  download,
+  type Downloaded,
   type HttpService,
   isPlatformUrl,
   type KeyValues,
@@ -12,6 +12,7 @@ import {
   type OutboundPart,
   type PartReceipt,
   statusFailure,
+  streamDownload,
 } from "../../sdk/index.js";
 import { Done, type WebApi } from "./api.js";
 import type { SlackConfig } from "./config.js";
@@ -26,7 +27,7 @@ export interface Files {
    * these.
    */
   readonly attempted: (part: OutboundPart) => Effect.Effect<ReadonlyArray<string>, DeliveryError>;
-  readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  readonly download: (attachment: MessageAttachment) => Effect.Effect<Downloaded, DeliveryError>;
 }
 
 const Slot = Schema.Struct({ upload_url: Schema.String, file_id: Schema.String });
@@ -92,7 +93,7 @@ export const makeFiles = ({ apiUrl }: SlackConfig, api: WebApi, http: HttpServic
         : ref;
       if (!isPlatformUrl(url, apiUrl, FILE_DOMAINS))
         return yield* notSent("permission", "This file is not kept by Slack");
-      return yield* download(http, { url, headers: yield* api.authorization });
+      return yield* streamDownload(http, { url, headers: yield* api.authorization });
     }),
   };
 };

@@ -5,10 +5,11 @@ import {
   type ApiRequest,
   cacheLast,
   type DeliveryError,
-  download,
+  type Downloaded,
   Http,
   type MessageAttachment,
   makeApiClient,
+  streamDownload,
 } from "../../sdk/index.js";
 import type { TelegramConfig } from "./config.js";
 import { classify, wrongToken } from "./errors.js";
@@ -31,7 +32,7 @@ export interface BotApi {
   readonly getMe: Effect.Effect<Bot, DeliveryError>;
   /** The cached result of `getMe`. It asks first if there is none. */
   readonly bot: Effect.Effect<Bot, DeliveryError>;
-  readonly download: (attachment: MessageAttachment) => Effect.Effect<Uint8Array, DeliveryError>;
+  readonly download: (attachment: MessageAttachment) => Effect.Effect<Downloaded, DeliveryError>;
 }
 
 /** Telegram's ids have at most 52 bits. A number past what JSON holds exactly is refused, never rounded. */
@@ -65,7 +66,7 @@ export const makeBotApi = Effect.fnUntraced(function* ({
     bot: me.last,
     download: ({ ref }) =>
       Effect.flatMap(call("getFile", { file_id: ref }, StoredFile), ({ result }) =>
-        download(http, { url: `${apiUrl}/file/${botPath}/${result.file_path}` }),
+        streamDownload(http, { url: `${apiUrl}/file/${botPath}/${result.file_path}` }),
       ),
   };
 });

@@ -4,13 +4,13 @@ import {
   AccountHost,
   type ChannelDefinition,
   defineChannelMessageAdapter,
-  download,
   Http,
   isPlatformUrl,
   loadOptionalPeer,
   type MessageTarget,
   makeEchoLookup,
   notSent,
+  streamDownload,
 } from "../../sdk/index.js";
 import { makeFetch } from "./fetch.js";
 import { GROUP_PREFIX } from "./inbound.js";
@@ -77,7 +77,7 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
           source: (context) => Effect.flatMap(session.api, (api) => listen(api, echoes, quotable, context)),
           download: ({ ref: url = "" }) =>
             isPlatformUrl(url, ZALO_WEB, FILE_DOMAINS)
-              ? download(http, { url })
+              ? streamDownload(http, { url })
               : notSent("permission", "The file is not on one of Zalo's hosts"),
         },
         live: {

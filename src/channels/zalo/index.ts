@@ -4,11 +4,11 @@ import {
   type ChannelDefinition,
   type DeliveryError,
   defineChannelMessageAdapter,
-  download,
   Http,
   notSent,
   type OutboundPart,
   type PartReceipt,
+  streamDownload,
 } from "../../sdk/index.js";
 import { type BotApi, Done, Id, makeBotApi } from "./api.js";
 import { ZaloConfig } from "./config.js";
@@ -59,7 +59,9 @@ const zalo: ChannelDefinition<ZaloConfig, typeof ZaloConfig.Encoded> = defineCha
       receive: {
         ...makeReceive(config, api, (update) => toEvent(update, botName)),
         download: ({ ref: url }) =>
-          url?.startsWith("https://") ? download(http, { url }) : notSent("permission", "The file is not on HTTPS"),
+          url?.startsWith("https://")
+            ? streamDownload(http, { url })
+            : notSent("permission", "The file is not on HTTPS"),
       },
       live: { typing: ({ target }) => api("sendChatAction", { chat_id: target.id, action: "typing" }, Done) },
       resolveTarget: (to) =>

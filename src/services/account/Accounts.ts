@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
+import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { SendPriority } from "../../domain/intent/Priority.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { suggestion } from "../../domain/Problems.js";
@@ -18,6 +19,8 @@ export interface AccountHandle {
   readonly wake: (kind: SignalKind, conversation: string, priority?: SendPriority) => void;
   /** Has the account look through the store for work that no lane knows of. */
   readonly sweep: (lane: LaneKind) => void;
+  /** What an event's turn waits for on this node, such as a turn slot or a person's answer. */
+  readonly turnWaitOf: (record: InboxRecord) => string | undefined;
 }
 
 export interface AccountsService {

@@ -1,7 +1,8 @@
 // Works out what a waiting record waits for. Where there are several causes, it gives the one that must end first.
 import * as Effect from "effect/Effect";
 import { detailOf, type EventView, eventViewOf, type IntentDetail } from "../../domain/admin/Views.js";
-import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import { hasMessage, type InboxRecord } from "../../domain/inbox/InboxRecord.js";
+import { quietPeriod } from "../../domain/inbox/Merging.js";
 import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
 import { priorityOf } from "../../domain/intent/Priority.js";
 import type { WaitingFor } from "../../domain/WaitingFor.js";
@@ -11,6 +12,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { LaneIndex } from "../ports/store/LaneIndex.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
+import { isCrashSuspect } from "../turn/CrashIsolation.js";
 import { configuredAccounts, runningAccounts } from "./AccountLookup.js";
 import type { AdminEffect, AdminReturn } from "./AdminContext.js";
 
@@ -61,7 +63,7 @@ const OPERATOR: WaitingFor = { reason: "operator", message: "an operator" };
 const sendWaits = (intent: Intent): boolean =>
   !isFinished(intent) && intent.status !== "sending" && intent.status !== "committing";
 
-const eventWaits = ({ status }: InboxRecord): boolean => status === "pending" || status === "held";
+const eventWaits = ({ status }: InboxRecord): boolean => ["pending", "running", "held"].includes(status);
 
 /** A wait that the intent itself shows, outside its conversation's queue. */
 const outsideQueue = ({ held, sendAt, chain, step }: Intent): WaitingFor | undefined => {
@@ -92,22 +94,28 @@ const ofSend = Effect.fnUntraced(function* (known: Lookups, intent: Intent): Adm
     : { reason: "queue", message: turn };
 });
 
-const ofEvent = Effect.fnUntraced(function* (known: Lookups, record: InboxRecord): AdminReturn<WaitingFor> {
+const ofEvent = Effect.fnUntraced(function* (known: Lookups, record: InboxRecord): AdminReturn<WaitingFor | undefined> {
   if (record.status === "held") return OPERATOR;
   const account = known.ofAccount(record.accountId);
+  const handle = (yield* Accounts).find(record.accountId);
+  const message = handle?.turnWaitOf(record);
+  if (record.status === "running") return message === undefined ? undefined : { reason: "turn", message };
   // Turns run while the account reconnects. Only their answers wait.
   const outer = account?.reason === "connection" ? undefined : account;
   const blocker = outer ?? (yield* known.ahead(yield* Inbox, record));
   const until = known.retryAt(record);
   if (blocker) return blocker;
   if (until !== undefined) return { reason: "retry", message: "its next attempt", until };
-  return { reason: "queue", message: "a free turn slot, or the rest of its sender's message" };
+  if (message !== undefined) return { reason: "queue", message };
+  if (isCrashSuspect(record)) return { reason: "queue", message: "other turns that were interrupted as often to end" };
+  const expectsMore = handle && hasMessage(record) && quietPeriod(record, handle.account.settings) > 0;
+  return { reason: "queue", message: expectsMore ? "more from its sender, for a moment" : "a turn slot" };
 });
 
 const describeAll =
   <Item, View>(
     waits: (item: Item) => boolean,
-    explain: (known: Lookups, item: Item) => AdminEffect<WaitingFor>,
+    explain: (known: Lookups, item: Item) => AdminEffect<WaitingFor | undefined>,
     viewOf: (item: Item, bodies?: boolean) => View,
   ) =>
   (items: ReadonlyArray<Item>, bodies?: boolean): AdminEffect<ReadonlyArray<View>> =>

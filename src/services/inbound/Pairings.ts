@@ -1,12 +1,14 @@
 import { randomInt } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import { Pairing } from "../../domain/access/Pairing.js";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import { replyTo } from "../../domain/inbox/Reply.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { notice } from "../../domain/settings/Notices.js";
 import type { Account } from "../account/Account.js";
+import { Accounts } from "../account/Accounts.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -133,5 +135,8 @@ export const revokePairing = Effect.fnUntraced(function* (
   if (matches.length === 0)
     return yield* new NotFound({ message: `No pairing has the sender or code "${who.slice(0, 100)}"` });
   yield* Effect.forEach(matches, (yield* Values).remove, { concurrency: "unbounded" });
+  // The sweep stops their running turns. On another node it does so within its usual three seconds.
+  const accounts = Option.getOrUndefined(yield* Effect.serviceOption(Accounts));
+  for (const { value } of matches) accounts?.find(value.account)?.sweep("turn");
   return matches.map(({ value }) => value);
 });

@@ -30,7 +30,8 @@ import type { Events } from "../runtime/Events.js";
 import { makeLaneFinder } from "../runtime/LaneFinder.js";
 import { restartBackoff, untilStored } from "../runtime/Retry.js";
 import { restartOnFailure, supervise } from "../runtime/Supervisor.js";
-import { makeTurnQueue, type Quarantine } from "../turn/TurnQueue.js";
+import type { CrashIsolation } from "../turn/CrashIsolation.js";
+import { makeTurnQueue } from "../turn/TurnQueue.js";
 
 export interface ActorOptions {
   /** Where adapters may keep files. */
@@ -48,7 +49,7 @@ export interface AccountActor extends AccountHandle {
   readonly setSettings: (settings: AccountSettings) => void;
 }
 
-export type ActorServices = Storage | Events | Placement | OriginCodec | Quarantine | Transports;
+export type ActorServices = Storage | Events | Placement | OriginCodec | CrashIsolation | Transports;
 
 const DEPOSED = "another node took it";
 const betweenRestarts = Schedule.resetAfter(restartBackoff, "5 minutes");
@@ -144,6 +145,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
       // This makes running turns check that their senders still have access.
       finders.turn.request();
     },
+    turnWaitOf: turns.waitOf,
     setPaused: (value) => {
       isPaused = value;
       connection.setPaused(value);

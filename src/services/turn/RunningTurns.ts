@@ -27,7 +27,7 @@ export interface RunningTurnServices {
   readonly values: ValuesService;
 }
 
-/** `waiting` is the front of the conversation's queue, which starts with the turn's own record. */
+/** `waiting` is the front of the conversation's queue, with the turn's own records. */
 const isSuperseded = (
   { queue }: AccountSettings,
   { record, merged }: RunningTurn,
@@ -40,7 +40,7 @@ const isSuperseded = (
   if (newer === undefined || newer.receivedAt < record.updatedAt || merged.length + 1 >= MAX_MERGED) return false;
   if (queue === "interrupt") return true;
   // Nothing in a comment shows that forwards will follow, so its turn began at once. Their turn answers both.
-  const hasSpoken = waiting[0]?.said !== undefined;
+  const hasSpoken = waiting.some(({ id, said }) => id === record.id && said !== undefined);
   return !hasSpoken && !standsAlone(record) && !standsAlone(newer) && continues(merged.at(-1) ?? record, newer);
 };
 
@@ -52,8 +52,9 @@ const reasonToStop = Effect.fnUntraced(function* (
   const { record, merged } = turn;
   const { conversation } = record;
   const waiting = yield* inbox.waiting(account.id, conversation, merged.length + LOOKAHEAD);
-  // An operator has cancelled it.
-  if (waiting[0]?.id !== record.id) return { type: "lost", conflict: new Conflict({ change: "UpdateEvent" }) };
+  // It has left the queue if an operator has cancelled it.
+  const stored = waiting.find(({ id }) => id === record.id) ?? (yield* inbox.get(record.id));
+  if (stored?.status !== "running") return { type: "lost", conflict: new Conflict({ change: "UpdateEvent" }) };
   if (yield* isRevoked(account, values, record)) return { type: "dropped", reason: ACCESS_REVOKED };
   if (waiting.length <= merged.length + 1) return undefined;
   if (yield* inbox.pendingStop(account.id, conversation)) return { type: "stopped", reason: "stopped" };

@@ -32,9 +32,9 @@ const RECHECK_MS = 10_000;
 export interface TurnQueue extends Lanes<InboxRecord> {
   /** Takes a slot for a message that can start its turn as it is stored. Call it only from `enter`'s `mayClaim`. */
   readonly startsAtOnce: (record: InboxRecord) => boolean;
+  /** What the record at the front of its conversation waits for, where only this node's memory knows. */
+  readonly waitOf: (record: InboxRecord) => string | undefined;
 }
-
-export type Quarantine = CrashIsolation;
 
 type Step = Effect.Effect<LaneStep, StoreError | Conflict>;
 
@@ -111,7 +111,11 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
 
   const readMerged = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> =>
     Effect.map(inbox.waiting(account.id, head.conversation, MAX_MERGED), (waiting) =>
-      mergedWith(head, waiting.slice(1).filter(hasMessage), settings),
+      mergedWith(
+        head,
+        waiting.filter(hasMessage).filter(({ id }) => id !== head.id),
+        settings,
+      ),
     );
 
   const runNext = Effect.fnUntraced(function* (key: string): Effect.fn.Return<LaneStep, StoreError | Conflict> {
@@ -183,6 +187,11 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       if (slots.queueLength() < MAX_QUEUED_FOR_SLOT / 2) return lanes.hasRoom(priority, onRoom);
       account.deadlines.after(50, onRoom);
       return false;
+    },
+    waitOf: ({ id, conversation }) => {
+      const turn = running.get(conversation);
+      if (turn?.record.id === id) return turn.waits.reason();
+      return slots.isQueued(conversation) ? "a turn slot" : undefined;
     },
     startsAtOnce: (record) =>
       hasMessage(record) &&

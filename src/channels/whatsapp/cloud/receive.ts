@@ -4,13 +4,13 @@ import * as Schema from "effect/Schema";
 import {
   type ApiClient,
   decodeWebhookBody,
-  download,
   type HttpService,
   isPlatformUrl,
   type KeyValues,
   type MessageReceiveAdapter,
   notSent,
   path,
+  streamDownload,
   verifyHmac,
   verifySecret,
   WebhookRefused,
@@ -62,7 +62,7 @@ export const makeReceive = (
   download: ({ ref = "" }) =>
     Effect.flatMap(api({ method: "GET", path: path`/${ref}` }, StoredMedia), ({ url }) =>
       isPlatformUrl(url.href, config.apiUrl, META_DOMAINS)
-        ? download(http, { url: url.href, headers: { authorization: `Bearer ${Redacted.value(config.token)}` } })
+        ? streamDownload(http, { url: url.href, headers: { authorization: `Bearer ${Redacted.value(config.token)}` } })
         : notSent("permission", `The file is at ${url.host}, which is not Meta's and must not see the token`),
     ),
 });
