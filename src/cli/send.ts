@@ -47,17 +47,18 @@ export const send = (run: Run): CommandUnknownOpts =>
     .option("-a, --account <name>", "the account to send from, unless there is only one")
     .requiredOption("-t, --to <address>", "the address, in the channel's own form")
     .option("--thread <id>", "a thread or topic at that address")
-    .option("--reply-to <id>", "a message to quote")
+    .option("--reply-to <id>", "a message to quote, by its id on the platform or its intent's id")
+    .option("--update-key <key>", "replace or edit the last message that had this key in this conversation")
     .option("--at <time>", AT_HELP)
     .action((words, options) =>
       run(
         Effect.gen(function* () {
-          const { to, thread: threadId, replyTo: replyToId, at: sendAt } = options;
+          const { to, thread: threadId, replyTo: replyToId, at: sendAt, updateKey } = options;
           const config = yield* senderConfig(options.config);
           const account = yield* accountIn(config, options.account);
           const content = yield* contentOf(words, options);
           const client = yield* connect(config);
-          const request = { ...content, account, to, threadId, replyToId, sendAt, reason: "cli" } as const;
+          const request = { ...content, account, to, threadId, replyToId, sendAt, updateKey, reason: "cli" } as const;
           yield* reportSend(client, yield* warnIfInterrupted(client.call("sendMessage", request)), options);
         }),
       ),

@@ -2,6 +2,7 @@ import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import type { Run } from "../Common.js";
 import { copyStore } from "../copyStore.js";
 import { accounts, pairing } from "./accounts.js";
+import { callbacks } from "./callbacks.js";
 import { doctor } from "./doctor.js";
 import { init } from "./init.js";
 import { backup, prune, reload } from "./maintenance.js";
@@ -12,5 +13,5 @@ import { status, trace } from "./status.js";
 
 export const OPERATOR_COMMANDS: ReadonlyArray<(run: Run) => CommandUnknownOpts> = [
   ...[edit, remove, init, doctor, status, trace],
-  ...[intents, inbox, accounts, pairing, quarantine, reload, prune, backup, copyStore],
+  ...[intents, inbox, accounts, pairing, callbacks, quarantine, reload, prune, backup, copyStore],
 ];

@@ -61,14 +61,16 @@ export const intents = (run: Run): CommandUnknownOpts =>
   new Command("intents")
     .description("list, show, retry, cancel and resolve sends")
     .addCommand(
-      listCommand("list sends, newest first", INTENT_FILTERS).action(({ config, json, ...fields }) =>
-        run(
-          Effect.gen(function* () {
-            const page = yield* (yield* openStore(config)).call("listIntents", fields);
-            yield* Effect.zipRight(report(json, page, formatIntents), noteMore(page, json));
-          }),
+      listCommand("list sends, newest first", INTENT_FILTERS)
+        .option("--idempotency-key <key>", "find the send that was made with this key")
+        .action(({ config, json, ...fields }) =>
+          run(
+            Effect.gen(function* () {
+              const page = yield* (yield* openStore(config)).call("listIntents", fields);
+              yield* Effect.zipRight(report(json, page, formatIntents), noteMore(page, json));
+            }),
+          ),
         ),
-      ),
     )
     .addCommand(
       command("show", "show one send")

@@ -35,6 +35,7 @@ export const IntentDetail = Schema.Struct({
   parts: Schema.Number,
   expiresAt: Schema.Number,
   traceId: OptionalString,
+  spanId: OptionalString,
   body: optional(Body),
 }).annotations({ identifier: "IntentDetail" });
 export type IntentDetail = typeof IntentDetail.Type;
@@ -56,6 +57,7 @@ export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetai
     parts: intent.batch.units.length,
     expiresAt: intent.expiresAt,
     traceId: intent.trace?.traceId,
+    spanId: intent.trace?.spanId,
     body: bodies ? { ...body, attachments: described(attachments) } : undefined,
   };
 };

@@ -1,10 +1,11 @@
 // What ties an intent to its caller's records and to other intents.
+
 import * as Schema from "effect/Schema";
+import { MAX_FALLBACKS } from "../Limits.js";
 
 const { optional } = Schema;
 
 const MAX_METADATA_BYTES = 4096;
-export const MAX_FALLBACKS = 5;
 
 const metadataProblem = (metadata: object): string | undefined => {
   try {

@@ -14,6 +14,8 @@ const Fallback = Schema.Struct({
   account: Schema.String,
   to: Schema.String,
   threadId: optional(Schema.String),
+  /** Left out, they are the message's own on the same channel, and none on another. */
+  mentions: Content.fields.mentions,
   /** Also try it if the destination before is still unsent after this long. */
   afterMs: optional(Schema.Number.pipe(Schema.finite(), Schema.positive())),
 });

@@ -19,6 +19,7 @@ const METHODS: Record<keyof AdminOperations, true> = {
   pauseAccount: true, resumeAccount: true, listPairings: true, approvePairing: true, revokePairing: true,
   listAccounts: true, getAccount: true, putAccount: true, removeAccount: true, rotateSecrets: true, discardSecrets: true,
   createKey: true, listKeys: true, changeKey: true, revokeKey: true,
+  listCallbacks: true, listCallbackDeliveries: true, replayCallbacks: true, discardCallbacks: true,
   listQuarantined: true, restoreQuarantined: true, discardQuarantined: true,
   prune: true, backup: true, reload: true, doctor: true,
 };

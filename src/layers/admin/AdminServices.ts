@@ -42,6 +42,7 @@ const hostOf = (
       ...Object.entries(config().accounts).map(([id, keys]) => [id, configuredAccount(keys)] as const),
     ]),
   retentionMs: () => config().retention,
+  callbacks: () => config().callbacks,
   accountsElsewhere:
     config().database === undefined
       ? Effect.succeed(undefined)

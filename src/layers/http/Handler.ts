@@ -5,6 +5,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
 import * as Scope from "effect/Scope";
 import type { AccessScope } from "../../domain/access/Principal.js";
@@ -13,6 +14,8 @@ import type { WebhookRequest } from "../../services/ports/Receive.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { Supervisor } from "../../services/runtime/Supervisor.js";
 import type { Config } from "../config/Config.js";
+import { ConfigService } from "../config/ConfigService.js";
+import type { ServeNotify } from "../notify/Serve.js";
 import { apiToken, INSTANCE_HEADER, newSecret } from "./Access.js";
 import { ApiError, asApiError, type HandlerError } from "./ApiError.js";
 import { hasBearer, makeAuthenticator, runAs } from "./Authenticator.js";
@@ -22,6 +25,7 @@ import { withInput } from "./Fields.js";
 import { serveWebhook, webhookUnavailable } from "./Hooks.js";
 import { redirect, servePage } from "./Pages.js";
 import { withUnverifiedBody } from "./ReadBody.js";
+import { inCallersTrace } from "./TraceContext.js";
 import type { ApiServices } from "./v1/Handlers.js";
 import { SendMessageInput } from "./v1/MessageSchemas.js";
 import { sendMessage } from "./v1/SendMessage.js";
@@ -123,10 +127,38 @@ const make = Effect.fnUntraced(function* (
       Effect.flatMap(Effect.uninterruptible(loadApi), (app) => app(principal, request)),
     );
 
+  const configService = Option.getOrUndefined(yield* Effect.serviceOption(ConfigService));
+  const currentConfig = (): Config => configService?.config() ?? config;
+
+  let serveNotify: ServeNotify | undefined;
+  const notify: Route = (request) =>
+    serveNotify
+      ? serveNotify(currentConfig(), decodeSegment(request.path.slice("/notify/".length).replace(/\/$/, "")), request)
+      : Effect.flatMap(
+          Effect.promise(() => import("../notify/Serve.js")),
+          ({ makeServeNotify }) => {
+            serveNotify ??= makeServeNotify();
+            return notify(request);
+          },
+        );
+
+  const messageTool: Route = (request) =>
+    Effect.flatMap(
+      Effect.promise(() => import("./Mcp.js")),
+      ({ serveMcp }) => serveMcp(currentConfig().mcp, request),
+    );
+  const mcp: Route = (request) => {
+    const ownToken = currentConfig().mcp?.token;
+    const hasOwnToken = ownToken !== undefined && hasBearer(request.headers.authorization, ownToken);
+    return (hasOwnToken ? messageTool : authorized("send", messageTool))(request);
+  };
+
   const route: Route = (request) => {
     const { method, path } = request;
     if (path.startsWith("/hooks/")) return hook(request);
     if (path === "/v1/messages" && method === "POST") return send(request);
+    if (path.startsWith("/notify/")) return notify(request);
+    if (path === "/mcp") return mcp(request);
     if (path === "/healthz" || path === "/readyz") return Effect.sync(health);
     if (path === "/metrics") return metrics(request);
     if (/^\/v1(\/|$)/.test(path)) return api(request);
@@ -155,7 +187,7 @@ const make = Effect.fnUntraced(function* (
     chatKey: Redacted.value(chatKey),
     instanceId,
     handle: (request) =>
-      Effect.suspend(() => serve(request)).pipe(
+      Effect.suspend(() => inCallersTrace(request, serve(request))).pipe(
         Effect.catchAll((error) => Effect.succeed(errorResponse(asApiError(error)))),
         Effect.catchAllDefect(internalError),
       ),

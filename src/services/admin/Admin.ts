@@ -4,6 +4,7 @@ import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { ApiKey, ApiKeyChanges, ApiKeyList, CreatedApiKey, NewApiKey } from "../../domain/access/ApiKey.js";
 import type { Pairing } from "../../domain/access/Pairing.js";
 import type { AccountDetail, AccountPage, ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
+import type * as Callbacks from "../../domain/admin/Callbacks.js";
 import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import type * as Requests from "../../domain/admin/Requests.js";
 import type * as Results from "../../domain/admin/Results.js";
@@ -70,6 +71,17 @@ export interface AdminOperations {
   readonly listKeys: () => Result<ApiKeyList>;
   readonly changeKey: (input: ApiKeyChanges) => Result<ApiKey>;
   readonly revokeKey: (input: ById) => Result<ApiKey>;
+
+  /** Each callback receiver, its backlog and its last error. */
+  readonly listCallbacks: () => Result<Callbacks.CallbackReceivers>;
+  /** What a receiver has not taken: failed callbacks first, then pending ones. */
+  readonly listCallbackDeliveries: (
+    input: typeof Callbacks.ListCallbackDeliveries.Type,
+  ) => Result<Callbacks.CallbackDeliveries>;
+  /** Posts a receiver's failed and pending callbacks now. With `since`, it also repeats what was delivered. */
+  readonly replayCallbacks: (input: typeof Callbacks.ReplayCallbacks.Type) => Result<Callbacks.CallbacksChanged>;
+  /** Deletes a receiver's failed callbacks. */
+  readonly discardCallbacks: (input: ById) => Result<Callbacks.CallbacksChanged>;
 
   /** The newest 1,000 stored rows that could not be decoded. Queues and lists skip them. */
   readonly listQuarantined: () => Result<Results.QuarantineList>;

@@ -7,6 +7,7 @@ import { InvalidState } from "../../domain/admin/Errors.js";
 import type { BackupMade, Check, Reloaded } from "../../domain/admin/Results.js";
 import type { SecretsDiscarded, SecretsRotated } from "../../domain/admin/SecretResults.js";
 import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
+import type { CallbackSettings } from "../../domain/settings/CallbackSettings.js";
 import type { Accounts } from "../account/Accounts.js";
 import type { Outbox } from "../outbound/Outbox.js";
 import { type AccountFilter, Queries, type QueriesService } from "../ports/store/Queries.js";
@@ -30,6 +31,7 @@ export interface AdminHostService {
   /** A command that only repairs the store builds no accounts, and knows them from the config alone. */
   readonly configuredAccounts: () => ReadonlyMap<string, ConfiguredAccount>;
   readonly retentionMs: () => number;
+  readonly callbacks: () => Readonly<Record<string, CallbackSettings>>;
   /** False in a command that has opened the store for itself. */
   readonly running: boolean;
   /** The accounts of gateways on other machines that share the store, or `undefined` if none is running. */
@@ -48,6 +50,7 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
   defaultValue: (): AdminHostService => ({
     configuredAccounts: () => new Map(),
     retentionMs: () => DEFAULT_RETENTION_MS,
+    callbacks: () => ({}),
     running: true,
     accountsElsewhere: Effect.succeed(undefined),
     checkDisk: Effect.succeed([]),

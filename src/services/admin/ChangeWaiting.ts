@@ -1,10 +1,12 @@
 // Edits and deletes a send that has not ended. What is still unsent changes in place. For what is under way, the change
 // is queued behind it.
+
 import * as Effect from "effect/Effect";
 import { takeBack } from "../../domain/intent/ChainPolicy.js";
 import { type DurableSendIntent, isSettled, isUnsent } from "../../domain/intent/Intent.js";
 import type { IntentUpdate } from "../../domain/intent/IntentMachine.js";
 import { deletion, type Unit } from "../../domain/intent/Plan.js";
+import { priorityOf } from "../../domain/intent/Priority.js";
 import { InvalidMessage } from "../../domain/intent/SendRequest.js";
 import type { Content } from "../../domain/message/Content.js";
 import { Accounts } from "../account/Accounts.js";
@@ -34,7 +36,13 @@ const composeFor = Effect.fnUntraced(function* (
   content: Content | undefined,
 ): AdminReturn<Intent> {
   const queue = yield* (yield* Outbox).queueOf(accountId);
-  const request = { ...content, account: accountId, to: message.target, origin: message.origin };
+  const request = {
+    ...content,
+    account: accountId,
+    to: message.target,
+    origin: message.origin,
+    privateTo: message.privateTo,
+  };
   // What there is to delete is known only once the send has ended.
   const plan = content ? undefined : (): ReadonlyArray<Unit> => [deletion({}, true)];
   return yield* queue.compose(request, { identity, plan });
@@ -45,7 +53,8 @@ const revision = Effect.fnUntraced(function* (intent: Intent, content: Content):
   const edited = yield* composeFor(intent, content);
   if (isSettled(edited)) return yield* new InvalidMessage({ message: "The sending hook suppressed the edit" });
   const { poll, reaction } = intent.message.body;
-  const message = { ...intent.message, body: { ...edited.message.body, poll, reaction } };
+  const { body, controlNonce } = edited.message;
+  const message = { ...intent.message, controlNonce, body: { ...body, poll, reaction } };
   const units = yield* renderBatch(account, intent.id, message, {});
   return { intent, events: [{ type: "revised", reason: `edited by ${yield* callerName}`, message, units }] };
 });
@@ -83,6 +92,6 @@ export const changeWaiting = Effect.fnUntraced(function* (
   yield* (yield* Values).commit([...staged.changes, ...inserts]);
   yield* staged.announce;
   for (const change of queued) (yield* Events).publish({ type: "intent", intent: change });
-  for (const { accountId, conversation } of senders) (yield* Accounts).find(accountId)?.wake("send", conversation);
+  for (const it of senders) (yield* Accounts).find(it.accountId)?.wake("send", it.conversation, priorityOf(it));
   return queued[0] ?? staged.intents[0] ?? intent;
 }, Effect.uninterruptible);

@@ -6,6 +6,7 @@ import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { ApiKeyChanges, NewApiKey } from "../../domain/access/ApiKey.js";
 import { ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
+import { ListCallbackDeliveries, ReplayCallbacks } from "../../domain/admin/Callbacks.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
@@ -17,6 +18,7 @@ import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
 import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
 import { changeKey, createKey, listKeys, revokeKey } from "./ApiKeys.js";
+import { discardCallbacks, listCallbackDeliveries, listCallbacks, replayCallbacks } from "./Callbacks.js";
 import { doctor } from "./Doctor.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
@@ -126,6 +128,11 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     listKeys: method(Requests.NoInput, () => wholeGateway(listKeys)),
     changeKey: method(ApiKeyChanges, (changes) => wholeGateway(changeKey(changes))),
     revokeKey: method(Requests.ById, ({ id }) => wholeGateway(revokeKey(id))),
+
+    listCallbacks: method(Requests.NoInput, () => wholeGateway(listCallbacks)),
+    listCallbackDeliveries: method(ListCallbackDeliveries, (given) => wholeGateway(listCallbackDeliveries(given))),
+    replayCallbacks: method(ReplayCallbacks, (given) => wholeGateway(replayCallbacks(given))),
+    discardCallbacks: method(Requests.ById, ({ id }) => wholeGateway(discardCallbacks(id))),
 
     listQuarantined: method(Requests.NoInput, () => Effect.map(listQuarantined, (items) => ({ items }))),
     restoreQuarantined: method(Requests.ById, ({ id }) => wholeGateway(resolveQuarantined("restore", id))),

@@ -48,6 +48,17 @@ const parseTime = (given: string, now: number): number => {
   return now - Either.getOrElse(Schema.decodeEither(Duration)(given), () => Number.NaN);
 };
 
+/** The time that a request's field names, if it is given. */
+export const timeOf = (
+  field: string,
+  given: string | undefined,
+  now: number,
+): Either.Either<number | undefined, InvalidRequest> => {
+  const time = given ? parseTime(given, now) : undefined;
+  const message = `"${field}" expected a duration ago, such as 2h, a date such as 2026-01-31, or epoch milliseconds`;
+  return Number.isNaN(time) ? Either.left(new InvalidRequest({ message })) : Either.right(time);
+};
+
 type Given<Status> = Search & { readonly status?: Status };
 type Paging = Omit<PageRequest, "cursor">;
 
@@ -59,11 +70,7 @@ const search = Effect.fnUntraced(function* <Status, Item>(
   paging: Paging,
 ): AdminReturn<Page<Item>> {
   const now = yield* Clock.currentTimeMillis;
-  const [since, until] = [times.since, times.until].map((time) => (time ? parseTime(time, now) : undefined));
-  if (Number.isNaN(since) || Number.isNaN(until)) {
-    const message = `"${Number.isNaN(since) ? "since" : "until"}" expected a duration ago, such as 2h, a date such as 2026-01-31, or epoch milliseconds`;
-    return yield* new InvalidRequest({ message });
-  }
+  const [since, until] = [yield* timeOf("since", times.since, now), yield* timeOf("until", times.until, now)];
   const filter = { accounts: yield* accountFilter(account), status, to, since, until };
   const page = yield* finder(yield* requireQueries)(filter, { ...paging, cursor });
   if (account !== undefined && page.items.length === 0 && cursor === undefined) yield* requireKnownAccount(account);

@@ -9,6 +9,7 @@ import { StoredAccounts } from "../account/StoredAccounts.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import { configuredAccounts, runningAccounts } from "./AccountLookup.js";
 import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
+import { checkCallbacks } from "./Callbacks.js";
 import type { StatusCheck, StatusFacts } from "./status/Check.js";
 import { checkAccountStates, checkQuarantine, checkReported, checkStore, checkTasks } from "./status/GatewayChecks.js";
 import { checkDelayedSends, checkUnsent } from "./status/SendChecks.js";
@@ -20,6 +21,7 @@ const CHECKS: ReadonlyArray<StatusCheck> = [
   checkAccountStates,
   checkDelayedSends,
   checkUnsent,
+  checkCallbacks,
   checkDelayedTurns,
   checkUnanswered,
   checkReported,

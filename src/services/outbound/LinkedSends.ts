@@ -118,15 +118,20 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
     const replyToId = isIntentId(request.replyToId) ? undefined : request.replyToId;
     composed.push({ queue, intent: yield* queue.compose({ ...request, replyToId }, options) });
     const relation = request.relation?.kind === "reply" ? undefined : request.relation;
-    for (const [index, { account, to, threadId }] of fallback.entries()) {
-      const step = { ...request, account, to, threadId, relation, replyToId: undefined, reaction: undefined };
-      yield* queueOf(account).pipe(
-        Effect.flatMap((queue) => Effect.map(queue.compose(step), (intent) => composed.push({ queue, intent }))),
-        Effect.catchTag(
-          "NotFound",
-          "InvalidMessage",
-          ({ message }) => new InvalidMessage({ message: `fallback[${index}]: ${message}` }),
-        ),
+    const composeStep = Effect.fnUntraced(function* ({ afterMs, mentions, ...place }: (typeof fallback)[number]) {
+      const other = yield* queueOf(place.account);
+      // A sender id names nobody, or somebody else, on another platform.
+      const isSamePlatform = other.account.channel === queue.account.channel;
+      if (request.privateTo !== undefined && other !== queue) {
+        return yield* new InvalidMessage({ message: 'a message with "privateTo" cannot fall back to another account' });
+      }
+      const common = { ...request, relation, threadId: undefined, replyToId: undefined, reaction: undefined };
+      const step = { ...common, ...place, mentions: mentions ?? (isSamePlatform ? request.mentions : undefined) };
+      composed.push({ queue: other, intent: yield* other.compose(step) });
+    });
+    for (const [index, destination] of fallback.entries()) {
+      yield* Effect.mapError(composeStep(destination), (error) =>
+        error._tag === "StoreError" ? error : new InvalidMessage({ message: `fallback[${index}]: ${error.message}` }),
       );
     }
   });
@@ -141,10 +146,10 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
 
   const successionOf = Effect.fnUntraced(function* (
     updateKey: string,
-    { accountId, conversation, createdAt: now, sendAt = now }: Intent,
+    { accountId, conversation, message, createdAt: now, sendAt = now }: Intent,
   ): Effect.fn.Return<Succession, StoreError> {
     const key = createHash("sha256")
-      .update(JSON.stringify([accountId, conversation, updateKey]))
+      .update(JSON.stringify([accountId, conversation, message.privateTo, updateKey]))
       .digest("base64url");
     const earlierId = yield* LatestUpdates.get(values, key);
     const earlier = earlierId === undefined ? undefined : yield* readLinked(intents, earlierId);

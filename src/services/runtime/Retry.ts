@@ -13,6 +13,7 @@ export const sendBackoff: Backoff = backoff("500 millis", "1 minute");
 export const turnBackoff: Backoff = backoff("1 second", "1 minute");
 export const connectionBackoff: Backoff = backoff("250 millis", "20 seconds");
 export const restartBackoff: Backoff = backoff("250 millis", "30 seconds");
+export const callbackBackoff: Backoff = backoff("1 second", "15 minutes");
 const storeBackoff: Backoff = backoff("50 millis", "2 seconds");
 
 /** Every backoff has reached its longest wait by this step. */

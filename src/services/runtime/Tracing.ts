@@ -17,7 +17,15 @@ export interface Tracing {
   readonly current: Effect.Effect<TraceParent | undefined>;
 }
 
-const untraced: Tracing = { span: (_name, _attributes, effect) => effect, current: Effect.succeed(undefined) };
+/** A caller's own span is still kept, so that its trace goes on in callbacks. */
+const untraced: Tracing = {
+  span: (_name, _attributes, effect) => effect,
+  current: Effect.map(Effect.serviceOption(Tracer.ParentSpan), (span) =>
+    Option.isSome(span) && span.value._tag === "ExternalSpan"
+      ? { traceId: span.value.traceId, spanId: span.value.spanId }
+      : undefined,
+  ),
+};
 
 const traced: Tracing = {
   span: (name, attributes, effect, parent) =>

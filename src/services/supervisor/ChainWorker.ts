@@ -1,4 +1,5 @@
 // Moves fallback chains on. Every node runs this: each commit is guarded by the versions that it read, so only one wins.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";

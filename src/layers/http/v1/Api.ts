@@ -5,6 +5,7 @@ import * as OpenApi from "@effect/platform/OpenApi";
 import * as Schema from "effect/Schema";
 import { Authentication } from "./Endpoint.js";
 import { AccountsGroup } from "./groups/Accounts.js";
+import { CallbacksGroup } from "./groups/Callbacks.js";
 import { KeysGroup } from "./groups/Keys.js";
 import { MessagesGroup } from "./groups/Messages.js";
 import { MaintenanceGroup, MonitoringGroup } from "./groups/Operator.js";
@@ -32,6 +33,7 @@ export const WaybillApi = empty
   .add(InboxGroup)
   .add(AccountsGroup)
   .add(KeysGroup)
+  .add(CallbacksGroup)
   .add(MonitoringGroup)
   .add(MaintenanceGroup)
   .prefix("/v1")

@@ -43,7 +43,9 @@ export const NewMessage = Schema.Struct({
   updateKey: optional(Id).annotations({
     description: "A later message with the same updateKey in this conversation replaces or edits this one",
   }),
-  fallback: optional(fallbackOf(Schema.Struct({ ...Destination.fields, after: optional(TimeLimit) }))),
+  fallback: optional(
+    fallbackOf(Schema.Struct({ ...Destination.fields, mentions: Content.fields.mentions, after: optional(TimeLimit) })),
+  ),
   metadata: optional(GivenMetadata),
   ...MessageFields.fields,
   sendAt: optional(Instant),

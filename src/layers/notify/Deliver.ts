@@ -1,0 +1,140 @@
+// Turns an endpoint's notifications into sends. Every send has an idempotency key that a retry of the webhook repeats,
+// so a request that was cut short is completed by its retry, and nothing shows twice.
+import { randomUUID } from "node:crypto";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { type NotifySettings, targetsOf } from "../../domain/settings/NotifySettings.js";
+import { Outbox } from "../../services/outbound/Outbox.js";
+import type { Changes } from "../../services/ports/store/Change.js";
+import { type Conflict, isStoreOutage, type StoreError } from "../../services/ports/store/StoreError.js";
+import { Values } from "../../services/ports/store/Values.js";
+import { valueTable } from "../../services/ports/store/ValueTable.js";
+import { makeKeyedMutex } from "../../services/runtime/Mutex.js";
+import { AlertGroup, type AlertPayload, groupOf, planAlerts } from "./Alertmanager.js";
+import { hashOf, type Notification } from "./Notification.js";
+
+export interface Endpoint extends NotifySettings {
+  readonly name: string;
+}
+
+export interface Delivered {
+  /** The intents that were stored, by this request or an earlier copy of it. */
+  readonly ids: ReadonlyArray<string>;
+  /** Why a destination can never take it. */
+  readonly refusals: ReadonlyArray<string>;
+}
+
+type Result = Effect.Effect<Delivered, StoreError | Conflict, Outbox | Values>;
+type Return = Effect.fn.Return<Delivered, StoreError | Conflict, Outbox | Values>;
+
+const DEFAULT_DEDUPE_WINDOW_MS = 2 * 60_000;
+const DEFAULT_REMIND_AFTER_MS = 60 * 60_000;
+const GROUP_KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+
+/** The id that a body was given, for as long as the same body counts as its retry. */
+const RecentBodies = valueTable(["notify", "bodies"], Schema.String);
+const AlertGroups = valueTable(["notify", "alert groups"], AlertGroup);
+
+/** `withFirst` and `withLast` commit together with the first and the last send. */
+const sendAll = Effect.fnUntraced(function* (
+  endpoint: Endpoint,
+  sends: ReadonlyArray<readonly [id: string, Notification]>,
+  { withFirst = [], withLast = [] }: { readonly withFirst?: Changes; readonly withLast?: Changes },
+): Return {
+  const outbox = yield* Outbox;
+  const { name, silent, expiresIn, priority = endpoint.format === "alertmanager" ? "high" : undefined } = endpoint;
+  const targets = targetsOf(endpoint);
+  const requests = sends.flatMap(([id, { content, updateKey, withoutMentions }]) =>
+    targets.map(({ account, to, threadId, mentions, fallback }) => ({
+      ...content,
+      ...{ account, to, threadId, silent, priority },
+      mentions: withoutMentions ? undefined : mentions,
+      fallback: fallback?.map(({ after, ...step }) => ({
+        ...step,
+        mentions: withoutMentions ? undefined : step.mentions,
+        afterMs: after,
+      })),
+      updateKey: updateKey && `notify:${name}:${updateKey}`,
+      idempotencyKey: `waybill:notify:${hashOf(name, id, account, to, threadId)}`,
+      expiresInMs: expiresIn,
+      metadata: { notify: name },
+    })),
+  );
+  const delivered = { ids: [] as Array<string>, refusals: [] as Array<string> };
+  for (const [index, request] of requests.entries()) {
+    const inSameCommit = [...(index === 0 ? withFirst : []), ...(index === requests.length - 1 ? withLast : [])];
+    const result = yield* Effect.either(outbox.accept(request, { internalKey: true, inSameCommit }));
+    if (Either.isRight(result)) {
+      delivered.ids.push(result.right.id);
+      continue;
+    }
+    const error = result.left;
+    if (error._tag === "Conflict" || (error._tag === "StoreError" && isStoreOutage(error))) return yield* error;
+    // A retry can differ from its first copy, as after a change of template. It is still a retry.
+    if (error._tag !== "KeyReused") delivered.refusals.push(`${request.account} ${request.to}: ${error.message}`);
+    if (inSameCommit.length > 0) yield* (yield* Values).commit(inSameCommit);
+  }
+  return delivered;
+});
+
+export interface Deliver {
+  /** `deliveryId` is the sender's own id for the webhook. Without one, a retry is known by `bodyHash`. */
+  readonly notifications: (
+    endpoint: Endpoint,
+    notifications: ReadonlyArray<Notification>,
+    deliveryId: string | undefined,
+    bodyHash: () => string,
+  ) => Result;
+  readonly alerts: (endpoint: Endpoint, payload: AlertPayload) => Result;
+}
+
+export const makeDeliver = (): Deliver => {
+  const oneAtATime = makeKeyedMutex();
+
+  const numbered = (id: string, all: ReadonlyArray<Notification>): ReadonlyArray<readonly [string, Notification]> =>
+    all.map((notification, index) => [`${id} ${index}`, notification]);
+
+  const byBody = Effect.fnUntraced(function* (
+    endpoint: Endpoint,
+    all: ReadonlyArray<Notification>,
+    key: string,
+    windowMs: number,
+  ): Return {
+    const now = yield* Clock.currentTimeMillis;
+    const known = yield* RecentBodies.get(yield* Values, key);
+    const id = known ?? randomUUID();
+    return yield* sendAll(endpoint, numbered(id, all), {
+      withFirst: known ? [] : [RecentBodies.claim(key, id, now, now + windowMs)],
+    });
+  });
+
+  const byGroup = Effect.fnUntraced(function* (endpoint: Endpoint, payload: AlertPayload, key: string): Return {
+    const now = yield* Clock.currentTimeMillis;
+    const before = yield* AlertGroups.get(yield* Values, key);
+    const { group, notifications } = planAlerts(payload, before, now, endpoint.remindAfter ?? DEFAULT_REMIND_AFTER_MS);
+    const sends = notifications.map((it) => [hashOf(group.revision, it), it] as const);
+    return yield* sendAll(endpoint, sends, { withLast: [AlertGroups.put(key, group, now + GROUP_KEPT_MS)] });
+  });
+
+  return {
+    notifications: (endpoint, all, deliveryId, bodyHash) => {
+      const { name, dedupeWindow = DEFAULT_DEDUPE_WINDOW_MS, updateKey } = endpoint;
+      // With an update key, the same body can be a return to an earlier state, which must not be lost.
+      const windowMs = updateKey !== undefined && endpoint.dedupeWindow === undefined ? 0 : dedupeWindow;
+      if (deliveryId !== undefined || windowMs === 0)
+        return sendAll(endpoint, numbered(deliveryId ?? randomUUID(), all), {});
+      const key = `${name} ${bodyHash()}`;
+      // A conflict means that another node has just taken the same body.
+      return oneAtATime(
+        key,
+        Effect.retry(byBody(endpoint, all, key, windowMs), { times: 1, while: ({ _tag }) => _tag === "Conflict" }),
+      );
+    },
+    alerts: (endpoint, payload) => {
+      const key = `${endpoint.name} ${groupOf(payload)}`;
+      return oneAtATime(key, byGroup(endpoint, payload, key));
+    },
+  };
+};
