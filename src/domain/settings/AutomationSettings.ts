@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { Choice, Duration, Flag, Id, Text, withDefault } from "./Setting.js";
+import { Choice, Duration, Flag, Id, Secret, Text, withDefault } from "./Setting.js";
 
 const { optional } = Schema;
 const Address = { account: Text, to: Id, threadId: optional(Id) };
@@ -22,6 +22,8 @@ export const ScheduleSettings = Schema.Struct({
 export type ScheduleSettings = typeof ScheduleSettings.Type;
 
 export const McpSettings = Schema.Struct({
+  /** Opens the message tool over HTTP, and nothing else. */
+  token: optional(Secret),
   /** The only places that the message tool reaches, under the names that agents know them by. */
   targets: withDefault(
     Schema.Record({ key: Schema.String, value: Schema.Struct({ ...Address, description: optional(Text) }) }),

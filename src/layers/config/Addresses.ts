@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Layer from "effect/Layer";
 import type { McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import { type NotifySettings, notifyAddresses } from "../../domain/settings/NotifySettings.js";
 import type { AccountSpec } from "../../services/account/RuntimeConfig.js";
 import { requestProblem, targetOf } from "../../services/outbound/Validate.js";
 import { Adapter, type ChannelMessageAdapter } from "../../services/ports/Adapter.js";
@@ -20,14 +21,16 @@ export interface Addressing {
   readonly alerts?: Address;
   readonly schedules?: Readonly<Record<string, ScheduleSettings>>;
   readonly mcp?: McpSettings;
+  readonly notify?: Readonly<Record<string, NotifySettings>>;
 }
 
 /** `at` is the key that holds it. */
 type Placed = Address & { readonly at: ReadonlyArray<string> };
 
-export const addressesIn = ({ alerts, schedules = {}, mcp }: Addressing): ReadonlyArray<Placed> => [
+export const addressesIn = ({ alerts, schedules = {}, notify = {}, mcp }: Addressing): ReadonlyArray<Placed> => [
   ...(alerts ? [{ ...alerts, at: ["alerts"] }] : []),
   ...Object.entries(schedules).map(([name, address]) => ({ ...address, at: ["schedules", name] })),
+  ...notifyAddresses(notify),
   ...Object.entries(mcp?.targets ?? {}).map(([name, address]) => ({ ...address, at: ["mcp", "targets", name] })),
 ];
 

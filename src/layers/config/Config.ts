@@ -6,6 +6,8 @@ import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
 import { AlertSettings, McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import { CallbackSettings } from "../../domain/settings/CallbackSettings.js";
+import { NotifySettings } from "../../domain/settings/NotifySettings.js";
 import { Choice, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/settings/Setting.js";
 import { RouteRule } from "../../domain/settings/Settings.js";
 import { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
@@ -82,6 +84,8 @@ export const GatewayConfig = Schema.Struct({
   routes: withDefault(List(RouteRule), []),
   schedules: withDefault(Schema.Record({ key: Schema.String, value: ScheduleSettings }), {}),
   mcp: optional(McpSettings),
+  notify: withDefault(Schema.Record({ key: Schema.String, value: NotifySettings }), {}),
+  callbacks: withDefault(Schema.Record({ key: Schema.String, value: CallbackSettings }), {}),
   transcribe: optional(TranscribeSettings),
 });
 

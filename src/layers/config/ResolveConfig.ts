@@ -7,6 +7,8 @@ import * as Schema from "effect/Schema";
 import { MAX_PROBLEMS, suggestion } from "../../domain/Problems.js";
 import { ACCOUNT_NAME, ACCOUNT_NAME_EXPECTED } from "../../domain/settings/AccountName.js";
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
+import type { CallbackSettings } from "../../domain/settings/CallbackSettings.js";
+import type { NotifySettings } from "../../domain/settings/NotifySettings.js";
 import { Choice } from "../../domain/settings/Setting.js";
 import { AccountSettings, type RouteRule } from "../../domain/settings/Settings.js";
 import type { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
@@ -30,6 +32,7 @@ interface RuntimeConfigInput extends Addressing {
   readonly accounts: Readonly<Record<string, unknown>>;
   readonly agents: Readonly<Record<string, unknown>>;
   readonly routes: ReadonlyArray<RouteRule>;
+  readonly callbacks?: Readonly<Record<string, CallbackSettings>>;
   readonly transcribe?: TranscribeSettings;
 }
 
@@ -102,6 +105,21 @@ const checkSchedule = (name: string, settings: ScheduleSettings): Effect.Effect<
     ({ scheduleOf }) => scheduleOf(name, settings),
   );
 
+/** These names go into paths, as an account's does. */
+const checkName = (section: string, name: string): Effect.Effect<void, ConfigError> =>
+  ACCOUNT_NAME.test(name)
+    ? Effect.void
+    : configError([section, name], "expected a name of up to 64 letters, digits, _ or -");
+
+const checkEndpoint = Effect.fnUntraced(function* (
+  name: string,
+  settings: NotifySettings,
+): Effect.fn.Return<void, ConfigError> {
+  yield* checkName("notify", name);
+  const problem = (yield* Effect.promise(() => import("../notify/Check.js"))).endpointProblem(settings);
+  if (problem) return yield* configError(["notify", name, problem[0]], problem[1]);
+});
+
 /** With no agents configured, `main` is the `Agent` service if one is provided, and otherwise it echoes. */
 export const resolveRuntimeConfig = Effect.fnUntraced(function* (
   input: RuntimeConfigInput,
@@ -121,6 +139,8 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
       checkSchedule(name, settings),
       mustName("agent", agentNames, settings.agent, ["schedules", name, "agent"]),
     ]),
+    ...Object.entries(input.notify ?? {}).map(([name, settings]) => checkEndpoint(name, settings)),
+    ...Object.keys(input.callbacks ?? {}).map((name) => checkName("callbacks", name)),
     ...input.routes.flatMap(({ agent, account }, index) => [
       mustName("agent", agentNames, agent, ["routes", index, "agent"]),
       mustName("account", accountNames, account, ["routes", index, "account"]),

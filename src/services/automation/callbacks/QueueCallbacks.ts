@@ -16,6 +16,10 @@ import { Positions, pendingOf, queueAt, Rewinds, type StoredDelivery } from "./C
 const REWIND_POLL_MS = 1000;
 const GAP_SHOWN_FOR_MS = 24 * 60 * 60 * 1000;
 
+type Reportable = Extract<LoggedEvent, { readonly type: "intent" | "account" }>;
+
+const isReportable = (event: LoggedEvent): event is Reportable => event.type === "intent" || event.type === "account";
+
 /** A chain has one outcome, its head's. A send that expired has failed; one that somebody took back has not. */
 const messageType = (intent: IntentDetail): (typeof MESSAGE_CALLBACKS)[number] | undefined => {
   const { stepOf, held, status, outcome } = intent;
@@ -25,14 +29,12 @@ const messageType = (intent: IntentDetail): (typeof MESSAGE_CALLBACKS)[number] |
   return outcome && `message.${outcome}`;
 };
 
-const typeOf = (event: LoggedEvent): string | undefined => {
-  if (event.type === "account") return `account.${event.data.state}`;
-  return event.type === "intent" ? messageType(event.data) : undefined;
-};
+const typeOf = (event: Reportable): string | undefined =>
+  event.type === "account" ? `account.${event.data.state}` : messageType(event.data);
 
-const timeOf = (event: LoggedEvent): number => (event.type === "account" ? event.data.since : event.data.updatedAt);
+const timeOf = (event: Reportable): number => (event.type === "account" ? event.data.since : event.data.updatedAt);
 
-const deliveryOf = (event: LoggedEvent, type: string, now: number): StoredDelivery => {
+const deliveryOf = (event: Reportable, type: string, now: number): StoredDelivery => {
   const at = timeOf(event);
   const digest = createHash("sha256").update(`${event.id} ${event.data.id} ${at}`).digest("hex");
   const { traceId, spanId } = event.type === "intent" ? event.data : {};
@@ -61,7 +63,7 @@ export const queueCallbacks = Effect.fnUntraced(function* (
 
   const queuePage = Effect.fnUntraced(function* ({ events, cursor }: LogPage, since: number | undefined) {
     const now = yield* Clock.currentTimeMillis;
-    const deliveries = events.flatMap((event) => {
+    const deliveries = events.filter(isReportable).flatMap((event) => {
       const type = timeOf(event) >= (since ?? 0) ? typeOf(event) : undefined;
       return type !== undefined && isWanted(type) ? queueAt(pending, deliveryOf(event, type, now), now) : [];
     });
