@@ -22,6 +22,7 @@ import { inFile, loadConfig } from "./config/File.js";
 import { resolveRuntimeConfig } from "./config/ResolveConfig.js";
 import { httpServer, type ListenError, type Listening } from "./http/Server.js";
 import { Jobs } from "./Jobs.js";
+import { recovery } from "./Recovery.js";
 import { SecretsFromEnvironment, secretsLayer } from "./secrets/SecretsLayer.js";
 import { type SqlServices, type StoreLocked, sqliteStorage } from "./storage/Sqlite.js";
 import { TransportsLive } from "./transport/index.js";
@@ -76,7 +77,7 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
     Effect.mapBoth(resolveRuntimeConfig(opener === "store" ? { ...config, accounts: {} } : config, config.folder), {
       onFailure: inFile(config.file),
       onSuccess: (runtimeConfig) =>
-        Layer.mergeAll(Jobs, AdminLive, presenceFor(config, opener)).pipe(
+        Layer.mergeAll(Jobs, AdminLive, presenceFor(config, opener), recovery(config, opener === "gateway")).pipe(
           Layer.provideMerge(storedAccountsLayer(opener !== "store")),
           Layer.provideMerge(configService(config, opener === "gateway")),
           Layer.provideMerge(coreLayer(runtimeConfig, { directory: config.data })),

@@ -24,10 +24,12 @@ const RETENTION_EVERY_MS = 60 * 60_000;
 
 type Services = CoreServices | SqlServices | ConfigService;
 
-const adminContext: Effect.Effect<Context.Context<AdminServices>, never, Services> = Effect.gen(function* () {
-  const { withAdminServices } = yield* Effect.promise(() => import("./admin/AdminServices.js"));
-  return yield* withAdminServices(yield* Effect.context<Services>());
-});
+export const adminContext: Effect.Effect<Context.Context<AdminServices>, never, AdminServices> = Effect.gen(
+  function* () {
+    const { withAdminServices } = yield* Effect.promise(() => import("./admin/AdminServices.js"));
+    return yield* withAdminServices(yield* Effect.context<AdminServices>());
+  },
+);
 
 const alerts: Effect.Effect<never, never, Services> = Effect.gen(function* () {
   yield* Effect.sleep(TICK_MS);

@@ -5,7 +5,7 @@ import type { RenderedMessageUnit } from "../message/Batch.js";
 import type { DeliveryFailure } from "../message/Failure.js";
 import type { MessageTarget } from "../message/Message.js";
 import type { PartReceipt } from "../message/Receipt.js";
-import { currentUnit, type DurableSendIntent, type IntentStatus, isUnsent } from "./Intent.js";
+import { currentUnit, type DurableSendIntent, type IntentStatus, isUnbound, isUnsent } from "./Intent.js";
 import { type LinkEvent, linkPatch } from "./LinkEvents.js";
 
 export type IntentEvent =
@@ -42,6 +42,8 @@ export type IntentEvent =
   /** The caller delivered it, or failed to, by its own means. */
   | { readonly type: "delivered by its caller"; readonly parts: DurableSendIntent["parts"] }
   | { readonly type: "failed by its caller"; readonly failure: DeliveryFailure }
+  /** It waited in a backup that has been restored, so any of it may have been sent since. */
+  | { readonly type: "restored"; readonly now: number }
   /** Its `sendAt` has come. */
   | { readonly type: "released" }
   /** An operator wants it sent after all, under the account's present identity. */
@@ -70,6 +72,7 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   refuted: ["pending", "sending", "committing", "unknown_after_send", "sent"],
   "delivered by its caller": ["pending", "cancelled"],
   "failed by its caller": ["pending", "cancelled"],
+  restored: ["pending", "sending", "unknown_after_send"],
   released: ["pending"],
   retried: ["pending", "unknown_after_send", "failed", "cancelled"],
   bound: ["pending"],
@@ -83,6 +86,12 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
 };
 
 type Retried = Extract<IntentEvent, { readonly type: "retried" }>;
+const RESTORED: DeliveryFailure = {
+  kind: "unknown",
+  certainty: "maybe_sent",
+  message: "It waited in a backup that was restored",
+};
+
 type Patch = Partial<DurableSendIntent>;
 
 /** Moves past the current unit, and past any later one that already has a receipt. */
@@ -213,6 +222,19 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
       };
     case "failed by its caller":
       return { status: "failed", failure: event.failure, sendAt: undefined };
+    case "restored": {
+      // Until it is bound, its parts are not known, so they cannot be looked up.
+      if (isUnbound(intent)) return { possibleDuplicate: true };
+      const since = doubt?.since ?? (intent.status === "sending" ? intent.updatedAt : intent.createdAt);
+      return {
+        status: "unknown_after_send",
+        failure: RESTORED,
+        nextAttemptAt: undefined,
+        doubt: { attempts: 1, ...doubt, since, deadline: event.now, lookups: 0 },
+        // A doubt is about one part, and the later ones may have been sent too.
+        possibleDuplicate: intent.cursor + 1 < intent.batch.units.length || intent.possibleDuplicate,
+      };
+    }
     case "released":
       return intent.chain ? { chain: { ...intent.chain, sendAt: undefined } } : { sendAt: undefined };
     case "retried":

@@ -50,6 +50,10 @@ export interface DatabaseService {
   readonly transaction: <A, E>(body: (execute: Execute) => Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
   /** Yields just long enough for fibers that are ready to run to add their writes to the next commit. */
   readonly gather: Effect.Effect<void>;
+  /** Runs work that deletes: it has room even on a full disk, and the database's files keep no copy of what it deleted. */
+  readonly whileDeleting?: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E | StoreError, R>;
+  /** True if new records do not fit, though old ones can still be changed. */
+  readonly isFull?: Effect.Effect<boolean, StoreError>;
 }
 
 export class Database extends Context.Tag("waybill/Database")<Database, DatabaseService>() {}

@@ -1,5 +1,6 @@
 // The event log has one row for each commit, which holds that commit's events as a JSON array.
 // A row whose `events` is NULL marks the newest row that was pruned.
+
 import type { SqlClient } from "@effect/sql/SqlClient";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
@@ -18,6 +19,7 @@ import {
   type LogReadError,
 } from "../../services/ports/store/EventLog.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { shrinkWhenFull } from "../../services/runtime/ShrinkWhenFull.js";
 import type { DatabaseService, Execute, Row } from "./Database.js";
 import { withStoreErrors } from "./SqlClient.js";
 
@@ -149,8 +151,9 @@ export const sqlEventLog = (database: DatabaseService, sql: SqlClient): EventLog
   });
 
   /** Deletes a few of the oldest rows, and says whether there may be more. */
-  const pruneStep = Effect.fnUntraced(function* (before: number) {
-    const rows = yield* sql`SELECT seq, size, created_at FROM event_log ORDER BY seq LIMIT ${PRUNE_STEP_ROWS}`;
+  const pruneStep = Effect.fnUntraced(function* (before: number, size: number) {
+    // The first row may be the marker, which stays.
+    const rows = yield* sql`SELECT seq, size, created_at FROM event_log ORDER BY seq LIMIT ${size + 1}`;
     const kept = rows.findIndex((row) => Number(row.created_at) >= before);
     const last = (kept === -1 ? rows : rows.slice(0, kept)).at(-1);
     if (last === undefined || Number(last.size) === 0) return false;
@@ -172,6 +175,12 @@ export const sqlEventLog = (database: DatabaseService, sql: SqlClient): EventLog
       cursorAt(Number(row?.size) === 0 ? Number(row?.seq) + 1 : 1),
     ),
     append: (events) => Effect.asVoid(database.transaction((inTransaction) => insertRow(inTransaction, events))),
-    prune: (before) => Effect.asVoid(Effect.repeat(pruneStep(before), { while: (more) => more })),
+    prune: (before) =>
+      Effect.asVoid(
+        Effect.repeat(
+          shrinkWhenFull(PRUNE_STEP_ROWS, (size) => pruneStep(before, size)),
+          { while: (more) => more },
+        ),
+      ),
   };
 };

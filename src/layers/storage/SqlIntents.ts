@@ -93,6 +93,7 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
           claimed_version: ["BIGINT", ({ claimed }) => claimed?.version],
           deadline: ["BIGINT", ({ claimed }) => claimed?.deadline],
           queued: ["BIGINT", ({ intent }) => Number(isQueued(intent))],
+          held: ["BIGINT", ({ intent }) => Number(intent.held === true)],
           timer_at: ["BIGINT", ({ intent }) => timerOf(intent)],
           version: ["BIGINT", ({ intent }) => intent.version],
           created_at: ["BIGINT", ({ intent }) => intent.createdAt],
@@ -106,7 +107,7 @@ export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertInte
          INSERT INTO intents (id, account, conversation, idempotency_key, status, attempt, deadline, queued, held,
            timer_at, version, created_at, updated_at, state, priority, earlier_parts)
          SELECT id, account, conversation, idempotency_key, CASE claimed WHEN 1 THEN claimed_status ELSE status END,
-           CASE claimed WHEN 1 THEN claimed_attempt ELSE attempt END, CASE claimed WHEN 1 THEN deadline END, queued, 0,
+           CASE claimed WHEN 1 THEN claimed_attempt ELSE attempt END, CASE claimed WHEN 1 THEN deadline END, queued, held,
            CASE claimed WHEN 0 THEN timer_at END, CASE claimed WHEN 1 THEN claimed_version ELSE version END,
            created_at, created_at, state, priority, earlier_parts
          FROM w WHERE true ON CONFLICT DO NOTHING RETURNING id, status`,

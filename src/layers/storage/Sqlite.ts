@@ -1,4 +1,4 @@
-import { chmod, mkdir, writeFile } from "node:fs/promises";
+import { chmod, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Reactivity from "@effect/experimental/Reactivity";
 import type { SqlClient } from "@effect/sql/SqlClient";
@@ -8,12 +8,13 @@ import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
 import type { Quarantine } from "../../services/ports/store/Quarantine.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
 import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
-import { StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
+import { StoreError, StoreFull, UnstorableRecord } from "../../services/ports/store/StoreError.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
 import {
   afterPendingInput,
@@ -29,6 +30,8 @@ import { fileBlobs } from "./FileBlobs.js";
 import type { Journal } from "./Journal.js";
 import { MemoryBlobs } from "./MemoryBlobs.js";
 import { migrate } from "./Migrations.js";
+import { sizeOfFile } from "./ReserveFile.js";
+import { CHECKPOINT_PAGES, makeSqliteSpace, RESERVE_FILE } from "./SqliteSpace.js";
 import { SqlStorage } from "./SqlStorage.js";
 import { fromStored, storedParams } from "./Text.js";
 
@@ -64,10 +67,16 @@ const dialect: Dialect = {
 /** Another process has the store open. */
 export class StoreLocked extends Data.TaggedError("StoreLocked")<{ readonly message: string }> {}
 
+/** Another connection, such as an open `sqlite3` shell, holds the write lock. */
+class StoreBusy extends StoreError {}
+
 const REJECTED_VALUE = /^SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)/;
 
 const storeError = ({ cause }: SqlError): StoreError => {
   const { message, code = "" } = cause as NodeJS.ErrnoException;
+  if (code.startsWith("SQLITE_BUSY"))
+    return new StoreBusy({ message: "The store is unavailable: another process has locked the database" });
+  if (code === "SQLITE_FULL") return new StoreFull({ message: `The store is unavailable: ${message}` });
   // The driver throws a RangeError for a value that is too long to bind.
   return REJECTED_VALUE.test(code) || cause instanceof RangeError
     ? new UnstorableRecord({ message: `The store cannot hold this record: ${message}` })
@@ -106,20 +115,39 @@ const connect = (filename: string): Effect.Effect<Execute, StoreError, Scope.Sco
     Effect.catchAllDefect((defect) => new StoreError({ message: `Cannot open ${filename}: ${defect}` })),
   );
 
-const open = Effect.fnUntraced(function* (
-  execute: Execute,
-  gather: Effect.Effect<void>,
-): Effect.fn.Return<DatabaseService, StoreError> {
-  const oneAtATime = makeMutex();
-  const database: DatabaseService = {
-    dialect,
-    gather,
-    execute: (sql, params, mode) => oneAtATime(execute(sql, params, mode)),
-    transaction: (body) => oneAtATime(inTransaction(execute, dialect, body)),
-  };
-  yield* migrate(database);
-  return database;
+type Guard = <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
+
+const databaseOver = (execute: Execute, gather: Effect.Effect<void>, read: Guard, write: Guard): DatabaseService => ({
+  dialect,
+  gather,
+  execute: (sql, params, mode) => (sql.startsWith("SELECT") ? read : write)(execute(sql, params, mode)),
+  transaction: (body) => write(inTransaction(execute, dialect, body)),
 });
+
+const WAIT_FOR_LOCK = Schedule.intersect(Schedule.spaced("20 millis"), Schedule.recurs(15));
+
+/**
+ * Waits briefly for another process's lock. SQLite's own wait would block the whole process. Once one write has given
+ * up, later ones do not wait, until the lock is gone.
+ */
+const makeLockWait = (): Guard => {
+  let isLocked = false;
+  const isBusy = (error: unknown): boolean => error instanceof StoreBusy;
+  const note = (locked: boolean): Effect.Effect<void> => {
+    isLocked = locked;
+    return Effect.void;
+  };
+  return (work) =>
+    Effect.matchEffect(work, {
+      onSuccess: (result) => Effect.as(note(false), result),
+      onFailure: (error) =>
+        isLocked || !isBusy(error)
+          ? Effect.fail(error)
+          : Effect.tapError(Effect.retry(work, { while: isBusy, schedule: WAIT_FOR_LOCK }), (last) =>
+              note(isBusy(last)),
+            ),
+    });
+};
 
 /** Takes SQLite's lock on a separate file. The kernel frees it if the process dies, and it does not block backups. */
 const lockDirectory = (directory: string): Effect.Effect<void, StoreError | StoreLocked, Scope.Scope> =>
@@ -145,9 +173,60 @@ const PRAGMAS = [
   "synchronous = FULL",
   "fullfsync = ON",
   "temp_store = MEMORY",
-  "wal_autocheckpoint = 4000",
+  // Overwrites what is deleted, which would otherwise stay readable in the file.
+  "secure_delete = ON",
+  `wal_autocheckpoint = ${CHECKPOINT_PAGES}`,
   "journal_size_limit = 67108864",
 ];
+
+/**
+ * Version 0.1.0 did not overwrite what it deleted, so its stores are rebuilt once. `user_version` records that. It
+ * needs free space, and is tried again at the next start if it fails.
+ */
+const removeOldDeletions = Effect.fnUntraced(function* (
+  execute: Execute,
+  isNew: boolean,
+): Effect.fn.Return<void, StoreError> {
+  const [row] = yield* execute("PRAGMA user_version");
+  if (row?.user_version !== 0) return;
+  if (!isNew) {
+    yield* execute("PRAGMA temp_store = FILE", [], "unprepared");
+    const restore = ["temp_store = MEMORY", "wal_checkpoint(TRUNCATE)"].map((pragma) =>
+      Effect.ignore(execute(`PRAGMA ${pragma}`, [], "unprepared")),
+    );
+    yield* Effect.ensuring(execute("VACUUM"), Effect.all(restore));
+  }
+  yield* execute("PRAGMA user_version = 1");
+});
+
+const openFile = Effect.fnUntraced(function* (
+  file: string,
+  execute: Execute,
+): Effect.fn.Return<DatabaseService, StoreError> {
+  const isNew = sizeOfFile(file) === 0;
+  const space = yield* Effect.try({
+    try: () => makeSqliteSpace(file, execute),
+    catch: (cause) => new StoreError({ message: String(cause) }),
+  });
+  for (const pragma of PRAGMAS) yield* execute(`PRAGMA ${pragma}`);
+  // Nothing else runs yet, so SQLite may still wait for a lock, and an upgrade may use all the space there is.
+  yield* migrate({ dialect, transaction: (body) => inTransaction(execute, dialect, body) });
+  yield* Effect.ignore(removeOldDeletions(execute, isNew));
+  yield* execute("PRAGMA busy_timeout = 0");
+  const oneAtATime = makeMutex();
+  const waitForLock = makeLockWait();
+  const write: Guard = (work) => waitForLock(oneAtATime(space.write(work)));
+  return {
+    ...databaseOver(execute, afterPendingInput, oneAtATime, write),
+    isFull: oneAtATime(space.isFull),
+    whileDeleting: (work) =>
+      Effect.acquireUseRelease(
+        Effect.ignore(oneAtATime(space.beginDeleting)),
+        () => work,
+        () => Effect.ignore(oneAtATime(space.endDeleting)),
+      ),
+  };
+});
 
 const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | StoreLocked> =>
   Layer.scoped(
@@ -160,12 +239,19 @@ const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | Sto
           catch: (cause) => new StoreError({ message: `Cannot use ${directory}: ${cause}` }),
         });
       yield* onDisk(() => mkdir(directory, { recursive: true, mode: 0o700 }));
-      yield* lockDirectory(directory);
+      // Even the lock needs a little space.
+      yield* Effect.catchIf(
+        lockDirectory(directory),
+        (error) => error instanceof StoreFull,
+        () =>
+          Effect.zipRight(
+            onDisk(() => rm(join(directory, RESERVE_FILE), { force: true })),
+            lockDirectory(directory),
+          ),
+      );
       // SQLite copies this file's permissions to its write-ahead log.
       yield* onDisk(() => writeFile(file, "", { flag: "a" }).then(() => chmod(file, 0o600)));
-      const execute = yield* connect(file);
-      return yield* Effect.forEach(PRAGMAS, (pragma) => execute(`PRAGMA ${pragma}`)).pipe(
-        Effect.zipRight(open(execute, afterPendingInput)),
+      return yield* openFile(file, yield* connect(file)).pipe(
         Effect.mapError(({ message }) => {
           const remedy = /not a database|malformed/.test(message) ? ". Move it aside, and restore a backup" : "";
           return new StoreError({ message: `${file}: ${message}${remedy}` });
@@ -181,7 +267,11 @@ const MemoryDatabase: Layer.Layer<Database, StoreError> = Layer.scoped(
   Database,
   connect(":memory:").pipe(
     Effect.tap((execute) => execute("PRAGMA temp_store = MEMORY")),
-    Effect.flatMap((execute) => open(execute, afterOtherFibers)),
+    Effect.map((execute) => {
+      const oneAtATime = makeMutex();
+      return databaseOver(execute, afterOtherFibers, oneAtATime, oneAtATime);
+    }),
+    Effect.tap(migrate),
   ),
 );
 

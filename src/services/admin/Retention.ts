@@ -1,5 +1,7 @@
 // Decides what is deleted and when. Held and failed work stays until an operator clears it.
+
 import * as Effect from "effect/Effect";
+import { sum } from "effect/Number";
 import * as Option from "effect/Option";
 import type { Prune } from "../../domain/admin/Requests.js";
 import type { Pruned } from "../../domain/admin/Results.js";
@@ -11,9 +13,10 @@ import { Blobs } from "../ports/store/Blobs.js";
 import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
-import { UnreadableRecord } from "../ports/store/StoreError.js";
+import { StoreFull, UnreadableRecord } from "../ports/store/StoreError.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
+import { fileRemover, removeUnneededFiles } from "./AttachmentFiles.js";
 import { BULK_PAGE, clearEvent, repairAll, repairIntent } from "./Repair.js";
 
 type Ids = ReadonlyArray<string>;
@@ -25,21 +28,28 @@ const PRUNED_AT_ONCE = 20_000;
 const ORPHAN_AFTER_MS = 2 * 24 * 60 * 60 * 1000;
 const NOTHING_ELSE = { transcripts: 0, values: 0, attachments: 0 };
 
-const intentIdOf = (blobId: string): string => blobId.slice(0, blobId.lastIndexOf("."));
+/** Lists the attachment files once, and gives a function that deletes intents together with theirs. */
+const intentRemover = (statuses: ReadonlyArray<IntentStatus>): AdminEffect<(ids: Ids) => AdminEffect<number>> =>
+  Effect.zipWith(
+    requireQueries,
+    fileRemover,
+    (queries, removeFiles) => (ids) =>
+      queries.deleteIntents(ids, statuses).pipe(
+        Effect.tap((deleted) => removeFiles(deleted.map(({ id }) => id))),
+        Effect.map(({ length }) => length),
+      ),
+  );
 
-const deleteIntents = Effect.fnUntraced(function* (
-  ids: Ids,
-  statuses: ReadonlyArray<IntentStatus>,
-): AdminReturn<number> {
-  const blobs = yield* Blobs;
-  const deleted = yield* (yield* requireQueries).deleteIntents(ids, statuses);
-  // A sent intent's files were removed when it was sent, or are found later as orphans.
-  const unsent = new Set(deleted.filter(({ status }) => status !== "sent").map(({ id }) => id));
-  for (const { id } of unsent.size === 0 ? [] : yield* blobs.list) {
-    if (unsent.has(intentIdOf(id))) yield* blobs.remove(id);
-  }
-  return deleted.length;
-});
+/** On a full disk, a step that does not fit is split in two. */
+export const inStepsThatFit = (ids: Ids, remove: (ids: Ids) => AdminEffect<number>): AdminEffect<number> =>
+  Effect.catchIf(
+    remove(ids),
+    (error) => error instanceof StoreFull && ids.length > 1,
+    () => {
+      const half = ids.length >> 1;
+      return Effect.zipWith(inStepsThatFit(ids.slice(0, half), remove), inStepsThatFit(ids.slice(half), remove), sum);
+    },
+  );
 
 /** Removes an event's content and keeps its dedupe key. False if the event has changed meanwhile. */
 const emptyEvent = Effect.fnUntraced(function* (id: string): AdminReturn<boolean> {
@@ -70,7 +80,7 @@ const removeFinished = Effect.fnUntraced(function* (
   while (removed < most) {
     const ids: Ids = yield* queries.finishedBefore(kind, before, cursor, STEP);
     if (ids.length === 0) break;
-    removed += yield* remove(ids);
+    removed += yield* inStepsThatFit(ids, remove);
     cursor = ids.at(-1);
   }
   return removed;
@@ -97,15 +107,8 @@ const pruneEvents = Effect.fnUntraced(function* (before: number, now: number, mo
 });
 
 const pruneOrphanFiles = Effect.fnUntraced(function* (before: number): AdminReturn<number> {
-  const queries = yield* requireQueries;
-  const blobs = yield* Blobs;
-  let removed = 0;
-  for (const { id, storedAt } of yield* blobs.list) {
-    if (storedAt >= before || (yield* queries.hasIntent(intentIdOf(id)))) continue;
-    yield* blobs.remove(id);
-    removed++;
-  }
-  return removed;
+  const old = (yield* (yield* Blobs).list).filter(({ storedAt }) => storedAt < before);
+  return yield* removeUnneededFiles(old.map(({ id }) => id));
 });
 
 /** Deletes what finished more than `ageMs` ago, up to about `most` records of a kind. */
@@ -113,9 +116,7 @@ const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number):
   const queries = yield* requireQueries;
   const now = (yield* currentClockWatch).earliest();
   const before = now - ageMs + 1;
-  const intents = yield* removeFinished("intents", before, most, (ids) =>
-    deleteIntents(ids, ["sent", "cancelled", "failed"]),
-  );
+  const intents = yield* removeFinished("intents", before, most, yield* intentRemover(["sent", "cancelled", "failed"]));
   const events = yield* pruneEvents(before, now, most);
   if (Math.max(intents, events) >= most) return { intents, events, ...NOTHING_ELSE, more: true };
   const eventLog = yield* Effect.serviceOption(EventLog);
@@ -143,7 +144,7 @@ const clearUnfinished = Effect.fnUntraced(function* (
     // Cancelling first notifies whoever waits for the send, and removes its drafts.
     if (status === "held") yield* repairAll(page, (intent) => repairIntent(intent, { type: "cancel" }));
     const ids = page.items.map(({ id }) => id);
-    cleared.intents += yield* deleteIntents(ids, [status === "failed" ? "failed" : "cancelled"]);
+    cleared.intents += yield* inStepsThatFit(ids, yield* intentRemover([status === "failed" ? "failed" : "cancelled"]));
     cleared.more ||= page.next !== undefined;
   }
   for (const status of (["failed", "dead", "held"] as const).filter((status) => asked[status])) {
@@ -154,6 +155,9 @@ const clearUnfinished = Effect.fnUntraced(function* (
   return cleared;
 });
 
+export const whileDeleting = <A>(work: AdminEffect<A>): AdminEffect<A> =>
+  Effect.flatMap(requireQueries, (queries) => queries.whileDeleting(work));
+
 export const prune = Effect.fnUntraced(function* (request: typeof Prune.Type): AdminReturn<Pruned> {
   const now = (yield* currentClockWatch).earliest();
   const cleared = yield* clearUnfinished(request, now - (request.olderThan ?? 0) + 1);
@@ -161,7 +165,7 @@ export const prune = Effect.fnUntraced(function* (request: typeof Prune.Type): A
   const pruned = yield* pruneFinished(request.olderThan ?? (yield* AdminHost).retentionMs(), PRUNED_AT_ONCE);
   if (!pruned.more) yield* (yield* requireQueries).deleteOrphanReceipts(now + 1);
   return { ...pruned, intents: cleared.intents + pruned.intents, events: cleared.events + pruned.events };
-});
+}, whileDeleting);
 
 /** The periodic pass. What a failed pass leaves is deleted by the next one. */
 export const applyRetention = (retentionMs: number): Effect.Effect<void, never, AdminServices> =>
@@ -170,4 +174,7 @@ export const applyRetention = (retentionMs: number): Effect.Effect<void, never, 
     const before = (yield* currentClockWatch).earliest() - retentionMs + 1;
     if (removed.intents > 0) yield* (yield* requireQueries).deleteOrphanReceipts(before);
     if (Object.values(removed).some(Boolean)) yield* Effect.annotateLogs(Effect.logDebug("Retention ran"), removed);
-  }).pipe(Effect.catchAll(({ message }) => Effect.logWarning(`Retention could not run: ${message}`)));
+  }).pipe(
+    whileDeleting,
+    Effect.catchAll(({ message }) => Effect.logWarning(`Retention could not run: ${message}`)),
+  );

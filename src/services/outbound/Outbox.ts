@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import type * as Scope from "effect/Scope";
 import { canUseAccount, isRoot } from "../../domain/access/Principal.js";
 import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
@@ -19,6 +20,7 @@ import { decodeRequest } from "./DecodeRequest.js";
 import { blobIdsOf } from "./IntentWriter.js";
 import { isLinked, makeAcceptLinked } from "./LinkedSends.js";
 import type { SendQueue } from "./SendQueue.js";
+import { makeUnstoredKeys } from "./UnstoredKeys.js";
 import { requestProblem } from "./Validate.js";
 
 type Intent = DurableSendIntent;
@@ -63,7 +65,8 @@ const ifSettled = (intent: Intent): Intent | undefined => (isSettled(intent) ? i
 const settledIn = (event: GatewayEvent): Intent | undefined =>
   event.type === "intent" ? ifSettled(event.intent) : undefined;
 
-type OutboxNeeds = Storage | Events;
+type StoredIntent = Effect.Effect<Intent | undefined, StoreError>;
+type OutboxNeeds = Storage | Events | Scope.Scope;
 
 export const makeOutbox = Effect.fnUntraced(function* (
   queueOf: OutboxService["queueOf"],
@@ -73,11 +76,20 @@ export const makeOutbox = Effect.fnUntraced(function* (
   const events = yield* Events;
   const acceptLinked = yield* makeAcceptLinked(queueOf);
 
+  const unstoredKeys = yield* makeUnstoredKeys;
+  const orFromStore = (unstored: Intent | undefined, read: StoredIntent): StoredIntent =>
+    unstored ? Effect.succeed(unstored) : read;
+
   const get: OutboxService["get"] = (id) =>
-    Effect.flatMap(Effect.zip(intents.get(id), Caller), ([intent, caller]) =>
-      intent && canUseAccount(caller, intent.accountId)
-        ? Effect.succeed(intent)
-        : new NotFound({ message: `There is no intent "${String(id).slice(0, 100)}"` }),
+    Effect.flatMap(
+      Effect.zip(
+        Effect.suspend(() => orFromStore(unstoredKeys.byId(id), intents.get(id))),
+        Caller,
+      ),
+      ([intent, caller]) =>
+        intent && canUseAccount(caller, intent.accountId)
+          ? Effect.succeed(intent)
+          : new NotFound({ message: `There is no intent "${String(id).slice(0, 100)}"` }),
     );
 
   const settled: OutboxService["settled"] = (id) => events.waitFor(id, settledIn, Effect.map(get(id), ifSettled));
@@ -88,7 +100,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     storedKey: string,
     contentHash: string | undefined,
   ): Effect.fn.Return<Intent | undefined, StoreError | KeyReused> {
-    const first = yield* intents.findByKey(storedKey);
+    const first = yield* orFromStore(unstoredKeys.byKey(storedKey), intents.findByKey(storedKey));
     if (first && first.contentHash !== contentHash) {
       return yield* new KeyReused({
         message: `This idempotency key was used for other content, by intent ${first.id}`,
@@ -109,7 +121,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     if (request.durability === "disabled") return sendQueue.enqueueUnstored(intent);
     const stored = sendQueue.enqueue(intent, inSameCommit);
     if (request.durability !== "best_effort" || intent.sendAt !== undefined) return stored;
-    return Effect.catchTag(stored, "StoreError", () => sendQueue.enqueueUnstored(intent));
+    return Effect.catchTag(stored, "StoreError", () => unstoredKeys.claim(intent, sendQueue.enqueueUnstored(intent)));
   };
 
   const acceptValid = Effect.fnUntraced(function* (

@@ -21,8 +21,11 @@ const READERS = 6;
 /** Queues change faster than the planner's statistics, and only a plain index scan marks their dead entries as such. */
 const BY_INDEX = { enable_seqscan: "off", enable_bitmapscan: "off" };
 
+/** Another session's lock gets a quick refusal, and accepted work is retried. */
+const READER_SETTINGS = { ...BY_INDEX, lock_timeout: "'1500ms'" };
+
 const WRITER_SETTINGS = {
-  ...BY_INDEX,
+  ...READER_SETTINGS,
   enable_hashjoin: "off",
   enable_mergejoin: "off",
   plan_cache_mode: "force_generic_plan",
@@ -39,7 +42,7 @@ export const openPostgres = (
 ): Effect.Effect<DatabaseService, StoreError | StoreLocked, Scope.Scope> =>
   Effect.gen(function* () {
     const common = { answerWithinMs: ANSWER_WITHIN_MS };
-    const readers = yield* openPool(url, { ...common, role: "reader", size: READERS, settings: BY_INDEX });
+    const readers = yield* openPool(url, { ...common, role: "reader", size: READERS, settings: READER_SETTINGS });
     const writer = yield* openPool(url, {
       ...common,
       role: "writer",

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { RESTORED } from "../../../services/ports/store/Restored.js";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
 import type { DatabaseService, Execute } from "../Database.js";
 import { migrate } from "../Migrations.js";
@@ -36,12 +37,31 @@ const prepareSchema = Effect.fnUntraced(function* (execute: Execute): Effect.fn.
   for (const table of ATTACHMENT_TABLES) yield* execute(table);
 });
 
+/**
+ * The one row of `store_origin` holds the id of the transaction that wrote it. A dump is loaded by another transaction,
+ * so the two differ in a restored database. Replicas and upgrades copy rows as they are.
+ */
+const markIfRestored = Effect.fnUntraced(function* (execute: Execute): Effect.fn.Return<void, StoreError> {
+  yield* execute("CREATE TABLE IF NOT EXISTS store_origin (written_by TEXT NOT NULL)");
+  const [row] = yield* execute("SELECT xmin::text = written_by AS original FROM store_origin");
+  if (row?.original) return;
+  yield* execute("DELETE FROM store_origin");
+  yield* execute("INSERT INTO store_origin VALUES ((txid_current() % 4294967296)::text)");
+  if (row === undefined) return;
+  const mark = "INSERT INTO stored_values (scope, name, content) VALUES (?, ?, 'true') ON CONFLICT DO NOTHING";
+  yield* execute(mark, [RESTORED.scope, RESTORED.key]);
+});
+
 /** On a connection of its own, with no time limit: an index on a large table takes a while. */
 export const migratePostgres = (url: DatabaseUrl): Effect.Effect<void, StoreError> =>
   Effect.gen(function* () {
     const settings = { idle_in_transaction_session_timeout: "'30s'" };
     const inTransaction = transactionIn(yield* openPool(url, { role: "migrations", size: 1, settings }));
     const transaction: DatabaseService["transaction"] = (body) =>
-      inTransaction((plain) => Effect.flatMap(prepareSchema(inByteOrder(plain)), () => body(inByteOrder(plain))));
+      inTransaction((plain) =>
+        Effect.flatMap(prepareSchema(inByteOrder(plain)), () =>
+          Effect.zipLeft(body(inByteOrder(plain)), markIfRestored(plain)),
+        ),
+      );
     yield* migrate({ dialect, transaction });
   }).pipe(Effect.scoped);

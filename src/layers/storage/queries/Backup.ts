@@ -1,9 +1,7 @@
-// A copy of a SQLite store that is in use. It reads on a connection of its own, so sends go on meanwhile.
+// A copy of a SQLite store that is in use. Sends go on meanwhile.
 
 import { cp, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
-import * as Reactivity from "@effect/experimental/Reactivity";
-import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type { BackupMade } from "../../../domain/admin/Results.js";
@@ -11,6 +9,7 @@ import type { Config } from "../../config/Config.js";
 import { KEY_IDS_SQL, keyIdsIn, UNENCRYPTED } from "../../secrets/SecretRows.js";
 import { sync, unlessMissing } from "../Files.js";
 import { STORE_FILE } from "../Sqlite.js";
+import { snapshot } from "./Snapshot.js";
 
 class BackupError extends Data.TaggedError("BackupError")<{ readonly message: string }> {}
 
@@ -27,7 +26,7 @@ const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, BackupError> =>
 const copyTree = async (from: string, to: string): Promise<void> => {
   const found = await stat(from).catch(unlessMissing(undefined));
   if (found?.isFile())
-    await cp(from, to, { preserveTimestamps: true, dereference: true }).catch(unlessMissing(undefined));
+    await cp(from, to, { preserveTimestamps: true, dereference: true }).then(() => sync(to), unlessMissing(undefined));
   if (!found?.isDirectory()) return;
   await mkdir(to, { mode: 0o700 });
   for (const name of await readdir(from)) await copyTree(join(from, name), join(to, name));
@@ -73,25 +72,9 @@ export const backUp = (
       attempt(() => mkdtemp(join(dirname(path), `.${basename(path)}-`))),
       (made) => Effect.promise(() => rm(made, { recursive: true, force: true })),
     );
-    const copy = join(draft, STORE_FILE);
-    const source = yield* SqliteClient.make({ filename: join(config.data, STORE_FILE), disableWAL: true });
-    // One read transaction makes the copy a consistent snapshot, which other commits do not restart.
-    yield* source.unsafe("BEGIN");
-    yield* source.unsafe("SELECT COUNT(*) FROM migrations");
+    const copied = snapshot(join(config.data, STORE_FILE), join(draft, STORE_FILE), KEY_IDS_SQL, onProgress);
+    const keyIds = keyIdsIn(yield* Effect.mapError(copied, failure)).filter((id) => id !== UNENCRYPTED);
+    // After the database, so that every file that it names is there, unless its send has been delivered meanwhile.
     yield* Effect.forEach(KEPT, (name) => attempt(() => copyTree(join(config.data, name), join(draft, name))));
-    const watch = attempt(() => stat(copy)).pipe(
-      Effect.map(({ size }) => onProgress(size)),
-      Effect.ignore,
-      Effect.delay("500 millis"),
-      Effect.forever,
-    );
-    yield* Effect.raceFirst(source.backup(copy), watch);
-    const keyIds = keyIdsIn(yield* source.unsafe(KEY_IDS_SQL)).filter((id) => id !== UNENCRYPTED);
-    yield* source.unsafe("COMMIT");
     return yield* attempt(() => seal(draft, path, keyIds));
-  }).pipe(
-    Effect.scoped,
-    Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
-    Effect.catchTag("SqlError", (error) => failure(error.cause ?? error)),
-    Effect.catchAllDefect(failure),
-  );
+  }).pipe(Effect.scoped, Effect.catchAllDefect(failure));

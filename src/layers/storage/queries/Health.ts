@@ -31,7 +31,9 @@ const RECENT_EVENTS = 5000;
 /** A step with more sends than this has its delays sampled. */
 const SAMPLE = 200;
 
-export const healthQueries = ({ sql, database: { gather } }: Connection): HealthQueries => ({
+export const healthQueries = ({ sql, database: { gather, isFull } }: Connection): HealthQueries => ({
+  isFull: isFull ?? Effect.succeed(false),
+
   backlogs: Effect.fnUntraced(function* (accounts) {
     const [held, failed, dead] = [hasStatus(sql, "held"), hasStatus(sql, "failed"), hasStatus(sql, "dead")];
     const [expired, blocked] = [sql.literal(SEND_CONDITIONS.expired), sql.literal(SEND_CONDITIONS.blocked)];

@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema";
 import { IntentStatus } from "../../../domain/intent/Intent.js";
 import type { RetentionQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
+import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
 import { withStoreErrors } from "../SqlClient.js";
 import { type Connection, IdRow, idAt, pageOfIds, rowsOf } from "./Paging.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
@@ -27,16 +28,41 @@ export const retentionQueries = (connection: Connection): RetentionQueries => {
     eventsWithContent: { table: "inbox", condition: sql`${eventIsFinished} AND state LIKE '%"message":%'` },
   } as const;
 
-  const deleteInSteps = Effect.fnUntraced(function* (step: Statement<unknown>): Effect.fn.Return<number, StoreError> {
+  const deleteInSteps = Effect.fnUntraced(function* (
+    step: (size: number) => Statement<unknown>,
+  ): Effect.fn.Return<number, StoreError> {
     for (let removed = 0; ; ) {
-      const rows = yield* withStoreErrors(sql`${step} RETURNING 1`);
+      const rows = yield* shrinkWhenFull(STEP, (size) => withStoreErrors(sql`${step(size)} RETURNING 1`));
       if (rows.length === 0) return removed;
       removed += rows.length;
       yield* database.gather;
     }
   });
 
+  /** Looks at `size` receipts, and returns the platform id of the last, if there were any. */
+  const deleteReceiptsAfter = Effect.fnUntraced(function* (
+    from: string,
+    size: number,
+    before: number,
+  ): Effect.fn.Return<string | undefined, StoreError> {
+    const [edge] = yield* rowsOf(
+      Edge,
+      sql`SELECT MAX(platform_id) AS id FROM (
+        SELECT platform_id FROM receipts WHERE platform_id > ${from} ORDER BY platform_id LIMIT ${size}
+      ) w`,
+    );
+    if (!edge?.id) return undefined;
+    yield* withStoreErrors(
+      sql`DELETE FROM receipts WHERE platform_id > ${from} AND platform_id <= ${edge.id}
+        AND intent_id < ${idAt("intents", before)}
+        AND NOT EXISTS (SELECT 1 FROM intents i WHERE i.id = receipts.intent_id)`,
+    );
+    return edge.id;
+  });
+
   return {
+    whileDeleting: database.whileDeleting ?? ((work) => work),
+
     finishedBefore: (kind, time, cursor, limit) => {
       const { table, condition } = finished[kind];
       const selection = { table, where: [condition, sql`updated_at < ${time}`], until: time };
@@ -73,33 +99,21 @@ export const retentionQueries = (connection: Connection): RetentionQueries => {
 
     deleteTranscripts: (before) =>
       deleteInSteps(
-        sql`DELETE FROM transcripts
-          WHERE seq IN (SELECT seq FROM transcripts ORDER BY seq LIMIT ${STEP}) AND created_at < ${before}`,
+        (size) => sql`DELETE FROM transcripts
+          WHERE seq IN (SELECT seq FROM transcripts ORDER BY seq LIMIT ${size}) AND created_at < ${before}`,
       ),
 
     deleteExpiredValues: (now) =>
       deleteInSteps(
-        sql`DELETE FROM stored_values
-          WHERE (scope, name) IN (SELECT scope, name FROM stored_values WHERE expires_at <= ${now} LIMIT ${STEP})`,
+        (size) => sql`DELETE FROM stored_values
+          WHERE (scope, name) IN (SELECT scope, name FROM stored_values WHERE expires_at <= ${now} LIMIT ${size})`,
       ),
 
     // Receipts are indexed by the platform's id alone, so all of them are scanned, a window at a time.
     deleteOrphanReceipts: Effect.fnUntraced(function* (before) {
-      for (let from = ""; ; ) {
-        const [edge]: ReadonlyArray<typeof Edge.Type> = yield* rowsOf(
-          Edge,
-          sql`SELECT MAX(platform_id) AS id FROM (
-            SELECT platform_id FROM receipts WHERE platform_id > ${from} ORDER BY platform_id LIMIT ${RECEIPTS_WINDOW}
-          ) w`,
-        );
-        if (!edge?.id) return;
-        yield* withStoreErrors(
-          sql`DELETE FROM receipts WHERE platform_id > ${from} AND platform_id <= ${edge.id}
-            AND intent_id < ${idAt("intents", before)}
-            AND NOT EXISTS (SELECT 1 FROM intents i WHERE i.id = receipts.intent_id)`,
-        );
-        from = edge.id;
-        yield* database.gather;
+      for (let from: string | undefined = ""; from !== undefined; yield* database.gather) {
+        const start: string = from;
+        from = yield* shrinkWhenFull(RECEIPTS_WINDOW, (size) => deleteReceiptsAfter(start, size, before));
       }
     }),
   };

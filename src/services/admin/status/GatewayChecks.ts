@@ -7,7 +7,7 @@ import { Values } from "../../ports/store/Values.js";
 import { valueTable } from "../../ports/store/ValueTable.js";
 import { reportedProblems } from "../../runtime/ReportedProblems.js";
 import { Supervisor } from "../../runtime/Supervisor.js";
-import { VisibleAccounts } from "../AdminContext.js";
+import { requireQueries, VisibleAccounts } from "../AdminContext.js";
 import { countQuarantined } from "../QuarantinedRows.js";
 import type { StatusCheck } from "./Check.js";
 
@@ -41,6 +41,10 @@ export const checkStore: StatusCheck = Effect.fnUntraced(
     if (!running) return [{ kind: "stopped", summary: "No gateway is running", remedy: "Run: waybill start" }];
     // After a fatal failure the store's writer may be gone.
     if ((yield* Supervisor).fatal() !== undefined) return [];
+    if (yield* (yield* requireQueries).isFull) {
+      const remedy = "Free some space, or run: waybill prune --older-than <age>";
+      return [{ kind: "store", summary: "New work is refused", cause: "the store's disk is full", remedy }];
+    }
     const values = yield* Values;
     if (!(yield* Probes.get(values, "probe"))) yield* Probes.set(values, "probe", true, now + PROBE_LASTS_MS);
     return [];

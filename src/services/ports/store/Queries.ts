@@ -59,11 +59,15 @@ export interface HealthQueries {
   readonly unsentSends: (accounts: AccountFilter, exceptKeyPrefix: string) => Read<ReadonlyArray<UnsentSends>>;
   /** By account, of the sends that wait to be tried again: the ids of those that were tried longest ago and last. */
   readonly retryingSends: (accounts: AccountFilter) => Read<ReadonlyMap<string, Ids>>;
+  /** True if the disk has no room for new records, though a small write may still succeed. */
+  readonly isFull: Read<boolean>;
   readonly point: (accounts: AccountFilter, at: number, stepMs: number) => Read<Point>;
 }
 
 /** Retention covers the whole store. Each call must leave room for sends to go on meanwhile. */
 export interface RetentionQueries {
+  /** Every pass of deletions runs inside this, so that the store can make room first, and wipe its logs afterwards. */
+  readonly whileDeleting: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E | StoreError, R>;
   /** Ids after `cursor`, oldest first, of finished records that last changed before the time. */
   readonly finishedBefore: (kind: FinishedKind, time: number, cursor: string | undefined, limit: number) => Read<Ids>;
   /** Deletes those that still have one of the statuses, and returns them. */

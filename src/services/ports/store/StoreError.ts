@@ -1,7 +1,10 @@
 import * as Data from "effect/Data";
 
-/** A read or write failed. Unless it is one of the two subclasses below, the store is down and a retry may succeed. */
+/** A read or write failed. Unless it is about one record, the store is down and a retry may succeed. */
 export class StoreError extends Data.TaggedError("StoreError")<{ readonly message: string }> {}
+
+/** An outage in which smaller writes, and deletions, may still succeed. */
+export class StoreFull extends StoreError {}
 
 /** The write holds a value that is not valid, so none of it was applied. The store is healthy: a retry cannot help. */
 export class UnstorableRecord extends StoreError {}

@@ -1,0 +1,112 @@
+// Keeps a full disk from being a dead end. To delete anything, SQLite must first move its write-ahead log into the
+// database, and then write to the log again, and both can need space. So a reserve file as large as the log is kept
+// beside them. When the disk fills, the reserve pays for that move, and the database may not grow until there is room.
+import { dirname, join } from "node:path";
+import * as Effect from "effect/Effect";
+import { StoreError, StoreFull } from "../../services/ports/store/StoreError.js";
+import type { Execute } from "./Database.js";
+import { reserveFile, sizeOfFile } from "./ReserveFile.js";
+
+export const RESERVE_FILE = "reserve";
+
+const MIB = 2 ** 20;
+const MARGIN_BYTES = MIB;
+/** A log grows past this only while another connection holds a long read. */
+const MAX_RESERVE_BYTES = 64 * MIB;
+export const CHECKPOINT_PAGES = 4000;
+const UNLIMITED_PAGES = 4_294_967_294;
+/** A deletion can split an index page, and cancelling work adds to the event log. */
+const PAGES_FOR_DELETING = 64;
+/** With fewer free pages than this, an ordinary message may not fit. */
+const FEW_PAGES = 16;
+
+type Step<A = void> = Effect.Effect<A, StoreError>;
+
+/** None of these may run while the connection is in a transaction. */
+export interface SqliteSpace {
+  /** Runs a statement or a transaction. If the disk is full and room can be made, it runs once more. */
+  readonly write: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
+  /** Until `endDeleting`, a full disk has the reserve's space to work in. */
+  readonly beginDeleting: Step;
+  /** Also empties the log, which still holds earlier versions of what was deleted. */
+  readonly endDeleting: Step;
+  readonly isFull: Step<boolean>;
+}
+
+/** It touches no table, so it can be made before the database is read for the first time. */
+export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => {
+  const reserve = reserveFile(join(dirname(file), RESERVE_FILE));
+  let wanted = Math.max(reserve.size(), MARGIN_BYTES);
+  /** Set while the disk is full: how many pages the database may have. */
+  let pageLimit: number | undefined;
+  let deleting = 0;
+
+  const pragma = (text: string): Step<number> =>
+    Effect.map(execute(`PRAGMA ${text}`, [], "unprepared"), ([row]) => Number(Object.values(row ?? {})[0]));
+  const onFile = <A>(work: () => A): Step<A> =>
+    Effect.try({ try: work, catch: (cause) => new StoreError({ message: `The store is unavailable: ${cause}` }) });
+
+  /** Gives the database as much room as its state allows, and the reserve the rest. */
+  const apply = Effect.gen(function* () {
+    const extra = deleting > 0 ? PAGES_FOR_DELETING : 0;
+    yield* pragma(`max_page_count = ${pageLimit === undefined ? UNLIMITED_PAGES : pageLimit + extra}`);
+    yield* pragma(`wal_autocheckpoint = ${pageLimit === undefined ? CHECKPOINT_PAGES : 1}`);
+    if (pageLimit === undefined) return;
+    yield* onFile(() => {
+      reserve.shrinkTo(0);
+      // Some is left free, so that the log can take ordinary commits into pages that a prune has freed.
+      if (deleting === 0) reserve.growTo(Math.min(wanted, reserve.available() - MARGIN_BYTES / 2));
+    });
+  });
+
+  const stopGrowing = Effect.gen(function* () {
+    yield* onFile(() => reserve.shrinkTo(0));
+    yield* Effect.ignore(pragma("wal_checkpoint(RESTART)"));
+    pageLimit = yield* pragma("page_count");
+    yield* apply;
+    yield* Effect.logError("The store's disk is full. Free some space, or run waybill prune --older-than <age>");
+  });
+
+  /** True if the disk has room again. */
+  const resumeGrowing: Step<boolean> = Effect.gen(function* () {
+    const needed = wanted - reserve.size() + MARGIN_BYTES;
+    if (!(yield* onFile(() => reserve.available() >= needed && reserve.growTo(wanted)))) return false;
+    pageLimit = undefined;
+    yield* apply;
+    return true;
+  });
+
+  const keepReserve = Effect.suspend(() => {
+    if (pageLimit !== undefined) return Effect.void;
+    wanted = Math.max(wanted, Math.min(sizeOfFile(`${file}-wal`) + MARGIN_BYTES, MAX_RESERVE_BYTES));
+    return reserve.size() >= wanted || reserve.growTo(wanted) ? Effect.void : Effect.ignore(stopGrowing);
+  });
+
+  const makeRoom: Step<boolean> = Effect.suspend(() =>
+    pageLimit === undefined ? Effect.as(stopGrowing, true) : resumeGrowing,
+  );
+
+  // Opening the database makes its log and an index of it, which a full disk has no room for.
+  if (reserve.available() < 0) reserve.shrinkTo(0);
+
+  return {
+    write: (work) =>
+      Effect.matchEffect(work, {
+        onSuccess: (result) => Effect.as(keepReserve, result),
+        onFailure: (error) =>
+          error instanceof StoreFull ? Effect.flatMap(makeRoom, (made) => (made ? work : error)) : Effect.fail(error),
+      }),
+    beginDeleting: Effect.suspend(() => {
+      deleting++;
+      return pageLimit === undefined ? Effect.void : apply;
+    }),
+    endDeleting: Effect.suspend(() => {
+      deleting--;
+      return Effect.zipRight(pragma("wal_checkpoint(TRUNCATE)"), pageLimit === undefined ? Effect.void : apply);
+    }),
+    isFull: Effect.gen(function* () {
+      if (pageLimit === undefined || (yield* resumeGrowing)) return false;
+      return (yield* pragma("freelist_count")) < FEW_PAGES;
+    }),
+  };
+};
