@@ -101,8 +101,9 @@ export const copyToPostgres = (
       Effect.gen(function* () {
         // The source may be on a slow disk.
         yield* to("SET LOCAL idle_in_transaction_session_timeout = 0");
-        // `doctor` stores values, which should not block a copy. If the target has other rows, this is rolled back.
+        // `doctor` stores values and is logged, which should not block a copy. If the target has other rows, this is rolled back.
         yield* to("DELETE FROM stored_values");
+        yield* to("DELETE FROM event_log");
         for (const table of [...tables, "attachments"]) {
           yield* to(`LOCK TABLE ${table} IN EXCLUSIVE MODE`);
           if ((yield* to(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) continue;
