@@ -5,6 +5,7 @@ import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRo
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
 import { longBacklog, messageCost, replyBehindBulk, waitingChats } from "./support/sendLoad.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./support/telegram.mjs";
+import { visitors } from "./support/visitors.mjs";
 
 const { values } = parseArgs({
   options: { only: { type: "string", default: "" }, "soak-minutes": { type: "string", default: "10" } },
@@ -107,6 +108,7 @@ const soak = () =>
 printMachine();
 for (const [name, measure] of Object.entries({
   accounts,
+  visitors,
   conversations,
   backlog,
   replyBehindBulk,

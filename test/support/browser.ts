@@ -1,4 +1,4 @@
-// Headless Chromium, found on PATH or named by CHROMIUM. AdapterCalls its tests with `it.runIf(hasBrowser)`.
+// Headless Chromium, found on PATH or named by CHROMIUM. Guard its tests with `it.runIf(hasBrowser)`.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -21,4 +21,19 @@ export const openPage = async (url, options = {}) => {
   page.on("console", (entry) => entry.type() === "error" && errors.push(entry.text()));
   await page.goto(url);
   return { page, errors };
+};
+
+/** The serious and critical findings of axe, in both colour schemes, and whether the page scrolls sideways. */
+export const accessibilityFindings = async (page) => {
+  await page.evaluate((await import("axe-core")).default.source);
+  const findings = [];
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+    for (const { id, impact, nodes } of violations) {
+      if (impact === "serious" || impact === "critical") findings.push(`${colorScheme} ${id}: ${nodes[0].html}`);
+    }
+  }
+  const overflows = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
+  return overflows ? [...findings, "The page scrolls sideways"] : findings;
 };
