@@ -5,17 +5,18 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
 import * as Record from "effect/Record";
-import { type Arguments, type ClientOptions, makeClient } from "./layers/http/v1/Client.js";
-import type { Output, RequestName } from "./layers/http/v1/Operations.js";
+import { type ClientOptions, makeClient, type PromiseClient } from "./layers/http/v1/Client.js";
 
 export { ApiError } from "./layers/http/ApiError.js";
 export { WaybillApi } from "./layers/http/v1/Api.js";
-export { type Client, type ClientError, type ClientOptions, makeClient } from "./layers/http/v1/Client.js";
+export {
+  type Client,
+  type ClientError,
+  type ClientOptions,
+  makeClient,
+  type PromiseClient,
+} from "./layers/http/v1/Client.js";
 export type { Input, OperationName, Output } from "./layers/http/v1/Operations.js";
-
-export type PromiseClient = {
-  readonly [Name in RequestName]: (...input: Arguments<Name>) => Promise<Output<Name>>;
-};
 
 export interface PromiseClientOptions extends ClientOptions {
   /** In place of the global `fetch`. */

@@ -1,5 +1,7 @@
 // waybill: the gateway as a layer, the services that it provides, and the same for Promises.
 export type { AccountStatus } from "./domain/AccountStatus.js";
+export type { ApiKey } from "./domain/access/ApiKey.js";
+export type { AccessScope, Principal } from "./domain/access/Principal.js";
 export { Forbidden, InvalidRequest, InvalidState, NotRunning } from "./domain/admin/Errors.js";
 export type { AccountHealth, Backlog, Bulk, Page, Point, Status, Story } from "./domain/admin/Results.js";
 export type { FollowUpResult } from "./domain/inbox/FollowUpResult.js";
@@ -25,9 +27,12 @@ export { TranscriptEntry } from "./domain/turn/Transcript.js";
 export type { Trigger } from "./domain/turn/Trigger.js";
 export type * from "./domain/turn/TurnFacts.js";
 export { type AgentFunction, agentFromFunction, type PromiseTurn } from "./layers/agents/promise.js";
+export type { AccountInput } from "./layers/config/AccountInput.js";
 export type { GatewayOptions } from "./layers/config/Config.js";
 export { ConfigError } from "./layers/config/decode.js";
 export { Gateway, type GatewayError, type GatewayServices } from "./layers/Gateway.js";
+export { ApiError } from "./layers/http/ApiError.js";
+export { type HttpHandlers, makeHttpHandlers } from "./layers/http/Embedded.js";
 export { type HookAnswer, serveWebhook } from "./layers/http/Hooks.js";
 export { ListenError, Listening } from "./layers/http/Server.js";
 export { createGateway, type PromiseGateway, type PromiseGatewayOptions } from "./layers/PromiseGateway.js";

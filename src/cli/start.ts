@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
-import { DEFAULT_HTTP } from "../layers/config/Config.js";
+import { type Config, DEFAULT_HTTP } from "../layers/config/Config.js";
 import { ConfigService } from "../layers/config/ConfigService.js";
 import { loadConfig } from "../layers/config/File.js";
 import { openGateway } from "../layers/Gateway.js";
@@ -14,7 +14,7 @@ import { Accounts } from "../services/account/Accounts.js";
 import { Agent } from "../services/ports/Agent.js";
 import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
-import { type CliError, CommandFailed, type CommonOptions, command, EXIT, print, type Run } from "./Common.js";
+import { type CliError, CommandFailed, type CommonOptions, command, EXIT, invalid, print, type Run } from "./Common.js";
 
 const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<void, never, Listening | Accounts> {
   const { url, chatKey } = yield* Listening;
@@ -43,8 +43,15 @@ const DemoAgent = Layer.effect(
   Effect.promise(async () => (await import("../layers/agents/demo.js")).demoAgent),
 );
 
+const loadListening = (path: string | undefined): Effect.Effect<Config, CliError> =>
+  Effect.filterOrFail(
+    loadConfig(path),
+    ({ http }) => http?.listen !== false,
+    () => invalid("http.listen: false is for a program that embeds Waybill. waybill start needs its port"),
+  );
+
 const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliError> =>
-  Effect.flatMap(loadConfig(path), (config) =>
+  Effect.flatMap(loadListening(path), (config) =>
     Effect.provide(
       Effect.scoped(Effect.all([reloadOnHangUp, announce(json), untilFatal])),
       httpServer(config, config.http ?? DEFAULT_HTTP).pipe(

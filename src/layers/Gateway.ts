@@ -89,14 +89,22 @@ export const openGateway = (config: Config, opener: Opener = "gateway"): Layer.L
   ).pipe(Layer.provideMerge(TransportsLive), Layer.provide(Supervisor.layer), startWhenBuilt);
 
 const withServer = (config: Config): Layer.Layer<GatewayServices, GatewayError> =>
-  config.http
+  config.http && config.listens
     ? startWhenBuilt(Layer.provideMerge(httpServer(config, config.http), openGateway(config)))
     : openGateway(config);
 
 const decodeOptions = (options: GatewayOptions): Effect.Effect<Config, ConfigError> =>
   Effect.suspend(() => decodeConfig(options, process.cwd()));
 
-type WithHttp = GatewayOptions & { readonly http: object };
+type WithHttp = GatewayOptions & {
+  readonly http:
+    | { readonly listen: true }
+    | ({ readonly listen?: undefined } & (
+        | { readonly basePath?: undefined; readonly token?: unknown }
+        | { readonly port: unknown }
+        | { readonly host: unknown }
+      ));
+};
 
 function layer(options: WithHttp): Layer.Layer<GatewayServices | Listening, GatewayError>;
 function layer(options?: GatewayOptions): Layer.Layer<GatewayServices, GatewayError>;
@@ -105,7 +113,7 @@ function layer(options: GatewayOptions = {}): Layer.Layer<GatewayServices, Gatew
 }
 
 export const Gateway = {
-  /** A whole gateway, which runs for as long as the layer does. It serves HTTP if `http` is given. */
+  /** A whole gateway, which runs for as long as the layer does. It listens if `http` says so. */
   layer,
 
   /** The same, from a config file. */

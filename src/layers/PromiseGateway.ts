@@ -5,6 +5,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
 import * as FiberSet from "effect/FiberSet";
 import { constVoid } from "effect/Function";
 import * as Layer from "effect/Layer";
@@ -13,6 +14,7 @@ import * as Option from "effect/Option";
 import * as Record from "effect/Record";
 import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
+import * as Stream from "effect/Stream";
 import type { AccountStatus } from "../domain/AccountStatus.js";
 import type { FollowUpResult } from "../domain/inbox/FollowUpResult.js";
 import { type IntentView, viewOf } from "../domain/intent/IntentView.js";
@@ -22,14 +24,22 @@ import { Admin, type AdminOperations } from "../services/admin/Admin.js";
 import { type BroadcastRequest, type BroadcastResult, broadcast } from "../services/automation/Broadcast.js";
 import { type FollowUpRequest, followUp } from "../services/automation/FollowUp.js";
 import { Outbox } from "../services/outbound/Outbox.js";
+import type { LoggedEvent } from "../services/ports/store/EventLog.js";
 import { StoreError } from "../services/ports/store/StoreError.js";
+import { type FollowOptions, openEventFeed } from "../services/runtime/EventFeed.js";
 import { type GatewayFailed, Supervisor } from "../services/runtime/Supervisor.js";
 import { callAdmin, mapAdminMethods } from "./admin/AdminLayer.js";
 import { type AgentFunction, agentFromFunction } from "./agents/promise.js";
 import { decodeConfig, type GatewayOptions } from "./config/Config.js";
 import type { AgentInput } from "./config/ResolveConfig.js";
-import { Gateway } from "./Gateway.js";
+import { Gateway, type GatewayServices } from "./Gateway.js";
+import { ApiError } from "./http/ApiError.js";
+import { type HttpHandlers, makeHttpHandlers } from "./http/Embedded.js";
+import { errorResponse, GATEWAY_CLOSED, type OutgoingResponse, serializeBody } from "./http/Exchange.js";
+import { type FetchHandler, toWebResponse } from "./http/FetchHandler.js";
+import type { RequestListener } from "./http/RequestListener.js";
 import { Listening } from "./http/Server.js";
+import type { PromiseClient } from "./http/v1/Client.js";
 import { logging } from "./telemetry/Logging.js";
 
 export interface PromiseGatewayOptions extends Omit<GatewayOptions, "agents"> {
@@ -54,7 +64,17 @@ export interface PromiseGateway {
   readonly accounts: () => ReadonlyArray<AccountStatus>;
   /** Search, repair, health, trace and retention. */
   readonly admin: PromiseAdmin;
-  /** Where it listens, if `http` was given. */
+  /** Every operation of the HTTP API, as `waybill/client` has them. A rejection is an `ApiError`. */
+  readonly api: PromiseClient;
+  /** The durable events from this call on, or from `after`. It ends when `signal` aborts or the gateway closes. */
+  readonly events: (options?: FollowOptions & { readonly signal?: AbortSignal }) => AsyncIterable<LoggedEvent>;
+  /** What `GET /metrics` answers. */
+  readonly metrics: () => Promise<string>;
+  /** Serves the hooks, the API and the pages inside Hono, Next or whatever else uses the Fetch API. */
+  readonly fetch: FetchHandler;
+  /** The same for Express and `node:http`. */
+  readonly requestListener: RequestListener;
+  /** Where it listens, if it has a port of its own. */
   readonly url: string | undefined;
   /** Opens the local chat, at `<url>/chat#account=<name>&key=<chatKey>`, until the gateway closes. */
   readonly chatKey: string | undefined;
@@ -67,14 +87,15 @@ export interface PromiseGateway {
   readonly close: () => Promise<void>;
 }
 
-const closed = (): StoreError => new StoreError({ message: "The gateway is closed. What it had accepted is kept." });
+const closedError = (): StoreError =>
+  new StoreError({ message: "The gateway is closed. What it had accepted is kept." });
 
 export const createGateway = async ({
   agents = {},
   ...options
 }: PromiseGatewayOptions = {}): Promise<PromiseGateway> => {
   const services = Record.map(agents, (agent) => (typeof agent === "function" ? agentFromFunction(agent) : agent));
-  const { log } = Either.getOrThrowWith(decodeConfig(options, process.cwd()), (error) => error);
+  const { log, http } = Either.getOrThrowWith(decodeConfig(options, process.cwd()), (error) => error);
   const managed = ManagedRuntime.make(
     Layer.provideMerge(Gateway.layer({ ...options, agents: services }), logging(log.level)),
   );
@@ -87,10 +108,12 @@ export const createGateway = async ({
   const scope = Effect.runSync(Scope.make());
   const supervisor = Context.get(runtime.context, Supervisor);
   const fork = Runtime.runSync(runtime, Scope.extend(FiberSet.makeRuntime(), scope));
-  const whyClosed = (): GatewayFailed | StoreError => supervisor.fatal() ?? closed();
+  const whyClosed = (): GatewayFailed | StoreError => supervisor.fatal() ?? closedError();
+  const closed = Effect.unsafeMakeLatch(false);
   let closing: Promise<void> | undefined;
 
   const close = (): Promise<void> => {
+    closed.unsafeOpen();
     closing ??= managed.dispose().finally(() => Effect.runPromise(Scope.close(scope, Exit.void)));
     return closing;
   };
@@ -114,16 +137,75 @@ export const createGateway = async ({
     });
   });
 
+  const runWithServices = <A, E>(effect: Effect.Effect<A, E, GatewayServices>): Promise<A> =>
+    run(Effect.provide(effect, runtime.context));
+
+  // Without `http`, the handlers and their token are made by the first request.
+  let made: Promise<HttpHandlers> | undefined;
+  const handlers = (): Promise<HttpHandlers> => {
+    made ??= runWithServices(Scope.extend(makeHttpHandlers, scope)).catch((error) => {
+      made = undefined;
+      throw error;
+    });
+    return made;
+  };
+  const chatKey =
+    http &&
+    (await handlers().then(
+      (ready) => ready.chatKey,
+      (error) => close().then(() => Promise.reject(error)),
+    ));
+  const unavailable = ({ message }: Error): OutgoingResponse =>
+    errorResponse(new ApiError({ error: "unavailable", message }));
+
+  const events: PromiseGateway["events"] = ({ signal, ...options } = {}) => {
+    const aborted = Effect.async<void>((resume) => {
+      const end = (): void => resume(Effect.void);
+      if (signal?.aborted) end();
+      signal?.addEventListener("abort", end);
+      return Effect.sync(() => signal?.removeEventListener("abort", end));
+    });
+    // The log's position is read now, so that nothing is missed before the caller begins to iterate.
+    const opened = fork(Effect.provide(openEventFeed(options), runtime.context));
+    const followed = Stream.mapConcat(Stream.unwrap(Effect.flatten(Fiber.await(opened))), (page) => page.events);
+    return Stream.toAsyncIterableRuntime(Stream.interruptWhen(followed, Effect.race(closed.await, aborted)), runtime);
+  };
+
+  // The API's definition is large, so it is loaded by the first call, and the methods cannot be listed before that.
+  const api = new Proxy({} as PromiseClient, {
+    get: (_, name) =>
+      typeof name === "symbol" || name === "then" || name === "toJSON"
+        ? undefined
+        : async (input: unknown) =>
+            runWithServices((await import("./http/v1/InProcess.js")).callInProcess(name, input)),
+  });
+
   return {
+    api,
+    events,
+    metrics: async () => runWithServices((await import("./telemetry/Prometheus.js")).metricsText()),
+    fetch: (request, options) =>
+      handlers().then(
+        ({ fetch }) => (closing ? toWebResponse(errorResponse(GATEWAY_CLOSED)) : fetch(request, options)),
+        (error) => toWebResponse(unavailable(error)),
+      ),
+    requestListener: (request, response) =>
+      void handlers().then(
+        ({ requestListener }) => requestListener(request, response),
+        (error) => {
+          const { headers, content } = serializeBody(unavailable(error));
+          response.writeHead(503, headers).end(content);
+        },
+      ),
     submit: (request) => run(outbox.submit(request)).then(viewOf),
     send: (request) => run(outbox.send(request)).then(viewOf),
-    broadcast: (request) => run(Effect.provide(broadcast(request), runtime.context)),
-    followUp: (request) => run(Effect.provide(followUp(request), runtime.context)),
+    broadcast: (request) => runWithServices(broadcast(request)),
+    followUp: (request) => runWithServices(followUp(request)),
     intent: (id) => run(outbox.get(id)).then(viewOf),
     accounts: Context.get(runtime.context, Accounts).statuses,
     admin: mapAdminMethods((name) => (input) => run(callAdmin(admin, name, input))) as PromiseAdmin,
     url: listening?.url,
-    chatKey: listening?.chatKey,
+    chatKey,
     failed,
     close,
   };

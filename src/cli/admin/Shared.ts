@@ -52,9 +52,9 @@ export const openStore = (path: string | undefined): Work<Client> =>
     Effect.flatMap(open),
   );
 
-const note = (text: string): Effect.Effect<void> => Effect.sync(() => void process.stderr.write(`${text}\n`));
+export const note = (text: string): Effect.Effect<void> => Effect.sync(() => void process.stderr.write(`${text}\n`));
 
-const noteIfDown = ({ online }: Client): Effect.Effect<void> =>
+export const noteIfDown = ({ online }: Client): Effect.Effect<void> =>
   online ? Effect.void : note("No gateway is running. This is stored, and is acted on when one starts.");
 
 const PROGRESS_EVERY_MS = 1000;

@@ -4,6 +4,7 @@ import type { Pairing } from "../../domain/access/Pairing.js";
 import { command, type Run, report, table } from "../Common.js";
 import { cell, instant } from "./Format.js";
 import { openOrMakeStore, openStore } from "./Shared.js";
+import { storedAccountCommands } from "./storedAccounts.js";
 
 const pauseCommand = (
   run: Run,
@@ -23,10 +24,14 @@ const pauseCommand = (
     );
 
 export const accounts = (run: Run): CommandUnknownOpts =>
-  new Command("accounts")
-    .description("pause and resume accounts")
-    .addCommand(pauseCommand(run, "pause", "disconnect an account; it still accepts sends", "pauseAccount"))
-    .addCommand(pauseCommand(run, "resume", "let a paused account work again", "resumeAccount"));
+  [
+    ...storedAccountCommands(run),
+    pauseCommand(run, "pause", "disconnect an account; it still accepts sends", "pauseAccount"),
+    pauseCommand(run, "resume", "let a paused account work again", "resumeAccount"),
+  ].reduce(
+    (parent, child) => parent.addCommand(child),
+    new Command("accounts").description("list, add, change, remove, pause and resume accounts"),
+  );
 
 const formatPairings = ({ items }: { readonly items: ReadonlyArray<Pairing> }): string =>
   items.length === 0

@@ -5,13 +5,15 @@ import { accounts, pairing } from "./accounts.js";
 import { callbacks } from "./callbacks.js";
 import { doctor } from "./doctor.js";
 import { init } from "./init.js";
+import { keys } from "./keys.js";
 import { backup, prune, reload } from "./maintenance.js";
 import { quarantine } from "./quarantine.js";
 import { inbox, intents } from "./records.js";
+import { secrets } from "./secrets.js";
 import { edit, remove } from "./sent.js";
 import { status, trace } from "./status.js";
 
 export const OPERATOR_COMMANDS: ReadonlyArray<(run: Run) => CommandUnknownOpts> = [
   ...[edit, remove, init, doctor, status, trace],
-  ...[intents, inbox, accounts, pairing, callbacks, quarantine, reload, prune, backup, copyStore],
+  ...[intents, inbox, accounts, pairing, keys, secrets, callbacks, quarantine, reload, prune, backup, copyStore],
 ];

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import type { Reloaded } from "../../domain/admin/Results.js";
+import type { BackupMade, Reloaded } from "../../domain/admin/Results.js";
 import { backUp } from "../../layers/storage/queries/Backup.js";
 import { CommandFailed, command, EXIT, type Run, report } from "../Common.js";
 import { openStore, progress, storeConfig } from "./Shared.js";
@@ -34,6 +34,13 @@ export const prune = (run: Run): CommandUnknownOpts =>
 
 const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
 
+const formatBackup = ({ path, bytes, secretKeyIds: ids }: BackupMade): string =>
+  `Backed up ${megabytes(bytes)} to ${path}${
+    ids.length === 0
+      ? ""
+      : `\nIts secrets need the key ${ids.join(" and ")}, which it does not hold. Keep WAYBILL_SECRET_KEY, or secret.key in data, somewhere else.`
+  }`;
+
 export const backup = (run: Run): CommandUnknownOpts =>
   command("backup", "copy the store and its attachments, whether or not the gateway is running")
     .argument("<folder>", "a new or empty folder, which can then serve as `data`")
@@ -47,7 +54,7 @@ export const backup = (run: Run): CommandUnknownOpts =>
             ),
             ({ message }) => new CommandFailed({ code: EXIT.failed, message }),
           );
-          yield* report(json, made, ({ path, bytes }) => `Backed up ${megabytes(bytes)} to ${path}`);
+          yield* report(json, made, formatBackup);
         }),
       ),
     );

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Record from "effect/Record";
-import { canUseAccount } from "../../domain/access/Principal.js";
+import { canUseAccount, isRoot } from "../../domain/access/Principal.js";
 import { REDACTED } from "../../domain/admin/AccountRequests.js";
 import { InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
@@ -70,10 +70,15 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
   const put: AccountChanges["put"] = Effect.fnUntraced(function* (id, given, options) {
     yield* requireChangeable(id);
     const accounts = yield* Accounts;
-    const [before, stored] = [yield* rows.record(id), yield* rows.config(id)];
+    const caller = yield* Caller;
+    const before = yield* rows.record(id);
+    // Root may replace a config that cannot be decrypted. A key may not, since it would drop what root has set.
+    const stored = yield* Effect.catchAll(rows.config(id), (error) =>
+      isRoot(caller) ? Effect.succeed(undefined) : error,
+    );
     const keys = options.installation
       ? { ...(stored?.channel === given.channel && before?.installation ? stored : settingsIn(stored ?? {})), ...given }
-      : yield* configToStore(yield* Caller, given, stored);
+      : yield* configToStore(caller, given, stored);
     // With a token of its own, an account is no longer the app's, and must not have the app's secrets.
     const keepsInstallation = keys.channel === stored?.channel && keys.token === stored?.token;
     const installation = options.installation ?? (keepsInstallation ? before?.installation : undefined);

@@ -8,33 +8,36 @@ import type { AnyChannel } from "../../services/ports/Channel.js";
 import { type ConfigError, configError } from "./decode.js";
 
 /** A channel's code is loaded only when an account uses it. */
+const LOADERS = {
+  qa: () => import("../../channels/qa/index.js"),
+  web: () => import("../../channels/web/index.js"),
+  telegram: () => import("../../channels/telegram/index.js"),
+  slack: () => import("../../channels/slack/index.js"),
+  discord: () => import("../../channels/discord/index.js"),
+  matrix: () => import("../../channels/matrix/index.js"),
+  mattermost: () => import("../../channels/mattermost/index.js"),
+  irc: () => import("../../channels/irc/index.js"),
+  msteams: () => import("../../channels/msteams/index.js"),
+  feishu: () => import("../../channels/feishu/index.js"),
+  qqbot: () => import("../../channels/qqbot/index.js"),
+  whatsapp: () => import("../../channels/whatsapp/index.js"),
+  googlechat: () => import("../../channels/googlechat/index.js"),
+  line: () => import("../../channels/line/index.js"),
+  signal: () => import("../../channels/signal/index.js"),
+  imessage: () => import("../../channels/imessage/index.js"),
+  bluebubbles: () => import("../../channels/bluebubbles/index.js"),
+  "nextcloud-talk": () => import("../../channels/nextcloud-talk/index.js"),
+  nostr: () => import("../../channels/nostr/index.js"),
+  "synology-chat": () => import("../../channels/synology-chat/index.js"),
+  tlon: () => import("../../channels/tlon/index.js"),
+  twitch: () => import("../../channels/twitch/index.js"),
+  zalo: () => import("../../channels/zalo/index.js"),
+  "zalo-personal": () => import("../../channels/zalo-personal/index.js"),
+};
+export type BuiltInChannels = typeof LOADERS;
+
 export const BUILT_IN_CHANNELS: ReadonlyMap<string, () => Promise<{ readonly default: AnyChannel }>> = new Map(
-  Object.entries({
-    qa: () => import("../../channels/qa/index.js"),
-    web: () => import("../../channels/web/index.js"),
-    telegram: () => import("../../channels/telegram/index.js"),
-    slack: () => import("../../channels/slack/index.js"),
-    discord: () => import("../../channels/discord/index.js"),
-    matrix: () => import("../../channels/matrix/index.js"),
-    mattermost: () => import("../../channels/mattermost/index.js"),
-    irc: () => import("../../channels/irc/index.js"),
-    msteams: () => import("../../channels/msteams/index.js"),
-    feishu: () => import("../../channels/feishu/index.js"),
-    qqbot: () => import("../../channels/qqbot/index.js"),
-    whatsapp: () => import("../../channels/whatsapp/index.js"),
-    googlechat: () => import("../../channels/googlechat/index.js"),
-    line: () => import("../../channels/line/index.js"),
-    signal: () => import("../../channels/signal/index.js"),
-    imessage: () => import("../../channels/imessage/index.js"),
-    bluebubbles: () => import("../../channels/bluebubbles/index.js"),
-    "nextcloud-talk": () => import("../../channels/nextcloud-talk/index.js"),
-    nostr: () => import("../../channels/nostr/index.js"),
-    "synology-chat": () => import("../../channels/synology-chat/index.js"),
-    tlon: () => import("../../channels/tlon/index.js"),
-    twitch: () => import("../../channels/twitch/index.js"),
-    zalo: () => import("../../channels/zalo/index.js"),
-    "zalo-personal": () => import("../../channels/zalo-personal/index.js"),
-  }),
+  Object.entries(LOADERS),
 );
 
 const isChannel = (value: unknown): value is AnyChannel =>

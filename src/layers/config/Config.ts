@@ -8,11 +8,12 @@ import { DEFAULT_RETENTION_MS } from "../../domain/Limits.js";
 import { AlertSettings, McpSettings, ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
 import { CallbackSettings } from "../../domain/settings/CallbackSettings.js";
 import { NotifySettings } from "../../domain/settings/NotifySettings.js";
-import { Choice, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/settings/Setting.js";
+import { Choice, Flag, Int, List, Secret, Text, TimeLimit, withDefault } from "../../domain/settings/Setting.js";
 import { RouteRule } from "../../domain/settings/Settings.js";
 import { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
+import type { AccountInput } from "./AccountInput.js";
 import { type ConfigError, configError, decodeSection } from "./decode.js";
-import type { AccountInput, AgentInput } from "./ResolveConfig.js";
+import type { AgentInput } from "./ResolveConfig.js";
 import { SlackAppConfig } from "./SlackAppConfig.js";
 
 const { optional } = Schema;
@@ -43,6 +44,8 @@ const HttpConfig = Schema.Struct({
   token: optional(ApiToken),
   /** The prefix of the API, the hooks and the pages. */
   basePath: withDefault(BasePath, ""),
+  /** For the library. Left out, it is false if `basePath` is given with no `host` or `port`. */
+  listen: optional(Flag),
 });
 export type HttpConfig = typeof HttpConfig.Type;
 
@@ -100,6 +103,8 @@ export type Config = typeof GatewayConfig.Type & {
   readonly folder: string;
   readonly file?: string;
   readonly namesAccounts: boolean;
+  /** Whether the library opens a port. */
+  readonly listens: boolean;
 };
 
 const checkCluster = (config: typeof GatewayConfig.Type): Either.Either<typeof config, ConfigError> => {
@@ -110,10 +115,14 @@ const checkCluster = (config: typeof GatewayConfig.Type): Either.Either<typeof c
     : Either.right(config);
 };
 
+const isOnlyMounted = ({ basePath, host, port }: GatewayOptions["http"] = {}): boolean =>
+  basePath !== undefined && host === undefined && port === undefined;
+
 export const decodeConfig = (input: unknown, folder: string): Either.Either<Config, ConfigError> =>
   Either.map(Either.flatMap(decodeSection(GatewayConfig, input, []), checkCluster), (config) => ({
     ...config,
     folder,
+    listens: config.http !== undefined && (config.http.listen ?? !isOnlyMounted((input as GatewayOptions).http)),
     namesAccounts: Predicate.hasProperty(input, "accounts"),
     data: resolve(folder, config.data.replace(/^~(?=$|[/\\])/, homedir)),
   }));

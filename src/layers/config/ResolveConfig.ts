@@ -14,17 +14,13 @@ import { AccountSettings, type RouteRule } from "../../domain/settings/Settings.
 import type { TranscribeSettings } from "../../domain/settings/TranscribeSettings.js";
 import type { AccountSpec, RuntimeConfig } from "../../services/account/RuntimeConfig.js";
 import { Agent, type AgentService } from "../../services/ports/Agent.js";
-import type { AnyChannel } from "../../services/ports/Channel.js";
 import { Http } from "../../services/ports/transport/Http.js";
 import { type AgentConfig, agentConfigs } from "../agents/AgentConfig.js";
 import { makeAgent } from "../agents/index.js";
 import { type Addressing, addressesIn, checkingAddresses } from "./Addresses.js";
 import { loadChannel } from "./Channels.js";
 import { ConfigError, configError, decodeSection } from "./decode.js";
-
-/** An account's keys as a config file has them. In code, `channel` may also be a channel itself. */
-export type AccountInput = { readonly channel: string | AnyChannel } & typeof AccountSettings.Encoded &
-  Readonly<Record<string, unknown>>;
+import { type SlackAppConfig, withAppKeys } from "./SlackAppConfig.js";
 
 export type AgentInput = typeof AgentConfig.Encoded | AgentService;
 
@@ -32,6 +28,7 @@ interface RuntimeConfigInput extends Addressing {
   readonly accounts: Readonly<Record<string, unknown>>;
   readonly agents: Readonly<Record<string, unknown>>;
   readonly routes: ReadonlyArray<RouteRule>;
+  readonly slackApps?: Readonly<Record<string, SlackAppConfig>>;
   readonly callbacks?: Readonly<Record<string, CallbackSettings>>;
   readonly transcribe?: TranscribeSettings;
 }
@@ -57,8 +54,8 @@ export const accountOf = Effect.fnUntraced(function* (
   id: string,
   input: unknown,
   folder: string,
+  at: ReadonlyArray<string> = ["accounts", id],
 ): Effect.fn.Return<AccountSpec, ConfigError> {
-  const at = ["accounts", id];
   if (!ACCOUNT_NAME.test(id)) return yield* configError(at, ACCOUNT_NAME_EXPECTED);
   if (!Predicate.isRecord(input)) return yield* configError(at, "expected keys with values, such as channel");
   const { channel: given, ...keys } = input;
@@ -98,6 +95,22 @@ export const mustName = (
   name === undefined || known.has(name)
     ? Effect.void
     : Effect.suspend(() => configError(at, `there is no ${what} "${name}". ${suggestion(name, [...known])}`));
+
+/** Checks the keys for its workspaces' accounts now, so that the first installation does not fail on them. */
+const checkSlackApp = Effect.fnUntraced(function* (
+  name: string,
+  app: SlackAppConfig,
+  agentNames: ReadonlySet<string>,
+): Effect.fn.Return<void, ConfigError> {
+  if (!/^\w[\w-]{0,39}$/.test(name))
+    return yield* configError(["slackApps", name], "expected a name of up to 40 ASCII letters, digits, _ or -");
+  const at = ["slackApps", name, "account"];
+  const given = withAppKeys({ ...app, account: {} }, { token: "-", refreshToken: "-", appToken: "-" });
+  const taken = Object.keys(app.account).find((key) => key in given);
+  if (taken) return yield* configError([...at, taken], "comes from the app or its installation. Leave it out");
+  const { settings } = yield* accountOf(name, withAppKeys(app, { token: "-" }), "", at);
+  yield* mustName("agent", agentNames, settings.agent, [...at, "agent"]);
+});
 
 const checkSchedule = (name: string, settings: ScheduleSettings): Effect.Effect<void, ConfigError> =>
   Effect.flatMap(
@@ -141,6 +154,7 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
     ]),
     ...Object.entries(input.notify ?? {}).map(([name, settings]) => checkEndpoint(name, settings)),
     ...Object.keys(input.callbacks ?? {}).map((name) => checkName("callbacks", name)),
+    ...Object.entries(input.slackApps ?? {}).map(([name, app]) => checkSlackApp(name, app, agentNames)),
     ...input.routes.flatMap(({ agent, account }, index) => [
       mustName("agent", agentNames, agent, ["routes", index, "agent"]),
       mustName("account", accountNames, account, ["routes", index, "account"]),

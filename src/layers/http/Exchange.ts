@@ -2,7 +2,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import type * as Stream from "effect/Stream";
-import { type ApiError, ERROR_STATUS } from "./ApiError.js";
+import { ApiError, ERROR_STATUS } from "./ApiError.js";
 
 export interface IncomingRequest {
   readonly method: string;
@@ -37,6 +37,15 @@ export const errorResponse = ({ error, message, retryAfter }: ApiError): Outgoin
   status: ERROR_STATUS[error],
   body: { error, message },
   headers: headersOf(error, retryAfter),
+});
+
+export const GATEWAY_CLOSED: ApiError = new ApiError({ error: "unavailable", message: "The gateway is closed" });
+
+/** A webhook's signature covers the exact bytes, which a parser does not keep. */
+export const BODY_ALREADY_READ: ApiError = new ApiError({
+  error: "internal",
+  message:
+    "The server has already read this request's body. Mount Waybill before any body parser, such as express.json()",
 });
 
 export interface SerializedBody {

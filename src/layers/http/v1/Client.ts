@@ -33,6 +33,10 @@ export type Client = {
   readonly [Name in RequestName]: (...input: Arguments<Name>) => Effect.Effect<Output<Name>, ClientError>;
 };
 
+export type PromiseClient = {
+  readonly [Name in RequestName]: (...input: Arguments<Name>) => Promise<Output<Name>>;
+};
+
 export interface ClientOptions {
   /** The gateway's address, such as `http://127.0.0.1:8642`. */
   readonly url: string;
