@@ -170,3 +170,5 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
     routes: input.routes,
   };
 });
+
+export type { AccountInput } from "./AccountInput.js";
