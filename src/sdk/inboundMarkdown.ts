@@ -63,7 +63,7 @@ export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): string => {
   const width = rows.reduce((widest, row) => Math.max(widest, row.length), 0);
   const header = Array.from({ length: width }, (_, column) => first[column] ?? "");
   const cell = (text: string): string => text.trim().replaceAll("\n", " ").replaceAll("|", "\\|");
-  return lines(...[header, header.map(() => "---"), ...rest].map((row) => `| ${row.map(cell).join(" | ")} |`));
+  return [header, header.map(() => "---"), ...rest].map((row) => `| ${row.map(cell).join(" | ")} |`).join("\n");
 };
 
 /** One line for something that is not text: `[Sticker: 👍]`. */
@@ -119,4 +119,15 @@ export const withSpans = (text: string, spans: ReadonlyArray<Span>): string => {
     return written + text.slice(at, to);
   };
   return read(0, text.length, 0);
+};
+
+const MAX_CARD_DEPTH = 32;
+
+/** The texts under these field names anywhere in a card's JSON, in order, for cards whose layout carries no meaning. */
+export const textsIn = (card: unknown, fields: ReadonlyArray<string>, depth = 0): string => {
+  if (typeof card !== "object" || card === null || depth > MAX_CARD_DEPTH) return "";
+  const texts = Object.entries(card).map(([field, value]) =>
+    typeof value === "string" ? fields.includes(field) && value.trim() : textsIn(value, fields, depth + 1),
+  );
+  return join("\n", texts);
 };

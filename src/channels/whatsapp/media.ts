@@ -21,3 +21,23 @@ export const formOf = ({ kind, mimeType, size = 0, url }: MessageAttachment): Me
 /** Only Opus in Ogg plays as a voice message. */
 export const isVoiceNote = ({ kind, mimeType }: MessageAttachment): boolean =>
   kind === "voice" && /^audio\/ogg/i.test(mimeType ?? "");
+
+/** Meta takes these as `text/plain`. The file keeps its name, by which the phone opens it. */
+const TEXT_TYPES = [
+  ...["csv", "tab-separated-values", "markdown", "html", "xml", "yaml", "calendar", "vcard"].map((it) => `text/${it}`),
+  ...["json", "xml", "yaml"].map((it) => `application/${it}`),
+];
+
+/** The Cloud API refuses an upload of any other type. */
+export const CLOUD_TYPES: ReadonlyArray<string> = [
+  ...["aac", "amr", "mpeg", "mp4", "ogg"].map((it) => `audio/${it}`),
+  ...["image/jpeg", "image/png", "image/webp", "video/mp4", "video/3gpp", "text/plain", "application/pdf"],
+  ...["msword", "vnd.ms-excel", "vnd.ms-powerpoint"].map((it) => `application/${it}`),
+  ...["wordprocessingml.document", "spreadsheetml.sheet", "presentationml.presentation"].map(
+    (it) => `application/vnd.openxmlformats-officedocument.${it}`,
+  ),
+  ...TEXT_TYPES,
+];
+
+export const cloudTypeOf = ({ mimeType = "application/octet-stream" }: MessageAttachment): string =>
+  TEXT_TYPES.includes(mimeType) ? "text/plain" : mimeType;

@@ -109,14 +109,16 @@ describe("WhatsApp Cloud API sends", () => {
       }
       const content = Buffer.from("bytes");
       yield* send({ text: "Listen", attachments: [{ kind: "voice", mimeType: "audio/ogg", content }] });
-      yield* send({ text: "Look", attachments: [{ name: "a.gif", mimeType: "image/gif", content }] });
+      yield* send({ text: "Look", attachments: [{ name: "a.csv", mimeType: "text/csv", content }] });
+      const refused = yield* Effect.flip(send({ text: "See", attachments: [{ mimeType: "image/gif", content }] }));
+      expect(refused.message).toContain("takes uploads only of");
       expect(fake.posts).toMatchObject([
         { interactive: { type: "button" } },
         { interactive: { type: "list" } },
         { text: { body: expect.stringContaining("L10") } },
         { text: { body: "Listen" } },
         { audio: { id: "777", voice: true } },
-        { document: { caption: "Look", filename: "a.gif" } },
+        { document: { caption: "Look", filename: "a.csv" } },
       ]);
     }),
   );
@@ -175,20 +177,21 @@ describe("WhatsApp webhooks", () => {
       const { hook, message } = fake;
       const messages = [
         { id: 7 },
-        message({ type: "unsupported" }),
+        message({ type: "system" }),
         message({ reaction: { message_id: "wamid.x", emoji: "👍" } }),
         message({ interactive: { list_reply: { id: "v1", title: "L1" } } }),
-        message({ text: { body: "/new" }, context: { forwarded: true } }),
       ];
+      const forward = message({ text: { body: "/new" }, context: { forwarded: true } });
       const hidden = message({ from: undefined, from_user_id: "US.13491", text: { body: "who am I" } });
       for (const each of [
         hook({ messages: [message({ text: { body: "other" } })] }, "9"),
         hook({}),
         hook({ messages }),
+        hook({ messages: [forward] }),
         hook({ messages: [hidden] }),
       ]) {
         expect((yield* gateway.webhook("bot", each)).status).toBe(200);
-        yield* gateway.advance("1 second");
+        yield* gateway.advance("3 seconds");
       }
       expect(turns.map(({ text }) => text)).toEqual(["v1", "[Forwarded message]", "who am I"]);
       expect(fake.posts.map(({ to, recipient }) => to ?? [recipient])).toEqual([

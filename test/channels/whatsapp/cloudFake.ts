@@ -20,6 +20,8 @@ const problemsIn = ({ method, url, body }) => {
   return spec.request({ method, path: url.pathname, body: body?.file ? { ...body, file: "" } : known });
 };
 
+const UPLOAD_TYPES =
+  /^(audio\/(aac|amr|mpeg|mp4|ogg)|image\/(jpeg|png|webp)|video\/(mp4|3gpp)|text\/plain|application\/(pdf|msword|vnd\.(ms-|openxml).*))$/;
 const MEDIA = ["image", "video", "audio", "document"];
 export const metaError = (code, status = 400) => ({ status, json: { error: { code, message: "about the secret" } } });
 
@@ -57,6 +59,7 @@ export const cloudPlatform = Effect.map(Effect.clock, (clock) => {
     violations.push(...problemsIn(request));
     if (edge === "messages") return accept(body);
     must(edge === undefined || (body.file.size > 0 && body.file.type === body.type), "an upload needs a typed file");
+    if (edge === "media" && !UPLOAD_TYPES.test(body.type)) return metaError(100);
     return { json: { id: edge === "media" ? "777" : id } };
   };
 

@@ -1,25 +1,22 @@
 // The Cloud API's webhooks as Waybill's events.
 import * as Schema from "effect/Schema";
 import {
-  type AttachmentKind,
   contentKey,
   decodeEvent,
   failureOf,
   type InboundEvent,
+  type InboundMessage,
   ignoredEvent,
-  type MessageAttachment,
+  Md,
   maybe,
   ONLY_FORWARDED,
 } from "../../../sdk/index.js";
 import { person } from "../people.js";
 import { refusal } from "./errors.js";
+import { InboundContent, readContent, sourceOf } from "./inboundContent.js";
 
 const Text = maybe(Schema.String);
 const List = maybe(Schema.Array(Schema.Unknown));
-const Media = maybe(
-  Schema.Struct({ id: Schema.String, mime_type: Text, caption: Text, filename: Text, voice: maybe(Schema.Boolean) }),
-);
-const Choice = maybe(Schema.Struct({ id: Schema.String }));
 
 export const Notification = Schema.Struct({
   entry: Schema.Array(Schema.Struct({ changes: maybe(Schema.Array(Schema.Struct({ value: Schema.Unknown }))) })),
@@ -42,16 +39,10 @@ const Message = Schema.Struct({
   from_user_id: Text,
   group_id: Text,
   timestamp: Schema.NumberFromString.pipe(Schema.finite()),
-  context: maybe(Schema.Struct({ forwarded: maybe(Schema.Boolean), frequently_forwarded: maybe(Schema.Boolean) })),
-  text: maybe(Schema.Struct({ body: Schema.String })),
-  image: Media,
-  video: Media,
-  audio: Media,
-  document: Media,
-  sticker: Media,
-  location: maybe(Schema.Struct({ latitude: Schema.Number, longitude: Schema.Number })),
+  ...InboundContent.fields,
+  edit: maybe(Schema.Struct({ original_message_id: Schema.String, message: InboundContent })),
+  revoke: maybe(Schema.Struct({ original_message_id: Schema.String })),
   reaction: maybe(Schema.Struct({ message_id: Schema.String, emoji: Text })),
-  interactive: maybe(Schema.Struct({ button_reply: Choice, list_reply: Choice })),
   button: maybe(Schema.Struct({ payload: Schema.String })),
 });
 type Message = typeof Message.Type;
@@ -63,21 +54,31 @@ const Status = Schema.Struct({
   errors: maybe(Schema.Array(Schema.Struct({ code: Schema.Number }))),
 });
 
-const KINDS = { image: "image", video: "video", audio: "audio", document: "file", sticker: "image" } as const;
+/** Meta sends each picture of an album as a message of its own, and does not mark them. */
+const ALBUM = "pictures";
 
-const contentOf = (message: Message): { readonly text: string; readonly attachments?: Array<MessageAttachment> } => {
-  for (const [field, kind] of Object.entries<AttachmentKind>(KINDS)) {
-    const media = message[field as keyof typeof KINDS];
-    if (media === undefined) continue;
-    const { id: ref, mime_type: mimeType, filename: name, voice, caption = "" } = media;
-    return { text: caption, attachments: [{ kind: voice ? "voice" : kind, ref, mimeType, name }] };
-  }
-  const { text, location } = message;
-  return { text: location ? `[Location: ${location.latitude}, ${location.longitude}]` : (text?.body ?? "") };
+const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "sender"> => {
+  const { context, type, unsupported } = content;
+  const { text, attachments } = readContent(content);
+  const kind = unsupported?.type ?? (type === "unsupported" ? undefined : type);
+  const source = sourceOf(content);
+  // Forwarded words are someone else's: they are context, and never a command.
+  const isForward = context?.forwarded || context?.frequently_forwarded;
+  return {
+    text: isForward ? ONLY_FORWARDED : text,
+    textForAgent: source && !isForward ? Md.lines(source, text) : undefined,
+    textForCommands: source && !isForward ? text : undefined,
+    forwarded: isForward ? { text } : undefined,
+    attachments,
+    albumId: content.image || content.video ? ALBUM : undefined,
+    unreadable:
+      text || attachments ? undefined : Md.join(" ", ["a message that WhatsApp does not pass on", kind && `(${kind})`]),
+    quote: context?.id === undefined ? undefined : { messageId: context.id, text: "" },
+  };
 };
 
 const fromMessage = (message: Message, { contacts = [] }: Change): InboundEvent => {
-  const { id: key, from_user_id: userId, context, reaction, interactive } = message;
+  const { id: key, from_user_id: userId, reaction, interactive, edit, revoke } = message;
   const from = message.from || userId;
   if (!from) return ignoredEvent(key, "a message with no sender");
   if (message.group_id !== undefined) return ignoredEvent(key, "a message in a Cloud API group");
@@ -93,12 +94,12 @@ const fromMessage = (message: Message, { contacts = [] }: Change): InboundEvent 
   const pressed = (interactive?.button_reply ?? interactive?.list_reply)?.id ?? message.button?.payload;
   if (pressed !== undefined) return { kind: "interaction", key, message: { ...common, text: pressed } };
 
-  const content = contentOf(message);
-  if (content.text === "" && !content.attachments) return ignoredEvent(key, "a kind of message that is not read");
-  // Forwarded words are someone else's: they are context, and never a command.
-  const forwarded = context?.forwarded || context?.frequently_forwarded;
-  const attributed = forwarded && { text: ONLY_FORWARDED, forwarded: { text: content.text } };
-  return { kind: "message", key, message: { ...common, ...content, ...attributed } };
+  if (reaction) return ignoredEvent(key, "a reaction that was removed");
+  if (message.type === "system" || message.type === "request_welcome")
+    return ignoredEvent(key, "a notice from WhatsApp");
+  if (revoke) return { kind: "delete", key, chatId: from, senderId: from, messageIds: [revoke.original_message_id] };
+  if (edit) return { kind: "edit", key, message: { ...common, ...said(edit.message), id: edit.original_message_id } };
+  return { kind: "message", key, message: { ...common, ...said(message) } };
 };
 
 const fromStatus = ({ id, status, biz_opaque_callback_data, errors }: typeof Status.Type): InboundEvent => ({

@@ -12,6 +12,7 @@ import {
   notSent,
 } from "../../../sdk/index.js";
 import type { CloudConfig } from "../config.js";
+import { CLOUD_TYPES } from "../media.js";
 import { digitsOf } from "../people.js";
 import { render } from "../render.js";
 import { classify } from "./errors.js";
@@ -20,7 +21,7 @@ import { makeSend } from "./send.js";
 
 export const CLOUD_CAPABILITIES: MessageCapabilities = {
   text: { maxLength: 4096, captionLength: 1024 },
-  attachments: { upload: true, remoteUrl: true, voice: true },
+  attachments: { upload: true, remoteUrl: true, voice: true, mimeTypes: CLOUD_TYPES },
   threads: { reply: true },
   interactive: { buttons: true, reactions: true },
   live: { edit: false, delete: false, typingMs: 25_000 },

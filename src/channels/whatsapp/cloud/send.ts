@@ -13,7 +13,7 @@ import {
   type PartReceipt,
 } from "../../../sdk/index.js";
 import type { CloudConfig } from "../config.js";
-import { formOf, isVoiceNote } from "../media.js";
+import { cloudTypeOf, formOf, isVoiceNote } from "../media.js";
 import { digitsOf } from "../people.js";
 import { asTemplate, asText, type Content, withButtons } from "./content.js";
 import { windowIsOpen } from "./window.js";
@@ -31,7 +31,7 @@ export const makeSend = (
   const messages = { method: "POST", path: `/${phoneNumberId}/messages` } as const;
 
   const upload = (attachment: MessageAttachment, content: Blob): Effect.Effect<object, DeliveryError> => {
-    const type = attachment.mimeType ?? "application/octet-stream";
+    const type = cloudTypeOf(attachment);
     const multipart = new FormData();
     for (const [name, value] of Object.entries({ ...PRODUCT, type })) multipart.set(name, value);
     multipart.set("file", new Blob([content], { type }), attachment.name ?? attachment.kind);

@@ -39,8 +39,13 @@ const quoteOf = (
   if (!stanzaId) return undefined;
   const named = actorOf([participant], device);
   const author = named && sender.aliases?.includes(named.id) ? sender : named;
-  const { text } = contentOf(baileys.normalizeMessageContent(quotedMessage), device);
-  return { messageId: idOf(stanzaId, participant, author?.isSelf), text, sender: author };
+  const { text, attachments, unreadable } = contentOf(baileys.normalizeMessageContent(quotedMessage), device);
+  return {
+    messageId: idOf(stanzaId, participant, author?.isSelf),
+    text: unreadable ? `[${unreadable}]` : text,
+    sender: author,
+    attachments,
+  };
 };
 
 export const toEvent = (baileys: Baileys, raw: WAMessage, device: Device): InboundEvent => {
@@ -72,18 +77,31 @@ export const toEvent = (baileys: Baileys, raw: WAMessage, device: Device): Inbou
     };
   }
 
-  const { text, attachments, context } = contentOf(inner, device);
-  if (text === "" && attachments === undefined) return pass("undecrypted, or a kind of message that is not read");
-  const message = { ...common, id: idOf(id, author, false), attachments };
-  // Forwarded words are someone else's: they are context, and neither a command nor a mention.
-  if (context?.isForwarded) {
-    return { kind: "message", key, message: { ...message, text: ONLY_FORWARDED, forwarded: { text } } };
+  // A change names its message by id alone, so it can only reach one by the same author.
+  const change = inner?.protocolMessage;
+  const changedId = change?.key?.id;
+  if (changedId && change.type === baileys.proto.Message.ProtocolMessage.Type.REVOKE) {
+    return { kind: "delete", key, chatId: common.target.id, messageIds: [idOf(changedId, author, false)] };
   }
+  const edited = changedId ? baileys.normalizeMessageContent(change.editedMessage) : undefined;
+  const kind = edited ? "edit" : "message";
+
+  const content = contentOf(edited ?? inner, device);
+  const { text, attachments, context } = content;
+  const unreadable =
+    raw.key.isViewOnce && !attachments ? "a view-once message, which only the phone can open" : content.unreadable;
+  if (text === "" && !attachments && !unreadable) return pass("undecrypted, or not shown as a message");
+  const albumId =
+    (raw.message?.messageContextInfo ?? inner?.messageContextInfo)?.messageAssociation?.parentMessageKey?.id ??
+    undefined;
+  const message = { ...common, id: idOf((edited && changedId) || id, author, false), attachments, unreadable, albumId };
+  // Forwarded words are someone else's: they are context, and neither a command nor a mention.
+  if (context?.isForwarded) return { kind, key, message: { ...message, text: ONLY_FORWARDED, forwarded: { text } } };
   const ownMentions = (context?.mentionedJid ?? []).filter((jid) => actorOf([jid], device)?.isSelf);
   const isOwnTag = (tag: string): boolean => ownMentions.some((jid) => `@${jid.split(/[:@]/)[0]}` === tag);
   const quote = context ? quoteOf(baileys, context, sender, device) : undefined;
   return {
-    kind: "message",
+    kind,
     key,
     message: {
       ...message,
