@@ -22,11 +22,14 @@ export const buttonData = (value: string, maxBytes: number, state: KeyValues): E
 };
 
 /** Turns the `buttonData` in a press back into the button's value. Other events pass unchanged. */
-export const withButtonValue = (event: InboundEvent, state: KeyValues): Effect.Effect<InboundEvent, StoreError> =>
-  event.kind === "interaction" && event.message.text.startsWith(KEY_PREFIX)
-    ? Effect.map(state.get(event.message.text, Schema.String), (text) =>
-        text === undefined
-          ? ignoredEvent(event.key, "a button that has expired")
-          : { ...event, message: { ...event.message, text } },
-      )
-    : Effect.succeed(event);
+export const withButtonValue = (event: InboundEvent, state: KeyValues): Effect.Effect<InboundEvent, StoreError> => {
+  if (event.kind !== "interaction") return Effect.succeed(event);
+  const { press, text: reported } = event.message;
+  const data = press?.token ?? reported;
+  if (!data.startsWith(KEY_PREFIX)) return Effect.succeed(event);
+  return Effect.map(state.get(data, Schema.String), (text) =>
+    text === undefined
+      ? ignoredEvent(event.key, "a button that has expired")
+      : { ...event, message: { ...event.message, text, press: press && { ...press, token: text } } },
+  );
+};

@@ -1,5 +1,6 @@
 // waybill/channel-message: all that a channel needs, and all of Waybill that it may import.
 
+export type { CommandInfo } from "../domain/inbox/Commands.js";
 export * from "../domain/inbox/Inbound.js";
 export * from "../domain/inbox/Interaction.js";
 export { MAX_ATTACHMENT_BYTES } from "../domain/Limits.js";
@@ -10,6 +11,7 @@ export {
   type Inline,
   literalDocument,
   type MarkdownDocument,
+  type MentionSpan,
   parseMarkdown,
   type StyledSpan,
   type StyledText,
@@ -56,6 +58,7 @@ export * from "./atNames.js";
 export * from "./background.js";
 export * from "./buttons.js";
 export * from "./cache.js";
+export * from "./cards.js";
 export * from "./decode.js";
 export * from "./define.js";
 export * from "./download.js";

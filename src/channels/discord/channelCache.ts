@@ -15,12 +15,15 @@ import { Channel } from "./payloads.js";
 
 export interface ChannelCache {
   readonly targetOf: (channelId: string, guildId: string | undefined) => Effect.Effect<MessageTarget, DeliveryError>;
+  /** A voice channel's chat, for one, cannot have threads. */
+  readonly takesThreads: (target: MessageTarget) => Effect.Effect<boolean, DeliveryError>;
   /** Discord does not list a bot's direct channels, so those last heard from are stored. */
   readonly directChannels: Effect.Effect<ReadonlyArray<string>, StoreError>;
   readonly noteDirect: (channelId: string) => Effect.Effect<void, StoreError>;
 }
 
 const THREADS = [10, 11, 12];
+const TEXT_CHANNELS = [0, 5];
 const DIRECT_KEY = "direct-channels";
 const MAX_DIRECT = 500;
 
@@ -42,6 +45,10 @@ export const makeChannelCache = (rest: Rest, state: KeyValues): ChannelCache => 
               ? { ...common, kind: "thread", id: channel.parent_id, threadId: id }
               : { ...common, kind: "channel", id };
           }),
+    takesThreads: ({ kind, id }) =>
+      kind === "channel"
+        ? Effect.map(channelOf(id), (channel) => TEXT_CHANNELS.includes(channel?.type ?? -1))
+        : Effect.succeed(false),
     directChannels,
     noteDirect: (id) =>
       Effect.flatMap(directChannels, (ids) => {

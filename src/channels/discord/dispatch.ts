@@ -6,6 +6,7 @@ import * as Either from "effect/Either";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import {
+  type AckPoints,
   type AdapterError,
   asEdit,
   type DeliveryError,
@@ -22,10 +23,13 @@ import {
 } from "../../sdk/index.js";
 import { PAGE_SIZE, type Rest, WithId } from "./api.js";
 import type { ChannelCache } from "./channelCache.js";
+import type { DiscordConfig } from "./config.js";
 import { isInaccessible } from "./errors.js";
-import { fromMessage, fromPress } from "./inbound.js";
-import { Deletion, type Frame, Guild, Member, Message, Press, Ready, Role } from "./payloads.js";
+import { fromMessage, fromReaction } from "./inbound.js";
+import { acknowledge, fromInteraction, Interaction } from "./interactions.js";
+import { Deletion, type Frame, Guild, Member, Message, Reaction, Ready, Role } from "./payloads.js";
 import { idBefore, timeOf } from "./snowflake.js";
+import { inNewThread } from "./threads.js";
 
 const Session = Schema.Struct({ id: Schema.String, url: Schema.String, seq: Schema.Number });
 type Session = typeof Session.Type;
@@ -48,7 +52,6 @@ const DIRECT = "@me";
 /** Different servers' messages do not come in the order of their ids. */
 const OVERLAP_MS = 60_000;
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
-const DEFERRED_UPDATE = 6;
 
 export interface Dispatcher {
   readonly session: () => Session | undefined;
@@ -57,6 +60,7 @@ export interface Dispatcher {
 }
 
 export interface DispatcherParts {
+  readonly config: DiscordConfig;
   readonly rest: Rest;
   readonly state: KeyValues;
   readonly channelCache: ChannelCache;
@@ -67,7 +71,7 @@ export interface DispatcherParts {
 }
 
 export const makeDispatcher = Effect.fnUntraced(function* (
-  { rest, state, channelCache, backfilled, inBackground }: DispatcherParts,
+  { config, rest, state, channelCache, backfilled, inBackground }: DispatcherParts,
   context: SourceContext,
 ): Effect.fn.Return<Dispatcher, AdapterError> {
   const self = context.identity;
@@ -77,9 +81,9 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   const commit = (
     events: ReadonlyArray<InboundEvent>,
     change: Partial<Position>,
-  ): Effect.Effect<void, AdapterError> => {
+  ): Effect.Effect<AckPoints, AdapterError> => {
     const next = { caughtUpTo: startedAt, ...position, ...change };
-    return Effect.map(context.accept(events, JSON.stringify(next)), () => {
+    return Effect.tap(context.accept(events, JSON.stringify(next)), () => {
       position = next;
     });
   };
@@ -110,7 +114,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     const asks = historyOf !== undefined && !message.webhook_id && message.author.id !== self;
     const member = asks ? yield* memberAt(path`/guilds/${historyOf}/members/${message.author.id}`) : message.member;
     const roles = yield* Effect.forEach(message.mention_roles ?? [], (id) => roleAt(`${target.spaceId}/${id}`));
-    return fromMessage({ ...message, member }, target, self, roles.flat());
+    const event = fromMessage({ ...message, member }, target, self, roles.flat());
+    return config.replyInThread && (yield* channelCache.takesThreads(target)) ? inNewThread(event) : event;
   });
 
   const backfill = Effect.fnUntraced(function* (
@@ -183,18 +188,24 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     return commit([{ kind: "delete", key: `${messageIds[0]}:deleted`, messageIds }], { session });
   };
 
-  const onPress = Effect.fnUntraced(function* (
-    press: Press,
+  const onInteraction = Effect.fnUntraced(function* (
+    interaction: Interaction,
     session: Session | undefined,
   ): Effect.fn.Return<void, AdapterError> {
-    const target = yield* channelCache.targetOf(press.channel_id, press.guild_id);
-    yield* commit([yield* withButtonValue(fromPress(press, target, self), state)], { session });
-    // It only stops the button's spinner.
-    const route = path`/interactions/${press.id}/${press.token}/callback`;
-    yield* inBackground(
-      rest.call({ method: "POST", path: route, body: { json: { type: DEFERRED_UPDATE } } }, Schema.Unknown),
-    );
+    const target = yield* channelCache.targetOf(interaction.channel_id, interaction.guild_id);
+    const about = { self, now: yield* Clock.currentTimeMillis, secret: config.token };
+    const event = yield* withButtonValue(fromInteraction(interaction, target, about), state);
+    const { responses } = yield* commit([event], { session });
+    yield* inBackground(acknowledge(rest, interaction, responses?.get(event.key)));
   });
+
+  /** A reaction has no id, and can be removed and added again. Its place in the session is the same when it is replayed. */
+  const onReaction = (reaction: Reaction, session: Session | undefined): Effect.Effect<unknown, AdapterError> =>
+    Effect.flatMap(channelCache.targetOf(reaction.channel_id, reaction.guild_id), (target) =>
+      commit([fromReaction(reaction, `${reaction.message_id}:reaction:${session?.id}:${session?.seq}`, target, self)], {
+        session,
+      }),
+    );
 
   return {
     session: () => position?.session,
@@ -206,7 +217,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
       yield* backfillGuild(DIRECT, () => channelCache.directChannels);
       const session = position?.session && { ...position.session, seq };
       if (type === "MESSAGE_CREATE" && Schema.is(WithId)(data)) return yield* onMessage(data, session);
-      if (type === "INTERACTION_CREATE" && Schema.is(Press)(data)) return yield* onPress(data, session);
+      if (type === "INTERACTION_CREATE" && Schema.is(Interaction)(data)) return yield* onInteraction(data, session);
+      if (type === "MESSAGE_REACTION_ADD" && Schema.is(Reaction)(data)) yield* onReaction(data, session);
       if (type === "MESSAGE_UPDATE" && Schema.is(WithId)(data)) yield* onUpdate(data, session);
       if (type?.startsWith("MESSAGE_DELETE") && Schema.is(Deletion)(data)) return yield* onDeletion(data, session);
       if (type === "GUILD_CREATE" && Schema.is(Guild)(data)) yield* onGuild(data);

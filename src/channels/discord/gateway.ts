@@ -19,8 +19,8 @@ import { askToIdentify } from "./identify.js";
 import { Frame, Hello } from "./payloads.js";
 
 const OP = { dispatch: 0, heartbeat: 1, identify: 2, resume: 6, reconnect: 7, invalidSession: 9, hello: 10, ack: 11 };
-/** Servers, their messages, and direct messages. */
-const INTENTS = (1 << 0) | (1 << 9) | (1 << 12);
+/** Servers, and the messages and reactions in servers and in direct chats. */
+const INTENTS = (1 << 0) | (1 << 9) | (1 << 10) | (1 << 12) | (1 << 13);
 const CONTENT_INTENT = 1 << 15;
 const RESUMES_BEFORE_IDENTIFY = 3;
 const MAX_WAITING_EVENTS = 10_000;

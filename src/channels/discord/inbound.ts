@@ -1,4 +1,4 @@
-// Discord's messages and button presses as Waybill's events.
+// Discord's messages and reactions as Waybill's events.
 import * as Effect from "effect/Effect";
 import {
   attachmentKind,
@@ -18,9 +18,8 @@ import {
   streamDownload,
 } from "../../sdk/index.js";
 import type { Rest } from "./api.js";
-import { dataIn } from "./buttons.js";
 import { type Attachment, markdownOf } from "./content.js";
-import { type Member, Message, type Post, type Press, type Role, type User } from "./payloads.js";
+import { type Member, Message, type Post, type Reaction, type Role, type User } from "./payloads.js";
 import { timeOf } from "./snowflake.js";
 
 const DEFAULT = 0;
@@ -30,7 +29,7 @@ const SPEECH = [DEFAULT, REPLY, 20, 23];
 
 export const isSpeech = ({ type = DEFAULT }: Message): boolean => SPEECH.includes(type);
 
-const actorOf = (user: User, self: string, member?: Member): MessageActor => ({
+export const actorOf = (user: User, self: string, member?: Member): MessageActor => ({
   id: user.id,
   name: member?.nick ?? user.global_name ?? user.username ?? undefined,
   username: user.username ?? undefined,
@@ -136,18 +135,10 @@ export const fromMessage = (
   };
 };
 
-export const fromPress = (press: Press, target: MessageTarget, self: string): InboundEvent => {
-  const user = press.member?.user ?? press.user;
-  if (user === undefined) return ignoredEvent(press.id, "a button press with no sender");
-  return {
-    kind: "interaction",
-    key: press.id,
-    message: {
-      id: press.message.id,
-      target,
-      sender: actorOf(user, self, press.member),
-      text: dataIn(press.data.custom_id),
-      timestamp: timeOf(press.id),
-    },
-  };
+/** A server's own emoji has no character, so it is given by name. */
+export const fromReaction = (reaction: Reaction, key: string, target: MessageTarget, self: string): InboundEvent => {
+  const { user_id: id, member, emoji, message_id } = reaction;
+  const text = emoji.id ? `:${emoji.name ?? emoji.id}:` : (emoji.name ?? "");
+  const sender = actorOf(member?.user ?? { id }, self, member);
+  return { kind: "reaction", key, message: { id: message_id, target, sender, text } };
 };

@@ -14,8 +14,9 @@ import { makeContext } from "./context.js";
 import { TURN_ON_CONTENT } from "./errors.js";
 import { makeSource } from "./gateway.js";
 import { downloadAttachment } from "./inbound.js";
+import { registerCommands } from "./interactions.js";
 import { MAX_TEXT_LENGTH, render } from "./render.js";
-import { makeLive, makeSend } from "./send.js";
+import { makeLive, makeSend, RECOVERY } from "./send.js";
 import { budgets, resolveTarget } from "./target.js";
 
 const NO_CONTENT = `In servers, the bot can read only the messages that mention it. ${TURN_ON_CONTENT}`;
@@ -28,10 +29,19 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
     text: { maxLength: MAX_TEXT_LENGTH, captionLength: MAX_TEXT_LENGTH },
     attachments: { upload: true, remoteUrl: false, maxBytes: 10 * 1024 * 1024 },
     threads: { reply: true, nativeThread: true },
-    interactive: { buttons: true, polls: true, reactions: true },
+    interactive: {
+      buttons: true,
+      selects: true,
+      cards: true,
+      forms: true,
+      commands: true,
+      mentions: true,
+      privateReplies: true,
+      polls: true,
+      reactions: true,
+    },
     live: { edit: true, delete: true, progress: true, typingMs: 10_000, intervalMs: 1200, staleAfterMs: 60_000 },
-    // Discord says only that a nonce lasts "a few minutes".
-    delivery: { keyWindowMs: 120_000, lookup: "presence", silent: true },
+    delivery: { ...RECOVERY, silent: true },
     origin: "registry",
   },
   make: Effect.fnUntraced(function* (config) {
@@ -40,6 +50,7 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
     const scope = yield* Effect.scope;
     const rest = yield* makeRest(config);
     const source = makeSource(config.token, yield* Sockets, {
+      config,
       rest,
       state,
       channelCache: makeChannelCache(rest, state),
@@ -48,7 +59,7 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
     });
     return {
       login: Effect.map(rest.login, (bot) => ({ identity: bot.id, warnings: bot.readsContent ? [] : [NO_CONTENT] })),
-      send: makeSend(rest, state),
+      send: makeSend(rest, state, config.token),
       receive: {
         ...makeContext(rest),
         source,
@@ -58,6 +69,8 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
       live: makeLive(rest),
       render,
       resolveTarget,
+      directTarget: (id) => resolveTarget(`user:${id}`, undefined),
+      registerCommands: registerCommands(rest),
       budgets,
     };
   }),

@@ -9,7 +9,7 @@ const Amount = optional(Schema.Number);
 const list = <A, I>(item: Schema.Schema<A, I>): Schema.optional<Schema.Array$<Schema.Schema<A, I>>> =>
   optional(Schema.Array(item));
 
-const User = Struct({ id: Snowflake, username: Text, global_name: Text, bot: optional(Schema.Boolean) });
+export const User = Struct({ id: Snowflake, username: Text, global_name: Text, bot: optional(Schema.Boolean) });
 export type User = typeof User.Type;
 
 export const Member = Struct({ nick: Text, roles: list(Schema.String), user: optional(User) });
@@ -54,18 +54,15 @@ export const Channel = Struct({
 });
 export type Channel = typeof Channel.Type;
 
-export const Press = Struct({
-  id: Snowflake,
-  type: Schema.Literal(3),
-  token: Schema.String,
+export const Reaction = Struct({
+  user_id: Snowflake,
   channel_id: Snowflake,
+  message_id: Snowflake,
   guild_id: optional(Snowflake),
   member: optional(Member),
-  user: optional(User),
-  message: Struct({ id: Snowflake }),
-  data: Struct({ custom_id: Schema.String }),
+  emoji: Struct({ id: Text, name: Text }),
 });
-export type Press = typeof Press.Type;
+export type Reaction = typeof Reaction.Type;
 
 export const Guild = Struct({ id: Snowflake, channels: Schema.Array(Channel), threads: list(Channel) });
 export type Guild = typeof Guild.Type;

@@ -1,43 +1,11 @@
-import { type Block, type MessageRenderAdapter, toCommonMark } from "../../sdk/index.js";
+import type { MessageRenderAdapter } from "../../sdk/index.js";
+import { fits, fitsForm } from "./cards.js";
+import { toDiscordMarkdown } from "./markdown.js";
 
 export const MAX_TEXT_LENGTH = 2000;
-const DEEPEST_HEADING = 3;
-
-/** Discord has no horizontal rules and only three heading levels, and any three backticks end a code block. */
-const toSupportedBlock = (block: Block): Block => {
-  switch (block.type) {
-    case "rule":
-      return { type: "paragraph", children: [{ type: "text", text: "───" }] };
-    case "heading":
-      return { ...block, level: Math.min(block.level, DEEPEST_HEADING) };
-    case "code":
-      return { ...block, text: block.text.replace(/``(?=`)/g, "``\u200b") };
-    case "quote":
-      return { ...block, blocks: block.blocks.map(toSupportedBlock) };
-    case "list":
-      return { ...block, items: block.items.map((item) => ({ ...item, blocks: item.blocks.map(toSupportedBlock) })) };
-    default:
-      return block;
-  }
-};
-
-/**
- * Discord shows the backslashes in a link's label. They can be left out before paired brackets, and before a mark that
- * has no partner. Any other label is written beside its address.
- */
-const link = (label: string, url: string): string => {
-  const escaped = [...label.matchAll(/\\(.)/g)].map(([, character]) => character).join("");
-  const bare = label.replace(/\\(.)/g, "$1");
-  const marks = escaped.replace(/[[\]]/g, "");
-  const isSafe =
-    /^(\[\])*$/.test(escaped.replace(/[^[\]]/g, "")) &&
-    !/[\\<&]/.test(marks) &&
-    !bare.includes("](") &&
-    [...marks].every((mark) => bare.indexOf(mark) === bare.lastIndexOf(mark));
-  // A backslash inside code is text.
-  return escaped === "" || (isSafe && !label.includes("`")) ? `[${bare}](${url})` : `${label} (<${url}>)`;
-};
 
 export const render: MessageRenderAdapter = {
-  format: (document) => ({ text: toCommonMark(document.map(toSupportedBlock), { link, tables: false }) }),
+  format: (document) => ({ text: toDiscordMarkdown(document) }),
+  fits,
+  fitsForm,
 };

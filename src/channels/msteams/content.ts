@@ -1,59 +1,82 @@
-// One part as a message activity. No activity carries a mention entity, so nobody is ever notified by name.
+// One part as a message activity. Only those in `part.mentions` get a mention entity, so nobody else is notified.
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import {
+  type ChannelMessage,
   type DeliveryError,
   type MessageAttachment,
-  type MessageButton,
-  type MessagePoll,
   type MessageRenderAdapter,
   notSent,
   type OutboundPart,
+  type PartPayload,
   toCommonMark,
-  toPlainText,
 } from "../../sdk/index.js";
+import {
+  cardAttachment,
+  controlsWithinLimits,
+  type Element,
+  elementsOf,
+  formAttachment,
+  isWithinSize,
+  literal,
+  pollAttachment,
+} from "./cards.js";
 
 export const MAX_IMAGE_BYTES = 1_000_000;
-/** These go inside a message. Any other file needs its recipient's consent, which can come days later. */
+/** These go inside a message. Other files are in files.ts. */
 export const IMAGE_TYPES: ReadonlyArray<string> = ["image/png", "image/jpeg", "image/jpg", "image/gif"];
 
-export const render: MessageRenderAdapter = {
-  format: (document, { body }) => ({
-    text: toCommonMark(document, { tables: false, headings: false, lineBreak: "  \n" }),
-    data: body.buttons?.length ? toPlainText(document) : undefined,
+/** A part's `data`: its text as a card's elements, if it may have to go inside a card. */
+const isInCard = Schema.is(
+  Schema.Struct({
+    elements: Schema.Array(Schema.Record({ key: Schema.String, value: Schema.Unknown })),
+    hasTable: Schema.Boolean,
   }),
+);
+
+const nameOf = ({ body }: ChannelMessage, id: string): string =>
+  (body.mentions?.find((person) => person.id === id)?.name ?? id).replace(/[<>&*_~`[\]\\\n]/g, " ");
+
+const tagOf = (message: ChannelMessage, id: string): string => `<at>${nameOf(message, id)}</at>`;
+
+const entitiesOf = ({ mentions }: PartPayload, message: ChannelMessage): ReadonlyArray<object> | undefined =>
+  mentions?.map((id) => ({ type: "mention", text: tagOf(message, id), mentioned: { id, name: nameOf(message, id) } }));
+
+export const isCard = ({ card, buttons, selects, data, plain }: PartPayload): boolean =>
+  Boolean(card ?? buttons ?? selects) || (isInCard(data) && data.hasTable && !plain);
+
+/** The text goes inside the card, because Teams splits text and a card into two messages. */
+const asCard = (part: PartPayload, message: ChannelMessage): object => {
+  const { data, text, mentions } = part;
+  // A part stored by an older version has its plain text as `data`.
+  const words: ReadonlyArray<Element> = isInCard(data)
+    ? data.elements
+    : text === ""
+      ? []
+      : [literal(String(data ?? text))];
+  // Only a TextBlock can hold a mention.
+  const people = mentions
+    ? [{ type: "TextBlock", wrap: true, text: mentions.map((id) => tagOf(message, id)).join(" ") }]
+    : [];
+  return cardAttachment(part, [...people, ...words], entitiesOf(part, message));
+};
+
+export const render: MessageRenderAdapter = {
+  format: (document, message) => {
+    const mention = (id: string): string => tagOf(message, id);
+    const text = toCommonMark(document, { tables: false, headings: false, lineBreak: "  \n", mention });
+    const hasTable = document.some(({ type }) => type === "table");
+    if (!hasTable && message.controlNonce === undefined && !message.body.card) return { text };
+    const elements = elementsOf(document);
+    return { text, data: { elements, hasTable: hasTable && isWithinSize(elements) } };
+  },
+  // A mention reads better in a text of its own than above a card.
+  fits: (payload, message) =>
+    controlsWithinLimits(payload) && !(payload.card && payload.mentions) && isWithinSize(asCard(payload, message)),
+  fitsForm: (form) => isWithinSize(formAttachment(form)),
 };
 
 export const textActivity = (text: string): object => ({ type: "message", textFormat: "markdown", text });
-
-/**
- * The text goes inside the card, because Teams splits text and a card into two messages. A TextRun is not parsed as
- * markup.
- */
-const card = (words: string, inputs: ReadonlyArray<object>, actions: ReadonlyArray<object>): object => ({
-  type: "message",
-  attachments: [
-    {
-      contentType: "application/vnd.microsoft.card.adaptive",
-      content: {
-        type: "AdaptiveCard",
-        version: "1.4",
-        body: [{ type: "RichTextBlock", inlines: [{ type: "TextRun", text: words }] }, ...inputs],
-        actions,
-      },
-    },
-  ],
-});
-
-const toAction = (button: MessageButton): object =>
-  "url" in button
-    ? { type: "Action.OpenUrl", title: button.label, url: button.url }
-    : { type: "Action.Submit", title: button.label, data: { choice: button.value } };
-
-const pollCard = ({ question, options, multiple }: MessagePoll): object => {
-  const choices = options.map((option) => ({ title: option, value: option }));
-  const input = { type: "Input.ChoiceSet", id: "choice", style: "expanded", isMultiSelect: multiple, choices };
-  return card(question, [input], [{ type: "Action.Submit", title: "Vote" }]);
-};
 
 const picture = Effect.fnUntraced(function* (
   attachment: MessageAttachment,
@@ -69,8 +92,10 @@ const picture = Effect.fnUntraced(function* (
 });
 
 export const toActivity = (part: OutboundPart): Effect.Effect<object, DeliveryError> => {
-  const { text, data, attachment, buttons, poll } = part;
+  const { text, attachment, poll, message } = part;
   if (attachment) return picture(attachment, part.content);
-  if (poll) return Effect.succeed(pollCard(poll));
-  return Effect.succeed(buttons ? card(String(data ?? text), [], buttons.map(toAction)) : textActivity(text));
+  const card = poll ? pollAttachment(poll) : isCard(part) ? asCard(part, message) : undefined;
+  return Effect.succeed(
+    card ? { type: "message", attachments: [card] } : { ...textActivity(text), entities: entitiesOf(part, message) },
+  );
 };

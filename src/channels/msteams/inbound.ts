@@ -10,6 +10,7 @@ import {
   maybe,
   sealLink,
 } from "../../sdk/index.js";
+import { actionDataOf, pressOf } from "./interactions.js";
 import { emojiOf } from "./reactions.js";
 import { splitConversation } from "./target.js";
 
@@ -24,6 +25,7 @@ const Attachment = Schema.Struct({
 
 const Activity = Schema.Struct({
   type: Schema.String,
+  name: Text,
   id: Schema.String,
   timestamp: Text,
   from: Schema.Struct({ id: Schema.String, name: Text, aadObjectId: Text, role: Text }),
@@ -38,7 +40,6 @@ const Activity = Schema.Struct({
 });
 type Activity = typeof Activity.Type;
 
-const isChoice = Schema.is(Schema.Struct({ choice: Schema.NonEmptyString }));
 const isFile = Schema.is(Schema.Struct({ downloadUrl: Schema.String }));
 
 const ENTITIES = new Map(Object.entries({ "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&nbsp;": " " }));
@@ -60,7 +61,7 @@ const filesOf = ({ attachments = [] }: Activity, secret: Redacted.Redacted<strin
   });
 
 const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): InboundEvent => {
-  const { type, id, from, recipient, conversation, replyToId, value, text = "", entities = [] } = activity;
+  const { type, id, from, recipient, conversation, replyToId, text = "", entities = [] } = activity;
   const place = splitConversation(conversation.id);
   const key = `${place.id}:${type}:${id}`;
   const room = conversation.conversationType === "channel" ? "channel" : "group";
@@ -85,14 +86,16 @@ const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): In
     const message = { ...common, id: replyToId ?? id, text: emojiOf(reaction) };
     return { kind: "reaction", key: `${key}:${from.id}:${reaction}`, message };
   }
-  if (type !== "message") return ignoredEvent(key, "a kind of activity that starts nothing");
-  if (isChoice(value)) {
-    return {
-      kind: "interaction",
-      key,
-      message: { ...common, id: replyToId ?? id, text: value.choice, mentioned: true },
-    };
+  const data = actionDataOf(activity);
+  if (data && text.trim() === "") {
+    const about = { ...common, id: replyToId ?? id, mentioned: true };
+    if (typeof data.vote === "string") return { kind: "interaction", key, message: { ...about, text: data.vote } };
+    const press = pressOf(data, replyToId);
+    return press
+      ? { kind: "interaction", key, message: { ...about, text: press.token, press } }
+      : ignoredEvent(key, "a card that was submitted with nothing chosen");
   }
+  if (type !== "message") return ignoredEvent(key, "a kind of activity that starts nothing");
 
   const attachments = filesOf(activity, secret);
   if (text.trim() === "" && attachments.length === 0) return ignoredEvent(key, "content that is not read");

@@ -19,13 +19,16 @@ import {
 } from "../../sdk/index.js";
 import type { TeamsConfig } from "./config.js";
 import { type Connector, isServiceUrl } from "./connector.js";
+import { type Files, isConsent } from "./files.js";
 import { toEvent } from "./inbound.js";
+import { dialogAnswer, isDialogInvoke } from "./interactions.js";
 
 const TEAMS = "msteams";
 /** The token is valid for the whole Connector, so it is sent only to attachment URLs. */
 const ATTACHMENT_PATH = /\/v3\/attachments\/[\w-]+\/views\/\w+$/;
 
 const Envelope = Schema.Struct({ serviceUrl: Schema.String, channelId: Schema.String });
+const hasTenant = Schema.is(Schema.Struct({ conversation: Schema.Struct({ tenantId: Schema.String }) }));
 
 const trimmed = (url: string): string => url.replace(/\/$/, "");
 
@@ -33,6 +36,7 @@ export const makeReceive = Effect.fnUntraced(function* (
   { appId, appSecret, apiUrl, keysUrl }: TeamsConfig,
   connector: Connector,
   authorized: Effect.Effect<HttpHeaders, DeliveryError>,
+  files: Files,
 ): Effect.fn.Return<MessageReceiveAdapter, never, Http> {
   const http = yield* Http;
   const issuers = ["https://api.botframework.com"];
@@ -51,17 +55,23 @@ export const makeReceive = Effect.fnUntraced(function* (
         }
         const bodyKey = shortKey(request.body.toString(), 32);
         // On Web Chat and Direct Line, a sender chooses their own id.
-        if (channelId !== TEAMS) return yield* receiver.accept([ignoredEvent(bodyKey, "it is not from Teams")]);
+        if (channelId !== TEAMS)
+          return yield* Effect.as(receiver.accept([ignoredEvent(bodyKey, "it is not from Teams")]), {});
         if (!isServiceUrl(service, apiUrl)) {
           return yield* new WebhookRefused({
             status: 403,
             message: "The service address is not Teams's, or apiUrl's",
           });
         }
-        const event = toEvent(parseJson(request.body), bodyKey, appSecret);
+        const activity = parseJson(request.body);
+        if (isConsent(activity)) return yield* Effect.as(files.onConsent(activity), {});
+        const event = toEvent(activity, bodyKey, appSecret);
         if ("message" in event) yield* connector.rememberService(event.message.target.id, service);
-        return yield* receiver.accept([event]);
-      }).pipe(Effect.as({})),
+        if ("message" in event && hasTenant(activity))
+          yield* connector.rememberHome(event.message.sender.id, { service, tenant: activity.conversation.tenantId });
+        const { responses } = yield* receiver.accept([event]);
+        return isDialogInvoke(activity) ? { body: dialogAnswer(responses?.get(event.key)) } : {};
+      }),
 
     download: Effect.fnUntraced(function* ({ ref }) {
       const url = yield* unsealLink(ref, appSecret);

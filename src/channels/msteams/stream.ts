@@ -11,7 +11,7 @@ import {
   settledMarkdown,
 } from "../../sdk/index.js";
 import type { Connector } from "./connector.js";
-import { textActivity, toActivity } from "./content.js";
+import { isCard, textActivity, toActivity } from "./content.js";
 import { isStreamOver } from "./errors.js";
 
 interface Progress {
@@ -74,7 +74,7 @@ export const makeStream = (connector: Connector): NativeStream => {
         : Effect.catchIf(advance(part, stream), isStreamOver, () => edit(part, stream)),
     finish: Effect.fnUntraced(function* (part, stream) {
       const { sent } = progressOf(stream);
-      const continues = part.buttons === undefined && part.text.startsWith(sent);
+      const continues = !isCard(part) && part.text.startsWith(sent);
       const ended = yield* end(part.target, stream, continues ? part.text : sent || WAITING);
       if (!(ended && continues)) yield* edit(part, stream);
       return { platformMessageId: stream.platformMessageId, raw: undefined };

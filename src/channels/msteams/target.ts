@@ -11,10 +11,16 @@ export const splitConversation = (conversationId: string): Pick<MessageTarget, "
 export const conversationOf = ({ id, threadId }: MessageTarget): string =>
   threadId === undefined ? id : id + THREAD_MARK + threadId;
 
+/** The person in an address such as `user:<id>`: a Microsoft Entra object id, or a Teams id that begins with `29:`. */
+export const userIn = (id: string): string | undefined =>
+  /^user:([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|29:[^\s;]+)$/i.exec(id)?.[1];
+
 export const resolveTarget = (to: string, thread: string | undefined): MessageTarget | string => {
+  if (userIn(to)) return thread === undefined ? { kind: "direct", id: to } : "In Teams only a channel has threads";
   const { id, threadId: named } = splitConversation(to);
   const threadId = thread ?? named;
-  if (!/^(a|19):[^\s;]+$/.test(id)) return "A Teams address is a conversation id, such as a:1Xy… or 19:…@thread.tacv2";
+  if (!/^(a|19):[^\s;]+$/.test(id))
+    return "A Teams address is a conversation id, such as a:1Xy… or 19:…@thread.tacv2, or user: and a person's id";
   const kind = id.startsWith("a:") ? "direct" : /@thread\.(tacv2|skype)$/.test(id) ? "channel" : "group";
   if (threadId === undefined) return { kind, id };
   if (kind !== "channel") return "In Teams only a channel has threads";

@@ -1,4 +1,4 @@
-// Slack's events and button presses as Waybill's events.
+// Slack's events as Waybill's events.
 import * as Schema from "effect/Schema";
 import { asEdit, decodeEvent, emojiNamed, type InboundEvent, ignoredEvent, lenient } from "../../sdk/index.js";
 import { showMention } from "./blocks.js";
@@ -19,13 +19,6 @@ const MessageEvent = Struct({
   message: optional(Post),
   previous_message: lenient(Post),
   deleted_ts: Text,
-});
-
-const Press = Struct({
-  user: Struct({ id: Schema.String, username: Text, team_id: Text }),
-  channel: Struct({ id: Schema.String }),
-  message: Struct({ ts: Schema.String, thread_ts: Text }),
-  actions: Schema.NonEmptyArray(Struct({ value: Text, action_ts: Schema.String })),
 });
 
 const Reaction = Struct({
@@ -121,22 +114,6 @@ const fromMessageEvent = (
   return asEdit(fromPost(channel, message, teamId, options), key);
 };
 
-const fromPress = ({ user, channel, message, actions: [action] }: typeof Press.Type): InboundEvent => {
-  const key = `${channel.id}:${message.ts}:${user.id}:${action.action_ts}`;
-  if (action.value === undefined) return ignoredEvent(key, "a button that only opens a link");
-  return {
-    kind: "interaction",
-    key,
-    message: {
-      id: message.ts,
-      target: targetOf(channel.id, threadOf(message)),
-      sender: { id: user.id, username: user.username },
-      text: action.value,
-      replyContext: user.team_id ? { user: user.id, team: user.team_id } : undefined,
-    },
-  };
-};
-
 const fromReaction = ({ user, reaction, item, event_ts }: typeof Reaction.Type, self: string): InboundEvent => ({
   kind: "reaction",
   key: `${item.channel}:${item.ts}:${user}:${reaction}:${event_ts}`,
@@ -151,9 +128,8 @@ const fromReaction = ({ user, reaction, item, event_ts }: typeof Reaction.Type, 
 
 /** Nothing for a notice that has no id, such as `app_rate_limited`. */
 export const toEvents = (payload: Payload, listener: InboundOptions): ReadonlyArray<InboundEvent> => {
-  const { type, event, team_id } = payload;
+  const { event, team_id } = payload;
   const key = payload.event_id ?? payload.trigger_id;
-  if (type === "block_actions") return [decodeEvent(Press, key ?? type, payload, fromPress)];
   if (isMessage(event)) {
     return [decodeEvent(MessageEvent, key ?? event.type, event, (it) => fromMessageEvent(it, team_id, listener))];
   }

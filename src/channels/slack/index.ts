@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import { AccountHost, type ChannelDefinition, defineChannelMessageAdapter, Http, Sockets } from "../../sdk/index.js";
 import { makeWebApi } from "./api.js";
 import { makeCatchUp } from "./catchUp.js";
+import { makeOrRespond } from "./commandReplies.js";
 import { SlackConfig } from "./config.js";
 import { makeContext } from "./context.js";
 import { makeFiles } from "./files.js";
@@ -12,7 +13,7 @@ import { allowedTo, capabilities } from "./scopes.js";
 import { makeSend, origin } from "./send.js";
 import { makeStatus } from "./status.js";
 import { makeStream } from "./stream.js";
-import { budgets, resolveTarget } from "./target.js";
+import { budgets, isUser, resolveTarget } from "./target.js";
 
 const SEND_ONLY = "It only sends. To receive, set appToken (Socket Mode) or webhookSecret (Events API).";
 
@@ -34,12 +35,17 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
         return { identity, capabilities: allowed.capabilities, warnings: [...allowed.warnings, ...sendOnly] };
       }),
       refreshCredentials: token.invalidate,
-      send: makeSend(api, files),
-      receive: { ...makeReceive(config, api, yield* Sockets, catchUp), ...makeContext(api), download: files.download },
-      live: { ...makeStatus(api), stream: makeStream(api) },
+      send: makeSend(api, files, yield* makeOrRespond(config)),
+      receive: {
+        ...makeReceive(config, api, yield* Sockets, catchUp, yield* Effect.scope),
+        ...makeContext(api),
+        download: files.download,
+      },
+      live: { ...makeStatus(api, config.assistant?.status), stream: makeStream(api) },
       origin,
       render,
       resolveTarget,
+      directTarget: (id) => (isUser(id) ? resolveTarget(id, undefined) : "it is not a person's id"),
       budgets,
     };
   }),

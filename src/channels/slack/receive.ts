@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import type * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
 import {
   decodeWebhookBody,
   jsonSocket,
@@ -10,13 +11,16 @@ import {
   type SocketsService,
   type StoreError,
 } from "../../sdk/index.js";
-import { bearer, type WebApi } from "./api.js";
+import { bearer, type Params, type WebApi } from "./api.js";
+import { makeAssistant } from "./assistant.js";
 import type { CatchUp } from "./catchUp.js";
 import type { SlackConfig } from "./config.js";
 import { Payload, toEvents } from "./inbound.js";
+import { respond, toInteraction } from "./interactions.js";
 import { verifySigned } from "./signature.js";
 
-type Accept = (payload: Payload, receiver: Receiver) => Effect.Effect<unknown, StoreError>;
+/** Gives the body of the acknowledgement, if it has one. */
+type Accept = (payload: Payload, receiver: Receiver) => Effect.Effect<Params | undefined, StoreError>;
 
 /** A button press comes as a form with its JSON in one field. */
 const Posted = Schema.Union(Schema.Struct({ payload: Schema.parseJson(Payload) }), Payload);
@@ -31,8 +35,7 @@ const eventsApi =
       const payload = isPressForm(posted) ? posted.payload : posted;
       if (payload.type === "url_verification") return { body: { challenge: payload.challenge } };
       // Retries are accepted like first deliveries, since the first may never have arrived.
-      yield* accept(payload, receiver);
-      return {};
+      return { body: yield* accept(payload, receiver) };
     });
 
 /** Slack's own SDK gives a connection up after this long without a ping. */
@@ -59,8 +62,8 @@ const socketMode =
       const read = socket.run((frame) =>
         Effect.gen(function* () {
           if (isEnvelope(frame)) {
-            if (isPayload(frame.payload)) yield* accept(frame.payload, context);
-            return yield* socket.send({ envelope_id: frame.envelope_id });
+            const payload = isPayload(frame.payload) ? yield* accept(frame.payload, context) : undefined;
+            return yield* socket.send({ envelope_id: frame.envelope_id, payload });
           }
           if (!isNotice(frame)) return;
           if (frame.type === "hello") return yield* Effect.zipRight(context.ready, greeted.open);
@@ -77,15 +80,27 @@ const socketMode =
     });
 
 export const makeReceive = (
-  { appToken, webhookSecret, replyInThread }: SlackConfig,
+  config: SlackConfig,
   api: WebApi,
   sockets: SocketsService,
   catchUp: CatchUp,
+  scope: Scope.Scope,
 ): MessageReceiveAdapter => {
+  const { appToken, webhookSecret, replyInThread } = config;
+  const assistant = makeAssistant(api, config, scope);
   const accept: Accept = (payload, receiver) => {
+    const interaction = toInteraction(payload, config.token);
+    if (interaction) {
+      return Effect.flatMap(receiver.accept([interaction]), ({ responses }) =>
+        respond(api, scope, payload, interaction, responses?.get(interaction.key)),
+      );
+    }
     const events = toEvents(payload, { self: receiver.identity, replyInThread });
     for (const event of events) if (event.kind === "message") catchUp.heardFrom(event.message.target.id);
-    return receiver.accept(events);
+    return Effect.as(
+      Effect.flatMap(receiver.accept(events), () => assistant(payload, events)),
+      undefined,
+    );
   };
   return {
     webhook: webhookSecret && eventsApi(webhookSecret, accept),

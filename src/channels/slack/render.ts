@@ -3,18 +3,20 @@
 import * as Schema from "effect/Schema";
 import {
   type ChannelMessage,
+  cardSummary,
   type Dialect,
+  hexColor,
   type MarkdownDocument,
-  type MessageButton,
   type MessageRenderAdapter,
   type OutboundPart,
-  type StyledSpan,
   type StyledText,
   toCommonMark,
   toMarkup,
   toStyledText,
 } from "../../sdk/index.js";
 import type { Params } from "./api.js";
+import { cardBlocks, controlBlocks, fits, fitsForm } from "./cards.js";
+import { blocksWithTable, isMentionable, richText } from "./richText.js";
 
 /** The most that an edit takes. Slack does not say in which unit, and bytes are safe in any. */
 export const MAX_TEXT_BYTES = 4000;
@@ -22,6 +24,8 @@ export const MAX_TEXT_BYTES = 4000;
 interface Rendered extends StyledText {
   /** Only where the message could be streamed. */
   readonly markdown?: string;
+  /** Only where the text has a table. */
+  readonly blocks?: ReadonlyArray<Params>;
 }
 
 /** An inbound message's `replyContext`: whom a stream is for. */
@@ -34,11 +38,12 @@ export const streamRecipient = ({ target, relation }: ChannelMessage): typeof Re
     ? relation.context
     : undefined;
 
-const escapeText = (text: string): string =>
+export const escapeText = (text: string): string =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const MRKDWN: Dialect = {
   escape: escapeText,
+  mention: (id) => (isMentionable(id) ? `<${id.startsWith("S") ? "!subteam^" : "@"}${id}>` : undefined),
   bold: "*",
   italic: "_",
   strike: "~",
@@ -53,56 +58,37 @@ const streamable = (document: MarkdownDocument): string =>
 
 export const render: MessageRenderAdapter = {
   format: (document, message) => {
-    const data: Rendered = { ...toStyledText(document), markdown: streamRecipient(message) && streamable(document) };
+    const data: Rendered = {
+      ...toStyledText(document),
+      markdown: streamRecipient(message) && streamable(document),
+      blocks: blocksWithTable(document),
+    };
     return { text: toMarkup(document, MRKDWN), data };
   },
+  fits,
+  fitsForm,
 };
 
 export const markdownOf = ({ data }: OutboundPart): string => (data as Rendered).markdown ?? "";
 
-const CONTAINERS = { pre: "rich_text_preformatted", quote: "rich_text_quote" } as const;
-const MARKS: ReadonlyArray<StyledSpan["style"]> = ["bold", "italic", "strike", "code"];
-const BARE_URL = /(https?:\/\/[^\s<>]*[^\s<>.,;:!?'")\]])/;
+const hasTable = (blocks: ReadonlyArray<Params>): boolean => blocks.some(({ type }) => type === "table");
 
-/** The elements for a stretch of text that lies inside all of these spans. */
-const elementsOf = (text: string, around: ReadonlyArray<StyledSpan>): Array<Params> => {
-  const marks = around.filter(({ style }) => MARKS.includes(style));
-  const style = marks.length === 0 ? undefined : Object.fromEntries(marks.map((mark) => [mark.style, true]));
-  const url = around.find((span) => span.style === "link")?.url;
-  if (url !== undefined) return [{ type: "link", url, text, style }];
-  if (around.some((span) => span.style === "code" || span.style === "pre")) return [{ type: "text", text, style }];
-  return text.split(BARE_URL).flatMap((piece, index): Array<Params> => {
-    if (index % 2 === 1) return [{ type: "link", url: piece, style }];
-    return piece === "" ? [] : [{ type: "text", text: piece, style }];
-  });
+const wordBlocks = ({ data, plain }: OutboundPart, mayHaveTable: boolean): ReadonlyArray<Params> => {
+  const styled = data as Rendered | undefined;
+  if (styled === undefined) return [];
+  const literal = { type: "rich_text_section", elements: [{ type: "text", text: styled.text }] };
+  if (plain) return [{ type: "rich_text", elements: [literal] }];
+  return (mayHaveTable ? styled.blocks : undefined) ?? [richText(styled)];
 };
-
-const richText = ({ text, spans }: StyledText): Params => {
-  const edges = spans.flatMap(({ offset, length }) => [offset, offset + length]);
-  const cuts = [...new Set([0, text.length, ...edges])].sort((a, b) => a - b);
-  const sections: Array<{ readonly type: string; readonly elements: Array<Params> }> = [];
-  for (const [index, start] of cuts.slice(0, -1).entries()) {
-    const around = spans.filter(({ offset, length }) => offset <= start && start < offset + length);
-    const container = (["pre", "quote"] as const).find((name) => around.some(({ style }) => style === name));
-    const type = container ? CONTAINERS[container] : "rich_text_section";
-    if (sections.at(-1)?.type !== type) sections.push({ type, elements: [] });
-    sections.at(-1)?.elements.push(...elementsOf(text.slice(start, cuts[index + 1]), around));
-  }
-  return { type: "rich_text", elements: sections };
-};
-
-const buttonOf = (button: MessageButton, index: number): Params => ({
-  type: "button",
-  action_id: `waybill-${index}`,
-  text: { type: "plain_text", text: button.label, emoji: false },
-  ...("url" in button ? { url: button.url } : { value: button.value }),
-});
 
 /** The arguments that say what a message shows, for a post or an edit. */
-export const contentOf = ({ text, data, plain, buttons }: OutboundPart): Params => {
-  const styled = data as Rendered;
-  const literal = { type: "rich_text_section", elements: [{ type: "text", text: styled.text }] };
-  const words = plain ? { type: "rich_text", elements: [literal] } : richText(styled);
-  const actions = buttons?.length ? [{ type: "actions", elements: buttons.map(buttonOf) }] : [];
-  return { text, blocks: [words, ...actions], parse: "none" };
+export const contentOf = (part: OutboundPart): Params => {
+  const { card } = part;
+  const shown = card ? cardBlocks(card) : [];
+  const [words, rest] = [wordBlocks(part, !hasTable(shown)), [...shown, ...controlBlocks(part)]];
+  const text = part.text || escapeText(cardSummary(part, 500));
+  if (card?.color === undefined) return { text, blocks: [...words, ...rest], parse: "none" };
+  // Only an attachment has a colour. Beside one, `text` is shown unless there are blocks.
+  const attachments = [{ color: hexColor(card.color), fallback: text, blocks: rest }];
+  return { text: part.text, blocks: words, attachments, parse: "none" };
 };

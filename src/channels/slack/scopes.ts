@@ -10,7 +10,17 @@ export const capabilities: MessageCapabilities = {
   text: { maxLength: MAX_TEXT_BYTES, unit: "bytes" },
   attachments: { upload: true, remoteUrl: false },
   threads: { reply: false, nativeThread: true },
-  interactive: { buttons: true, reactions: true },
+  interactive: {
+    buttons: true,
+    selects: true,
+    cards: true,
+    tables: true,
+    forms: true,
+    commands: true,
+    mentions: true,
+    privateReplies: true,
+    reactions: true,
+  },
   // An app may edit about 50 times a minute.
   live: {
     edit: true,
@@ -55,7 +65,7 @@ export const allowedTo = (api: WebApi): Required<Omit<Login, "identity">> => ({
   capabilities: {
     ...capabilities,
     attachments: { upload: api.hasScope("files:write"), remoteUrl: false },
-    interactive: { buttons: true, reactions: api.hasScope("reactions:write") },
+    interactive: { ...capabilities.interactive, reactions: api.hasScope("reactions:write") },
     delivery: recoveryWith(api, HISTORY),
   },
   warnings: NEEDS.flatMap(([scopes, without]) => {

@@ -16,6 +16,7 @@ import {
   type Reconciliation,
 } from "../../sdk/index.js";
 import { Done, type WebApi } from "./api.js";
+import { type OrRespond, responseUrlOf } from "./commandReplies.js";
 import { refusedAs } from "./errors.js";
 import type { Files } from "./files.js";
 import { lookUp } from "./lookup.js";
@@ -40,7 +41,7 @@ const Posted = Schema.Struct({
 export const edit = (api: WebApi, part: OutboundPart, of: PartReceipt): Effect.Effect<PartReceipt, DeliveryError> =>
   api.channelOf(part.target).pipe(
     Effect.flatMap((channel) =>
-      api.call("chat.update", { channel, ts: of.platformMessageId, ...contentOf(part) }, Done),
+      api.call("chat.update", { channel, ts: of.platformMessageId, attachments: [], ...contentOf(part) }, Done),
     ),
     Effect.as(of),
   );
@@ -73,6 +74,13 @@ const post = Effect.fnUntraced(function* (
   });
 });
 
+/** An ephemeral message cannot be changed or looked up, so its receipt has no id. */
+const postPrivately = (api: WebApi, part: OutboundPart): Effect.Effect<PartReceipt, DeliveryError> => {
+  const { target, message } = part;
+  const params = { channel: target.id, thread_ts: target.threadId, user: message.privateTo, ...contentOf(part) };
+  return Effect.as(api.call("chat.postEphemeral", params, Done), { threadId: target.threadId });
+};
+
 /** A post found outside its thread is deleted. The next attempt then fails because the thread is gone. */
 const deleteMisplacedPost = (
   api: WebApi,
@@ -83,8 +91,12 @@ const deleteMisplacedPost = (
     ? Effect.as(remove(api, target, found.receipt), { status: "not_sent" })
     : Effect.succeed(found);
 
-export const makeSend = (api: WebApi, files: Files): MessageSendAdapter => ({
-  send: (part) => (part.content ? files.share(part, part.content) : post(api, part)),
+export const makeSend = (api: WebApi, files: Files, orRespond: OrRespond): MessageSendAdapter => ({
+  send: (part) => {
+    if (part.content) return files.share(part, part.content);
+    const posted = part.message.privateTo === undefined ? post(api, part) : postPrivately(api, part);
+    return Effect.catchAll(posted, (refusal) => orRespond(part, refusal));
+  },
   edit: (part, of) => edit(api, part, of),
   delete: (target, of) => remove(api, target, of),
   react: ({ target }, { messageId, emoji }) =>
@@ -94,8 +106,9 @@ export const makeSend = (api: WebApi, files: Files): MessageSendAdapter => ({
   reconcileUnknownSend: (part) =>
     Effect.flatMap(lookUp(api, files, part), (found) => deleteMisplacedPost(api, part, found)),
   recovery: (part) => {
+    if (part.message.privateTo !== undefined) return {};
     const recovery = recoveryIn(api, part.target);
-    // Slack shares files asynchronously, so not finding one proves nothing.
-    return part.attachment && recovery.lookup ? { lookup: "presence" } : recovery;
+    // Not finding it proves nothing: Slack shares files asynchronously, and a response URL takes no metadata.
+    return (part.attachment || responseUrlOf(part)) && recovery.lookup ? { lookup: "presence" } : recovery;
   },
 });

@@ -3,12 +3,12 @@ import * as Effect from "effect/Effect";
 import type { ChannelMessage, DeliveryError, MessageLiveAdapter } from "../../sdk/index.js";
 import { Done, type WebApi } from "./api.js";
 
-export const makeStatus = (api: WebApi): Pick<MessageLiveAdapter, "typing" | "stopTyping"> => {
+export const makeStatus = (api: WebApi, typing = "is typing…"): Pick<MessageLiveAdapter, "typing" | "stopTyping"> => {
   const show =
     (status: string) =>
     ({ target: { id, threadId } }: ChannelMessage): Effect.Effect<void, DeliveryError> =>
       threadId === undefined
         ? Effect.void
         : api.call("assistant.threads.setStatus", { channel_id: id, thread_ts: threadId, status }, Done);
-  return { typing: show("is typing…"), stopTyping: show("") };
+  return { typing: show(typing), stopTyping: show("") };
 };

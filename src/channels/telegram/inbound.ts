@@ -141,6 +141,7 @@ const fromPress = ({ id, from, message, data }: CallbackQuery, updateId: string,
       target: targetOf(message),
       sender: actorOf(from, bot),
       text: data,
+      press: { token: data, messageId: String(message.message_id) },
       mentioned: true,
     },
   };

@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect";
 import { AccountHost, type ChannelDefinition, defineChannelMessageAdapter } from "../../sdk/index.js";
 import { makeBotApi } from "./api.js";
+import { isUserId } from "./cards.js";
+import { registerCommands } from "./commands.js";
 import { TelegramConfig } from "./config.js";
 import { MAX_UPLOAD_BYTES } from "./media.js";
 import { makeReceive } from "./receive.js";
@@ -16,7 +18,15 @@ const telegram: ChannelDefinition<TelegramConfig, typeof TelegramConfig.Encoded>
     text: { maxLength: MAX_TEXT_LENGTH, captionLength: 1024 },
     attachments: { upload: true, remoteUrl: true, voice: true, maxBytes: MAX_UPLOAD_BYTES },
     threads: { reply: true, topic: true },
-    interactive: { buttons: true, polls: true, reactions: true },
+    interactive: {
+      buttons: true,
+      cards: true,
+      tables: true,
+      commands: true,
+      mentions: true,
+      polls: true,
+      reactions: true,
+    },
     live: { edit: true, delete: true, nativeStream: true, typingMs: 5000, staleAfterMs: 60_000 },
     delivery: { silent: true },
     origin: "registry",
@@ -31,6 +41,8 @@ const telegram: ChannelDefinition<TelegramConfig, typeof TelegramConfig.Encoded>
       live: makeLive(api),
       render,
       resolveTarget,
+      directTarget: (id) => (isUserId(id) ? { kind: "direct", id } : "it is not a person's id"),
+      registerCommands: registerCommands(api),
       budgets,
     };
   }),

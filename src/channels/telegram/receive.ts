@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import {
   type AdapterError,
+  clip,
   decodeWebhookBody,
   type KeyValues,
   type MessageReceiveAdapter,
@@ -95,10 +96,10 @@ export const makeReceive = (
   scope: Scope.Scope,
 ): MessageReceiveAdapter => {
   /** It only stops the button's spinner, so nothing waits for it and a failure is ignored. */
-  const answerPress = (id: unknown): Effect.Effect<unknown> =>
+  const answerPress = (id: unknown, text: string | undefined): Effect.Effect<unknown> =>
     runInBackground(
       "Answering a button press",
-      api.call("answerCallbackQuery", { callback_query_id: id }, Done),
+      api.call("answerCallbackQuery", { callback_query_id: id, text: text && clip(text, 200) }, Done),
       scope,
     );
 
@@ -106,9 +107,10 @@ export const makeReceive = (
     const bot = yield* api.bot;
     const events = [];
     for (const update of updates) events.push(yield* withButtonValue(toEvent(update, bot), state));
-    yield* receiver.accept(events, cursor);
-    for (const { callback_query: press } of updates) {
-      if (Predicate.hasProperty(press, "id")) yield* answerPress(press.id);
+    const { responses } = yield* receiver.accept(events, cursor);
+    for (const [index, { callback_query: press }] of updates.entries()) {
+      if (Predicate.hasProperty(press, "id"))
+        yield* answerPress(press.id, responses?.get(events[index]?.key ?? "")?.notice);
     }
   });
 

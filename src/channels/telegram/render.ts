@@ -2,11 +2,14 @@
 import {
   type Block,
   type Inline,
+  type MentionSpan,
   type MessageRenderAdapter,
+  type PartPayload,
   type StyledSpan,
   toPlainText,
   toStyledText,
 } from "../../sdk/index.js";
+import { cardHtml, fitsRichMessage, isNativeTable, isUserId, keyboardFits, richHtml } from "./cards.js";
 
 export const MAX_TEXT_LENGTH = 4096;
 /** Telegram drops the entities past this many, and refuses a message whose links add up to about 9,500 bytes. */
@@ -24,16 +27,33 @@ const TYPES = {
 } as const;
 
 interface Entity {
-  readonly type: (typeof TYPES)[StyledSpan["style"]];
+  readonly type: (typeof TYPES)[StyledSpan["style"]] | "text_mention";
   readonly offset: number;
   length: number;
   readonly url?: string;
   readonly language?: string;
+  readonly user?: object;
 }
+
+/** A part's `data`: its entities, with its HTML too if it can go as a rich message. */
+type Data = ReadonlyArray<Entity> | { readonly entities: ReadonlyArray<Entity>; readonly html: string } | undefined;
+
+export const entitiesIn = (data: unknown): ReadonlyArray<Entity> | undefined => {
+  const given = data as Data;
+  return given && "entities" in given ? given.entities : given;
+};
+
+/** The part as a rich message, if it has a card or a table. */
+export const htmlOf = ({ data, card, plain }: PartPayload): string | undefined => {
+  const given = data as Data;
+  const html = given && "html" in given && !plain ? given.html : undefined;
+  return card ? (html ?? "") + cardHtml(card) : html;
+};
 
 /** Telegram refuses a whole message for a link to anything but a web address with a dot in its host. */
 const LINKABLE = /^https?:\/\/[^/?#]+\.[^/?#]/i;
 
+/** Writes out the address of each link that Telegram would refuse. */
 const spellOutInline = (inline: Inline): Inline => {
   if (!("children" in inline)) return inline;
   if (inline.type !== "link" || LINKABLE.test(inline.url)) {
@@ -42,12 +62,14 @@ const spellOutInline = (inline: Inline): Inline => {
   return { type: "text", text: toPlainText([{ type: "paragraph", children: [inline] }]) };
 };
 
-/** Writes out the address of each link that Telegram would refuse. A table's are written out already. */
-const spellOutLinks = (block: Block): Block => {
-  if ("children" in block) return { ...block, children: block.children.map(spellOutInline) };
-  if (block.type === "quote") return { ...block, blocks: block.blocks.map(spellOutLinks) };
+/** A table is left alone: as text it is a code block, with its links written out. */
+const mapInlines = (block: Block, change: (inline: Inline) => Inline): Block => {
+  const inside = (blocks: ReadonlyArray<Block>): ReadonlyArray<Block> =>
+    blocks.map((inner) => mapInlines(inner, change));
+  if ("children" in block) return { ...block, children: block.children.map(change) };
+  if (block.type === "quote") return { ...block, blocks: inside(block.blocks) };
   if (block.type !== "list") return block;
-  return { ...block, items: block.items.map((item) => ({ ...item, blocks: item.blocks.map(spellOutLinks) })) };
+  return { ...block, items: block.items.map((item) => ({ ...item, blocks: inside(item.blocks) })) };
 };
 
 const endOf = ({ offset, length }: Entity): number => offset + length;
@@ -75,14 +97,41 @@ const toEntities = (spans: ReadonlyArray<StyledSpan>): ReadonlyArray<Entity> => 
   return entities.filter(({ length }) => length > 0).sort((a, b) => a.offset - b.offset);
 };
 
+/** Telegram finds `@username` in any text but code, and notifies its owner. A zero-width space prevents that. */
+const breakUsernames = (inline: Inline): Inline => {
+  if ("children" in inline) return { ...inline, children: inline.children.map(breakUsernames) };
+  const isNative = inline.type === "code" || (inline.mention !== undefined && isUserId(inline.mention));
+  // A mention that was asked for by @username is left for Telegram to find.
+  if (isNative || inline.mention?.startsWith("@")) return inline;
+  return { ...inline, text: inline.text.replace(/(?<![\w/])@(?=\w{3})/g, "@\u200b") };
+};
+
+const mentionEntity = (text: string, { userId, offset, length }: MentionSpan): Entity => ({
+  type: "text_mention",
+  offset,
+  length,
+  user: { id: Number(userId), is_bot: false, first_name: text.slice(offset + 1, offset + length) },
+});
+
 export const render: MessageRenderAdapter = {
-  format: (document) => {
-    const { text, spans } = toStyledText(document.map(spellOutLinks));
-    return spans.length === 0 ? { text } : { text, data: toEntities(spans) };
+  format: (given, { body, target }) => {
+    const document = given.map((block) => mapInlines(block, spellOutInline));
+    const shown = target.kind === "direct" ? document : document.map((block) => mapInlines(block, breakUsernames));
+    const { text, spans, mentions } = toStyledText(shown);
+    const people = (mentions ?? []).filter(({ userId }) => isUserId(userId)).map((span) => mentionEntity(text, span));
+    const entities =
+      people.length === 0 ? toEntities(spans) : [...toEntities(spans), ...people].sort((a, b) => a.offset - b.offset);
+    const html = body.card || document.some(isNativeTable) ? richHtml(document) : undefined;
+    if (html !== undefined && fitsRichMessage(html)) return { text, data: { entities, html } };
+    return entities.length === 0 ? { text } : { text, data: entities };
+  },
+  fits: (payload) => {
+    const hasHtml = payload.text === "" || htmlOf({ ...payload, card: undefined }) !== undefined;
+    return keyboardFits(payload) && (!payload.card || (hasHtml && fitsRichMessage(htmlOf(payload) ?? "")));
   },
   // Too many entities count as too much text, so that the message is split and keeps them all.
-  measure: ({ text, data = [] }) => {
-    const entities = data as ReadonlyArray<Entity>;
+  measure: ({ text, data }) => {
+    const entities = entitiesIn(data) ?? [];
     const linkBytes = entities.reduce((sum, { url = "" }) => sum + Buffer.byteLength(url), 0);
     const load = Math.max(entities.length / MAX_ENTITIES, linkBytes / MAX_LINK_BYTES);
     return load > 1 ? Math.max(text.length, Math.ceil(load * MAX_TEXT_LENGTH)) : text.length;

@@ -14,6 +14,7 @@ import { type BotApi, Done, Id, type Params } from "./api.js";
 import { keyboard } from "./buttons.js";
 import { isNotModified } from "./errors.js";
 import { inBestForm, uploadForm } from "./media.js";
+import { entitiesIn, htmlOf } from "./render.js";
 import { address, isDirectTopic, isPrivate, resolveTarget, wireId } from "./target.js";
 
 const Sent = Schema.Struct({ result: Schema.Struct({ message_id: Id }) });
@@ -24,12 +25,33 @@ const Edited = Schema.Struct({ ok: Schema.Boolean });
 /** The `editToken` of a message whose text is a caption, which is edited by another method. */
 const CAPTION = "caption";
 
-const entitiesOf = (part: OutboundPart): unknown => (part.plain ? undefined : part.data);
+const entitiesOf = (part: OutboundPart): unknown => (part.plain ? undefined : entitiesIn(part.data));
 const asText = (part: OutboundPart): Params => ({ text: part.text, entities: entitiesOf(part) });
 const asCaption = (part: OutboundPart): Params => ({
   caption: part.text || undefined,
   caption_entities: entitiesOf(part),
 });
+
+/** Nothing in a rich message's text is detected, so nothing in it notifies. */
+const asRich = (html: string): Params => ({ rich_message: { html, skip_entity_detection: true } });
+
+/**
+ * Sends a part as a rich message if it is one. If that is refused, as by an older Bot API server, a table goes as text
+ * at once, and the core says a card in words.
+ */
+const richOrText = <A>(
+  part: OutboundPart,
+  rich: (content: Params) => Effect.Effect<A, DeliveryError>,
+  text: () => Effect.Effect<A, DeliveryError>,
+): Effect.Effect<A, DeliveryError> => {
+  const html = htmlOf(part);
+  if (html === undefined) return text();
+  return Effect.catchIf(
+    rich(asRich(html)),
+    ({ kind, missing, movedTo }) => kind === "invalid_payload" || (kind === "not_found" && !missing && !movedTo),
+    ({ message }) => (part.card ? notSent("invalid_payload", message) : text()),
+  );
+};
 
 const post = (api: BotApi, part: OutboundPart, common: Params): Effect.Effect<Sent, DeliveryError> => {
   const { attachment, content, poll } = part;
@@ -43,8 +65,13 @@ const post = (api: BotApi, part: OutboundPart, common: Params): Effect.Effect<Se
       Sent,
     );
   }
-  if (attachment === undefined)
-    return api.call("sendMessage", { text: part.text, entities: entitiesOf(part), ...common }, Sent);
+  if (attachment === undefined) {
+    return richOrText(
+      part,
+      (rich) => api.call("sendRichMessage", { ...rich, ...common }, Sent),
+      () => api.call("sendMessage", { text: part.text, entities: entitiesOf(part), ...common }, Sent),
+    );
+  }
   const params = { ...common, ...asCaption(part) };
   return inBestForm(attachment, content, ({ method, field }) =>
     content
@@ -81,15 +108,17 @@ export const makeSend = (api: BotApi, state: KeyValues): MessageSendAdapter => (
 
   edit: (part, of) =>
     Effect.flatMap(keyboard(part.buttons, state), (reply_markup) => {
-      const [method, content] =
-        of.editToken === CAPTION ? ["editMessageCaption", asCaption(part)] : ["editMessageText", asText(part)];
-      const params = {
-        chat_id: wireId(part.target.id),
-        message_id: wireId(of.platformMessageId),
-        ...content,
-        reply_markup,
-      };
-      return Effect.as(api.call(method, params, Edited, { accept: isNotModified }), of);
+      const message = { chat_id: wireId(part.target.id), message_id: wireId(of.platformMessageId), reply_markup };
+      const change = (method: string, content: Params): Effect.Effect<PartReceipt, DeliveryError> =>
+        Effect.as(api.call(method, { ...message, ...content }, Edited, { accept: isNotModified }), of);
+      if (of.editToken !== CAPTION) {
+        const editText = (content: Params): Effect.Effect<PartReceipt, DeliveryError> =>
+          change("editMessageText", content);
+        return richOrText(part, editText, () => editText(asText(part)));
+      }
+      return part.card
+        ? notSent("invalid_payload", "A caption cannot hold a card")
+        : change("editMessageCaption", asCaption(part));
     }),
 
   delete: (target, of) =>

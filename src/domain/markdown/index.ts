@@ -6,4 +6,4 @@ export { type Dialect, toMarkup } from "./markup.js";
 export { parseMarkdown } from "./parse.js";
 export { toPlainText } from "./plain.js";
 export { type SplitOptions, splitDocument } from "./split.js";
-export { type StyledSpan, type StyledText, toStyledText } from "./styled.js";
+export { type MentionSpan, type StyledSpan, type StyledText, toStyledText } from "./styled.js";

@@ -105,8 +105,12 @@ const unsupported = (account: Account, message: ChannelMessage): InvalidMessage 
   if (message.body.reaction && !interactive?.reactions) {
     return new InvalidMessage({ message: `${account.channel} has no reactions` });
   }
-  const refused = message.attachments?.find((item) => item.blobId !== undefined && !canAttach(account, item));
+  const refused = message.attachments?.find(
+    (item) => item.blobId !== undefined && !canAttach(account, item, message.target),
+  );
   if (refused === undefined) return undefined;
+  const why = account.adapter.send.refusesAttachment?.(refused, message.target);
+  if (why) return new InvalidMessage({ message: why });
   const { upload, maxBytes, mimeTypes } = attachments ?? {};
   if (upload && maxBytes !== undefined && (refused.size ?? 0) > maxBytes)
     return new InvalidMessage({ message: `${account.channel} takes files of up to ${maxBytes} bytes`, tooLarge: true });
@@ -169,12 +173,14 @@ export const makeCompose = Effect.fnUntraced(function* (
     const screened = withControlNonce(yield* applySendingHook({ message: asked, preview: options.preview === true }));
     const message = screened ?? { ...asked, body: { text: "" }, attachments: undefined };
     const units = yield* renderBatch(account, id, message, options, screened === undefined);
+    if (message.privateTo !== undefined && units.some(({ action }) => action?.type === "edit"))
+      return yield* new InvalidMessage({ message: "A private reply cannot be edited: send another" });
     if (units.length === 0 && screened && !options.degrade) {
       return yield* new InvalidMessage({ message: 'There is nothing to send: "text" is empty' });
     }
     for (const [index, attachment] of message.attachments?.entries() ?? []) {
       const content = request.attachments?.[index]?.content;
-      if (content && attachment.blobId && canAttach(account, attachment))
+      if (content && attachment.blobId && canAttach(account, attachment, message.target))
         yield* blobs.put(attachment.blobId, asBlob(content));
     }
 

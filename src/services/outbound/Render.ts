@@ -10,7 +10,7 @@ import type { PartPayload, RenderedMessageUnit } from "../../domain/message/Batc
 import { textLength } from "../../domain/message/Capabilities.js";
 import { choicesOf, controlsOf, hasControls } from "../../domain/message/Controls.js";
 import { attachmentAsText, cardAsDocument, controlsAsText, pollAsText } from "../../domain/message/Degrade.js";
-import type { ChannelMessage, MessageAttachment } from "../../domain/message/Message.js";
+import type { ChannelMessage, MessageAttachment, MessageTarget } from "../../domain/message/Message.js";
 import { atOnce, type Steps } from "../../domain/Steps.js";
 import type { Account } from "../account/Account.js";
 import type { FormattedText } from "../ports/Adapter.js";
@@ -48,7 +48,9 @@ function* textUnits(
   return units;
 }
 
-export const canAttach = (account: Account, { url, size = 0, mimeType = "" }: MessageAttachment): boolean => {
+export const canAttach = (account: Account, attachment: MessageAttachment, target: MessageTarget): boolean => {
+  if (account.adapter.send.refusesAttachment?.(attachment, target)) return false;
+  const { url, size = 0, mimeType = "" } = attachment;
   const { attachments } = account.connection.capabilities();
   if (url !== undefined) return attachments?.remoteUrl === true;
   if (attachments?.mimeTypes?.includes(mimeType.toLowerCase()) === false) return false;
@@ -123,14 +125,18 @@ export function* renderUnits(account: Account, given: ChannelMessage): Steps<Rea
   const attachments = message.attachments ?? [];
 
   const inWords = [
-    ...attachments.filter((item) => !canAttach(account, item)).map((item) => attachmentAsText(item, account.settings)),
+    ...attachments
+      .filter((item) => !canAttach(account, item, message.target))
+      .map((item) => attachmentAsText(item, account.settings)),
     ...(poll && !interactive?.polls ? [pollAsText(poll, account.settings)] : []),
   ];
   const parsed = format === "plain" ? literalDocument(text) : yield* parseInSteps(text);
 
   yield;
   const units = yield* contentUnits(account, message, [...parsed, ...inWords.flatMap(literalDocument)]);
-  const media = attachments.filter((item) => canAttach(account, item)).map((item) => mediaUnit(account, item));
+  const media = attachments
+    .filter((item) => canAttach(account, item, message.target))
+    .map((item) => mediaUnit(account, item));
   const last = units.at(-1);
   if (
     last?.kind === "text" &&

@@ -122,7 +122,7 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
     ),
     edit: taking((receipt) =>
       request.attachments?.length || request.poll
-        ? new InvalidMessage({ message: "Only text and buttons can be edited" })
+        ? new InvalidMessage({ message: "Files and polls cannot be edited" })
         : change("edit", receipt.parts.filter(isTextPart), request, {
             plan: (units) => editing(units, receipt, "message"),
           }),

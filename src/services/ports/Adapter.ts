@@ -7,7 +7,12 @@ import type { MarkdownDocument } from "../../domain/markdown/Document.js";
 import type { PartPayload } from "../../domain/message/Batch.js";
 import type { MessageCapabilities, Recovery } from "../../domain/message/Capabilities.js";
 import type { DeliveryError } from "../../domain/message/Failure.js";
-import type { ChannelMessage, MessageReaction, MessageTarget } from "../../domain/message/Message.js";
+import type {
+  ChannelMessage,
+  MessageAttachment,
+  MessageReaction,
+  MessageTarget,
+} from "../../domain/message/Message.js";
 import type { MessageOrigin } from "../../domain/message/Origin.js";
 import type { MessageReceipt, PartKind, PartReceipt } from "../../domain/message/Receipt.js";
 import type { MessageReceiveAdapter } from "./Receive.js";
@@ -54,6 +59,8 @@ export interface MessageSendAdapter {
   /** Both hooks run once the whole receipt is stored, and again after a crash that comes before they finish. */
   readonly afterSendSuccess?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
   readonly afterCommit?: (message: ChannelMessage, receipt: MessageReceipt) => Effect.Effect<void, AdapterError>;
+  /** Why this file cannot go to this chat, where that depends on more than `capabilities.attachments` can say. */
+  readonly refusesAttachment?: (attachment: MessageAttachment, target: MessageTarget) => string | undefined;
   /** With `privateReplies`: false for a message that the platform cannot hide, which then goes to the direct chat. */
   readonly canSendPrivately?: (message: ChannelMessage) => boolean;
   /** Sends go over the source's connection, so they wait until it is ready. */

@@ -50,11 +50,23 @@ export const stillOffered = Effect.fnUntraced(function* (
   return current && same && { offer: current, choice: same };
 });
 
+/** The addresses by which a message could have been sent to this chat. A direct chat has its person's too. */
+const chatIdsOf = ({ account }: InteractionContext, { target, sender }: InboundMessage): ReadonlySet<string> => {
+  if (target.kind !== "direct") return new Set([target.id]);
+  const people = [sender.id, ...(sender.aliases ?? [])];
+  const opened = people.flatMap((id) => {
+    const direct = account.adapter.directTarget?.(id);
+    return typeof direct === "object" ? direct.id : [];
+  });
+  return new Set([target.id, ...people, ...opened]);
+};
+
 export const findPressed = Effect.fnUntraced(function* (
   context: InteractionContext,
-  { target, sender }: InboundMessage,
+  message: InboundMessage,
   { token, messageId }: Press,
 ): Effect.fn.Return<Chosen | undefined, StoreError> {
+  const { target, sender } = message;
   const issuer = intentOfToken(token);
   // A button from before there were tokens holds its value, so its message says whether it was offered.
   const intentId =
@@ -62,11 +74,11 @@ export const findPressed = Effect.fnUntraced(function* (
   const offer = intentId === undefined ? undefined : yield* findOffer(context, intentId);
   const choice = offer?.choices.find((choice) => (issuer ? choice.token : choice.value) === token);
   if (offer === undefined || choice === undefined) return undefined;
-  // An address such as @channel or user:123 is not the id under which the chat's events arrive.
+  // An address such as @channel is not the id under which the chat's events arrive, and a thread can be addressed by its own id.
   const sameChat =
-    [target.id, target.parentId, target.nativeChannelId].includes(offer.chatId) ||
-    (messageId !== undefined && messageId === offer.messageId) ||
-    (target.kind === "direct" && [sender.id, ...(sender.aliases ?? [])].includes(offer.chatId));
+    chatIdsOf(context, message).has(offer.chatId) ||
+    target.threadId === offer.chatId ||
+    (messageId !== undefined && messageId === offer.messageId);
   if (!sameChat || (offer.privateTo ?? sender.id) !== sender.id) return undefined;
   return yield* stillOffered(context, { offer: { ...offer, messageId: offer.messageId ?? messageId }, choice });
 });
@@ -107,9 +119,7 @@ export const findOpenInWords = Effect.fnUntraced(function* (
   if (isFor(quotedOffer)) return quotedOffer;
   if (quote) return undefined;
 
-  // A direct chat may have been addressed by another of the person's ids, such as a phone number.
-  const chatIds = target.kind === "direct" ? new Set([target.id, sender.id, ...(sender.aliases ?? [])]) : [target.id];
-  const latest = yield* Effect.forEach(chatIds, (id) =>
+  const latest = yield* Effect.forEach(chatIdsOf(context, message), (id) =>
     LatestInWords.partition(account.id).get(values, conversationKey({ ...target, id })),
   );
   const intentId = latest.filter(Boolean).sort().at(-1);
