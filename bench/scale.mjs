@@ -1,6 +1,7 @@
 // npm run bench:scale [-- --only backlog --soak-minutes 10]
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { inboundFiles } from "./support/inboundFiles.mjs";
 import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRow } from "./support/measure.mjs";
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
 import { longBacklog, messageCost, replyBehindBulk, waitingChats } from "./support/sendLoad.mjs";
@@ -113,6 +114,7 @@ for (const [name, measure] of Object.entries({
   backlog,
   replyBehindBulk,
   longBacklog,
+  inboundFiles,
   messageCost,
   waitingChats,
   fullStore,

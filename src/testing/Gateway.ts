@@ -16,6 +16,7 @@ import type { InboxRecord } from "../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isSettled } from "../domain/intent/Intent.js";
 import type { SendRequest } from "../domain/intent/SendRequest.js";
 import { RouteRule } from "../domain/settings/Settings.js";
+import { TranscribeSettings } from "../domain/settings/TranscribeSettings.js";
 import type { ConfigError } from "../layers/config/decode.js";
 import { type AccountInput, type AgentInput, resolveRuntimeConfig } from "../layers/config/ResolveConfig.js";
 import { type HookAnswer, serveWebhook } from "../layers/http/Hooks.js";
@@ -31,6 +32,7 @@ import { IntentStore } from "../services/ports/store/IntentStore.js";
 import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import { Events, type GatewayEvent } from "../services/runtime/Events.js";
+import { loadFileTypeDetector } from "../services/turn/media/FileType.js";
 import type { FaultPlan } from "./Faults.js";
 import { makeGatewayInstances, type TestServices } from "./GatewayInstances.js";
 import { type TestTime, type TimeOptions, useTestTime } from "./Time.js";
@@ -40,6 +42,7 @@ export interface TestConfig {
   readonly accounts: Readonly<Record<string, AccountInput>>;
   /** Left out, `main` echoes. */
   readonly agents?: Readonly<Record<string, AgentInput>>;
+  readonly transcribe?: typeof TranscribeSettings.Encoded;
   readonly routes?: ReadonlyArray<typeof RouteRule.Encoded>;
 }
 
@@ -114,6 +117,8 @@ const bytesOf = (body: unknown): Buffer =>
 export const makeTestGateway = Effect.fnUntraced(function* (
   options: TestGatewayOptions,
 ): Effect.fn.Return<TestGateway, StartError, Scope.Scope> {
+  // The test clock does not wait for a module to load, and would run on while a turn's first file was being read.
+  yield* Effect.promise(loadFileTypeDetector);
   const time = yield* useTestTime(options);
   yield* Effect.withRandomScoped(Random.make(options.seed ?? 0));
   const logs: Array<string> = [];
@@ -133,10 +138,17 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     accounts,
     agents = {},
     routes = [],
+    transcribe,
   }: TestConfig): Effect.Effect<RuntimeConfig, ConfigError> =>
-    resolveRuntimeConfig({ accounts, agents, routes: Schema.decodeSync(Schema.Array(RouteRule))(routes) }, ".").pipe(
-      Effect.provide(persistent),
-    );
+    resolveRuntimeConfig(
+      {
+        accounts,
+        agents,
+        routes: Schema.decodeSync(Schema.Array(RouteRule))(routes),
+        transcribe: transcribe && Schema.decodeSync(TranscribeSettings)(transcribe),
+      },
+      ".",
+    ).pipe(Effect.provide(persistent));
   let runtimeConfig = yield* resolveConfig(options);
   let storeDown = false;
   let crashes = 0;

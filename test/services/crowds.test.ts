@@ -29,7 +29,7 @@ onQa("a turn that waited leaves a later album whole", { groups: "open", agent: [
 
 onQa(
   "a stranger's forwarded file is withheld with their words",
-  { dm: "allowlist", allowFrom: ["you"] },
+  { dm: "allowlist", allowFrom: ["you"], contextVisibility: "allowlist" },
   function* (w) {
     yield* w.say(ONLY_FORWARDED, { forwarded: { text: "caption", sender: { id: "eve" } }, attachments: photo("p") });
     yield* w.wait();

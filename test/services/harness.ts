@@ -59,6 +59,7 @@ const open = (own, to, platform, options) =>
       routes,
       provide,
       graceMs,
+      transcribe,
       ...keys
     } = options;
     const turns = [];
@@ -69,6 +70,7 @@ const open = (own, to, platform, options) =>
       },
       agents: { main: agentOf(agent, turns), ...agents },
       routes,
+      transcribe,
     });
     const gateway = yield* makeTestGateway({ ...configWith(), platform, provide, graceMs });
     const request = (text, more) => ({ account: "chat", to, text, ...more });
@@ -91,7 +93,7 @@ const open = (own, to, platform, options) =>
     };
   });
 
-export const openQa = (options = {}) =>
+export const openQa = ({ platform = {}, ...options } = {}) =>
   Effect.gen(function* () {
     const room = makeQaRoom();
     const clock = { now: () => 0 };
@@ -102,7 +104,7 @@ export const openQa = (options = {}) =>
         ? calls.push({ ...change, at: clock.now() })
         : change.fromBot && everShown.push(change.text),
     );
-    const world = yield* open({ channel: qaChannel(room) }, "you", {}, options);
+    const world = yield* open({ channel: qaChannel(room) }, "you", platform, options);
     clock.now = world.gateway.time.now;
     return {
       ...world,

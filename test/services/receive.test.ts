@@ -254,12 +254,11 @@ describe("access", () => {
       function* (w) {
         const sender = { id: author };
         yield* w.say("f", { ...ANN, quote: { text: "q", sender }, forwarded: { text: "f", sender } });
+        yield* w.wait();
         const [turn] = w.turns;
-        expect([turn.quote?.text, turn.forwarded?.text, turn.text === "f"]).toEqual([
-          quote,
-          forwarded,
-          forwarded === "f",
-        ]);
+        expect([turn.quote?.text, turn.forwarded?.text]).toEqual([quote, forwarded]);
+        expect(turn.text).toMatch(forwarded ? "[Forwarded message]" : "withheld");
+        expect(turn.omitted).toEqual(quote ? undefined : [expect.stringContaining("replies to was withheld")]);
       },
     );
   }

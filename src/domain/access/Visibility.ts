@@ -12,6 +12,10 @@ const isByAllowedAuthor = (settings: AccountSettings, message: InboundMessage, {
   sender !== undefined &&
   (sender.isSelf === true || sender.id === message.sender.id || isListed(settings.allowFrom, sender));
 
+/** By default, forwarding something in one's own chat is asking the agent to read it. */
+export const showsForwards = ({ contextVisibility }: AccountSettings, { target }: InboundMessage): boolean =>
+  contextVisibility === undefined && target.kind === "direct";
+
 /** When a forward is the whole message, the message's text and files belong to the forward. */
 const withForwardsApart = (message: InboundMessage): InboundMessage => {
   const [first, ...rest] = forwardsOf(message);
@@ -46,18 +50,22 @@ export const visibleMessage = (
   // A bare reference is judged once it has been looked up.
   const hidesQuote =
     quote !== undefined && !isAllowed(quote) && visibility !== "allowlist_quote" && !isBareReference(quote);
-  // By default, forwarding something in one's own chat is asking the agent to read it.
-  const shown = visibility === undefined && message.target.kind === "direct" ? forwards : forwards.filter(isAllowed);
+  // It may be a forward that the agent has been shown, which the lookup will find.
+  const reference =
+    hidesQuote && quote.messageId !== undefined && showsForwards(settings, message)
+      ? { messageId: quote.messageId, text: "" }
+      : undefined;
+  const shown = showsForwards(settings, message) ? forwards : forwards.filter(isAllowed);
   const isEmptied = forwards.length > 0 && shown.length === 0 && isOnlyForwarded(message);
   const omitted = [
     ...(message.omitted ?? []),
-    ...(hidesQuote ? [QUOTE_OMITTED] : []),
+    ...(hidesQuote && !reference ? [QUOTE_OMITTED] : []),
     ...(shown.length < forwards.length && !isEmptied ? [FORWARD_OMITTED] : []),
   ];
   return {
     ...message,
     text: isEmptied ? FORWARD_WITHHELD : message.text,
-    quote: hidesQuote ? undefined : quote,
+    quote: hidesQuote ? reference : quote,
     forwards: shown.length > 0 ? shown : undefined,
     omitted: omitted.length > 0 ? omitted : undefined,
   };

@@ -1,6 +1,7 @@
 // What an edit or a deletion does to a stored message, and to the transcript entry of its turn.
 import * as Schema from "effect/Schema";
 import { carriedLines, clipped, type TranscriptEntry } from "../turn/Transcript.js";
+import { isOnlyForwarded } from "./Forwards.js";
 import { forwardsOf, InboundMessage, wordsOf } from "./Inbound.js";
 
 /** A change to an earlier message of the conversation. It passes the queue. An operator's `cancellation` keeps the content. */
@@ -49,7 +50,7 @@ export const textAfterDeletion = (text: string, message: InboundMessage, isShare
   const hadVoice = media.some(({ kind }) => kind === "voice" || kind === "audio");
   // The author's name in a forward's line may have been looked up since, so the line is known by its text.
   const endings = [...forwards.map((one) => `: ${JSON.stringify(clipped(one.text))}]`), ...carriedLines({ media })];
-  const lines = replaceWords(text, wordsOf(message), DELETED_TEXT).split("\n");
+  const lines = (isOnlyForwarded(message) ? text : replaceWords(text, wordsOf(message), DELETED_TEXT)).split("\n");
   for (const ending of endings) {
     const index = lines.findIndex((line) => line.startsWith("[") && line.endsWith(ending));
     if (index !== -1) lines.splice(index, 1);

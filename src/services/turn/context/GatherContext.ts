@@ -1,7 +1,7 @@
 // Completes a turn's messages with what they point at. An ordinary message needs none of this, and waits for nothing.
 import * as Effect from "effect/Effect";
 import { everyoneIsAllowed } from "../../../domain/access/Access.js";
-import { visibleMessage, visibleThread } from "../../../domain/access/Visibility.js";
+import { showsForwards, visibleMessage, visibleThread } from "../../../domain/access/Visibility.js";
 import { forwardsOf, type InboundMessage, isBareReference } from "../../../domain/inbox/Inbound.js";
 import type { MessageActor, MessageQuote } from "../../../domain/message/Message.js";
 import type { Account } from "../../account/Account.js";
@@ -47,11 +47,12 @@ const isOpenToAll = (account: Account, { target }: InboundMessage): boolean =>
 const withQuote = ({ account, lookups }: ContextServices, message: InboundMessage): Effect.Effect<InboundMessage> => {
   const { quote, target, omitted = [] } = message;
   if (!isBareReference(quote)) return Effect.succeed(message);
-  return Effect.map(lookups.quoted(target, quote.messageId), (found) =>
-    found
-      ? visibleMessage(account.settings, { ...message, quote: { ...quote, ...found } }, isOpenToAll(account, message))
-      : { ...message, quote: undefined, omitted: [...omitted, QUOTE_UNAVAILABLE] },
-  );
+  return Effect.map(lookups.quoted(target, quote.messageId), (found) => {
+    if (found === undefined) return { ...message, quote: undefined, omitted: [...omitted, QUOTE_UNAVAILABLE] };
+    const isAllowed =
+      isOpenToAll(account, message) || (!!found.wasForwarded && showsForwards(account.settings, message));
+    return visibleMessage(account.settings, { ...message, quote: { ...quote, ...found } }, isAllowed);
+  });
 };
 
 /** A thread is fetched for its session's first turn, and for each mention. A follow-up has the transcript instead. */

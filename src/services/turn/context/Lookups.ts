@@ -21,19 +21,22 @@ const NAME_KEPT_MS = 24 * 60 * 60_000;
 /** Without this, a missing permission would delay every message by a failed request. */
 const FAILURE_KEPT_MS = 10 * 60_000;
 
+/** `wasForwarded` says that someone forwarded it into this chat, and that it was admitted then. */
+export type Quoted = MessageQuote & { readonly wasForwarded?: boolean };
+
 /** Each gives nothing if it fails or passes its deadline. */
 export interface Lookups {
-  readonly quoted: (target: MessageTarget, messageId: string) => Effect.Effect<MessageQuote | undefined>;
+  readonly quoted: (target: MessageTarget, messageId: string) => Effect.Effect<Quoted | undefined>;
   readonly thread: (message: InboundMessage) => Effect.Effect<ReadonlyArray<MessageQuote> | undefined>;
   /** The same person, with their name if it can be had. */
   readonly named: (actor: MessageActor, target: MessageTarget) => Effect.Effect<MessageActor>;
 }
 
 /** A forward stays its author's words when someone quotes it. */
-const asQuote = (message: InboundMessage): MessageQuote => {
+const asQuote = (message: InboundMessage): Quoted => {
   const { id: messageId, text, sender, attachments } = message;
   const [forward] = isOnlyForwarded(message) ? forwardsOf(message) : [];
-  return forward ? { ...forward, messageId } : { messageId, text, sender, attachments };
+  return forward ? { ...forward, messageId, wasForwarded: true } : { messageId, text, sender, attachments };
 };
 
 const validQuote = Schema.validateSync(Schema.UndefinedOr(MessageQuote));
@@ -59,7 +62,7 @@ export const makeLookups = Effect.fnUntraced(function* (
   const stored = Effect.fnUntraced(function* (
     target: MessageTarget,
     messageId: string,
-  ): Effect.fn.Return<MessageQuote | undefined, StoreError> {
+  ): Effect.fn.Return<Quoted | undefined, StoreError> {
     const [sent] = yield* receipts.find({ platformMessageId: messageId, accountId: account.id, targetId: target.id });
     const own = sent && (yield* intents.get(sent.intentId))?.message;
     if (own) {

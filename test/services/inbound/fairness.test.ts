@@ -1,0 +1,120 @@
+import { describe, expect, it } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import * as FastCheck from "effect/FastCheck";
+import { approvePairing, listPairings, revokePairing } from "../../../src/services/inbound/Pairings.js";
+import { makeTurnSlots } from "../../../src/services/turn/TurnSlots.js";
+import { whileWaiting } from "../../../src/services/turn/Waiting.js";
+import { peopleSaid, said, withEvents } from "./world.js";
+
+const range = (n) => Array.from({ length: n }, (_, index) => index);
+const slow = (ms) => ({ agent: () => [ms, "ok"], live: "off" });
+
+describe("turn slots", () => {
+  for (const [who, eventOf] of Object.entries({
+    sender: (n) => ({ sender: "loud", target: { kind: "group", id: `room${n}` } }),
+    group: (n) => ({ sender: `p${n}`, target: { kind: "group", id: "room", threadId: `${n}` } }),
+  })) {
+    withEvents(
+      `one ${who} cannot take them all`,
+      { ...slow(1000), groups: "open", maxConcurrentTurns: 4 },
+      function* (w) {
+        yield* w.arrive(...range(10).map((n) => said(`${n}`, "flood", { mentioned: true, ...eventOf(n) })));
+        yield* w.arrive(said("quiet", "quiet"));
+        expect(w.heard()).toEqual(["flood", "flood", "quiet"]);
+        yield* w.wait(6000);
+        expect(w.calls().length).toBe(11);
+      },
+    );
+  }
+
+  const asking = (turn) =>
+    turn.text === "ask"
+      ? [whileWaiting({ reason: "a person", pausesTimeout: true }, Effect.sleep(8000)), 1000, "asked"]
+      : [4000, "ok"];
+  withEvents(
+    "a turn that waits holds no slot and no time, and queues for a slot afterwards",
+    { agent: asking, live: "off", maxConcurrentTurns: 1, turnTimeout: "5s" },
+    function* (w) {
+      yield* w.arrive(said("1", "ask", { sender: "ann" }));
+      yield* w.wait(7000);
+      yield* w.arrive(said("2", "work"));
+      yield* w.wait(4500);
+      expect([w.texts("you"), w.texts("ann")]).toEqual([["ok"], []]);
+      yield* w.wait(600);
+      expect(w.texts("ann")).toEqual(["asked"]);
+    },
+  );
+
+  it("never exceed their number, and never leave a newcomer waiting beside a free one", () => {
+    const step = FastCheck.record({ lane: FastCheck.nat(30), release: FastCheck.boolean() });
+    const property = FastCheck.property(
+      FastCheck.integer({ min: 1, max: 8 }),
+      FastCheck.array(step),
+      (capacity, steps) => {
+        const slots = makeTurnSlots(() => capacity);
+        const holders = new Set();
+        const senderOf = (lane) => lane % 4;
+        for (const { lane, release } of steps) {
+          const message = { sender: { id: `${senderOf(lane)}` }, target: { id: `${lane}` } };
+          if (release) {
+            holders.delete(lane);
+            slots.release(`${lane}`);
+          } else if (slots.tryAcquire(`${lane}`, message)) holders.add(lane);
+          else slots.enqueue(`${lane}`, message, () => holders.add(lane));
+          const busy = [...holders].map(senderOf);
+          const newcomerWaits = range(31).some((one) => slots.isQueued(`${one}`) && !busy.includes(senderOf(one)));
+          expect(holders.size).toBeLessThanOrEqual(capacity);
+          expect(newcomerWaits && holders.size < capacity).toBe(false);
+        }
+      },
+    );
+    FastCheck.assert(property, { seed: 14, numRuns: 100 });
+  });
+});
+
+withEvents("after two unrelated kills, turns still run side by side", slow(3000), function* (w) {
+  yield* w.arrive(...range(20).map((n) => said(`${n}`, "q", { sender: `p${n}` })));
+  for (const _ of range(2)) yield* Effect.zipRight(w.wait(500), w.gateway.restart);
+  yield* w.arrive(said("new", "q"));
+  yield* w.wait(3500);
+  expect(w.calls().length).toBe(21);
+});
+
+describe("revoked access", () => {
+  withEvents(
+    "stops the running turn, and drops what waited, a decision too",
+    { ...slow(5000), dm: "pairing" },
+    function* (w) {
+      yield* w.arrive(said("0", "hello"));
+      const [{ code }] = yield* w.gateway.run(listPairings);
+      yield* w.gateway.run(approvePairing(code));
+      yield* w.arrive(said("1", "running"), said("2", "waiting"), said("3", "/approve"));
+      yield* w.gateway.run(revokePairing("you"));
+      yield* w.wait(100);
+      expect((yield* w.endings).slice(1)).toEqual(range(3).map(() => "dropped: access_revoked"));
+      yield* w.wait();
+      expect([w.heard(), w.texts("you").length, yield* peopleSaid(w)]).toEqual([["running"], 1, []]);
+    },
+  );
+
+  withEvents(
+    "is judged by the settings of the time",
+    { ...slow(5000), dm: "allowlist", allowFrom: ["you", "ann"] },
+    function* (w) {
+      yield* w.arrive(said("1", "mine"), said("2", "hers", { sender: "ann" }));
+      yield* w.restartWith({ allowFrom: ["ann"] });
+      yield* w.wait();
+      expect(yield* w.endings).toEqual(["dropped: access_revoked", "done: answered"]);
+    },
+  );
+});
+
+withEvents("a flood of strangers keeps no newcomer out of the pairing list", { dm: "pairing" }, function* (w) {
+  yield* w.arrive(...range(40).map((n) => said(`${n}`, "spam", { sender: `p${n}` })), said("a", "hi"), said("b", "hi"));
+  const listed = yield* w.gateway.run(listPairings);
+  const newcomer = listed.find(({ sender }) => sender === "you");
+  expect([listed.length, newcomer.codeUnsent, w.calls().length]).toEqual([41, true, 30]);
+  yield* w.wait("61 seconds");
+  for (const id of ["c", "d"]) yield* w.arrive(said(id, "still there?"));
+  expect(w.texts("you")).toEqual([expect.stringContaining(newcomer.code)]);
+});
