@@ -67,6 +67,7 @@ export * from "./emoji.js";
 export * from "./errorPrefix.js";
 export * from "./errors.js";
 export * from "./events.js";
+export * from "./inboundHtml.js";
 export * as Md from "./inboundMarkdown.js";
 export * from "./jsonRpc.js";
 export * from "./jwt.js";

@@ -105,8 +105,12 @@ export const makeConnector = (
     activity?: object,
   ): Effect.Effect<typeof Resource.Type, DeliveryError> =>
     Effect.flatMap(locate(target), ({ service, id }) => {
-      const body = activity && { json: { ...activity, conversation: { id } } };
-      return api({ method, path: service + path`/v3/conversations/${id}/activities` + suffix, body }, Resource);
+      // With a `holderId`, the conversation is one person's private exchange with the bot inside a shared chat.
+      const { holderId } = target;
+      const targeted = holderId !== undefined && method === "POST" && { recipient: { id: holderId, isTargeted: true } };
+      const body = activity && { json: { ...activity, ...targeted, conversation: { id } } };
+      const query = holderId === undefined ? undefined : { isTargetedActivity: true };
+      return api({ method, path: service + path`/v3/conversations/${id}/activities` + suffix, query, body }, Resource);
     });
 
   return {

@@ -1,27 +1,12 @@
 // Activities as Waybill's events.
-import type * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
-import {
-  attachmentKind,
-  decodeEvent,
-  type InboundEvent,
-  ignoredEvent,
-  type MessageAttachment,
-  maybe,
-  sealLink,
-} from "../../sdk/index.js";
+import { decodeEvent, type InboundEvent, ignoredEvent, maybe } from "../../sdk/index.js";
+import { type ContentOptions, InboundContent, readContent } from "./inboundContent.js";
 import { actionDataOf, pressOf } from "./interactions.js";
 import { emojiOf } from "./reactions.js";
 import { splitConversation } from "./target.js";
 
 const Text = maybe(Schema.String);
-
-const Attachment = Schema.Struct({
-  contentType: Schema.String,
-  contentUrl: Text,
-  name: Text,
-  content: maybe(Schema.Unknown),
-});
 
 const Activity = Schema.Struct({
   type: Schema.String,
@@ -29,39 +14,16 @@ const Activity = Schema.Struct({
   id: Schema.String,
   timestamp: Text,
   from: Schema.Struct({ id: Schema.String, name: Text, aadObjectId: Text, role: Text }),
-  recipient: Schema.Struct({ id: Schema.String }),
+  recipient: Schema.Struct({ id: Schema.String, isTargeted: maybe(Schema.Boolean) }),
   conversation: Schema.Struct({ id: Schema.String, name: Text, conversationType: Text }),
   replyToId: Text,
-  text: Text,
-  value: maybe(Schema.Unknown),
-  entities: maybe(Schema.Array(Schema.Struct({ text: Text, mentioned: maybe(Schema.Struct({ id: Schema.String })) }))),
-  attachments: maybe(Schema.Array(Attachment)),
+  ...InboundContent.fields,
   reactionsAdded: maybe(Schema.Array(Schema.Struct({ type: Schema.String }))),
 });
 type Activity = typeof Activity.Type;
 
-const isFile = Schema.is(Schema.Struct({ downloadUrl: Schema.String }));
-
-const ENTITIES = new Map(Object.entries({ "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&nbsp;": " " }));
-
-const readable = (text: string): string =>
-  text
-    .replace(/<at>([^<]*)<\/at>/g, "@$1")
-    .replace(/&\w{2,4};/g, (entity) => ENTITIES.get(entity) ?? entity)
-    .trim();
-
-/** Every message also carries its own text as an HTML attachment, which is no file. */
-const filesOf = ({ attachments = [] }: Activity, secret: Redacted.Redacted<string>): ReadonlyArray<MessageAttachment> =>
-  attachments.flatMap(({ contentType, contentUrl, name, content }): ReadonlyArray<MessageAttachment> => {
-    if (isFile(content)) return [{ kind: "file", name, ref: sealLink(content.downloadUrl, secret) }];
-    const kind = attachmentKind(contentType);
-    if (contentUrl === undefined || kind === "file") return [];
-    const mimeType = contentType.endsWith("*") ? undefined : contentType;
-    return [{ kind, name, mimeType, ref: sealLink(contentUrl, secret) }];
-  });
-
-const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): InboundEvent => {
-  const { type, id, from, recipient, conversation, replyToId, text = "", entities = [] } = activity;
+const fromActivity = (activity: Activity, bodyKey: string, options: ContentOptions): InboundEvent => {
+  const { type, id, from, recipient, conversation, replyToId, text = "" } = activity;
   const place = splitConversation(conversation.id);
   const key = `${place.id}:${type}:${id}`;
   const room = conversation.conversationType === "channel" ? "channel" : "group";
@@ -70,6 +32,8 @@ const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): In
       ...place,
       kind: conversation.conversationType === "personal" ? "direct" : room,
       label: conversation.name,
+      // Only its sender sees a targeted message, so it gets a session of its own and is answered in the same way.
+      holderId: recipient.isTargeted && conversation.conversationType !== "personal" ? from.id : undefined,
     },
     sender: {
       id: from.aadObjectId ?? from.id,
@@ -95,19 +59,19 @@ const fromActivity = (activity: Activity, secret: Redacted.Redacted<string>): In
       ? { kind: "interaction", key, message: { ...about, text: press.token, press } }
       : ignoredEvent(key, "a card that was submitted with nothing chosen");
   }
-  if (type !== "message") return ignoredEvent(key, "a kind of activity that starts nothing");
+  if (type === "messageDelete") return { kind: "delete", key: `${key}:${bodyKey}`, chatId: place.id, messageIds: [id] };
+  if (type !== "message" && type !== "messageUpdate")
+    return ignoredEvent(key, "a kind of activity that starts nothing");
 
-  const attachments = filesOf(activity, secret);
-  if (text.trim() === "" && attachments.length === 0) return ignoredEvent(key, "content that is not read");
-  const own = entities.find(({ mentioned }) => mentioned?.id === recipient.id);
-  const textForAgent = own?.text ? readable(text.replaceAll(own.text, "")) : undefined;
-  return {
-    kind: "message",
-    key,
-    message: { ...common, id, text: readable(text), textForAgent, mentioned: own !== undefined, attachments },
-  };
+  const content = readContent(activity, common.sender, recipient.id, options);
+  const message = { ...common, ...content, id, mentioned: content.mentioned || recipient.isTargeted === true };
+  if (type === "message") return { kind: "message", key, message };
+  // A message that is restored after its deletion can come without its content.
+  return content.unreadable
+    ? ignoredEvent(`${key}:${bodyKey}`, "an update with no content")
+    : { kind: "edit", key: `${key}:${bodyKey}`, message };
 };
 
-/** `bodyKey` is the dedupe key of an activity that cannot be read. `secret` encrypts its file links. */
-export const toEvent = (raw: unknown, bodyKey: string, secret: Redacted.Redacted<string>): InboundEvent =>
-  decodeEvent(Activity, bodyKey, raw, (activity) => fromActivity(activity, secret));
+/** `bodyKey` is the dedupe key of an activity that has no id of its own. */
+export const toEvent = (raw: unknown, bodyKey: string, options: ContentOptions): InboundEvent =>
+  decodeEvent(Activity, bodyKey, raw, (activity) => fromActivity(activity, bodyKey, options));

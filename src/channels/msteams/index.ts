@@ -95,7 +95,11 @@ const teams: ChannelDefinition<TeamsConfig, typeof TeamsConfig.Encoded> = define
       refreshCredentials: token.invalidate,
       send: makeSend(connector, files),
       receive: yield* makeReceive(config, connector, headers, files),
-      live: { typing: ({ target }) => connector.post(target, { type: "typing" }), stream: makeStream(connector) },
+      live: {
+        // Typing cannot be shown to one person alone.
+        typing: ({ target }) => (target.holderId ? Effect.void : connector.post(target, { type: "typing" })),
+        stream: makeStream(connector),
+      },
       render,
       resolveTarget,
       directTarget: (id) => resolveTarget(`user:${id}`, undefined),

@@ -58,7 +58,10 @@ export const mergedWith = (
   let unbroken = true;
   for (const other of waiting) {
     const last = merged.at(-1) ?? head;
-    const isOwn = other.message.sender.id === head.message.sender.id;
+    // A private message in a shared chat has a holder, and must not join a turn whose answer everyone sees.
+    const isOwn =
+      other.message.sender.id === head.message.sender.id &&
+      other.message.target.holderId === head.message.target.holderId;
     const compatible = isOwn && !standsAlone(other) && other.identity === head.identity;
     const debounced = isDebounced(last, other, settings);
     // Other people's messages can fall between the parts of one action, but they end what `queue` collects.

@@ -54,9 +54,6 @@ const Status = Schema.Struct({
   errors: maybe(Schema.Array(Schema.Struct({ code: Schema.Number }))),
 });
 
-/** Meta sends each picture of an album as a message of its own, and does not mark them. */
-const ALBUM = "pictures";
-
 const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "sender"> => {
   const { context, type, unsupported } = content;
   const { text, attachments } = readContent(content);
@@ -70,7 +67,8 @@ const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "
     textForCommands: source && !isForward ? text : undefined,
     forwarded: isForward ? { text } : undefined,
     attachments,
-    albumId: content.image || content.video ? ALBUM : undefined,
+    // Meta sends each item of an album as a message of its own, and does not mark them.
+    mayContinue: content.image !== undefined || content.video !== undefined || undefined,
     unreadable:
       text || attachments ? undefined : Md.join(" ", ["a message that WhatsApp does not pass on", kind && `(${kind})`]),
     quote: context?.id === undefined ? undefined : { messageId: context.id, text: "" },

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { isOnlyForwarded } from "../../../domain/inbox/Forwards.js";
-import { forwardsOf, type InboundMessage } from "../../../domain/inbox/Inbound.js";
+import { agentTextOf, forwardsOf, type InboundMessage } from "../../../domain/inbox/Inbound.js";
 import { isInChat } from "../../../domain/inbox/InboxRecord.js";
 import { type MessageActor, MessageQuote, type MessageTarget } from "../../../domain/message/Message.js";
 import type { Account } from "../../account/Account.js";
@@ -34,9 +34,11 @@ export interface Lookups {
 
 /** A forward stays its author's words when someone quotes it. */
 const asQuote = (message: InboundMessage): Quoted => {
-  const { id: messageId, text, sender, attachments } = message;
+  const { id: messageId, sender, attachments } = message;
   const [forward] = isOnlyForwarded(message) ? forwardsOf(message) : [];
-  return forward ? { ...forward, messageId, wasForwarded: true } : { messageId, text, sender, attachments };
+  return forward
+    ? { ...forward, messageId, wasForwarded: true }
+    : { messageId, text: agentTextOf(message), sender, attachments };
 };
 
 const validQuote = Schema.validateSync(Schema.UndefinedOr(MessageQuote));
