@@ -1,4 +1,5 @@
 // The gateway's background jobs. They are placed as accounts are, so they run once in a cluster and never in a command.
+
 import type * as Context from "effect/Context";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
@@ -6,9 +7,11 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type { AdminServices } from "../services/admin/AdminContext.js";
 import { localPlacement, Placement } from "../services/ports/Placement.js";
+import type { Http } from "../services/ports/transport/Http.js";
 import { monotonicMillis } from "../services/runtime/MonotonicTime.js";
 import { startSignal } from "../services/runtime/StartGate.js";
 import { restartOnFailure } from "../services/runtime/Supervisor.js";
+import { callbacksJob, registerReceivers } from "./CallbacksJob.js";
 import type { CoreServices } from "./Core.js";
 import { ConfigService } from "./config/ConfigService.js";
 import { scheduler } from "./Scheduler.js";
@@ -22,7 +25,7 @@ const AFTER_FAILURE_MS = 60_000;
 const RETENTION_FIRST_AFTER_MS = 60_000;
 const RETENTION_EVERY_MS = 60 * 60_000;
 
-type Services = CoreServices | SqlServices | ConfigService;
+type Services = CoreServices | SqlServices | ConfigService | Http;
 
 export const adminContext: Effect.Effect<Context.Context<AdminServices>, never, AdminServices> = Effect.gen(
   function* () {
@@ -61,6 +64,7 @@ const retention: Effect.Effect<never, never, Services> = Effect.gen(function* ()
 
 const JOBS = [
   ["/schedules", "scheduler", scheduler],
+  ["/callbacks", "callbacks job", callbacksJob],
   ["/alerts", "alerts job", alerts],
   ["/retention", "retention job", retention],
 ] as const;
@@ -70,6 +74,7 @@ export const Jobs: Layer.Layer<never, never, Services> = Layer.scopedDiscard(
     const placement = Option.getOrElse(yield* Effect.serviceOption(Placement), () => localPlacement);
     const runtime = yield* Effect.runtime<Services>();
     const started = yield* startSignal;
+    yield* registerReceivers;
     for (const [placedAs, name, job] of JOBS) {
       const run = Effect.zipRight(started, restartOnFailure<never, never, Services>(name, job));
       yield* placement.place(placedAs, Effect.provide(run, runtime));

@@ -67,7 +67,7 @@ export const DeleteMessage = Schema.Struct({
 });
 export const EditMessage = Schema.Struct({
   ...DeleteMessage.fields,
-  ...Content.omit("attachments", "poll", "silent").fields,
+  ...Content.omit("attachments", "poll", "silent", "privateTo").fields,
   text: Schema.String,
 });
 

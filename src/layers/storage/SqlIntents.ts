@@ -34,7 +34,8 @@ type StoredElsewhere =
   | "updatedAt"
   | "channel"
   | "message"
-  | "batch";
+  | "batch"
+  | "metadata";
 
 /** The `state` column: every field that has no column of its own and is not in `intent_contents`. */
 const stateOf = (intent: Intent): string =>
@@ -57,13 +58,12 @@ const stateOf = (intent: Intent): string =>
     expiresAt: intent.expiresAt,
     trail: intent.trail,
     trace: intent.trace,
-    metadata: intent.metadata,
     follows: intent.follows,
     chain: intent.chain,
     step: intent.step,
   } satisfies Record<Exclude<keyof Intent, StoredElsewhere>, unknown>);
 
-const contentOf = ({ message, batch }: Intent): string => JSON.stringify({ message, batch });
+const contentOf = ({ message, batch, metadata }: Intent): string => JSON.stringify({ message, batch, metadata });
 
 /** When the sweep must next act on the intent: at its scheduled time, or else at its expiry. */
 export const timerOf = (intent: Intent): number | undefined =>

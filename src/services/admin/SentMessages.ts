@@ -62,7 +62,13 @@ const changeSent = Effect.fnUntraced(function* (verb: Verb, given: Intent, conte
     return yield* new InvalidMessage({ message: `Account ${accountId} was someone else when it sent that message` });
   }
   const receipt = yield* currentReceipt(account, intent);
-  const request = { ...content, account: accountId, to: message.target, origin: message.origin };
+  const request = {
+    ...content,
+    account: accountId,
+    to: message.target,
+    origin: message.origin,
+    privateTo: message.privateTo,
+  };
   return yield* withSendContext(request, (context) => context[verb](receipt), { wait: false });
 });
 

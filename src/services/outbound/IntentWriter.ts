@@ -105,12 +105,14 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
   const clock = yield* Effect.clock;
 
   const consequences = (before: Intent, after: Intent): Array<Change> => {
+    // A head only repeats its step's receipt and units.
+    if (after.chain) return chainTimersFor(before, after);
     const changes = receiptEntries(after, after.parts.slice(before.parts.length)).map(receipts.record);
     if (after.message.controlNonce) changes.push(...offerChanges(after, after.parts.slice(before.parts.length)));
     const abandoned = !isFinished(before) && (after.status === "failed" || after.status === "cancelled");
     const cleanUp = abandoned ? cleanUpAfter(after) : undefined;
     if (cleanUp) changes.push({ _tag: "InsertIntent", intent: cleanUp });
-    return after.step || after.chain ? changes.concat(chainTimersFor(before, after)) : changes;
+    return after.step ? changes.concat(chainTimersFor(before, after)) : changes;
   };
 
   const announce = (after: Intent, unstored?: boolean): Effect.Effect<Intent> => {
