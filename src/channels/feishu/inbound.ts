@@ -55,7 +55,8 @@ const Press = Schema.Struct({
   operator: Schema.Struct({ open_id: Schema.String, union_id: Text }),
   context: Schema.Struct({ open_message_id: Schema.String, open_chat_id: Schema.String }),
   action: Schema.Struct({
-    value: Schema.Struct({ choice: Schema.String, direct: Schema.Boolean, threadId: maybe(Schema.String) }),
+    option: Text,
+    value: Schema.Struct({ choice: Text, direct: Schema.Boolean, threadId: maybe(Schema.String) }),
   }),
 });
 
@@ -130,14 +131,15 @@ const fromMessage = ({ sender, message }: typeof Received.Type, botId: string): 
   };
 };
 
-const fromPress = ({ operator, context, action: { value } }: typeof Press.Type, key: string): InboundEvent => ({
+const fromPress = ({ operator, context, action: { value, option } }: typeof Press.Type, key: string): InboundEvent => ({
   kind: "interaction",
   key,
   message: {
     id: context.open_message_id,
     target: { kind: value.direct ? "direct" : "group", id: context.open_chat_id, threadId: value.threadId },
     sender: { id: operator.open_id, aliases: operator.union_id ? [operator.union_id] : undefined },
-    text: value.choice,
+    text: value.choice ?? option ?? "",
+    press: { token: value.choice ?? option ?? "", messageId: context.open_message_id },
     mentioned: true,
   },
 });

@@ -60,5 +60,6 @@ export const isSpoken = ({ attachments = [], body, target }: ChannelMessage): bo
   attachments.every((note) => isVoiceNote(note) && note.transcript?.trim() === body.text.trim()) &&
   body.text.trim() !== "" &&
   !body.buttons?.length &&
+  !(body.card ?? body.form ?? body.mentions) &&
   !body.poll &&
   !documentOf(target.id);

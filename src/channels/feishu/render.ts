@@ -1,15 +1,17 @@
 // A part is stored in every form that it may need: plain in `text`, and as Markdown and post rows in `data`.
 import {
+  controlsFit,
+  formatWithMentions,
   type MarkdownDocument,
-  type MessageButton,
   type MessageRenderAdapter,
-  type MessageTarget,
   type OutboundPart,
+  type PartPayload,
   type StyledSpan,
   toCommonMark,
   toPlainText,
   toStyledText,
 } from "../../sdk/index.js";
+import { contentElements, controlElements, headerOf } from "./cards.js";
 import type { FeishuConfig } from "./config.js";
 import { isSpoken } from "./media.js";
 import { documentOf } from "./target.js";
@@ -25,6 +27,8 @@ type Row = Array<object>;
 interface Forms {
   readonly markdown: string;
   readonly rows?: ReadonlyArray<Row>;
+  /** Only a card can show one. */
+  readonly hasTable?: boolean;
 }
 
 const GAP = "\u200b";
@@ -76,11 +80,18 @@ const postRows = (document: MarkdownDocument): ReadonlyArray<Row> => {
 
 const wireBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(JSON.stringify(value ?? "")));
 
+const toCardMarkdown = (document: MarkdownDocument): string =>
+  formatWithMentions(
+    (mention) => withoutMentions(toCommonMark(document, { mention })),
+    (id) => (/^ou_\w+$/.test(id) ? `<at id=${id}></at>` : undefined),
+  );
+
 export const makeRender = ({ render }: FeishuConfig): MessageRenderAdapter => ({
   format: (document) => ({
     text: toPlainText(document),
     data: {
-      markdown: withoutMentions(toCommonMark(document)),
+      markdown: toCardMarkdown(document),
+      hasTable: (render !== "text" && document.some(({ type }) => type === "table")) || undefined,
       rows: render === "post" ? postRows(document) : undefined,
     } satisfies Forms,
   }),
@@ -89,38 +100,37 @@ export const makeRender = ({ render }: FeishuConfig): MessageRenderAdapter => ({
     const { markdown, rows } = data as Forms;
     return Math.max(wireBytes(neutralizeTags(text)), wireBytes(markdown), wireBytes(rows));
   },
+  fits: (payload, { target }) =>
+    !documentOf(target.id) &&
+    controlsFit(payload, { buttons: 50, buttonLabel: 100, options: 100 }) &&
+    Buffer.byteLength(JSON.stringify(cardOf({ ...payload, target }))) <= MAX_CONTENT_BYTES + 2000,
   decorate: (document, message) => (isSpoken(message) ? [] : document),
 });
 
-const formsOf = ({ data }: OutboundPart): Forms => data as Forms;
-export const markdownOf = (part: OutboundPart): string => formsOf(part).markdown;
+const formsOf = ({ data }: PartPayload): Forms => (data as Forms | undefined) ?? { markdown: "" };
+export const markdownOf = (part: PartPayload): string => formsOf(part).markdown;
 
-/** A press reports only the chat, so the button's value carries the chat kind and thread. */
-const toButton = (button: MessageButton, { kind, threadId }: MessageTarget): object => ({
-  tag: "button",
-  text: { tag: "plain_text", content: button.label },
-  behaviors: [
-    "url" in button
-      ? { type: "open_url", default_url: button.url }
-      : { type: "callback", value: { choice: button.value, direct: kind === "direct", threadId } },
-  ],
-});
+export const hasControls = ({ buttons, selects }: PartPayload): boolean => Boolean(buttons ?? selects);
 
-export const cardOf = (part: OutboundPart, streaming = false): string =>
+export const cardOf = (part: PartPayload & Pick<OutboundPart, "target">, streaming = false): string =>
   JSON.stringify({
     schema: "2.0",
-    config: { update_multi: true, streaming_mode: streaming, enable_forward: part.buttons === undefined },
+    config: { update_multi: true, streaming_mode: streaming, enable_forward: !hasControls(part) },
+    header: headerOf(part.card),
     body: {
       elements: [
-        { tag: "markdown", element_id: ANSWER_ELEMENT, content: markdownOf(part) },
-        ...(part.buttons ?? []).map((button) => toButton(button, part.target)),
+        ...(part.card && part.text === ""
+          ? []
+          : [{ tag: "markdown", element_id: ANSWER_ELEMENT, content: markdownOf(part) }]),
+        ...contentElements(part.card ?? {}, toCardMarkdown),
+        ...controlElements(part, part.target),
       ],
     },
   });
 
 /** A draft keeps the account's type even while it is plain, because an edit cannot change that. */
 export const typeFor = (part: OutboundPart, render: FeishuConfig["render"]): TextType => {
-  if (part.buttons) return "interactive";
+  if (part.card || hasControls(part) || part.mentions || (formsOf(part).hasTable && !part.plain)) return "interactive";
   if (part.plain && part.kind !== "preview") return "text";
   return render === "card" ? "interactive" : render;
 };

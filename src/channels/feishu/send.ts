@@ -14,7 +14,7 @@ import { writeComment } from "./comments.js";
 import type { FeishuConfig } from "./config.js";
 import { type Content, isSpoken, upload } from "./media.js";
 import { post } from "./post.js";
-import { contentOf, neutralizeTags, typeFor } from "./render.js";
+import { contentOf, hasControls, neutralizeTags, typeFor } from "./render.js";
 import { documentOf } from "./target.js";
 
 export const UUID_WINDOW_MS = 60 * 60_000;
@@ -67,7 +67,7 @@ export const makeSend = (call: ApiClient, { render }: FeishuConfig): MessageSend
 
   edit: (part, of) => {
     const { editToken: type, platformMessageId: id = "" } = of;
-    if (type !== "interactive" && (part.buttons || (type !== "text" && type !== "post"))) {
+    if (type !== "interactive" && (part.card || hasControls(part) || (type !== "text" && type !== "post"))) {
       return notSent("invalid_payload", "Feishu cannot turn this kind of message into that one");
     }
     const content = contentOf(part, type);

@@ -50,7 +50,17 @@ type Message = typeof Message.Type;
 const Payload = Schema.Struct({ space: Space, message: Message });
 type Payload = typeof Payload.Type;
 
-const Parameters = Schema.optional(Schema.Struct({ parameters: Schema.optional(Schema.Struct({ value: Text })) }));
+const Input = Schema.Struct({
+  stringInputs: Schema.optional(Schema.Struct({ value: Schema.optional(Schema.Array(Schema.String)) })),
+});
+
+/** A button's action has its `value`. A select's names the input that holds the chosen one. */
+const Parameters = Schema.optional(
+  Schema.Struct({
+    parameters: Schema.optional(Schema.Struct({ value: Text, select: Text })),
+    formInputs: Schema.optional(Schema.Record({ key: Schema.String, value: Input })),
+  }),
+);
 
 const Event = Schema.Struct({
   type: Text,
@@ -132,12 +142,20 @@ export const toEvent = (raw: unknown, bodyKey: string): InboundEvent =>
 
     const pressed = type === "CARD_CLICKED" ? classic : chat?.buttonClickedPayload;
     const { user, eventTime } = chat ?? event;
-    const text = (event.common ?? event.commonEventObject)?.parameters?.value;
-    if (!pressed || !user || text === undefined) return ignoredEvent(bodyKey, "a kind of event that starts nothing");
+    const { parameters, formInputs } = event.common ?? event.commonEventObject ?? {};
+    const text = parameters?.value ?? formInputs?.[parameters?.select ?? ""]?.stringInputs?.value?.[0];
+    if (!pressed || !user || !text) return ignoredEvent(bodyKey, "a kind of event that starts nothing");
     const id = pressed.message.name;
     return {
       kind: "interaction",
       key: `${id}:${user.name}:${eventTime ?? bodyKey}`,
-      message: { id, target: targetOf(pressed), sender: actorOf(user), text, mentioned: true },
+      message: {
+        id,
+        target: targetOf(pressed),
+        sender: actorOf(user),
+        text,
+        press: { token: text, messageId: id },
+        mentioned: true,
+      },
     };
   });

@@ -12,6 +12,7 @@ import {
   streamDownload,
 } from "../../sdk/index.js";
 import { makeToken, makeVerifier } from "./auth.js";
+import { fits } from "./cards.js";
 import { GoogleChatConfig } from "./config.js";
 import { toEvent } from "./inbound.js";
 import { render } from "./render.js";
@@ -27,7 +28,7 @@ const googleChat: ChannelDefinition<GoogleChatConfig, typeof GoogleChatConfig.En
     text: { maxLength: 28_000, unit: "bytes" },
     attachments: { upload: false, remoteUrl: true },
     threads: { reply: false, nativeThread: true },
-    interactive: { buttons: true },
+    interactive: { selects: true, cards: true, mentions: true, privateReplies: true, buttons: true },
     live: { edit: true, delete: true, intervalMs: 2000 },
     // Google states no window for a request id, but a client-assigned message id stays taken while the message exists.
     delivery: { keyWindowMs: 24 * 60 * 60_000 },
@@ -41,10 +42,11 @@ const googleChat: ChannelDefinition<GoogleChatConfig, typeof GoogleChatConfig.En
     const authorized = authorizedBy(token);
     const api = yield* makeApiClient({ label: "Google Chat", baseUrl: apiUrl, headers: authorized, classify });
     const listOneSpace = api({ method: "GET", path: "/v1/spaces", query: { pageSize: 1 } }, Schema.Object);
+    const pressFunction = addOnProject === undefined ? "press" : audience;
     return {
       login: Effect.as(listOneSpace, { identity: clientEmail }),
       refreshCredentials: token.invalidate,
-      send: makeSend(api, addOnProject === undefined ? "press" : audience),
+      send: makeSend(api, pressFunction),
       receive: {
         webhook: Effect.fnUntraced(function* (request, receiver) {
           yield* verify(request);
@@ -57,7 +59,7 @@ const googleChat: ChannelDefinition<GoogleChatConfig, typeof GoogleChatConfig.En
             streamDownload(http, { url: apiUrl + path`/v1/media/${ref}?alt=media`, headers }),
           ),
       },
-      render,
+      render: { ...render, fits: (payload) => fits(payload, pressFunction) },
       resolveTarget,
       budgets,
     };

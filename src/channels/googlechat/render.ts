@@ -12,6 +12,7 @@ const CHAT: Dialect = {
   // Two adjacent text nodes could form a tag together, so every bracket gets a zero-width space.
   escape: (text) =>
     text.replace(/<(?!\s)/g, `<${GAP}`).replace(SIGNS, (sign, address?: string) => address ?? GAP + sign + GAP),
+  mention: (id) => (/^users\/(?!all$)[\w.@+-]+$/.test(id) ? `<${id}>` : undefined),
   bold: "*",
   italic: "_",
   strike: "~",

@@ -5,7 +5,6 @@ import {
   type ApiResponse,
   type DeliveryError,
   errorPrefix,
-  type MessageButton,
   type MessageSendAdapter,
   missingIs,
   notSent,
@@ -15,6 +14,7 @@ import {
   statusFailure,
   uuidKey,
 } from "../../sdk/index.js";
+import { widgetsOf } from "./cards.js";
 import { MESSAGE_NAME } from "./target.js";
 
 const Posted = Schema.Struct({ name: Schema.String, thread: Schema.optional(Schema.Struct({ name: Schema.String })) });
@@ -32,21 +32,13 @@ const nameOf = ({ platformMessageId: name = "" }: PartReceipt): Effect.Effect<st
 
 /** `pressFunction` is what a button calls: any name for a Chat app, and its endpoint for an add-on. */
 export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdapter => {
-  const toButton = (button: MessageButton): object => ({
-    text: button.label,
-    onClick:
-      "url" in button
-        ? { openLink: { url: button.url } }
-        : { action: { function: pressFunction, parameters: [{ key: "value", value: button.value }] } },
-  });
-
-  const contentOf = ({ text, buttons, attachment }: OutboundPart): Effect.Effect<object, DeliveryError> => {
-    if (attachment === undefined) {
+  const contentOf = (part: OutboundPart): Effect.Effect<object, DeliveryError> => {
+    const { text, attachment, message } = part;
+    if (attachment === undefined)
       return Effect.succeed({
-        text,
-        accessoryWidgets: buttons && [{ buttonList: { buttons: buttons.map(toButton) } }],
+        text: text || undefined,
+        ...widgetsOf(part, pressFunction, message.privateTo !== undefined),
       });
-    }
     if (attachment.kind !== "image" || !attachment.url?.startsWith("https://")) {
       return notSent("invalid_payload", "Google Chat shows only images, from HTTPS addresses");
     }
@@ -56,6 +48,7 @@ export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdap
 
   const post = (part: OutboundPart, content: object): Effect.Effect<Posted, DeliveryError> => {
     const { id: space, threadId } = part.target;
+    const { privateTo } = part.message;
     const messageId = `client-${shortKey(part.key, 48)}`;
     const alias = `${space}/messages/${messageId}`;
     return api(
@@ -63,7 +56,13 @@ export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdap
         method: "POST",
         path: `/v1/${space}/messages`,
         query: { requestId: uuidKey(part.key), messageId, messageReplyOption: threadId && "REPLY_MESSAGE_OR_FAIL" },
-        body: { json: { ...content, thread: threadId && { name: threadId } } },
+        body: {
+          json: {
+            ...content,
+            thread: threadId && { name: threadId },
+            privateMessageViewer: privateTo && { name: privateTo },
+          },
+        },
       },
       Posted,
     ).pipe(
@@ -77,6 +76,7 @@ export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdap
   };
 
   return {
+    canSendPrivately: ({ privateTo = "" }) => /^users\/\d+$/.test(privateTo),
     send: (part) =>
       contentOf(part).pipe(
         Effect.flatMap((content) => post(part, content)),
@@ -85,7 +85,7 @@ export const makeSend = (api: ApiClient, pressFunction: string): MessageSendAdap
     edit: (part, of) =>
       Effect.gen(function* () {
         const path = `/v1/${yield* nameOf(of)}`;
-        const query = { updateMask: "text,accessory_widgets" };
+        const query = { updateMask: "text,accessory_widgets,cards_v2" };
         yield* api({ method: "PATCH", path, query, body: { json: yield* contentOf(part) } }, Schema.Unknown);
         return of;
       }).pipe(Effect.mapError(missingIs("message"))),

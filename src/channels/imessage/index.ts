@@ -4,6 +4,7 @@ import {
   AppleMessages,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  directBy,
   type JsonRpc,
   makeCurrentConnection,
   makeOwnMessages,
@@ -27,6 +28,7 @@ const imessage: ChannelDefinition<IMessageConfig, typeof IMessageConfig.Encoded>
       send: makeSend(current, own),
       receive: makeReceive(config, open, current, own),
       resolveTarget: AppleMessages.resolveTarget,
+      directTarget: directBy(AppleMessages.resolveTarget),
       budgets: AppleMessages.budgets,
     };
   }),

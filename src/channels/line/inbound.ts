@@ -100,7 +100,11 @@ export const toEvent = Effect.fnUntraced(function* (
     replyContext,
   } as const;
   if (type === "postback" && postback) {
-    return { kind: "interaction", key, message: { ...common, id: key, text: postback.data, mentioned: true } };
+    return {
+      kind: "interaction",
+      key,
+      message: { ...common, id: key, text: postback.data, press: { token: postback.data }, mentioned: true },
+    };
   }
   if (type !== "message" || message === undefined) return ignoredEvent(key, "a kind of event that starts nothing");
 

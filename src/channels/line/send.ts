@@ -9,7 +9,8 @@ import {
   type OutboundPart,
   uuidKey,
 } from "../../sdk/index.js";
-import { toLineMessage } from "./content.js";
+import { fits } from "./cards.js";
+import { format, toLineMessage } from "./content.js";
 import { isDeadReplyToken } from "./errors.js";
 import type { Quotes } from "./quotes.js";
 import type { Grant, ReplyToken, TokenRefusals } from "./replies.js";
@@ -38,6 +39,8 @@ const liveToken = (part: OutboundPart, at: number): string | undefined => {
 };
 
 export const makeRender = (grant: Grant | undefined, quotes: Quotes): MessageRenderAdapter => ({
+  format,
+  fits,
   prepare: (part) =>
     Effect.all({
       reply: grant?.(part) ?? Effect.void,

@@ -32,7 +32,7 @@ const matrix: ChannelDefinition<MatrixConfig, typeof MatrixConfig.Encoded> = def
     text: { maxLength: MAX_TEXT_BYTES, unit: "bytes", captionLength: 2000 },
     attachments: { upload: true, remoteUrl: false, voice: true },
     threads: { reply: true, nativeThread: true },
-    interactive: { reactions: true },
+    interactive: { mentions: true, tables: true, reactions: true },
     // Each edit is an event, and spends the same allowance as a message.
     live: { edit: true, delete: true, marksDrafts: true, typingMs: TYPING_MS, intervalMs: 5000, staleAfterMs: 60_000 },
     delivery: { keyWindowMs: KEY_WINDOW_MS, lookup: "exact", silent: true },

@@ -13,20 +13,27 @@ export const MAX_TEXT_BYTES = 22_000;
 const isUnstyled = (document: MarkdownDocument): boolean =>
   document.every((block) => block.type === "paragraph" && block.children.every(({ type }) => type === "text"));
 
+const isUserId = (id: string): boolean => /^@[!-~]+:[!-~]+$/.test(id);
+const pill = (id: string): string | undefined =>
+  isUserId(id) ? `https://matrix.to/#/${encodeURIComponent(id)}` : undefined;
+
 const jsonBytes = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(JSON.stringify(value)) - 2);
 
 export const render: MessageRenderAdapter = {
-  format: (document) => ({ text: toPlainText(document), data: isUnstyled(document) ? undefined : toHtml(document) }),
+  format: (document, { body }) => ({
+    text: toPlainText(document),
+    data: isUnstyled(document) && !body.mentions ? undefined : toHtml(document, pill),
+  }),
   measure: ({ text, data }) => jsonBytes(text) + jsonBytes(data),
 };
 
-export const textContent = ({ text, data, plain, kind, message, metadata }: OutboundPart): Content => ({
+export const textContent = ({ text, data, plain, kind, message, metadata, mentions }: OutboundPart): Content => ({
   // A notice notifies nobody.
   msgtype: message.silent || kind === "preview" ? "m.notice" : "m.text",
   body: text,
   ...(!plain && data !== undefined && { format: "org.matrix.custom.html", formatted_body: data }),
   // Without this, "@room" or a name in the text would notify.
-  "m.mentions": {},
+  "m.mentions": mentions ? { user_ids: mentions.filter(isUserId) } : {},
   [ORIGIN_FIELD]: metadata,
   [DRAFT_FIELD]: kind === "preview" || undefined,
 });

@@ -6,5 +6,9 @@ export const MattermostConfig = Schema.Struct({
   apiUrl: Setting.Url,
   token: Setting.Secret,
   replyInThread: Setting.withDefault(Setting.Flag, true),
+  /** The address at which the server reaches `/hooks/<account>`. With it, buttons and selects are native. */
+  webhookUrl: Schema.optional(Setting.Url),
+  /** The token of each slash command that was set up to call that address. */
+  commandTokens: Schema.optional(Setting.List(Setting.Secret)),
 });
 export type MattermostConfig = typeof MattermostConfig.Type;

@@ -5,6 +5,7 @@ import {
   breakAtNames,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  formatWithMentions,
   type MessageCapabilities,
   shortKey,
   toCommonMark,
@@ -15,10 +16,14 @@ import { makeHistory } from "./history.js";
 import { roomTarget } from "./inbound.js";
 import { makeReceive } from "./receive.js";
 
+/** Only a user: `@all` and a group would notify people who were not listed. */
+const mentionOf = (id: string): string | undefined =>
+  /^users\/(?!all$)([\w .@'-]+)$/.exec(id)?.[1]?.replace(/.+/, '@"$&"');
+
 const BOT_ONLY: MessageCapabilities = {
   text: { maxLength: 32_000, unit: "codepoints" },
   threads: { reply: true },
-  interactive: { reactions: true },
+  interactive: { mentions: true, tables: true, reactions: true },
   delivery: { silent: true },
   receive: { lossWindow: "Talk calls a webhook once, so what is said while Waybill is down is lost." },
   origin: "registry",
@@ -48,7 +53,11 @@ const nextcloudTalk: ChannelDefinition<TalkConfig, typeof TalkConfig.Encoded> = 
       send: { send, react, reconcileUnknownSend: history?.find },
       receive: makeReceive(config, audience, history, state),
       // The server looks for mentions in the raw text, so code is not safe from it either.
-      render: { format: (document) => ({ text: breakAtNames(toCommonMark(document)) }) },
+      render: {
+        format: (document) => ({
+          text: formatWithMentions((mention) => breakAtNames(toCommonMark(document, { mention })), mentionOf),
+        }),
+      },
       resolveTarget: (to) =>
         /^[a-z0-9]{4,30}$/.test(to)
           ? roomTarget(to, audience)

@@ -6,6 +6,7 @@ import {
   AccountHost,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  directBy,
   type MessageTarget,
 } from "../../sdk/index.js";
 import { NostrConfig } from "./config.js";
@@ -60,6 +61,7 @@ const nostr: ChannelDefinition<NostrConfig, typeof NostrConfig.Encoded> = define
       receive: { source: makeSource({ signer, pool, state, relays, lookupRelays, nip04 }) },
       render: { prepare: signer.seal },
       resolveTarget: (to) => resolveTarget(to, nip04),
+      directTarget: directBy((to) => resolveTarget(to, nip04)),
       budgets: () => [{ key: "account", intervalMs: 500, burst: 10 }],
     };
   }),

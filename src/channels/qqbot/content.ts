@@ -6,16 +6,14 @@ import {
   beforeSend,
   type DeliveryError,
   type MessageAttachment,
-  type MessageButton,
-  notSent,
   type OutboundPart,
+  type RenderedButton,
 } from "../../sdk/index.js";
 import { chatPath } from "./target.js";
 
 /** The most that QQ takes as base64 in one JSON request. */
 export const MAX_UPLOAD_BYTES = 5_000_000;
-const MAX_ROWS = 5;
-const MAX_LABEL_LENGTH = 10;
+const MAX_TYPED_LENGTH = 100;
 
 const [TEXT, MARKDOWN, MEDIA] = [0, 2, 7];
 const [IMAGE, VIDEO, VOICE, FILE] = [1, 2, 3, 4];
@@ -49,13 +47,17 @@ const media = (
     return { msg_type: MEDIA, content: " ", media: uploaded };
   }).pipe(Effect.mapError(beforeSend));
 
-/** A press sends the button's value as a message, which opens a new reply window. */
-const toButton = (button: MessageButton): object => ({
+/** A press sends a message, which opens a new reply window. The core knows a label too, so that stands for a long value. */
+const toButton = (button: RenderedButton): object => ({
   render_data: { label: button.label, visited_label: button.label, style: 1 },
   action: {
     ...("url" in button
       ? { type: OPENS_LINK, data: button.url }
-      : { type: TYPES_COMMAND, data: button.value, enter: true }),
+      : {
+          type: TYPES_COMMAND,
+          data: button.value.length > MAX_TYPED_LENGTH ? button.label : button.value,
+          enter: true,
+        }),
     permission: { type: EVERYONE },
     unsupport_tips: "Update QQ to use this button",
   },
@@ -66,9 +68,6 @@ export const toBody = (api: ApiClient, part: OutboundPart): Effect.Effect<object
   if (attachment) return media(api, part, attachment);
   if (plainText === undefined || (plain && !buttons))
     return Effect.succeed({ msg_type: TEXT, content: plainText ?? text });
-  if (buttons && (buttons.length > MAX_ROWS || buttons.some(({ label }) => [...label].length > MAX_LABEL_LENGTH))) {
-    return notSent("invalid_payload", "The buttons are too many or too long for QQ");
-  }
   const keyboard = buttons && { content: { rows: buttons.map((button) => ({ buttons: [toButton(button)] })) } };
   return Effect.succeed({ msg_type: MARKDOWN, markdown: { content: text }, keyboard });
 };

@@ -5,6 +5,7 @@ import {
   AccountHost,
   authorizedBy,
   type ChannelDefinition,
+  controlsFit,
   type DeliveryError,
   defineChannelMessageAdapter,
   Http,
@@ -39,7 +40,7 @@ const Granted = Schema.Struct({
 const capabilitiesWith = (markdown: boolean): MessageCapabilities => ({
   text: { maxLength: 3600, unit: "bytes" },
   attachments: { upload: true, remoteUrl: true, voice: true, maxBytes: MAX_UPLOAD_BYTES },
-  interactive: { buttons: markdown },
+  interactive: { buttons: markdown, buttonsType: markdown, mentions: true },
   live: { edit: false, delete: true, nativeStream: markdown, intervalMs: 500 },
   origin: "registry",
 });
@@ -93,6 +94,7 @@ const qqBot: ChannelDefinition<QqConfig, typeof QqConfig.Encoded> = defineChanne
       render: {
         arrange: withTaggedMedia,
         format: makeFormat(markdown),
+        fits: (payload) => controlsFit(payload, { buttons: 5, buttonLabel: 10 }),
         prepare: makeSequenceAllocator((yield* AccountHost).state),
       },
       live: { stream: makeStream(api) },

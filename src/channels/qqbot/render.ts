@@ -1,24 +1,31 @@
 import {
   type AttachmentKind,
   type ChannelMessage,
+  formatWithMentions,
   type MessageAttachment,
   type MessageRenderAdapter,
   toCommonMark,
-  toPlainText,
+  toMarkup,
 } from "../../sdk/index.js";
 
 /** QQ reads these tags anywhere, code included. A zero-width space makes them text. */
 const neutralizeTags = (text: string): string =>
   text.replace(/<(?=qqbot-|[@#]|emoji:|faceType=)|@(?=everyone)/gi, "$&\u200b");
 
+const mentionOf = (id: string): string | undefined =>
+  /^[\w-]+$/.test(id) ? `<qqbot-at-user id="${id}" />` : undefined;
+
 /** With Markdown, `data` is the plain text, for when QQ refuses the other. */
 export const makeFormat =
   (markdown: boolean): MessageRenderAdapter["format"] =>
   (document) => {
-    const plain = neutralizeTags(toPlainText(document));
-    return markdown
-      ? { text: neutralizeTags(toCommonMark(document, { tables: false })), data: plain }
-      : { text: plain };
+    const plain = formatWithMentions((mention) => neutralizeTags(toMarkup(document, { mention })), mentionOf);
+    if (!markdown) return { text: plain };
+    const text = formatWithMentions(
+      (mention) => neutralizeTags(toCommonMark(document, { tables: false, mention })),
+      mentionOf,
+    );
+    return { text, data: plain };
   };
 
 const TAG_KINDS: Readonly<Record<string, AttachmentKind>> = {

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import {
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  directBy,
   type JsonRpc,
   makeCurrentConnection,
   Processes,
@@ -21,7 +22,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
     text: { maxLength: 2000, unit: "bytes", captionLength: 2000 },
     attachments: { upload: true, remoteUrl: false, voice: true, maxBytes: MAX_UPLOAD_BYTES },
     threads: { reply: true },
-    interactive: { reactions: true },
+    interactive: { mentions: true, reactions: true },
     // Signal's apps allow ten edits. Two are left over for repeats of the last.
     live: { edit: true, delete: true, typingMs: 15_000, intervalMs: 3000, maxEdits: 8, staleAfterMs: 60_000 },
     receive: {
@@ -46,6 +47,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
       ...makeSend(call, number),
       render,
       resolveTarget,
+      directTarget: directBy(resolveTarget),
       budgets,
     };
   }),

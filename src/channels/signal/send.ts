@@ -15,7 +15,7 @@ import {
   toStyledText,
 } from "../../sdk/index.js";
 import { failureOfAll, RecipientResult } from "./errors.js";
-import { address, parseMessageId } from "./target.js";
+import { address, isPerson, parseMessageId } from "./target.js";
 
 /** A file goes inside the request as Base64, and signal-cli's JSON parser takes 20 million characters at most. */
 export const MAX_UPLOAD_BYTES = 14_000_000;
@@ -34,13 +34,21 @@ const STYLES: Partial<Record<StyledSpan["style"], string>> = {
 };
 
 export const render: MessageRenderAdapter = {
-  format: (document) => {
-    const { text, spans } = toStyledText(document, ["link", "quote"]);
-    return { text, data: spans.map(({ style, offset, length }) => `${offset}:${length}:${STYLES[style]}`) };
+  format: (document, { target }) => {
+    const { text, spans, mentions } = toStyledText(document, ["link", "quote"]);
+    const textStyle = spans.map(({ style, offset, length }) => `${offset}:${length}:${STYLES[style]}`);
+    const mention = mentions
+      ?.filter(({ userId }) => isPerson(userId))
+      .map(({ offset, length, userId }) => `${offset}:${length}:${userId}`);
+    return { text, data: mention?.length && target.kind !== "direct" ? { textStyle, mention } : textStyle };
   },
 };
 
-const words = (part: OutboundPart): object => ({ message: part.text, textStyle: part.plain ? undefined : part.data });
+/** `data` is the list of styles, or that and the mentions. */
+const words = ({ text, data, plain }: OutboundPart): object => ({
+  message: text,
+  ...(plain ? undefined : Array.isArray(data) ? { textStyle: data } : (data as object | undefined)),
+});
 
 /** signal-cli treats anything but a valid data URI as a file path, so the type and name are sanitized. */
 const attached = ({ attachment, content }: OutboundPart): Effect.Effect<object> => {

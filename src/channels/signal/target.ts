@@ -7,11 +7,13 @@ const GROUP_PREFIX = "group:";
 
 export const groupTarget = (groupId: string): MessageTarget => ({ kind: "group", id: GROUP_PREFIX + groupId });
 
+export const isPerson = (id: string): boolean => PHONE_NUMBER.test(id) || UUID.test(id);
+
 export const resolveTarget = (to: string, threadId: string | undefined): MessageTarget | string => {
   const id = to.trim();
   if (threadId !== undefined) return "Signal has no threads";
   if (GROUP.test(id)) return { kind: "group", id };
-  if (PHONE_NUMBER.test(id) || UUID.test(id)) return { kind: "direct", id: id.toLowerCase() };
+  if (isPerson(id)) return { kind: "direct", id: id.toLowerCase() };
   return "A Signal address is a number such as +15551234567, an account's UUID, or group: and a group's id";
 };
 

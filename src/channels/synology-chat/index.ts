@@ -64,6 +64,7 @@ const synologyChat: ChannelDefinition<SynologyConfig, typeof SynologyConfig.Enco
       receive: secret && makeReceive({ secret, isBot, channelId }),
       render: { format: (document) => ({ text: toChatText(document) }) },
       resolveTarget: isBot ? toPerson : toChannel(channelId),
+      directTarget: isBot ? toPerson : undefined,
       budgets: () => [{ key: "account", intervalMs: 1000, burst: 1 }],
     };
   }),

@@ -1,6 +1,7 @@
 // Tlon keeps a message as a "story": a tree in which a string is never markup.
 import * as Predicate from "effect/Predicate";
 import { type Block, type Inline, type MarkdownDocument, toPlainText } from "../../sdk/index.js";
+import { isShip } from "./target.js";
 
 type StoryInline = string | Readonly<Record<string, unknown>>;
 export type Verse = { readonly inline: ReadonlyArray<StoryInline> } | { readonly block: object };
@@ -18,6 +19,7 @@ const fromText = (text: string): Array<StoryInline> =>
 
 const fromInlines = (inlines: ReadonlyArray<Inline>): Array<StoryInline> =>
   inlines.flatMap((inline): Array<StoryInline> => {
+    if ("text" in inline && inline.mention && isShip(inline.mention)) return [{ ship: inline.mention }];
     if ("text" in inline) return inline.type === "code" ? [{ "inline-code": inline.text }] : fromText(inline.text);
     if (inline.type !== "link") return [{ [MARKS[inline.type]]: fromInlines(inline.children) }];
     return [{ link: { href: inline.url, content: toPlainText([{ type: "paragraph", children: inline.children }]) } }];

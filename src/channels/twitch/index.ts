@@ -1,12 +1,14 @@
 import * as Effect from "effect/Effect";
 import {
   AccountHost,
+  breakAtNames,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  formatWithMentions,
   type MarkdownDocument,
   makeEchoLookup,
   Sockets,
-  toPlainText,
+  toMarkup,
 } from "../../sdk/index.js";
 import { makeAuth } from "./auth.js";
 import { loginName, TwitchConfig } from "./config.js";
@@ -17,7 +19,11 @@ const SCOPES = ["user:read:chat", "user:write:chat"];
 
 /** Chat has one line a message. A word joiner keeps Twitch and other bots from taking its start for a command. */
 const toChatLine = (document: MarkdownDocument): string =>
-  toPlainText(document)
+  // Twitch highlights a line for whoever it names with an @. A mention has only a name, so it needs the person's login as that.
+  formatWithMentions(
+    (mention) => breakAtNames(toMarkup(document, { mention })),
+    (_id, text) => (/^@\w+$/.test(text) ? text : undefined),
+  )
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim()
     .replace(/^(?=[/.]|!\S)/, "\u2060");
@@ -29,6 +35,7 @@ const twitch: ChannelDefinition<TwitchConfig, typeof TwitchConfig.Encoded> = def
   capabilities: {
     text: { maxLength: 500 },
     threads: { reply: true },
+    interactive: { mentions: true },
     delivery: { lookup: "presence" },
     receive: { lossWindow: "Twitch replays nothing, so what is said while Waybill is not connected is lost." },
     origin: "registry",

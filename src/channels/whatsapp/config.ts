@@ -15,7 +15,23 @@ export const WhatsAppConfig = Schema.Struct({
   verifyToken: Schema.optional(Setting.Secret),
   apiUrl: Setting.withDefault(Setting.Url, "https://graph.facebook.com"),
   apiVersion: Setting.withDefault(matching(/^v\d+\.\d+$/, "a version such as v25.0"), "v25.0"),
-  template: Schema.optional(Schema.Struct({ name: Setting.Text, language: Setting.Text })),
+  template: Schema.optional(
+    Schema.Struct({
+      name: Setting.Text,
+      language: Setting.Text,
+      /** `{text}` in one of them stands for the message. Left out, there is one, which is the message. */
+      variables: Schema.optional(
+        Schema.Union(Schema.Array(Setting.Text), Schema.Record({ key: Schema.String, value: Setting.Text })).pipe(
+          Schema.filter(
+            (all) =>
+              Object.values(all).some((value) => value.includes("{text}")) ||
+              "needs {text} in one variable, or the message would be lost",
+            { jsonSchema: {} },
+          ),
+        ),
+      ),
+    }),
+  ),
   webVersion: Schema.optional(matching(/^\d+\.\d+\.\d+$/, "three numbers such as 2.3000.1030000000")),
 }).pipe(
   Schema.filter((config) =>

@@ -1,6 +1,6 @@
 // WhatsApp's markup has no escape. A literal marker becomes a look-alike character, but only where it would add a
 // style.
-import { type Dialect, type MessageRenderAdapter, toMarkup } from "../../sdk/index.js";
+import { type Dialect, type MarkdownDocument, type MessageRenderAdapter, toMarkup } from "../../sdk/index.js";
 
 const LOOK_ALIKES: Readonly<Record<string, string>> = { "*": "∗", _: "＿", "~": "∼", "`": "ˋ" };
 const lookAlike = (marker: string): string => LOOK_ALIKES[marker] ?? marker;
@@ -48,6 +48,15 @@ const dialect: Dialect = {
   codeBlock: (code) => `\`\`\`\n${code.replaceAll("\0", "").replace(/`(?=``)/g, lookAlike)}\n\`\`\``,
 };
 
+/** In a group, a mention is written as `@` and the digits of the person's id. */
+export const mentionedDigits = (id: string): string | undefined =>
+  /^\+?(\d{5,20})(?:@lid|@s\.whatsapp\.net)?$/.exec(id)?.[1];
+
+const withMentions: Dialect = { ...dialect, mention: (id) => mentionedDigits(id)?.replace(/^/, "@") };
+
+export const toWhatsAppText = (document: MarkdownDocument, inGroup = false): string =>
+  neutralizeMarkers(toMarkup(document, inGroup ? withMentions : dialect));
+
 export const render: MessageRenderAdapter = {
-  format: (document) => ({ text: neutralizeMarkers(toMarkup(document, dialect)) }),
+  format: (document, { target }) => ({ text: toWhatsAppText(document, target.kind !== "direct") }),
 };

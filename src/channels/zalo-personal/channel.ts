@@ -4,6 +4,7 @@ import {
   AccountHost,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  directBy,
   Http,
   isPlatformUrl,
   loadOptionalPeer,
@@ -37,6 +38,7 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
       text: { maxLength: 2000 },
       attachments: { upload: true, remoteUrl: false },
       threads: { reply: true },
+      interactive: { mentions: true },
       live: { edit: false, delete: false, typingMs: 5000 },
       delivery: { lookup: "presence" },
       receive: { lossWindow: "Zalo replays only its most recent messages, so a long downtime loses the rest." },
@@ -86,6 +88,7 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
         },
         render: { format },
         resolveTarget,
+        directTarget: directBy(resolveTarget),
         // Zalo publishes no limits, and bans accounts that look automated.
         budgets: () => [{ key: "account", intervalMs: 1500, burst: 3 }],
       };

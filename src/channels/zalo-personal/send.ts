@@ -19,6 +19,7 @@ const STYLES: Readonly<Record<string, string>> = { bold: "b", italic: "i", strik
 
 const Result = Schema.Struct({ msgId: Schema.Union(Schema.String, Schema.Int) });
 const isSent = Schema.is(Schema.Struct({ message: Schema.NullOr(Result), attachment: Schema.Array(Result) }));
+const hasMentions = Schema.is(Schema.Struct({ styles: Schema.Unknown, mentions: Schema.Array(Schema.Object) }));
 const isQuote = Schema.is(Schema.Struct({ msgId: Schema.Union(Schema.String, Schema.Int) }));
 
 export const threadOf = ({ id }: MessageTarget): readonly [string, number] =>
@@ -26,13 +27,15 @@ export const threadOf = ({ id }: MessageTarget): readonly [string, number] =>
 
 /** Styles and mentions are sent beside the text, so the text is never parsed as markup. */
 export const format = (document: MarkdownDocument): FormattedText => {
-  const { text, spans } = toStyledText(document, ["link", "quote"]);
-  return {
-    text,
-    data: spans.flatMap(({ style, offset, length }) =>
-      STYLES[style] ? [{ start: offset, len: length, st: STYLES[style] }] : [],
-    ),
-  };
+  const { text, spans, mentions: people = [] } = toStyledText(document, ["link", "quote"]);
+  const styles = spans.flatMap(({ style, offset, length }) =>
+    STYLES[style] ? [{ start: offset, len: length, st: STYLES[style] }] : [],
+  );
+  // The id -1 would mention everyone.
+  const mentions = people
+    .filter(({ userId }) => /^\d+$/.test(userId))
+    .map(({ userId, offset, length }) => ({ uid: userId, pos: offset, len: length }));
+  return { text, data: mentions.length > 0 ? { styles, mentions } : styles };
 };
 
 /** Always bytes: the library would take a string for a path to read. It tells a file's type by its name. */
@@ -64,9 +67,12 @@ export const send = Effect.fnUntraced(function* (
       ? answered
       : quotable.get(`${part.target.id}/${replyToId}`);
   const quote = content ? undefined : original;
-  const styles = Array.isArray(data) && data.length > 0 ? data : undefined;
+  const { styles: all, mentions } = hasMentions(data) ? data : { styles: data, mentions: undefined };
+  const styles = Array.isArray(all) && all.length > 0 ? all : undefined;
   const attachments = content && [yield* fileOf(content, attachment?.name)];
-  const sent = yield* call(() => api.sendMessage({ msg: text, styles, quote, attachments }, ...threadOf(part.target)));
+  const sent = yield* call(() =>
+    api.sendMessage({ msg: text, styles, mentions, quote, attachments }, ...threadOf(part.target)),
+  );
   const result = isSent(sent) ? (sent.message ?? sent.attachment[0]) : undefined;
   return { platformMessageId: result && String(result.msgId), replyToId: quote ? replyToId : undefined };
 });

@@ -3,6 +3,7 @@ import { CardContent } from "./Card.js";
 import { RenderedButton, RenderedSelect } from "./Controls.js";
 import { MessageAttachment, MessagePoll, MessageReaction } from "./Message.js";
 import { PartKind, PartReceipt } from "./Receipt.js";
+import { MessageTemplate } from "./Template.js";
 
 /** One part's content, in the channel's own markup. */
 export const PartPayload = Schema.Struct({
@@ -24,6 +25,8 @@ export const PartPayload = Schema.Struct({
   choicesInWords: Schema.optional(Schema.Boolean),
   /** The ids of the people that this part mentions. It must notify nobody else. */
   mentions: Schema.optional(Schema.Array(Schema.String)),
+  /** Only a channel that declares `templates` gets one, in a part of its own. */
+  template: Schema.optional(MessageTemplate),
   poll: Schema.optional(MessagePoll),
   /** The message that this part quotes. Only the first part of a reply has one. */
   replyToId: Schema.optional(Schema.String),

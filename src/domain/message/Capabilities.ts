@@ -48,6 +48,8 @@ export const MessageCapabilities = Schema.Struct({
   interactive: Schema.optional(
     Schema.Struct({
       buttons: Flag,
+      /** A press is not reported as one: it sends the button's value or label as the person's own message. */
+      buttonsType: Flag,
       selects: Flag,
       cards: Flag,
       /** It opens the form that the core gives in response to a press. */
@@ -60,6 +62,7 @@ export const MessageCapabilities = Schema.Struct({
       privateReplies: Flag,
       /** `render.format` shows a Markdown table as a table. */
       tables: Flag,
+      templates: Flag,
       polls: Flag,
       reactions: Flag,
     }),

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema";
 import { boundedList, boundedText, Card } from "./Card.js";
 import { Form } from "./Form.js";
 import { AttachmentKind, MessageButton, MessagePoll, TextFormat } from "./Message.js";
+import { MessageTemplate } from "./Template.js";
 
 const OptionalString = Schema.optional(Schema.String);
 
@@ -41,6 +42,9 @@ export const Content = Schema.Struct({
   form: Schema.optional(Form).annotations({ description: "A form, with a button that opens it" }),
   mentions: Schema.optional(boundedList(Mention, 0, 50)).annotations({ description: "A list of sender ids to notify" }),
   privateTo: Schema.optional(SenderId).annotations({ description: "The sender id of the only person who may see it" }),
+  template: Schema.optional(MessageTemplate).annotations({
+    description: "A WhatsApp template, sent there in place of the text, card and buttons",
+  }),
   poll: Schema.optional(MessagePoll).annotations({ description: "A poll" }),
   silent: Schema.optional(Schema.Boolean).annotations({
     description: "Deliver without a notification, where the platform can",

@@ -3,6 +3,7 @@ import { indexKey } from "../IndexKey.js";
 import { Card, MessageButton } from "./Card.js";
 import { Form } from "./Form.js";
 import { MessageOrigin } from "./Origin.js";
+import { MessageTemplate } from "./Template.js";
 
 const OptionalString = Schema.optional(Schema.String);
 
@@ -83,6 +84,7 @@ export const MessageBody = Schema.Struct({
   buttons: Schema.optional(Schema.Array(MessageButton)),
   card: Schema.optional(Card),
   form: Schema.optional(Form),
+  template: Schema.optional(MessageTemplate),
   /** The only people that the message may notify. */
   mentions: Schema.optional(Schema.Array(Schema.Struct({ id: Schema.String, name: OptionalString }))),
   poll: Schema.optional(MessagePoll),

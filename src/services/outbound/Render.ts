@@ -96,7 +96,17 @@ const withNativeContent = (
 
 /** The text units of a message, with its card and controls in the most native form that fits. */
 function* contentUnits(account: Account, message: ChannelMessage, written: MarkdownDocument): Steps<Array<Unit>> {
-  const { format, mentions, card } = message.body;
+  const { format, mentions, card, template } = message.body;
+  // If it is refused, the text is sent instead.
+  if (template && account.connection.capabilities().interactive?.templates)
+    return [
+      {
+        kind: "card",
+        required: true,
+        payload: { text: "", template },
+        plainText: toPlainText([...written, ...cardAsDocument(card ?? {})]),
+      },
+    ];
   const plain = format === "plain" && !card && !mentions;
   const unitsWith = (words: MarkdownDocument): Steps<Array<Unit>> => {
     const whole = withMentions(words.length === 0 ? written : [...written, ...words], mentions);

@@ -1,7 +1,10 @@
 // The ways to show a message's card and controls, from the most native to words alone. None loses any content.
+import * as Arr from "effect/Array";
+import * as Schema from "effect/Schema";
+import { toCommonMark } from "../../domain/markdown/commonMark.js";
 import { literalDocument, type MarkdownDocument } from "../../domain/markdown/Document.js";
 import type { PartPayload } from "../../domain/message/Batch.js";
-import { type CardContent, showsSomething } from "../../domain/message/Card.js";
+import { CardContent, showsSomething } from "../../domain/message/Card.js";
 import { type Controls, choicesOf, controlsOf } from "../../domain/message/Controls.js";
 import { cardAsDocument, controlsAsText } from "../../domain/message/Degrade.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
@@ -16,6 +19,9 @@ export interface Presentation {
 
 /** More options than this are easier to read as a numbered list. */
 const MAX_OPTIONS_AS_BUTTONS = 12;
+
+/** With words added, a card can outgrow what a part may hold. */
+const isCardContent = Schema.is(CardContent);
 
 const nonEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (items.length > 0 ? items : undefined);
 
@@ -48,17 +54,24 @@ const controlPresentations = (account: Account, message: ChannelMessage): Readon
 export const presentations = (account: Account, message: ChannelMessage): ReadonlyArray<Presentation> => {
   const { buttons: _buttons, selects: _selects, ...rest } = message.body.card ?? {};
   const card: CardContent | undefined = showsSomething(rest) ? rest : undefined;
-  const controls = controlPresentations(account, message);
+  const { interactive } = account.connection.capabilities();
+  const controls = controlPresentations(account, message).map(({ words, payload }) => ({
+    words,
+    payload: payload.buttons && interactive?.buttonsType ? { ...payload, choicesInWords: true } : payload,
+  }));
   if (card === undefined) return controls;
-  // Words that explain the controls go after the card's content, so a native card needs native controls.
-  const native = account.connection.capabilities().interactive?.cards
-    ? controls.filter(({ payload }) => payload.buttons || payload.selects || controls.length === 1)
-    : [];
+  // The words that explain the controls go inside a native card, so that it stays one message.
+  const native = (interactive?.cards ? controls : []).map(({ words, payload }) => {
+    const text = [card.text, toCommonMark(words)].filter(Boolean).join("\n\n") || undefined;
+    return { words: [], payload: { ...payload, card: { ...card, text } } };
+  });
   const cardInWords = cardAsDocument(card);
-  return [
-    ...native
-      .filter(({ words }) => words.length === 0)
-      .map(({ payload }) => ({ words: [], payload: { ...payload, card } })),
-    ...controls.map(({ words, payload }) => ({ words: [...cardInWords, ...words], payload })),
-  ];
+  const inWords = controls.map(({ words, payload }) => ({ words: [...cardInWords, ...words], payload }));
+  // Controls that can be pressed matter more than the look of the card.
+  const isTyped = ({ payload }: Presentation): boolean => payload.choicesInWords === true && !payload.buttons;
+  const [pressed, typed] = Arr.partition(
+    [...native.filter(({ payload }) => isCardContent(payload.card)), ...inWords],
+    isTyped,
+  );
+  return [...pressed, ...typed];
 };

@@ -1,43 +1,56 @@
 // The part of a request that says what the message is.
-import type { MessageButton } from "../../../sdk/index.js";
+import type { MessageTemplate } from "../../../sdk/index.js";
 import type { CloudConfig } from "../config.js";
 
 export type Content = Readonly<Record<string, unknown>>;
 
-const MAX_BODY = 1024;
 /** A template's whole body is 1,024 characters at most, and its own words need some of them. */
 const MAX_TEMPLATE_TEXT = 900;
+const TEXT_PLACEHOLDER = "{text}";
 
 export const asText = (body: string): Content => ({ type: "text", text: { body, preview_url: false } });
 
-/** Undefined if it is too long. A variable can hold no line break, tab or run of spaces. */
-export const asTemplate = (
-  words: string,
-  { name, language }: NonNullable<CloudConfig["template"]>,
-): Content | undefined => {
-  const text = words.replace(/\s+/g, " ").trim();
-  if (text.length > MAX_TEMPLATE_TEXT) return undefined;
-  const components = [{ type: "body", parameters: [{ type: "text", text }] }];
+/** A variable can hold no line break, tab or run of spaces. */
+const oneLine = (value: string | number): string => String(value).replace(/\s+/g, " ").trim();
+
+const parametersOf = (variables: MessageTemplate["variables"] = []): ReadonlyArray<object> =>
+  Object.entries(variables).map(([name, value]) => ({
+    type: "text",
+    parameter_name: Array.isArray(variables) ? undefined : name,
+    text: oneLine(value),
+  }));
+
+const BUTTON_PARAMETERS = { url: "text", quick_reply: "payload", copy_code: "coupon_code" } as const;
+
+export const asTemplate = ({ name, language, variables, header, buttons = [] }: MessageTemplate): Content => {
+  const media = (["image", "video", "document"] as const).flatMap((type) =>
+    header?.[type] ? { type, [type]: { link: header[type] } } : [],
+  );
+  const components = [
+    { type: "header", parameters: [...parametersOf(header?.variables), ...media] },
+    { type: "body", parameters: parametersOf(variables) },
+    ...buttons.map(({ index, type, value }) => ({
+      type: "button",
+      sub_type: type,
+      index: String(index),
+      parameters: [{ type: BUTTON_PARAMETERS[type], [BUTTON_PARAMETERS[type]]: value }],
+    })),
+  ].filter(({ parameters }) => parameters.length > 0);
   return { type: "template", template: { name, language: { policy: "deterministic", code: language }, components } };
 };
 
-/** Up to three choices are buttons, and up to ten a list. Links become lines of text. Undefined if they do not fit. */
-export const withButtons = (words: string, buttons: ReadonlyArray<MessageButton>): Content | undefined => {
-  const links = buttons.flatMap((button) => ("url" in button ? `${button.label}: ${button.url}` : []));
-  const choices = buttons.flatMap((button) => ("value" in button ? { id: button.value, title: button.label } : []));
-  const text = [words, ...links].join("\n");
-  const fits = (count: number, titleLength: number, idLength: number): boolean =>
-    text.length <= MAX_BODY &&
-    choices.length <= count &&
-    choices.every(({ id, title }) => title.length <= titleLength && id.length <= idLength) &&
-    (["id", "title"] as const).every(
-      (field) => new Set(choices.map((choice) => choice[field])).size === choices.length,
-    );
-  const interactive = (type: string, action: object): Content => ({
-    type: "interactive",
-    interactive: { type, body: { text }, action },
+/** The account's own template, with a text in it. Undefined if the text is too long. */
+export const inAccountTemplate = (
+  words: string,
+  { name, language, variables = [TEXT_PLACEHOLDER] }: NonNullable<CloudConfig["template"]>,
+): Content | undefined => {
+  if (oneLine(words).length > MAX_TEMPLATE_TEXT) return undefined;
+  const filled = Object.entries(variables).map(
+    ([key, value]) => [key, value.replaceAll(TEXT_PLACEHOLDER, () => words)] as const,
+  );
+  return asTemplate({
+    name,
+    language,
+    variables: Array.isArray(variables) ? filled.map(([, value]) => value) : Object.fromEntries(filled),
   });
-  if (choices.length === 0) return asText(text);
-  if (fits(3, 20, 256)) return interactive("button", { buttons: choices.map((reply) => ({ type: "reply", reply })) });
-  return fits(10, 24, 200) ? interactive("list", { button: "Choose", sections: [{ rows: choices }] }) : undefined;
 };

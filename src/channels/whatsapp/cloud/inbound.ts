@@ -89,8 +89,15 @@ const fromMessage = (message: Message, { contacts = [] }: Change): InboundEvent 
   };
   if (reaction?.emoji)
     return { kind: "reaction", key, message: { ...common, id: reaction.message_id, text: reaction.emoji } };
-  const pressed = (interactive?.button_reply ?? interactive?.list_reply)?.id ?? message.button?.payload;
-  if (pressed !== undefined) return { kind: "interaction", key, message: { ...common, text: pressed } };
+  const token = (interactive?.button_reply ?? interactive?.list_reply)?.id;
+  if (token !== undefined)
+    return {
+      kind: "interaction",
+      key,
+      message: { ...common, text: token, press: { token, messageId: message.context?.id } },
+    };
+  // A template's buttons are set up with Meta, so Waybill has no record to check one against.
+  if (message.button) return { kind: "interaction", key, message: { ...common, text: message.button.payload } };
 
   if (reaction) return ignoredEvent(key, "a reaction that was removed");
   if (message.type === "system" || message.type === "request_welcome")

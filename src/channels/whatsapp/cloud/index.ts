@@ -5,6 +5,7 @@ import {
   AccountHost,
   type AdapterEffect,
   type Budget,
+  directBy,
   Http,
   type MessageCapabilities,
   type MessageTarget,
@@ -15,6 +16,7 @@ import type { CloudConfig } from "../config.js";
 import { CLOUD_TYPES } from "../media.js";
 import { digitsOf } from "../people.js";
 import { render } from "../render.js";
+import { asInteractive } from "./cards.js";
 import { classify } from "./errors.js";
 import { makeReceive } from "./receive.js";
 import { makeSend } from "./send.js";
@@ -23,7 +25,7 @@ export const CLOUD_CAPABILITIES: MessageCapabilities = {
   text: { maxLength: 4096, captionLength: 1024 },
   attachments: { upload: true, remoteUrl: true, voice: true, mimeTypes: CLOUD_TYPES },
   threads: { reply: true },
-  interactive: { buttons: true, reactions: true },
+  interactive: { buttons: true, selects: true, cards: true, templates: true, reactions: true },
   live: { edit: false, delete: false, typingMs: 25_000 },
   delivery: { evidence: true },
   origin: "registry",
@@ -66,8 +68,9 @@ export const makeCloud = (config: CloudConfig): AdapterEffect =>
       }),
       ...makeSend(config, api, state),
       receive: makeReceive(config, api, yield* Http, state),
-      render,
+      render: { ...render, fits: (payload) => asInteractive(payload) !== undefined },
       resolveTarget,
+      directTarget: directBy(resolveTarget),
       budgets,
     };
   });

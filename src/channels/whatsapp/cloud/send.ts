@@ -15,7 +15,8 @@ import {
 import type { CloudConfig } from "../config.js";
 import { cloudTypeOf, formOf, isVoiceNote } from "../media.js";
 import { digitsOf } from "../people.js";
-import { asTemplate, asText, type Content, withButtons } from "./content.js";
+import { asInteractive } from "./cards.js";
+import { asTemplate, asText, type Content, inAccountTemplate } from "./content.js";
 import { windowIsOpen } from "./window.js";
 
 const Uploaded = Schema.Struct({ id: Schema.String });
@@ -55,8 +56,9 @@ export const makeSend = (
   const contentOf = (part: OutboundPart): Effect.Effect<Content, DeliveryError> => {
     const { text, attachment, buttons, target } = part;
     if (attachment) return asMedia(part, attachment);
-    if (buttons) {
-      const content = withButtons(text, buttons);
+    if (part.template) return Effect.succeed(asTemplate(part.template));
+    if (buttons || part.selects) {
+      const content = asInteractive(part);
       return content
         ? Effect.succeed(content)
         : notSent("invalid_payload", "These buttons do not fit WhatsApp's limits");
@@ -64,7 +66,7 @@ export const makeSend = (
     if (template === undefined) return Effect.succeed(asText(text));
     return Effect.mapBoth(windowIsOpen(state, target.id), {
       onFailure: ({ message }) => notSent("transient", message),
-      onSuccess: (open) => (open ? undefined : asTemplate(text, template)) ?? asText(text),
+      onSuccess: (open) => (open ? undefined : inAccountTemplate(text, template)) ?? asText(text),
     });
   };
 

@@ -4,6 +4,7 @@ import * as Runtime from "effect/Runtime";
 import {
   AccountHost,
   type AdapterEffect,
+  directBy,
   type MessageCapabilities,
   makeCurrentConnection,
 } from "../../../sdk/index.js";
@@ -24,7 +25,7 @@ const capabilities: MessageCapabilities = {
   text: { maxLength: 4096, captionLength: 1024 },
   attachments: { upload: true, remoteUrl: false, voice: true },
   threads: { reply: true },
-  interactive: { reactions: true },
+  interactive: { mentions: true, reactions: true },
   live: { edit: false, delete: true, typingMs: 10_000 },
   receive: {
     lossWindow: "Baileys acknowledges a message before Waybill stores it, so a crash between the two loses it.",
@@ -53,6 +54,7 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
       ...makeSend(current, sent),
       render,
       resolveTarget,
+      directTarget: directBy(resolveTarget),
       budgets,
     };
   });

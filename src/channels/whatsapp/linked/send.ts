@@ -12,6 +12,7 @@ import {
   shortKey,
 } from "../../../sdk/index.js";
 import { formOf, isVoiceNote } from "../media.js";
+import { mentionedDigits } from "../render.js";
 import type { SentMessages } from "./sent.js";
 import { type Session, statusCodeOf } from "./session.js";
 import { isGroup, jidOf, parseMessageId } from "./target.js";
@@ -48,9 +49,15 @@ const refused = (code: string): DeliveryError => {
     : notSent("unknown", message);
 };
 
-const contentOf = ({ text, attachment, content }: OutboundPart): Effect.Effect<AnyMessageContent, DeliveryError> => {
+const contentOf = ({
+  text,
+  attachment,
+  content,
+  mentions: ids,
+}: OutboundPart): Effect.Effect<AnyMessageContent, DeliveryError> => {
+  const mentions = ids?.filter(mentionedDigits).map((id) => jidOf(id.replace("+", "")));
   // Without the null, Baileys would fetch the first link in the text to make a preview.
-  if (!attachment || !content) return Effect.succeed({ text, linkPreview: null });
+  if (!attachment || !content) return Effect.succeed({ text, linkPreview: null, ...(mentions && { mentions }) });
   const form = formOf(attachment);
   // The core then sends the text and the file separately.
   if (form === "audio" && text !== "") return notSent("invalid_payload", "Audio cannot have a caption");

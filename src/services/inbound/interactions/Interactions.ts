@@ -169,7 +169,8 @@ const interpretTyped = Effect.fnUntraced(function* (
   const offer = yield* findOpenInWords(context, message);
   if (offer === undefined) return undefined;
   const close = (): void => void context.inSameCommit.push(closeOffer(context, offer, message.sender.id));
-  const choice = matchTyped(offer.choices, typedText(message));
+  const typed = typedText(message);
+  const choice = matchTyped(offer.choices, typed) ?? offer.choices.find(({ value }) => value === typed.trim());
   const chosen = choice && choice.id !== FORM_QUESTION ? yield* stillOffered(context, { offer, choice }) : undefined;
   // Someone who goes on to another subject is no longer answering, and their next "2" may mean something else.
   if (chosen === undefined) return passing(event, close);
