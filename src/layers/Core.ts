@@ -14,10 +14,13 @@ import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeSupervisor, Supervisor } from "../services/runtime/Supervisor.js";
-import { makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
+import { type AccountRegistry, makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
 import { startChainWorker } from "../services/supervisor/ChainWorker.js";
 import { startSweep } from "../services/supervisor/Sweep.js";
+import { AgentResources, makeAgentResources } from "../services/turn/agent/AgentResources.js";
 import { CrashIsolation, makeCrashIsolation } from "../services/turn/CrashIsolation.js";
+import { AccountDirectory } from "../services/turn/people/Directory.js";
+import { startHandoffTimer } from "../services/turn/people/Handoffs.js";
 
 export interface CoreOptions {
   /** Where adapters may keep files. */
@@ -49,12 +52,16 @@ export const makeCore = Effect.fnUntraced(function* (
     Context.add(Placement, yield* unlessProvided(Placement, Effect.succeed(localPlacement))),
     Context.add(OriginCodec, isolatedCodec(yield* unlessProvided(OriginCodec, makeOriginCodec))),
     Context.add(CrashIsolation, makeCrashIsolation()),
+    // Made before the accounts, so that their turns end before the servers that those turns use.
+    Context.add(AgentResources, yield* makeAgentResources),
+    Context.add(AccountDirectory, (id) => accounts.find(id)),
   );
-  const accounts = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
+  const accounts: AccountRegistry = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
   yield* Effect.provide(startSweep, running);
   yield* Effect.provide(startChainWorker, running);
+  yield* Effect.provide(startHandoffTimer, parts);
   const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });

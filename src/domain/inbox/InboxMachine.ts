@@ -1,8 +1,10 @@
 // The inbox's state machine. Nothing else sets the status of an inbox record.
+
 import * as Either from "effect/Either";
 import { identity } from "effect/Function";
 import { extendHistory, type HistoryEntry } from "../History.js";
 import { IllegalTransition } from "../IllegalTransition.js";
+import { type Journal, journalForRetry, openQuestion } from "../turn/Journal.js";
 import { CANCELLED, DELETED } from "./Amendment.js";
 import type { InboundMessage } from "./Inbound.js";
 import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
@@ -17,11 +19,21 @@ export type TurnEnd = {
   readonly output?: TurnOutput;
 };
 
+export interface Deferral {
+  readonly reason: string;
+  readonly until: number;
+  readonly outage: InboxRecord["outage"];
+}
+
 export type InboxEvent =
   /** A turn starts, and spends an attempt. `onArrival` means that the claim is stored by the insert itself. */
   | { readonly type: "claimed"; readonly onArrival?: boolean; readonly merged?: number }
   /** The turn sent a message ahead of its answer, or its preview changed. */
   | { readonly type: "progressed"; readonly output: TurnOutput }
+  /** The turn stored a step, a question or a checkpoint. */
+  | { readonly type: "journaled"; readonly journal: Journal }
+  /** Its agent is down or busy. It is tried again at `until`, and gets its attempt back. */
+  | ({ readonly type: "deferred"; readonly output?: TurnOutput } & Deferral)
   | TurnEnd
   /** Another record's turn answered this message too. */
   | { readonly type: "merged"; readonly into: string }
@@ -55,6 +67,8 @@ const NEEDS_OPERATOR: ReadonlyArray<InboxStatus> = ["held", "failed", "dead"];
 const ALLOWED: Record<InboxEvent["type"], ReadonlyArray<InboxStatus>> = {
   claimed: ["pending"],
   progressed: ["running"],
+  journaled: ["running"],
+  deferred: ["running"],
   done: ["running"],
   failed: ["running"],
   crashed: ["running"],
@@ -74,7 +88,12 @@ const ALLOWED: Record<InboxEvent["type"], ReadonlyArray<InboxStatus>> = {
   emptied: ["context", "done", "dropped", ...NEEDS_OPERATOR],
 };
 
-const NO_CONTENT: Partial<InboxRecord> = { message: undefined, said: undefined, amendment: undefined };
+const NO_CONTENT: Partial<InboxRecord> = {
+  message: undefined,
+  said: undefined,
+  journal: undefined,
+  amendment: undefined,
+};
 
 const MERGED_INTO = "merged into ";
 
@@ -82,7 +101,15 @@ const MERGED_INTO = "merged into ";
 export const mergedInto = ({ reason }: InboxRecord): string | undefined =>
   reason?.startsWith(MERGED_INTO) ? reason.slice(MERGED_INTO.length) : undefined;
 
-const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> => {
+/** How much of a journal will not have to be done again. */
+const progressOf = (journal: Journal | undefined): number =>
+  journal === undefined
+    ? 0
+    : journal.steps.filter(({ status }) => status === "done").length +
+      journal.questions.filter(({ answer }) => answer).length +
+      Object.keys(journal.checkpoints).length;
+
+const patchFor = (record: InboxRecord, event: InboxEvent, now: number): Partial<InboxRecord> => {
   switch (event.type) {
     case "claimed":
       return event.onArrival
@@ -96,6 +123,15 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
           };
     case "progressed":
       return event.output;
+    case "journaled":
+      // The limits on attempts and outages are for a turn that gets nowhere, so progress starts them again.
+      return progressOf(event.journal) > progressOf(record.journal)
+        ? { journal: event.journal, attempts: 1, interruptions: undefined, outage: undefined }
+        : { journal: event.journal };
+    case "deferred": {
+      const { reason, until: nextAttemptAt, outage, output } = event;
+      return { status: "pending", attempts: record.attempts - 1, reason, nextAttemptAt, outage, ...output };
+    }
     case "done":
     case "dropped":
     case "failed":
@@ -106,6 +142,9 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
     case "crashed":
       return { status: "pending", reason: event.reason, nextAttemptAt: event.until };
     case "interrupted":
+      // A turn that was only waiting for a person is not what killed the process.
+      if (now < (openQuestion(record.journal)?.expiresAt ?? 0))
+        return { status: "pending", attempts: record.attempts - 1 };
       return { status: "pending", interruptions: (record.interruptions ?? 0) + 1 };
     case "shut down":
       return { status: "pending", attempts: record.attempts - 1 };
@@ -120,6 +159,8 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
         nextAttemptAt: undefined,
         reason: undefined,
         live: undefined,
+        outage: undefined,
+        journal: record.journal && journalForRetry(record.journal),
       };
     case "cleared":
       return { status: "dropped", reason: event.reason, ...NO_CONTENT };
@@ -142,7 +183,7 @@ const patchFor = (record: InboxRecord, event: InboxEvent): Partial<InboxRecord> 
 
 /** Events that the store applies without rewriting the record's body, and routine ones, leave no entry. */
 const historyEntry = (event: InboxEvent, patch: Partial<InboxRecord>, at: number): HistoryEntry | undefined => {
-  if (event.type === "progressed" || event.type === "consumed" || event.type === "emptied") return undefined;
+  if (["progressed", "journaled", "consumed", "emptied"].includes(event.type)) return undefined;
   if (event.type === "claimed" && event.onArrival) return undefined;
   return { at, event: event.type === "merged" ? "done" : event.type, detail: patch.reason, until: patch.nextAttemptAt };
 };
@@ -157,7 +198,7 @@ export const transition = (
     const message = `Event ${record.id} cannot be ${event.type}: it is ${record.status}`;
     return Either.left(new IllegalTransition({ message }));
   }
-  const patch = patchFor(record, event);
+  const patch = patchFor(record, event, now);
   const entry = historyEntry(event, patch, now);
   return Either.right(
     Object.assign({}, record, patch, {

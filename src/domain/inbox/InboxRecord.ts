@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema";
 import { History, TraceParent } from "../History.js";
 import { indexKey } from "../IndexKey.js";
 import { LiveMessageState } from "../live/Live.js";
+import { Journal } from "../turn/Journal.js";
 import { Trigger } from "../turn/Trigger.js";
 import { Amendment } from "./Amendment.js";
 import { InboundMessage } from "./Inbound.js";
@@ -14,7 +15,8 @@ import { InboundMessage } from "./Inbound.js";
 export const InboxStatus = Schema.Literal("pending", "running", "context", "done", "dropped", "held", "failed", "dead");
 export type InboxStatus = typeof InboxStatus.Type;
 
-export const Command = Schema.Literal("new", "stop", "approve", "deny");
+/** Nobody types `handoff`: it marks what staff write to a customer, and their release. */
+export const Command = Schema.Literal("new", "stop", "approve", "deny", "handoff");
 export type Command = typeof Command.Type;
 
 /** `/name`, or `!name` for platforms that keep slash commands to themselves. Only `approve` and `deny` take an argument. */
@@ -46,6 +48,8 @@ export const InboxRecord = Schema.Struct({
   agent: Schema.optional(Schema.String),
   observeOnly: Schema.optional(Schema.Boolean),
   command: Schema.optional(Command),
+  /** The code of the hand-off that a `handoff` command is for. */
+  handoff: Schema.optional(Schema.String),
   trigger: Schema.optional(Trigger),
   /** Set, in place of `message`, on an event that changes an earlier one, until it has been applied. */
   amendment: Schema.optional(Amendment),
@@ -56,6 +60,9 @@ export const InboxRecord = Schema.Struct({
   interruptions: Schema.optional(Schema.Number),
   nextAttemptAt: Schema.optional(Schema.Number),
   said: Schema.optional(Schema.Array(SentMessage)),
+  journal: Schema.optional(Journal),
+  /** Set while the turn waits for an agent that is down or busy. */
+  outage: Schema.optional(Schema.Struct({ since: Schema.Number, tries: Schema.Number })),
   live: Schema.optional(LiveMessageState),
   /** The intents that the turn made. */
   intentIds: Schema.optional(Schema.Array(Schema.String)),

@@ -7,6 +7,11 @@ import { type Scalar, Text } from "./Setting.js";
 export const DEFAULT_NOTICES = {
   // Turns and commands
   failed: "Sorry, something went wrong and I could not answer.",
+  delayed: "This is taking longer than usual. I will answer as soon as I can.",
+  cutOff: "(This answer was cut off.)",
+  unfinished: "Sorry, my answer was cut off before I could finish it.",
+  filtered: "Sorry, a content filter stopped my answer.",
+  tooLong: "Sorry, that is too long for me to read.",
   stopped: "Stopped.",
   newSession: "Started a new conversation.",
   pairing: "This assistant is private. Ask its owner to approve the pairing code {code}, which lasts an hour.",
@@ -16,6 +21,38 @@ export const DEFAULT_NOTICES = {
   deny: "Deny",
   notOpen: "That request is not open. It was decided already, or it has expired.",
   severalOpen: "Several requests are open. Add the code: {codes}.",
+  codeNeeded: "Reply to the request, or add its code: {codes}.",
+  mayNotDecide: "You are not allowed to decide this.",
+  notAnAnswer: "That does not answer this question.",
+  answerFirst: "Please answer my question first, or send /stop.",
+  toolApproval: "May I run {tool}?",
+  waitingForStaff: "I have asked our staff, and will go on as soon as they answer.",
+  staffQuestion: "About {customer}, on {account}:",
+  howToAnswer: "Reply to this message, or send: /answer {code} <your answer>",
+  howToDecide: "Send /approve {code} or /deny {code}",
+  approvedBy: "Approved by {name}.",
+  deniedBy: "Denied by {name}.",
+  chosenBy: "{name} chose: {choice}",
+  answeredBy: "Answered by {name}.",
+  questionTimedOut: "Nobody answered in time.",
+  questionCancelled: "No longer needed.",
+
+  // Hand-offs, to the customer
+  handedOff: "I have passed this conversation to our staff. They will answer here.",
+  fromStaff: "{name}: {text}",
+  handoffEnded: "You are talking to the assistant again.",
+
+  // Hand-offs, in the staff chat
+  handoffOpened: "{customer} on {account} needs a person.",
+  handoffReason: "Reason: {reason}",
+  assistantName: "Assistant",
+  howToReply: "Reply to this message to write to them, or send: /reply {code} <text>. End with: /release {code}",
+  release: "Release",
+  fromCustomer: "{customer}, hand-off {code}:",
+  handoffReleased: "{name} gave {customer} back to the assistant.",
+  handoffIdle: "The conversation with {customer} was idle, and went back to the assistant.",
+  handoffLeft: "{customer} started a new conversation, which ended the hand-off.",
+  handoffNotOpen: "That hand-off has ended, so nothing was relayed.",
 
   // The built-in commands, in menus and in /help
   helpCommand: "List the commands",

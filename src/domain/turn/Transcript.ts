@@ -1,5 +1,13 @@
 import * as Schema from "effect/Schema";
-import type { MessageActor, MessageQuote, MessageTarget } from "../message/Message.js";
+import { type MessageActor, MessageAttachment, type MessageQuote, type MessageTarget } from "../message/Message.js";
+import type { Journal } from "./Journal.js";
+
+/** A step or a question of an earlier turn, shortened, so that later turns know what was done. */
+const PastAction = Schema.Struct({
+  name: Schema.String,
+  input: Schema.optional(Schema.String),
+  outcome: Schema.String,
+});
 
 export const TranscriptEntry = Schema.Struct({
   role: Schema.Literal("user", "assistant"),
@@ -7,6 +15,12 @@ export const TranscriptEntry = Schema.Struct({
   /** Who spoke, in a conversation of several people. */
   name: Schema.optional(Schema.String),
   at: Schema.Number,
+  /** On an assistant's entry: a member of staff wrote it during a hand-off. */
+  staff: Schema.optional(Schema.Boolean),
+  /** On a user's entry: its turn's id, its files, and what the agent did in answer. */
+  turnId: Schema.optional(Schema.String),
+  attachments: Schema.optional(Schema.Array(MessageAttachment)),
+  actions: Schema.optional(Schema.Array(PastAction)),
 });
 export type TranscriptEntry = typeof TranscriptEntry.Type;
 
@@ -14,6 +28,7 @@ export type TranscriptEntry = typeof TranscriptEntry.Type;
 const MAX_ENTRY_LENGTH = 32_000;
 
 const EXCERPT_LENGTH = 500;
+const MAX_ACTIONS = 20;
 
 export const clipped = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
   text.length <= limit ? text : `${text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, "")}…`;
@@ -60,4 +75,35 @@ export const userEntry = (message: UserMessage, at: number): TranscriptEntry => 
 export const assistantEntries = (texts: ReadonlyArray<string>, at: number): ReadonlyArray<TranscriptEntry> => {
   const text = texts.filter(Boolean).join("\n\n");
   return text === "" ? [] : [{ role: "assistant", text: clipped(text), at }];
+};
+
+export const staffEntry = (name: string, text: string, media: UserMessage["media"], at: number): TranscriptEntry => ({
+  role: "assistant",
+  text: clipped([text, ...carriedLines({ media })].filter(Boolean).join("\n")),
+  name,
+  staff: true,
+  at,
+});
+
+const excerpt = (value: unknown): string | undefined =>
+  value === undefined ? undefined : clipped(typeof value === "string" ? value : JSON.stringify(value), EXCERPT_LENGTH);
+
+export const actionsOf = ({ steps, questions }: Journal): TranscriptEntry["actions"] => {
+  const taken = steps.map(({ name, input, status, result, error, startedAt }) => ({
+    at: startedAt,
+    name,
+    input: excerpt(input),
+    outcome:
+      status === "done" ? (excerpt(result) ?? "done") : status === "failed" ? `failed: ${excerpt(error)}` : "unknown",
+  }));
+  const asked = questions.map(({ question, answer, askedAt }) => ({
+    at: askedAt,
+    name: "question",
+    input: excerpt(question.text),
+    outcome: answer?.by
+      ? (excerpt(answer.value ?? answer.values) ?? (answer.approved ? "approved" : "denied"))
+      : "no answer",
+  }));
+  const all = [...asked, ...taken].sort((a, b) => a.at - b.at).slice(-MAX_ACTIONS);
+  return all.length > 0 ? all.map(({ at: _, ...action }) => action) : undefined;
 };

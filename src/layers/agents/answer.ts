@@ -8,7 +8,7 @@ import { type AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
 import { agentError, type Events } from "./endpoint.js";
 
 const { optional } = Schema;
-const [Text, Block, Progress, Media, Approval, Final] = AgentEvent.members;
+const [Text, Block, Progress, Media, Approval, Question, Handoff, Final] = AgentEvent.members;
 const MAX_DEPTH = 4;
 
 const Attachment = Schema.Struct({ ...AttachmentInput.fields, content: optional(Schema.Uint8ArrayFromBase64) }).pipe(
@@ -16,11 +16,13 @@ const Attachment = Schema.Struct({ ...AttachmentInput.fields, content: optional(
 );
 const JsonFinal = Schema.Struct({ ...Final.fields, attachments: optional(Schema.Array(Attachment)) });
 const JsonMedia = Schema.Struct({ ...Media.fields, attachment: Attachment });
-const JsonEvent = Schema.Union(Text, Block, Progress, JsonMedia, Approval, JsonFinal);
+const JsonEvent = Schema.Union(Text, Block, Progress, JsonMedia, Approval, Question, Handoff, JsonFinal);
 const Answer = Schema.Struct({
   ...JsonFinal.omit("type").fields,
   blocks: optional(Schema.Array(Schema.String)),
   approval: optional(Approval.omit("type")),
+  question: optional(Question.omit("type")),
+  handoff: optional(Handoff.omit("type")),
 });
 
 const withoutNulls = (value: unknown, depth = 0): unknown => {
@@ -47,9 +49,16 @@ export const decodeAnswer = (value: unknown): Events => {
   if (keys === undefined || (keys.length > 0 && !keys.some((key) => Object.hasOwn(Answer.fields, key)))) {
     return Either.left(agentError('The agent\'s answer must be a JSON object such as {"text": "Hello"}'));
   }
-  return Either.map(decode(Answer, "answer", value), ({ blocks = [], approval, ...final }) => [
-    ...blocks.map((text): AgentEvent => ({ type: "block", text })),
-    ...(approval ? [{ type: "approval" as const, ...approval }] : []),
-    { type: "final", ...final },
-  ]);
+  return Either.map(decode(Answer, "answer", value), ({ blocks = [], approval, question, handoff, ...final }) => {
+    // An approval is sent at once, so the text that leads up to it must go first.
+    const { text: leadIn, ...rest } =
+      approval && final.format !== "plain" && !final.privateTo ? final : { ...final, text: undefined };
+    return [
+      ...[...blocks, ...(leadIn ? [leadIn] : [])].map((text): AgentEvent => ({ type: "block", text })),
+      ...(approval ? [{ type: "approval" as const, ...approval }] : []),
+      ...(question ? [{ type: "question" as const, ...question }] : []),
+      ...(handoff ? [{ type: "handoff" as const, ...handoff }] : []),
+      { type: "final", ...(leadIn ? rest : final) },
+    ];
+  });
 };

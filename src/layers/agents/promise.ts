@@ -3,8 +3,9 @@ import * as Option from "effect/Option";
 import * as Runtime from "effect/Runtime";
 import * as Stream from "effect/Stream";
 import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { Answer, Question } from "../../domain/turn/Question.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
-import type { AgentService, OpenedMedia, Turn, TurnMedia } from "../../services/ports/Agent.js";
+import type { AgentService, OpenedMedia, StepOptions, Turn, TurnMedia } from "../../services/ports/Agent.js";
 
 export interface PromiseMedia extends Omit<TurnMedia, "content" | "open"> {
   /** Downloads the file. After that, `kind` and `mimeType` are what its bytes show. */
@@ -30,7 +31,14 @@ const promiseMedia = (file: TurnMedia, run: <A>(effect: Effect.Effect<A, AgentEr
   };
 };
 
-export interface PromiseTurn extends Omit<Turn, "transcript" | "media"> {
+export interface PromiseTurn extends Omit<Turn, "transcript" | "media" | "step" | "ask"> {
+  /**
+   * Runs `work` at most once, however often the turn is run. Its result must be JSON, and is replayed. If a crash left
+   * its outcome unknown, this rejects with an `AgentError` that has `outcomeUnknown` set.
+   */
+  readonly step: <A>(name: string, work: () => A | Promise<A>, options?: StepOptions) => Promise<A>;
+  /** Asks a person, and waits for the answer or the time-out. A string asks for free text. */
+  readonly ask: (question: Question | string) => Promise<Answer>;
   readonly transcript: () => Promise<ReadonlyArray<TranscriptEntry>>;
   readonly media: ReadonlyArray<PromiseMedia>;
   /** Aborted once the turn is over: answered, stopped or out of time. */
@@ -60,6 +68,9 @@ export const agentFromFunction = (agent: AgentFunction): AgentService => ({
         const pieces = piecesOf(agent, {
           ...turn,
           signal: controller.signal,
+          step: (name, work, options) =>
+            run(turn.step(name, Effect.tryPromise({ try: async () => work(), catch: failure }), options)),
+          ask: (question) => run(turn.ask(question)),
           transcript: () => run(turn.transcript),
           media: turn.media.map((file) => promiseMedia(file, run)),
         });

@@ -1,4 +1,5 @@
 // Decides what becomes of an inbound event, by running the first half of the turn kernel, and makes its inbox record.
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
@@ -24,11 +25,11 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Placement } from "../ports/Placement.js";
 import type { Change } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
-import type { IntentStore } from "../ports/store/IntentStore.js";
 import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/Kernel.js";
+import type { PeopleNeeds } from "../turn/people/Directory.js";
 import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
 import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
 import { makeIsAddressed } from "./Addressing.js";
@@ -37,6 +38,7 @@ import { judgeDeletion, judgeEdit } from "./EditsAndDeletions.js";
 import type { Interpretation } from "./interactions/Context.js";
 import { makeInterpret } from "./interactions/Interactions.js";
 import { makePairingPrompt } from "./Pairings.js";
+import { makeJudgeForPeople } from "./PeopleInbound.js";
 import type { Verdict } from "./Verdict.js";
 
 /** A well-formed event, and when it may be acknowledged. */
@@ -77,7 +79,7 @@ const isOwnWords = ({ kind, message }: MessageEvent): boolean =>
 export const makeAdmission = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-): Effect.fn.Return<Admission, never, Inbox | Values | OriginCodec | ReceiptStore | IntentStore | Placement> {
+): Effect.fn.Return<Admission, never, PeopleNeeds | OriginCodec | ReceiptStore | Placement> {
   const { settings, now } = account;
   const { receive } = account.adapter;
   const [inbox, values, origins] = [yield* Inbox, yield* Values, yield* OriginCodec];
@@ -85,6 +87,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const isOwnEcho = yield* makeIsOwnEcho(account);
   const isAddressed = yield* makeIsAddressed(account);
   const interpret = yield* makeInterpret(account, sendQueue);
+  const judgeForPeople = yield* makeJudgeForPeople(account, sendQueue);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
   const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
   const defaultAck = settings.ack ?? channelAck ?? "after_receive_record";
@@ -213,6 +216,12 @@ export const makeAdmission = Effect.fnUntraced(function* (
     const about = { conversation: conversationKey(message.target), messageId: message.id, reason };
     const visible = (): InboundMessage =>
       visibleMessage(settings, message, everyoneIsAllowed(settings, dmPolicyOf(account), message.target));
+    const judging = resolved && isOwnWords(event) ? judgeForPeople(event, isAdmitted(admission)) : undefined;
+    const forPeople = judging && (yield* judging);
+    if (forPeople) {
+      const { outcome, fields } = forPeople;
+      return { outcome, fields: { ...about, ...fields, message: outcome === "admitted" ? visible() : undefined } };
+    }
     if (resolved && isAdmitted(admission)) {
       const observeOnly = admission.kind === "observeOnly" || undefined;
       const { agent, command } = resolved;

@@ -1,4 +1,5 @@
 // Takes a channel's events, stores them with their cursor in one commit, and says when they may be acknowledged.
+
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Schema from "effect/Schema";
@@ -21,6 +22,7 @@ import { validateChanges } from "../ports/store/ValidateChange.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
+import type { AccountDirectory } from "../turn/people/Directory.js";
 import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
 import { type ClassifiedEvent, makeAdmission } from "./Admission.js";
@@ -73,7 +75,11 @@ export const makeReceivers = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   turns: TurnQueue,
-): Effect.fn.Return<() => Receiver, never, Storage | Events | Placement | OriginCodec | Scope.Scope> {
+): Effect.fn.Return<
+  () => Receiver,
+  never,
+  Storage | Events | Placement | OriginCodec | AccountDirectory | Scope.Scope
+> {
   const { connection, identity } = account;
   const [inbox, values, bus] = [yield* Inbox, yield* Values, yield* Events];
   const admission = yield* makeAdmission(account, sendQueue);

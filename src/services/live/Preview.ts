@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope";
 import type { Unit } from "../../domain/intent/Plan.js";
 import type { LiveMessageState } from "../../domain/live/Live.js";
 import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
-import { NO_REPLY } from "../../domain/turn/AgentEvent.js";
+import { withoutPossibleMarker } from "../../domain/turn/Silence.js";
 import type { Account } from "../account/Account.js";
 import { obeyPreviewRateLimit } from "../outbound/FailureHandling.js";
 import { renderUnits } from "../outbound/Render.js";
@@ -47,8 +47,8 @@ export interface Preview {
 const bodyOf = (account: Account, { latest, mode }: Preview): ChannelMessage["body"] => {
   const { text, progress } = latest.read();
   // A piece may end in half a character, or in what could still become NO_REPLY.
-  const whole = text.slice(0, MAX_PREVIEW_LENGTH).replace(/[\uD800-\uDBFF]$/, "");
-  if (mode === "progress" || NO_REPLY.startsWith(whole.trim())) {
+  const whole = withoutPossibleMarker(text.slice(0, MAX_PREVIEW_LENGTH).replace(/[\uD800-\uDBFF]$/, ""));
+  if (mode === "progress" || whole.trim() === "") {
     return { text: progress.map((line) => `… ${line}`).join("\n"), format: "plain" };
   }
   const folded = account.connection.capabilities().live?.progress && mode === "partial" ? progress.at(-1) : undefined;
@@ -118,10 +118,11 @@ export const showPreviews = Effect.fnUntraced(function* (
   );
 });
 
-/** Shows the typing indicator until the scope closes. */
+/** Shows the typing indicator until the scope closes, except while the turn waits for someone. */
 export const showTyping = Effect.fnUntraced(function* (
   account: Account,
   reply: ChannelMessage,
+  isWaiting: () => boolean,
 ): Effect.fn.Return<void, never, Scope.Scope> {
   const { typing, stopTyping } = account.adapter.live ?? {};
   const lastsMs = account.connection.capabilities().live?.typingMs;
@@ -134,6 +135,7 @@ export const showTyping = Effect.fnUntraced(function* (
       : Effect.void,
   );
   const refresh = Effect.gen(function* () {
+    if (isWaiting()) return yield* Effect.sleep(lastsMs * 0.9);
     const permitted = account.connection.online() && account.rateLimiter.tryTake(reply.target, "typing");
     if (!permitted) return yield* Effect.sleep(DEFAULT_INTERVAL_MS);
     shown = true;

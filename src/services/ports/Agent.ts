@@ -4,8 +4,10 @@ import type * as Stream from "effect/Stream";
 import type { Choice, CommandCall, Submission } from "../../domain/inbox/Interaction.js";
 import type { AttachmentKind, MessageActor, MessageQuote, MessageTarget } from "../../domain/message/Message.js";
 import type { AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
+import type { Answer, Question } from "../../domain/turn/Question.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import type { Trigger } from "../../domain/turn/Trigger.js";
+import type { AgentHost } from "./AgentHost.js";
 import type { InboundFile } from "./InboundFile.js";
 
 /** A downloaded file, with the kind and type that its bytes show. */
@@ -26,6 +28,16 @@ export interface TurnMedia {
   /** The same without holding the file in memory. Every turn of the gateway's has it. */
   readonly open?: Effect.Effect<OpenedMedia, AgentError>;
 }
+
+export interface StepOptions {
+  /** What the step acts on, as JSON. It is stored, and a result is replayed only for the same name and input. */
+  readonly input?: unknown;
+  /** Running it twice does no harm, so it is run again if a crash left its outcome unknown. */
+  readonly idempotent?: boolean;
+}
+
+/** The answer to a `question` event. `round` counts the agent's runs in this turn that ended with questions. */
+export type TurnAnswer = Answer & { readonly id: string; readonly round: number };
 
 export interface Turn {
   /** The same on a rerun, so an agent can make its own side effects happen once. */
@@ -66,10 +78,25 @@ export interface Turn {
   /** Set when the sender used one of the account's `commands`. */
   readonly command?: CommandCall;
   readonly observeOnly: boolean;
+  /** Set when the agent is run again after its `question` events: all the answers so far, and the latest round. */
+  readonly answers?: ReadonlyArray<TurnAnswer>;
+  readonly round?: number;
+  /**
+   * Runs `work` at most once, however often the turn is run. Its result must be JSON, and is replayed. If a crash left
+   * its outcome unknown, this fails with `outcomeUnknown` set.
+   */
+  readonly step: <A>(
+    name: string,
+    work: Effect.Effect<A, AgentError>,
+    options?: StepOptions,
+  ) => Effect.Effect<A, AgentError>;
+  /** Asks a person, and waits for the answer or the time-out. A string asks for free text. */
+  readonly ask: (question: Question | string) => Effect.Effect<Answer, AgentError>;
 }
 
 export interface AgentService {
-  readonly run: (turn: Turn) => Stream.Stream<AgentEvent, AgentError>;
+  /** `host` is for the built-in agents, and may change in any release. */
+  readonly run: (turn: Turn, host?: AgentHost) => Stream.Stream<AgentEvent, AgentError>;
 }
 
 /** Whatever answers: from a turn to a stream of events. */

@@ -6,7 +6,7 @@ import { isStoreOutage, StoreError } from "../ports/store/StoreError.js";
 
 export type Backoff = Schedule.Schedule<unknown>;
 
-const backoff = (first: Duration.DurationInput, longest: Duration.DurationInput): Backoff =>
+export const backoff = (first: Duration.DurationInput, longest: Duration.DurationInput): Backoff =>
   Schedule.exponential(first).pipe(Schedule.union(Schedule.spaced(longest)), Schedule.jittered);
 
 export const sendBackoff: Backoff = backoff("500 millis", "1 minute");

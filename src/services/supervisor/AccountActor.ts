@@ -22,16 +22,15 @@ import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
-import type { Storage } from "../ports/store/Storage.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
-import type { Events } from "../runtime/Events.js";
 import { makeLaneFinder } from "../runtime/LaneFinder.js";
 import { restartBackoff, untilStored } from "../runtime/Retry.js";
 import { restartOnFailure, supervise } from "../runtime/Supervisor.js";
 import type { CrashIsolation } from "../turn/CrashIsolation.js";
 import { makeTurnQueue } from "../turn/TurnQueue.js";
+import type { TurnRunnerNeeds } from "../turn/TurnRunner.js";
 
 export interface ActorOptions {
   /** Where adapters may keep files. */
@@ -49,7 +48,7 @@ export interface AccountActor extends AccountHandle {
   readonly setSettings: (settings: AccountSettings) => void;
 }
 
-export type ActorServices = Storage | Events | Placement | OriginCodec | CrashIsolation | Transports;
+export type ActorServices = TurnRunnerNeeds | Placement | OriginCodec | CrashIsolation | Transports;
 
 const DEPOSED = "another node took it";
 const betweenRestarts = Schedule.resetAfter(restartBackoff, "5 minutes");

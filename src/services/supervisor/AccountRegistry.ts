@@ -20,6 +20,7 @@ import { Supervisor, supervise } from "../runtime/Supervisor.js";
 import { type AccountActor, type ActorOptions, type ActorServices, makeAccountActor } from "./AccountActor.js";
 
 export interface AccountRegistry extends AccountsService {
+  readonly find: (id: string) => AccountActor | undefined;
   readonly get: (id: string) => Effect.Effect<AccountActor, NotFound>;
 }
 

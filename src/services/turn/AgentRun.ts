@@ -1,4 +1,5 @@
 // Runs an agent for one turn, with its previews, until it answers, fails, runs out of time or is stopped.
+
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
@@ -9,12 +10,8 @@ import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendReque
 import { AgentError } from "../../domain/turn/AgentEvent.js";
 import { type LatestOutput, makeLatestOutput } from "../live/LatestOutput.js";
 import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from "../live/Preview.js";
-import type { AgentService, Turn } from "../ports/Agent.js";
 import type { Conflict } from "../ports/store/StoreError.js";
-import { readAgentEvents } from "./AgentEvents.js";
-import { type InterimMessages, makeInterimMessages } from "./InterimMessages.js";
-import type { ClaimedTurn } from "./TurnContext.js";
-import type { TurnWriter } from "./TurnWriter.js";
+import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
 import { CurrentTurnWaits, type TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
@@ -48,7 +45,7 @@ export const outcomeOfFailure = (cause: Cause.Cause<Problem>): AgentOutcome => {
     case "AgentError":
       return { type: "failed", error: problem };
     case "InvalidMessage":
-      return { type: "failed", error: new AgentError({ message: `The answer cannot be sent: ${problem.message}` }) };
+      return { type: "failed", error: unsendable(problem) };
     case "Conflict":
       return { type: "lost", conflict: problem };
     default:
@@ -56,45 +53,21 @@ export const outcomeOfFailure = (cause: Cause.Cause<Problem>): AgentOutcome => {
   }
 };
 
-export interface AgentRun extends TurnControl {
-  readonly claimed: ClaimedTurn;
-  readonly turn: Turn;
-  readonly agentName: string;
-  readonly agent: AgentService;
-  readonly writer: TurnWriter;
-}
+export interface AgentRun extends TurnControl, Dialogue {}
 
-const answerOf = (
-  { account }: PreviewServices,
-  { claimed, turn, agentName, agent, writer }: AgentRun,
-  latest: LatestOutput,
-): Effect.Effect<ReplyPayload | undefined, Problem> => {
-  let made: InterimMessages | undefined;
-  const interim = (): InterimMessages => (made ??= makeInterimMessages(claimed, turn, agentName, writer, account.now));
-  const answer = readAgentEvents<Problem>(agent, turn, {
-    byBlock: account.settings.live === "block",
-    onText: latest.setText,
-    onProgress: latest.addProgress,
-    send: (payload) => interim().send(payload),
-    askApproval: (id, text) => interim().askApproval(id, text),
-  });
-  return Effect.flatMap(answer, (payload) => {
-    if (turn.observeOnly) return Effect.succeed(undefined);
-    return payload && writer.sent().length > 0 ? interim().remainderOf(payload) : Effect.succeed(payload);
-  });
-};
+export type AgentServices = PreviewServices & DialogueServices;
 
 /** Shows typing and previews until the scope closes. */
 const showActivity = Effect.fnUntraced(function* (
   services: PreviewServices,
-  { turn, writer, signals }: AgentRun,
+  { turn, writer, signals, waits }: AgentRun,
   latest: LatestOutput,
 ): Effect.fn.Return<void, never, Scope.Scope> {
   // Nobody is waiting for a triggered turn, and if it stays silent it must leave no trace.
   if (turn.observeOnly || turn.trigger) return;
   const reply = writer.reply();
   const { live: mode } = services.account.settings;
-  yield* showTyping(services.account, reply);
+  yield* showTyping(services.account, reply, () => waits.reason() !== undefined);
   // Another bot would take a draft's first words for the answer.
   if (mode === "off" || mode === "block" || turn.sender.isBot) return;
   const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
@@ -102,11 +75,11 @@ const showActivity = Effect.fnUntraced(function* (
 });
 
 /** After this returns, the agent and preview fibers can no longer write or send. */
-export const runAgent = (services: PreviewServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
+export const runAgent = (services: AgentServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
   Effect.scopedWith((scope) => runInScope(services, run, scope));
 
 const runInScope = Effect.fnUntraced(function* (
-  services: PreviewServices,
+  services: AgentServices,
   run: AgentRun,
   scope: Scope.Scope,
 ): Effect.fn.Return<AgentOutcome> {
@@ -121,8 +94,13 @@ const runInScope = Effect.fnUntraced(function* (
     signal({ type: "failed", error: new AgentError({ message }) });
   };
 
+  const lost = (conflict: Conflict): Effect.Effect<never> => {
+    signal({ type: "lost", conflict });
+    return Effect.interrupt;
+  };
+
   // The outcome is signalled from inside the agent's scope, so a slow finalizer of the agent's delays no answer.
-  const agent = Effect.matchCause(answerOf(services, run, latest), {
+  const agent = Effect.matchCause(runDialogue(services, run, latest, lost), {
     onSuccess: (payload) => signal({ type: "answered", payload }),
     onFailure: (cause) => signal(outcomeOfFailure(cause)),
   }).pipe(Effect.scoped, Effect.provideService(CurrentTurnWaits, run.waits), Effect.interruptible);

@@ -1,10 +1,12 @@
 // What an agent sends before its answer: blocks, files and approval requests. A rerun of the turn repeats none of them.
+
 import * as Effect from "effect/Effect";
 import type { SentMessage } from "../../domain/inbox/InboxRecord.js";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { attachmentHash } from "../outbound/Attachments.js";
 import type { Turn } from "../ports/Agent.js";
 import type { Conflict } from "../ports/store/StoreError.js";
+import { hasContentBesidesText } from "./AgentEvents.js";
 import { openApproval } from "./Approvals.js";
 import type { ClaimedTurn } from "./TurnContext.js";
 import type { InterimMessage, TurnWriter } from "./TurnWriter.js";
@@ -14,6 +16,8 @@ type Sent<A = void> = Effect.Effect<A, Conflict | InvalidMessage>;
 export interface InterimMessages {
   readonly send: (payload: ReplyPayload) => Sent;
   readonly askApproval: (id: string, text: string) => Sent;
+  /** A notice of Waybill's own, once for each `mark`. It stays out of the transcript. */
+  readonly tell: (text: string, mark: string) => Sent;
   /** The answer without the text and files that have been sent already, or nothing if that is all of it. */
   readonly remainderOf: (answer: ReplyPayload) => Sent<ReplyPayload | undefined>;
 }
@@ -44,6 +48,10 @@ export const makeInterimMessages = (
       if (file === undefined) return sendOnce({ payload, replacesDrafts: true });
       return Effect.flatMap(attachmentHash(file), (hash) => sendOnce({ payload }, hash));
     },
+    tell: (text, mark) =>
+      writer.sent().some((earlier) => earlier.mark === mark)
+        ? Effect.void
+        : writer.send({ payload: { text, format: "plain" }, replacesDrafts: true, sent: { text: "", mark } }),
     askApproval: (id, text) => {
       const { code, prompt, change } = openApproval(turn, { id, agent }, text, now());
       // Some platforms limit messages that are not replies, so the request keeps the message's reply token.
@@ -56,15 +64,13 @@ export const makeInterimMessages = (
       const blocks = sent.filter(({ mark }) => mark === undefined).map(({ text }) => text);
       const whole = answer.text?.trim();
       const repeated =
-        !answer.buttons?.length &&
+        !(answer.buttons?.length || answer.card || answer.form) &&
         (whole === blocks.at(-1) || whole === blocks.join("\n\n") || takeRepeat({ text: whole ?? "" }));
       const text = repeated ? undefined : answer.text;
       return Effect.map(
         Effect.filter(answer.attachments ?? [], (file) => Effect.map(attachmentHash(file), isNew)),
         (attachments) =>
-          text || attachments.length > 0 || answer.poll || answer.reaction || answer.buttons
-            ? { ...answer, text, attachments }
-            : undefined,
+          text || hasContentBesidesText({ ...answer, attachments }) ? { ...answer, text, attachments } : undefined,
       );
     },
   };

@@ -4,8 +4,9 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
-import { type GatewayFailureCode, gatewayFailureOrigin } from "../../domain/message/Origin.js";
+import { gatewayFailureOrigin } from "../../domain/message/Origin.js";
 import { notice } from "../../domain/settings/Notices.js";
+import type { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -38,13 +39,17 @@ export const failureNotice = (
   values: ValuesService,
   sessionKey: string,
   message: InboundMessage,
-  code: GatewayFailureCode = "agent_failed_before_reply",
+  { code = "agent_failed_before_reply", notice: name }: Pick<AgentError, "code" | "notice">,
 ): Effect.Effect<{ readonly payload?: ReplyPayload; readonly changes: Changes }, StoreError> => {
   return Effect.map(RecentNotices.get(values, sessionKey), (recent) =>
     recent || message.sender.isBot
       ? { changes: [] }
       : {
-          payload: { text: notice(account.settings, "failed"), format: "plain", origin: gatewayFailureOrigin(code) },
+          payload: {
+            text: notice(account.settings, name ?? "failed"),
+            format: "plain",
+            origin: gatewayFailureOrigin(code),
+          },
           changes: [RecentNotices.put(sessionKey, true, account.now() + NOTICE_EVERY_MS)],
         },
   );

@@ -38,9 +38,12 @@ const isSuperseded = (
     .find(({ id, trigger }) => !trigger && id !== record.id && !merged.some((own) => own.id === id));
   // Messages that were already waiting when the turn began, and did not fit in it, do not interrupt it.
   if (newer === undefined || newer.receivedAt < record.updatedAt || merged.length + 1 >= MAX_MERGED) return false;
+  const { said, journal } = waiting.find(({ id }) => id === record.id) ?? record;
+  // Once the turn has asked something, a newer message may be the answer.
+  if (journal?.questions.length) return false;
   if (queue === "interrupt") return true;
   // Nothing in a comment shows that forwards will follow, so its turn began at once. Their turn answers both.
-  const hasSpoken = waiting.some(({ id, said }) => id === record.id && said !== undefined);
+  const hasSpoken = said !== undefined || journal !== undefined;
   return !hasSpoken && !standsAlone(record) && !standsAlone(newer) && continues(merged.at(-1) ?? record, newer);
 };
 

@@ -1,7 +1,9 @@
 // A claimed turn, and the `Turn` that an agent sees, built from facts.
+
 import * as Effect from "effect/Effect";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { AgentError } from "../../domain/turn/AgentEvent.js";
 import {
   type ContextVisibility,
   type ConversationFacts,
@@ -42,6 +44,9 @@ export interface TurnFacts
 
 const NO_TRANSCRIPT: Turn["transcript"] = Effect.succeed([]);
 
+const needsGateway = (): AgentError =>
+  new AgentError({ message: "Steps and questions are stored with a turn, so they need one that a gateway runs" });
+
 /** From facts to what an agent sees. It is pure. */
 export const buildContext = (facts: TurnFacts): Turn => ({
   id: facts.turnId ?? `${facts.route.routeSessionKey}:${facts.messageId}`,
@@ -64,6 +69,8 @@ export const buildContext = (facts: TurnFacts): Turn => ({
   submission: facts.submission,
   command: facts.command,
   observeOnly: facts.observeOnly ?? false,
+  step: needsGateway,
+  ask: needsGateway,
 });
 
 /** A turn as it was claimed. It never changes: later versions of the record are private to the TurnWriter. */

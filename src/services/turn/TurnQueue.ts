@@ -7,7 +7,6 @@ import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import { Placement } from "../ports/Placement.js";
 import { Inbox } from "../ports/store/Inbox.js";
-import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
@@ -18,7 +17,7 @@ import { makeApplyAmendment } from "./Amendments.js";
 import { CrashIsolation, MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
 import { ACCESS_REVOKED, type RunningTurn, stopIfNeeded } from "./RunningTurns.js";
 import { isRevoked } from "./SenderAccess.js";
-import { makeTurnRunner, type RunResult, type TurnRunner } from "./TurnRunner.js";
+import { makeTurnRunner, type RunResult, type TurnRunner, type TurnRunnerNeeds } from "./TurnRunner.js";
 import { makeTurnSlots } from "./TurnSlots.js";
 import { makeTurnWaits } from "./Waiting.js";
 
@@ -41,7 +40,7 @@ type Step = Effect.Effect<LaneStep, StoreError | Conflict>;
 export const makeTurnQueue = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
-): Effect.fn.Return<TurnQueue, never, Storage | Events | Placement | CrashIsolation> {
+): Effect.fn.Return<TurnQueue, never, TurnRunnerNeeds | Placement | CrashIsolation> {
   const { settings, now, deadlines } = account;
   const [inbox, values, events] = [yield* Inbox, yield* Values, yield* Events];
   const [placement, isolation, clock] = [yield* Placement, yield* CrashIsolation, yield* Effect.clock];
@@ -70,6 +69,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const checkRunning = (key: string): Effect.Effect<void> =>
     Effect.suspend(() => {
       const turn = running.get(key);
+      turn?.waits.nudge();
       return turn ? stopIfNeeded(services, turn) : Effect.void;
     });
 

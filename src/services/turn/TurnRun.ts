@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Exit from "effect/Exit";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
-import type { AgentError } from "../../domain/turn/AgentEvent.js";
+import { AgentError } from "../../domain/turn/AgentEvent.js";
 import { assistantEntries, type TranscriptEntry, userEntry } from "../../domain/turn/Transcript.js";
 import type { ChannelTurnAdmission, ReplyPlanFacts } from "../../domain/turn/TurnFacts.js";
 import type { AgentService, Turn } from "../ports/Agent.js";
@@ -11,7 +11,7 @@ import { Sessions } from "../ports/store/Sessions.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { makeTracing } from "../runtime/Tracing.js";
-import { readAgentEvents } from "./AgentEvents.js";
+import { makeAnswerReader } from "./AgentEvents.js";
 import {
   type ChannelDeliveryResult,
   type ChannelTurnDeliveryAdapter,
@@ -90,13 +90,17 @@ const answer = Effect.fnUntraced(function* <E, R>(
             texts.push(payload.text ?? "");
           }),
         );
-  const final = yield* readAgentEvents(resolved.agent, turn, {
+  const { read } = makeAnswerReader<E | DeliveryFailed | AgentError>(turn, {
     byBlock: false,
     onText: () => {},
     onProgress: () => {},
     send: (payload) => deliver(payload, "block"),
-    askApproval: (_id, text) => deliver({ text }, "block"),
+    onRequest: (event) =>
+      event.type === "approval"
+        ? deliver({ text: event.text }, "block")
+        : new AgentError({ message: `A ${event.type} event needs a turn that a gateway runs` }),
   });
+  const final = yield* read(() => resolved.agent.run(turn));
   if (final) yield* deliver(final, "final");
   yield* appendToTranscript(turn.sessionKey, (now) => assistantEntries(texts, now));
   return results;

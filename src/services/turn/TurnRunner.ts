@@ -4,24 +4,24 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
-import type { GatewayFailureCode } from "../../domain/message/Origin.js";
 import { notice } from "../../domain/settings/Notices.js";
-import { assistantEntries, userEntry } from "../../domain/turn/Transcript.js";
+import type { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
 import type { PreviewServices } from "../live/Preview.js";
 import { makeApplySendingHook } from "../outbound/SendingHook.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Turn } from "../ports/Agent.js";
 import type { Change, Changes } from "../ports/store/Change.js";
-import { Inbox } from "../ports/store/Inbox.js";
-import { Sessions } from "../ports/store/Sessions.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict } from "../ports/store/StoreError.js";
-import { Values } from "../ports/store/Values.js";
-import { Events } from "../runtime/Events.js";
+import type { Events } from "../runtime/Events.js";
 import { delayAfter, turnBackoff, untilStored } from "../runtime/Retry.js";
 import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnControl } from "./AgentRun.js";
 import { takeApproval } from "./Approvals.js";
+import { AgentResources } from "./agent/AgentResources.js";
+import { waitOutOutage } from "./agent/Outages.js";
+import { resetIfIdle, resetSession } from "./agent/SessionReset.js";
+import { transcriptOfTurn } from "./agent/TurnTranscript.js";
 import { MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
 import { assembleTurn } from "./context/AssembleTurn.js";
 import { makeLookups } from "./context/Lookups.js";
@@ -29,6 +29,8 @@ import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
 import { noteAnswered } from "./LastAnswered.js";
 import { failureNotice, spendBotBudget } from "./LoopGuards.js";
 import { makeTurnFiles } from "./media/TurnFiles.js";
+import { type AccountDirectory, peopleServices } from "./people/Directory.js";
+import { closeJournal, relayIfHandedOff } from "./people/PeopleTurns.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
 import { type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
 import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
@@ -52,10 +54,11 @@ export interface TurnRunner {
   ) => Effect.Effect<unknown, Conflict>;
 }
 
-interface Failure {
+export type TurnRunnerNeeds = Storage | Events | AccountDirectory | AgentResources;
+
+interface Failure extends Pick<AgentError, "code" | "notice"> {
   readonly type: "failed" | "dead";
   readonly reason: string;
-  readonly code?: GatewayFailureCode;
   readonly inSameCommit?: Changes;
 }
 
@@ -63,11 +66,12 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   critical: PreviewServices["critical"],
-): Effect.fn.Return<TurnRunner, never, Storage | Events> {
+): Effect.fn.Return<TurnRunner, never, TurnRunnerNeeds> {
   const { now, settings } = account;
-  const [inbox, sessions, values] = [yield* Inbox, yield* Sessions, yield* Values];
+  const people = yield* peopleServices;
+  const { inbox, sessions, values } = people;
   const applySendingHook = yield* makeApplySendingHook;
-  const services = { account, sendQueue, inbox, events: yield* Events, applySendingHook, critical };
+  const services = { ...people, account, sendQueue, applySendingHook, critical, useResource: yield* AgentResources };
   const contextServices = { account, values, sessions, lookups: yield* makeLookups(account) };
   const stagesFor = yield* makeAccountStages(account);
   const routes = makeSessionRouteCache(account.id, now);
@@ -76,10 +80,10 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   const fail = Effect.fnUntraced(function* (
     { record, sessionKey, last }: ClaimedTurn,
     writer: TurnWriter,
-    { type, reason, code, inSameCommit = [] }: Failure,
+    { type, reason, inSameCommit = [], ...wording }: Failure,
   ): Effect.fn.Return<"ended", Conflict> {
     yield* Effect.annotateLogs(Effect.logError(`A turn failed: ${reason}`), { turn: record.id, status: type });
-    const { payload, changes } = yield* untilStored(failureNotice(account, values, sessionKey, last, code));
+    const { payload, changes } = yield* untilStored(failureNotice(account, values, sessionKey, last, wording));
     yield* writer.finishAnyway({ type, reason, payload, inSameCommit: [...changes, ...inSameCommit] });
     return "ended";
   });
@@ -92,10 +96,10 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
     outcome: AgentOutcome,
     changes: Changes,
   ): Effect.Effect<RunResult | "done", Conflict> => {
-    const { attempts, receivedAt } = claimed.record;
+    const { attempts } = claimed.record;
     const sent = writer.sent().map(({ text }) => text);
     const withTranscript = (answer: string): Changes => {
-      const entries = [userEntry(turn, receivedAt), ...assistantEntries([...sent, answer], now())];
+      const entries = transcriptOfTurn(claimed, turn, writer.journal(), [...sent, answer], now());
       return [...changes, sessions.append(claimed.sessionKey, entries, settings.transcriptTurns, now())];
     };
     switch (outcome.type) {
@@ -121,10 +125,17 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         // Merged messages still wait, so the lane must look again.
         return Effect.as(writer.finishAnyway(outcome), "retry");
       case "failed": {
-        // The bot budget and the route are kept. Group history and the approval stay open for a retry.
-        const inSameCommit = changes.filter((change) => change._tag === "PutValue");
-        const { message: reason, code } = outcome.error;
-        return fail(claimed, writer, { type: "failed", reason, code, inSameCommit });
+        // The bot budget and the route are kept, and so is a transcript with steps, which the next turn must know of.
+        // Group history and the approval stay open for a retry.
+        const inSameCommit = (writer.journal().steps.length > 0 ? withTranscript("") : changes).filter(
+          ({ _tag }) => _tag === "PutValue" || _tag === "AppendTranscript",
+        );
+        const { message: reason, code, notice, outage } = outcome.error;
+        const failed = fail(claimed, writer, { type: "failed", reason, code, notice, inSameCommit });
+        if (outage === undefined) return failed;
+        return Effect.flatMap(waitOutOutage(services, claimed, writer, reason, outage), (waits) =>
+          waits ? Effect.succeed<RunResult>("retry") : failed,
+        );
       }
       case "crashed":
         if (attempts >= MAX_TURN_ATTEMPTS) return fail(claimed, writer, { type: "dead", reason: outcome.reason });
@@ -150,8 +161,17 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         "ended",
       );
     if (record.command === "stop") return yield* notify("command", notice(settings, "stopped"));
+    if (settings.staff || record.command === "handoff") {
+      const relayed = yield* relayIfHandedOff(services, claimed);
+      if (relayed?.type === "failed") return yield* fail(claimed, writer, { ...relayed, type: "failed" });
+      if (relayed)
+        return yield* Effect.map(
+          writer.finishAnyway(relayed),
+          (): RunResult => (relayed.type === "done" ? "ended" : "retry"),
+        );
+    }
     if (record.command === "new")
-      return yield* notify("command", notice(settings, "newSession"), [sessions.clear(sessionKey)]);
+      return yield* notify("command", notice(settings, "newSession"), resetSession(services, claimed));
 
     const budget =
       settings.allowBots && !record.trigger
@@ -166,6 +186,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
     if (agent === undefined)
       return yield* fail(claimed, writer, { type: "failed", reason: `There is no agent "${agentName}"` });
 
+    if (settings.sessionIdleTimeout) yield* untilStored(resetIfIdle(services, claimed, settings.sessionIdleTimeout));
     const history = last.target.kind === "direct" ? [] : yield* untilStored(readGroupHistory(inbox, claimed));
     const route = { target: last.target, agent: agentName, observeOnly: record.observeOnly };
     const routeChanges = record.trigger ? [] : routes.changes(record.conversation, route);
@@ -182,7 +203,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       // The message was stored on arrival, and `changes` commit with the answer.
       record: () => Effect.void,
       dispatch: (turn) =>
-        Effect.flatMap(runAgent(services, { claimed, turn, agentName, agent, writer, ...control }), (outcome) =>
+        Effect.flatMap(runAgent(services, { claimed, turn, agentName, agent, writer, files, ...control }), (outcome) =>
           recordOutcome(claimed, writer, turn, outcome, changes),
         ),
     });
@@ -208,7 +229,11 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       Effect.suspend(() => {
         const claimed = claimedTurn(account, record, merged);
         const writer = makeTurnWriter(services, claimed);
-        const turn = Effect.onInterrupt(runTurn(claimed, writer, control), () => writer.release);
+        const turn = Effect.onExit(runTurn(claimed, writer, control), (exit) =>
+          exit._tag === "Failure" && Cause.isInterruptedOnly(exit.cause)
+            ? writer.release
+            : closeJournal(services, claimed, writer),
+        );
         const attributes = { account: account.id, turn: record.id, attempt: record.attempts };
         return account.tracing.span("turn", attributes, turn, record.trace);
       }),
@@ -216,9 +241,9 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       const claimed = claimedTurn(account, record, []);
       const writer = makeTurnWriter(services, claimed);
       const conclusion = { reason, inSameCommit: account.connection.fence() };
-      return type === "dead"
-        ? fail(claimed, writer, { type, ...conclusion })
-        : writer.finishAnyway({ type, ...conclusion });
+      const ended =
+        type === "dead" ? fail(claimed, writer, { type, ...conclusion }) : writer.finishAnyway({ type, ...conclusion });
+      return Effect.zipRight(ended, closeJournal(services, claimed, writer));
     },
   };
 });

@@ -1,10 +1,18 @@
 // The only writer of a claimed turn's inbox record. Each message that the turn sends commits with that record.
+
 import * as Effect from "effect/Effect";
-import { type InboxEvent, type TurnEnd, type TurnOutput, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
+import {
+  type Deferral,
+  type InboxEvent,
+  type TurnEnd,
+  type TurnOutput,
+  transitionOrThrow,
+} from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, SentMessage } from "../../domain/inbox/InboxRecord.js";
 import { replyTo } from "../../domain/inbox/Reply.js";
 import type { InvalidMessage, ReplyPayload, SendRequest } from "../../domain/intent/SendRequest.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
+import { EMPTY_JOURNAL, type Journal } from "../../domain/turn/Journal.js";
 import { relationAfter } from "../../domain/turn/Trigger.js";
 import type { Account } from "../account/Account.js";
 import { type Drafts, makeDrafts, type Replacement } from "../live/Drafts.js";
@@ -47,6 +55,13 @@ export interface TurnWriter {
   /** The interim messages of this run and of earlier ones. */
   readonly sent: () => ReadonlyArray<SentMessage>;
   readonly send: (message: InterimMessage) => Effect.Effect<void, Conflict | InvalidMessage>;
+  readonly journal: () => Journal;
+  /** Returns false, and stores nothing, once the writer is sealed. */
+  readonly writeJournal: (
+    update: (journal: Journal) => Journal,
+    inSameCommit: Changes,
+  ) => Effect.Effect<boolean, Conflict>;
+  readonly outage: () => InboxRecord["outage"];
   /** The empty reply that previews and typing are addressed like. */
   readonly reply: () => ChannelMessage;
   readonly drafts: () => Drafts;
@@ -58,6 +73,8 @@ export interface TurnWriter {
   /** Ends the turn even if its last message cannot be sent. It is for the gateway's own notices. */
   readonly finishAnyway: (conclusion: Conclusion) => Effect.Effect<void, Conflict>;
   readonly retryLater: (reason: string, until: number) => Effect.Effect<void, Conflict>;
+  /** Puts the turn back to wait for its agent, with a notice if there is one. */
+  readonly defer: (deferral: Deferral & Pick<Conclusion, "payload" | "inSameCommit">) => Effect.Effect<void, Conflict>;
   /** Gives the attempt back at a clean shutdown. It tries once: if that fails, the run counts as interrupted. */
   readonly release: Effect.Effect<void>;
 }
@@ -163,7 +180,32 @@ export const makeTurnWriter = (
       return hasDrafts() ? ownDrafts().replace(payload, "last", store) : store();
     });
 
+  const journal = (): Journal => record.journal ?? EMPTY_JOURNAL;
+
+  const defer: TurnWriter["defer"] = ({ payload, inSameCommit = [], ...deferral }) => {
+    const quietly = untilStored(update({ type: "deferred", ...deferral }, inSameCommit));
+    if (payload === undefined || observeOnly) return quietly;
+    const store = (replacement?: Replacement): Effect.Effect<void, Conflict | InvalidMessage> =>
+      write((output) => ({ type: "deferred", ...deferral, output }), payload, inSameCommit, replacement);
+    return Effect.catchTag(
+      hasDrafts() ? ownDrafts().replace(payload, "interim", store) : store(),
+      "InvalidMessage",
+      () => quietly,
+    );
+  };
+
   return {
+    journal,
+    writeJournal: (change, inSameCommit) =>
+      oneAtATime(
+        Effect.suspend(() =>
+          sealed
+            ? Effect.succeed(false)
+            : Effect.as(untilStored(update({ type: "journaled", journal: change(journal()) }, inSameCommit)), true),
+        ),
+      ),
+    outage: () => record.outage,
+    defer,
     sent: () => record.said ?? [],
     send,
     reply,

@@ -20,6 +20,9 @@ export interface TurnWaits {
   readonly reason: () => string | undefined;
   /** Calls `onExpiry` once the turn has used `ms`, not counting waits that pause the time-out. */
   readonly startTimeout: (ms: number, onExpiry: () => void) => void;
+  /** Opens when something may have arrived for the turn. Whoever waits on it closes it. */
+  readonly news: () => Effect.Latch;
+  readonly nudge: () => void;
   /** The turn is over: its time-out is cancelled, and it takes no slot again. */
   readonly close: () => void;
 }
@@ -51,6 +54,7 @@ export const makeTurnWaits = (options: TurnWaitsOptions): TurnWaits => {
   const { slots, conversation, message, deadlines, elapsed } = options;
   const waits: Array<Wait> = [];
   let hasSlot: Effect.Latch | undefined;
+  let news: Effect.Latch | undefined;
   let closed = false;
   let timeout: { left: number; readonly onExpiry: () => void } | undefined;
   let timer: { readonly since: number; readonly cancel: () => void } | undefined;
@@ -107,6 +111,8 @@ export const makeTurnWaits = (options: TurnWaitsOptions): TurnWaits => {
       timeout = { left, onExpiry };
       syncTimer();
     },
+    news: () => (news ??= Effect.unsafeMakeLatch()),
+    nudge: () => news?.unsafeOpen(),
     close: () => {
       closed = true;
       resume();

@@ -1,0 +1,79 @@
+// What a turn has done so far: its steps and its questions. It is part of the turn's inbox record, so a rerun replays it.
+import * as Schema from "effect/Schema";
+import { Answer, Question } from "./Question.js";
+
+const { optional } = Schema;
+
+export const MAX_STEPS = 100;
+export const MAX_QUESTIONS = 100;
+/** For a step's input or its result, as JSON. */
+export const MAX_STEP_VALUE_LENGTH = 256 * 1024;
+/** For the whole journal, as JSON. Each step rewrites it. */
+export const MAX_JOURNAL_LENGTH = 2 * 1024 * 1024;
+
+/** `started` is stored before the work begins. `unknown` means that it began, and nobody learnt how it ended. */
+export const StepStatus = Schema.Literal("started", "done", "failed", "unknown");
+
+export const Step = Schema.Struct({
+  /** Made from the name, the input and how many equal steps came before. */
+  key: Schema.String,
+  name: Schema.String,
+  status: StepStatus,
+  idempotent: optional(Schema.Boolean),
+  input: optional(Schema.Unknown),
+  result: optional(Schema.Unknown),
+  error: optional(Schema.String),
+  startedAt: Schema.Number,
+  endedAt: optional(Schema.Number),
+});
+export type Step = typeof Step.Type;
+
+export const AskedQuestion = Schema.Struct({
+  key: Schema.String,
+  /** What buttons and commands call it. */
+  code: Schema.String,
+  question: Question,
+  /** Where it was asked. */
+  account: Schema.String,
+  to: Schema.String,
+  threadId: optional(Schema.String),
+  ofStaff: Schema.Boolean,
+  askedAt: Schema.Number,
+  expiresAt: Schema.Number,
+  answer: optional(Answer),
+  answeredAt: optional(Schema.Number),
+});
+export type AskedQuestion = typeof AskedQuestion.Type;
+
+export const Journal = Schema.Struct({
+  steps: Schema.Array(Step),
+  questions: Schema.Array(AskedQuestion),
+  /** What an agent must not work out a second time, such as the tool calls that a model chose. */
+  checkpoints: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
+});
+export type Journal = typeof Journal.Type;
+
+export const EMPTY_JOURNAL: Journal = { steps: [], questions: [], checkpoints: {} };
+
+const upsert = <A extends { readonly key: string }>(list: ReadonlyArray<A>, item: A): ReadonlyArray<A> =>
+  list.some(({ key }) => key === item.key) ? list.map((old) => (old.key === item.key ? item : old)) : [...list, item];
+
+export const withStep = (journal: Journal, step: Step): Journal => ({ ...journal, steps: upsert(journal.steps, step) });
+
+export const withQuestion = (journal: Journal, question: AskedQuestion): Journal => ({
+  ...journal,
+  questions: upsert(journal.questions, question),
+});
+
+export const openQuestion = (journal: Journal | undefined): AskedQuestion | undefined =>
+  journal?.questions.find(({ answer }) => answer === undefined);
+
+/**
+ * The journal for an operator's retry. The step that failed the turn is tried again and an open question is asked
+ * again. Everything else is replayed, because later steps may depend on it.
+ */
+export const journalForRetry = (journal: Journal): Journal => ({
+  ...journal,
+  steps: journal.steps.at(-1)?.status === "failed" ? journal.steps.slice(0, -1) : journal.steps,
+  questions: journal.questions.filter(({ answer }) => answer !== undefined),
+});

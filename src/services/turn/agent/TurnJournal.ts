@@ -1,0 +1,55 @@
+// A running turn's access to its journal, shared by its steps, questions and checkpoints.
+import { createHash } from "node:crypto";
+import * as Effect from "effect/Effect";
+import { AgentError } from "../../../domain/turn/AgentEvent.js";
+import { type Journal, MAX_JOURNAL_LENGTH } from "../../../domain/turn/Journal.js";
+import type { Changes } from "../../ports/store/Change.js";
+import type { Conflict } from "../../ports/store/StoreError.js";
+import type { TurnWriter } from "../TurnWriter.js";
+
+export interface TurnJournal {
+  readonly read: () => Journal;
+  /** Interrupts the caller if the turn is over, so that nothing happens that was not stored first. */
+  readonly write: (update: (journal: Journal) => Journal, inSameCommit?: Changes) => Effect.Effect<void>;
+  /** Fails if this much more would not fit. */
+  readonly requireRoom: (length: number) => Effect.Effect<void, AgentError>;
+  /** The same for the same content in every run. Equal content is told apart by its order. */
+  readonly nextKey: (content: unknown) => string;
+  /** For an agent that is run again from its start within one turn. */
+  readonly rewind: () => void;
+}
+
+/** A model may give the same arguments in another order. */
+const sortedKeys = (_key: string, value: unknown): unknown =>
+  value === null || typeof value !== "object" || Array.isArray(value)
+    ? value
+    : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+
+export const shortHash = (content: unknown, length: number): string =>
+  createHash("sha256").update(JSON.stringify(content, sortedKeys)).digest("hex").slice(0, length);
+
+export const makeTurnJournal = (
+  writer: TurnWriter,
+  onLost: (conflict: Conflict) => Effect.Effect<never>,
+): TurnJournal => {
+  const counts = new Map<string, number>();
+  return {
+    read: writer.journal,
+    write: (update, inSameCommit = []) =>
+      Effect.matchEffect(writer.writeJournal(update, inSameCommit), {
+        onFailure: onLost,
+        onSuccess: (stored) => (stored ? Effect.void : Effect.interrupt),
+      }),
+    requireRoom: (length) =>
+      JSON.stringify(writer.journal()).length + length <= MAX_JOURNAL_LENGTH
+        ? Effect.void
+        : new AgentError({ message: `The turn's steps hold more than ${MAX_JOURNAL_LENGTH} characters` }),
+    nextKey: (content) => {
+      const hash = shortHash(content, 24);
+      const count = (counts.get(hash) ?? 0) + 1;
+      counts.set(hash, count);
+      return `${hash}.${count}`;
+    },
+    rewind: () => counts.clear(),
+  };
+};

@@ -1,0 +1,23 @@
+import { EMPTY_JOURNAL, type Journal } from "../../../domain/turn/Journal.js";
+import { actionsOf, assistantEntries, type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
+import type { Turn } from "../../ports/Agent.js";
+import type { ClaimedTurn } from "../TurnContext.js";
+
+const MAX_REMEMBERED_FILES = 10;
+
+/** What a turn adds to its session. Files are kept as references, so that a later turn can download them again. */
+export const transcriptOfTurn = (
+  { record, merged }: ClaimedTurn,
+  turn: Turn,
+  journal: Journal,
+  said: ReadonlyArray<string>,
+  now: number,
+): ReadonlyArray<TranscriptEntry> => {
+  const files = turn.media.length > 0 ? [record, ...merged].flatMap(({ message }) => message.attachments ?? []) : [];
+  const asked = Object.assign(userEntry(turn, record.receivedAt), {
+    turnId: turn.id,
+    attachments: files.length > 0 ? files.slice(0, MAX_REMEMBERED_FILES) : undefined,
+    actions: journal === EMPTY_JOURNAL ? undefined : actionsOf(journal),
+  });
+  return [asked, ...assistantEntries(said, now)];
+};
