@@ -29,12 +29,16 @@ export const chatEvents = (session: ChatSession, after: number): Stream.Stream<U
   Stream.unwrapScoped(
     Effect.gen(function* () {
       const changed = yield* Effect.makeLatch(true);
-      yield* session.watch(() => changed.unsafeOpen());
+      const wake = (): void => changed.unsafeOpen();
+      yield* session.watch(wake);
+      // A plain timer, because `Effect.timeout` would keep two more fibers for each connected visitor.
+      const heartbeat = setInterval(wake, HEARTBEAT_MS);
+      yield* Effect.addFinalizer(() => Effect.sync(() => clearInterval(heartbeat)));
       let cursor = after;
       let paused: boolean | undefined;
 
       const next = Effect.gen(function* () {
-        yield* Effect.timeoutOption(changed.await, HEARTBEAT_MS);
+        yield* changed.await;
         changed.unsafeClose();
         const now = yield* Clock.currentTimeMillis;
         if (!session.isOpen(now)) return yield* Effect.fail(Option.none());
