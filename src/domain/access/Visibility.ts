@@ -5,7 +5,7 @@ import type { MessageQuote } from "../message/Message.js";
 import type { AccountSettings } from "../settings/Settings.js";
 import { isListed } from "./Access.js";
 
-const QUOTE_OMITTED = "The message that this replies to was withheld, because its author is not allowed here.";
+export const QUOTE_OMITTED = "The message that this replies to was withheld, because its author is not allowed here.";
 const FORWARD_OMITTED = "A forwarded message was withheld, because its author is not allowed here.";
 
 const isByAllowedAuthor = (settings: AccountSettings, message: InboundMessage, { sender }: MessageQuote): boolean =>

@@ -18,16 +18,20 @@ export class Base64File {
   }
 }
 
-async function* base64Of(file: InboundFile): AsyncGenerator<Uint8Array> {
-  // Base64 encodes three bytes at a time, so up to two are carried over to the next piece.
+/** Base64 encodes three bytes at a time, so with a multiple of three nothing is carried from one piece to the next. */
+const PIECE_BYTES = 3 * 64 * 1024;
+
+/** It reads into one buffer and yields strings, because each new buffer brings the next full garbage collection nearer. */
+async function* base64Of(file: InboundFile): AsyncGenerator<string> {
   let carried = Buffer.alloc(0);
-  for await (const chunk of file.chunks()) {
-    const bytes = Buffer.concat([carried, chunk]);
+  for await (const chunk of file.chunks(Buffer.allocUnsafe(Math.min(PIECE_BYTES, file.size)))) {
+    const bytes =
+      carried.length > 0 ? Buffer.concat([carried, chunk]) : Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
     const whole = bytes.length - (bytes.length % 3);
-    carried = bytes.subarray(whole);
-    if (whole > 0) yield Buffer.from(bytes.toString("base64", 0, whole), "latin1");
+    carried = Buffer.from(bytes.subarray(whole));
+    if (whole > 0) yield bytes.toString("base64", 0, whole);
   }
-  if (carried.length > 0) yield Buffer.from(carried.toString("base64"), "latin1");
+  if (carried.length > 0) yield carried.toString("base64");
 }
 
 export const jsonBody = (json: unknown): HttpBody => {

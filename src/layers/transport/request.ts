@@ -6,7 +6,7 @@ const TIMEOUT_MS = 120_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 50;
 const MAX_RESPONSE_BYTES = 16 * 1024 * 1024;
 
-type Content = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
+type Content = string | Uint8Array | Blob | AsyncIterable<Uint8Array | string>;
 
 export interface WireRequest {
   readonly url: URL;

@@ -6,8 +6,8 @@ import type { DeliveryError } from "../../domain/message/Failure.js";
 /** A downloaded file. Unless it is small it is on disk, and can be read until its turn ends. */
 export interface InboundFile {
   readonly size: number;
-  /** Reads it from the start, a piece at a time. */
-  readonly chunks: () => AsyncIterable<Uint8Array>;
+  /** Reads it from the start, a piece at a time. Given `into`, each piece may overwrite the one before it there. */
+  readonly chunks: (into?: Buffer) => AsyncIterable<Uint8Array>;
 }
 
 /** What a channel's `download` gives: a file from `streamDownload`, or bytes that it had to hold in memory. */

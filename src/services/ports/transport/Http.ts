@@ -20,7 +20,7 @@ export type HttpBody =
 /** `length` bytes, made as they are sent. */
 export interface StreamedBody {
   readonly length: number;
-  readonly chunks: () => AsyncIterable<Uint8Array>;
+  readonly chunks: () => AsyncIterable<Uint8Array | string>;
 }
 
 export interface HttpRequest {

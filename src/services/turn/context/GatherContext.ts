@@ -1,7 +1,7 @@
 // Completes a turn's messages with what they point at. An ordinary message needs none of this, and waits for nothing.
 import * as Effect from "effect/Effect";
 import { everyoneIsAllowed } from "../../../domain/access/Access.js";
-import { showsForwards, visibleMessage, visibleThread } from "../../../domain/access/Visibility.js";
+import { QUOTE_OMITTED, showsForwards, visibleMessage, visibleThread } from "../../../domain/access/Visibility.js";
 import { forwardsOf, type InboundMessage, isBareReference } from "../../../domain/inbox/Inbound.js";
 import type { MessageActor, MessageQuote } from "../../../domain/message/Message.js";
 import type { Account } from "../../account/Account.js";
@@ -48,10 +48,12 @@ const withQuote = ({ account, lookups }: ContextServices, message: InboundMessag
   const { quote, target, omitted = [] } = message;
   if (!isBareReference(quote)) return Effect.succeed(message);
   return Effect.map(lookups.quoted(target, quote.messageId), (found) => {
-    if (found === undefined) return { ...message, quote: undefined, omitted: [...omitted, QUOTE_UNAVAILABLE] };
+    const without = (why: string): InboundMessage => ({ ...message, quote: undefined, omitted: [...omitted, why] });
+    if (found === undefined || (found.text === "" && !found.attachments?.length)) return without(QUOTE_UNAVAILABLE);
     const isAllowed =
       isOpenToAll(account, message) || (!!found.wasForwarded && showsForwards(account.settings, message));
-    return visibleMessage(account.settings, { ...message, quote: { ...quote, ...found } }, isAllowed);
+    const visible = visibleMessage(account.settings, { ...message, quote: { ...quote, ...found } }, isAllowed);
+    return isBareReference(visible.quote) ? without(QUOTE_OMITTED) : visible;
   });
 };
 

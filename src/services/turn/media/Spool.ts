@@ -10,6 +10,7 @@ import type { FileSpoolService, InboundFile } from "../../ports/InboundFile.js";
 
 const IN_MEMORY_BYTES = 64 * 1024;
 const READ_BYTES = 64 * 1024;
+const WRITE_BYTES = 512 * 1024;
 
 const onDisk = <A>(work: () => Promise<A>): Effect.Effect<A, DeliveryError> =>
   Effect.tryPromise({ try: work, catch: (cause) => notSent("unknown", `It cannot be written to disk: ${cause}`) });
@@ -23,9 +24,15 @@ const openUnnamed = async (directory: string): Promise<FileHandle> => {
   return handle;
 };
 
-async function* readChunks(handle: FileHandle, size: number): AsyncGenerator<Uint8Array> {
+/** A full disk shows as a short write, and only the next one as an error. */
+const writeAll = async (handle: FileHandle, chunks: ReadonlyArray<Uint8Array>): Promise<void> => {
+  const { bytesWritten } = await handle.writev(chunks);
+  if (bytesWritten < chunks.reduce((sum, { length }) => sum + length, 0)) throw new Error("the disk is full");
+};
+
+async function* readChunks(handle: FileHandle, size: number, into?: Buffer): AsyncGenerator<Uint8Array> {
   for (let position = 0; position < size; ) {
-    const buffer = Buffer.allocUnsafe(Math.min(READ_BYTES, size - position));
+    const buffer = into ?? Buffer.allocUnsafe(Math.min(READ_BYTES, size - position));
     const { bytesRead } = await handle.read(buffer, 0, buffer.length, position);
     if (bytesRead === 0) throw new Error("A temporary file is shorter than what was written to it");
     position += bytesRead;
@@ -52,23 +59,23 @@ export const makeSpool = (directory: string, scope: Scope.Scope): FileSpoolServi
   return {
     write: Effect.fnUntraced(function* (body, maxBytes): Effect.fn.Return<InboundFile, DeliveryError> {
       const unwritten: Array<Uint8Array> = [];
-      let size = 0;
+      let [size, written] = [0, 0];
       let handle: FileHandle | undefined;
       const flush = (file: FileHandle): Effect.Effect<void, DeliveryError> => {
         handle = file;
-        return onDisk(async () => {
-          for (const chunk of unwritten.splice(0)) await file.writeFile(chunk);
-        });
+        written = size;
+        return onDisk(() => writeAll(file, unwritten.splice(0)));
       };
       yield* Stream.runForEach(body, (chunk) => {
         size += chunk.length;
         if (size > maxBytes) return notSent("unknown", `It is larger than ${Math.round(maxBytes / 2 ** 20)} MB`);
         unwritten.push(chunk);
-        if (handle) return flush(handle);
+        if (handle) return size - written >= WRITE_BYTES ? flush(handle) : Effect.void;
         return size > IN_MEMORY_BYTES ? Effect.flatMap(openFile, flush) : Effect.void;
       });
       const file = handle;
-      return file ? { size, chunks: () => readChunks(file, size) } : fileOfBytes(Buffer.concat(unwritten));
+      if (file && size > written) yield* flush(file);
+      return file ? { size, chunks: (into) => readChunks(file, size, into) } : fileOfBytes(Buffer.concat(unwritten));
     }),
   };
 };
