@@ -145,7 +145,7 @@ export const intents = (run: Run): CommandUnknownOpts =>
 
 export const inbox = (run: Run): CommandUnknownOpts =>
   new Command("inbox")
-    .description("list and retry inbound events")
+    .description("list, retry and cancel inbound events")
     .addCommand(
       listCommand("list inbound events, newest first", EVENT_FILTERS).action(({ config, json, ...fields }) =>
         run(
@@ -155,6 +155,20 @@ export const inbox = (run: Run): CommandUnknownOpts =>
           }),
         ),
       ),
+    )
+    .addCommand(
+      filterCommand("cancel", "withdraw an event, and stop its turn", "waiting, pending, running, held, failed or dead")
+        .argument("[id]", ID)
+        .action((id, options) =>
+          run(
+            changeRecords(id, options, {
+              done: "cancelled",
+              one: (client, id) => client.call("cancelInboxEvent", { id }),
+              many: (client, filter) => client.call("cancelInboxEvents", filter),
+              format: eventLine,
+            }),
+          ),
+        ),
     )
     .addCommand(
       filterCommand("retry", "run an event's turn again", "failed, dead or held")

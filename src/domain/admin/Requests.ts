@@ -57,6 +57,10 @@ export const CancelIntents = Schema.Struct({
 export const ResolveIntents = Schema.Struct({ status: Choice("held"), as: Resolution, ...Search.fields });
 
 export const ListInbox = Schema.Struct({ status: optional(Choice(...EVENT_FILTERS)), ...ListFields });
+export const CancelInboxEvents = Schema.Struct({
+  status: Choice("waiting", "pending", "running", "held", "failed", "dead"),
+  ...Search.fields,
+});
 export const RetryInboxEvents = Schema.Struct({ status: Choice("failed", "dead", "held"), ...Search.fields });
 
 export const DeleteMessage = Schema.Struct({

@@ -51,6 +51,9 @@ export interface AdminOperations {
   /** Runs the turn of a failed, dead or held event again. */
   readonly retryInboxEvent: (input: ById) => Result<EventView>;
   readonly retryInboxEvents: (input: typeof Requests.RetryInboxEvents.Type) => Result<Results.Bulk>;
+  /** Withdraws an event that has not been answered, and stops its turn if that is running. */
+  readonly cancelInboxEvent: (input: ById) => Result<EventView>;
+  readonly cancelInboxEvents: (input: typeof Requests.CancelInboxEvents.Type) => Result<Results.Bulk>;
 
   /** A page of accounts, those with problems first. */
   readonly listAccounts: (input?: ListAccounts) => Result<AccountPage>;

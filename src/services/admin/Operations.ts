@@ -19,6 +19,7 @@ import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
 import { changeKey, createKey, listKeys, revokeKey } from "./ApiKeys.js";
 import { discardCallbacks, listCallbackDeliveries, listCallbacks, replayCallbacks } from "./Callbacks.js";
+import { cancelEvent } from "./CancelEvent.js";
 import { doctor } from "./Doctor.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
@@ -112,6 +113,12 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     ),
     retryInboxEvents: method(Requests.RetryInboxEvents, (given) =>
       Effect.flatMap(searchEvents(given, BULK_PAGE), (page) => repairAll(page, retryEvent)),
+    ),
+    cancelInboxEvent: method(Requests.ById, ({ id }) =>
+      Effect.map(Effect.flatMap(getEvent(id), cancelEvent), eventViewOf),
+    ),
+    cancelInboxEvents: method(Requests.CancelInboxEvents, (given) =>
+      Effect.flatMap(searchEvents(given, BULK_PAGE), (page) => repairAll(page, cancelEvent)),
     ),
 
     listAccounts: method(ListAccounts, listAccounts),

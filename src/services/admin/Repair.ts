@@ -114,7 +114,10 @@ export const repairIntent = Effect.fnUntraced(function* (given: Intent, action: 
   return repaired;
 });
 
-const repairEvent = Effect.fnUntraced(function* (found: InboxRecord, event: InboxEvent): AdminReturn<InboxRecord> {
+export const repairEvent = Effect.fnUntraced(function* (
+  found: InboxRecord,
+  event: InboxEvent,
+): AdminReturn<InboxRecord> {
   const inbox = yield* Inbox;
   const record = yield* retryOnConflict(found, inbox.get, (before) =>
     Clock.currentTimeMillis.pipe(

@@ -27,6 +27,7 @@ const MAX_WAITING_TURNS = 10_000;
 const MAX_QUEUED_FOR_SLOT = 2000;
 /** A lane is woken when its wait ends. It looks again after this long in case that wake-up was lost. */
 const RECHECK_MS = 10_000;
+const CHECK_RUNNING_EVERY_MS = 3000;
 
 export interface TurnQueue extends Lanes<InboxRecord> {
   /** Takes a slot for a message that can start its turn as it is stored. Call it only from `enter`'s `mayClaim`. */
@@ -54,6 +55,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     isolated.get(key)?.();
     isolated.delete(key);
   };
+  let checkedAt = 0;
   const elapsed = (): number => monotonicMillis(clock);
 
   /** Every write here is fenced, so a node that has lost the account cannot spend or interrupt the new owner's turns. */
@@ -185,7 +187,12 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     open: (graceMs) => Effect.zipRight(Effect.sync(slots.clear), lanes.open(graceMs)),
     hasRoom: (priority, onRoom) => {
       if (slots.queueLength() < MAX_QUEUED_FOR_SLOT / 2) return lanes.hasRoom(priority, onRoom);
-      account.deadlines.after(50, onRoom);
+      deadlines.after(50, onRoom);
+      // The finder is what has running turns checked for a revocation, and it is being held back.
+      if (elapsed() - checkedAt >= CHECK_RUNNING_EVERY_MS) {
+        checkedAt = elapsed();
+        for (const key of running.keys()) lanes.offer(key, priority);
+      }
       return false;
     },
     waitOf: ({ id, conversation }) => {

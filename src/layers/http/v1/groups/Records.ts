@@ -86,4 +86,16 @@ export const InboxGroup = HttpApiGroup.make("inbox", { topLevel: true })
       .annotateContext(describe("operate", "Retry the inbound events that match, a page at a time."))
       .setPayload(Requests.RetryInboxEvents)
       .addSuccess(Results.Bulk),
+  )
+  .add(
+    post("cancelInboxEvent", "/inbox/:id/cancel")
+      .annotateContext(describe("operate", "Withdraw an event that has not been answered, and stop its turn."))
+      .setPath(ById)
+      .addSuccess(EventView),
+  )
+  .add(
+    post("cancelInboxEvents", "/inbox/cancel")
+      .annotateContext(describe("operate", "Cancel the inbound events that match, a page at a time."))
+      .setPayload(Requests.CancelInboxEvents)
+      .addSuccess(Results.Bulk),
   );
