@@ -82,12 +82,20 @@ export interface Row {
   readonly text?: string;
   readonly timestamp: number;
   readonly attachments: ReadonlyArray<MessageAttachment>;
+  /** The iMessage app that made it, such as Apple Cash or a game. */
+  readonly app?: string;
   readonly quote?: MessageQuote;
   readonly reaction?: { readonly emoji: string; readonly to: string };
 }
 
 const names = (text: string, name: string): boolean =>
   new RegExp(`(?<![\\p{L}\\p{N}])${name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}(?![\\p{L}\\p{N}])`, "iu").test(text);
+
+/** Messages keeps a link's preview as a file, and gives a voice message no type. */
+export const filesOf = (files: ReadonlyArray<MessageAttachment>): ReadonlyArray<MessageAttachment> =>
+  files
+    .filter(({ name }) => !name?.endsWith(".pluginPayloadAttachment"))
+    .map((file) => (file.name?.endsWith(".caf") ? { ...file, kind: "voice" } : file));
 
 /** Rows from before `connectedAt`, the account's first connection, are history. */
 export const toEvent = (row: Row, config: Config, connectedAt: number): InboundEvent => {
@@ -99,6 +107,8 @@ export const toEvent = (row: Row, config: Config, connectedAt: number): InboundE
     return ignoredEvent(key, "an SMS, and allowSms is off");
   }
   const text = reaction?.emoji ?? textOf(row.text);
+  const attachments = filesOf(row.attachments);
+  const isUnreadable = text === "" && attachments.length === 0 && row.app;
   return {
     kind: reaction ? "reaction" : "message",
     key,
@@ -109,7 +119,8 @@ export const toEvent = (row: Row, config: Config, connectedAt: number): InboundE
       text,
       timestamp: row.timestamp,
       mentioned: quote?.sender?.isSelf === true || config.mentionNames.some((name) => names(text, name)),
-      attachments: row.attachments,
+      attachments,
+      unreadable: isUnreadable ? `a message from an iMessage app (${row.app?.split(":").at(-1)})` : undefined,
       quote,
       history: row.timestamp < connectedAt,
     },

@@ -1,5 +1,5 @@
-// Reads the HTML in which some platforms send rich text. The parser is loaded only by the channels that use it.
-import * as Effect from "effect/Effect";
+// Reads the HTML in which some platforms send rich text.
+import type { Parser as HtmlParser } from "htmlparser2";
 import * as Md from "./inboundMarkdown.js";
 
 export interface HtmlElement {
@@ -81,49 +81,48 @@ const write = (element: OpenElement, content: string): string => {
   }
 };
 
-export const loadHtmlToMarkdown: Effect.Effect<HtmlToMarkdown> = Effect.map(
-  Effect.promise(() => import("htmlparser2")),
-  ({ Parser }) =>
-    (html, special) => {
-      const root = opened("", {});
-      const open = [root];
-      let tooDeep = 0;
-      const current = (): OpenElement => open.at(-1) ?? root;
-      const nearest = (...names: Array<string>): OpenElement | undefined =>
-        open.findLast(({ name }) => names.includes(name));
+/** The channel passes htmlparser2's parser in, so that other channels do not load it. */
+export const makeHtmlToMarkdown =
+  (Parser: typeof HtmlParser): HtmlToMarkdown =>
+  (html, special) => {
+    const root = opened("", {});
+    const open = [root];
+    let tooDeep = 0;
+    const current = (): OpenElement => open.at(-1) ?? root;
+    const nearest = (...names: Array<string>): OpenElement | undefined =>
+      open.findLast(({ name }) => names.includes(name));
 
-      const close = (element: OpenElement): void => {
-        const { name } = element;
-        const parent = current();
-        const content = contentOf(element);
-        const code = open.find(isCodeBlock);
-        const holder = name === "li" ? nearest("ul", "ol") : name === "td" || name === "th" ? nearest("tr") : undefined;
-        const table = name === "tr" ? nearest("table") : undefined;
-        if (code) {
-          code.language ??= /language-([\w+#-]+)/.exec(element.attributes.class ?? "")?.[1];
-          parent.line += name === "br" ? "\n" : content;
-        } else if (holder) holder.items.push(content.trim().replace(/\n\n(?=- |\d+\. )/g, "\n"));
-        else if (table) table.rows.push(element.items);
-        else if (!BLOCK.test(name)) parent.line += special?.(element, content) ?? write(element, content);
-        else {
-          parent.blocks.push(parent.line.trim(), (special?.(element, content) ?? write(element, content)).trim());
-          parent.line = "";
-        }
-      };
+    const close = (element: OpenElement): void => {
+      const { name } = element;
+      const parent = current();
+      const content = contentOf(element);
+      const code = open.find(isCodeBlock);
+      const holder = name === "li" ? nearest("ul", "ol") : name === "td" || name === "th" ? nearest("tr") : undefined;
+      const table = name === "tr" ? nearest("table") : undefined;
+      if (code) {
+        code.language ??= /language-([\w+#-]+)/.exec(element.attributes.class ?? "")?.[1];
+        parent.line += name === "br" ? "\n" : content;
+      } else if (holder) holder.items.push(content.trim().replace(/\n\n(?=- |\d+\. )/g, "\n"));
+      else if (table) table.rows.push(element.items);
+      else if (!BLOCK.test(name)) parent.line += special?.(element, content) ?? write(element, content);
+      else {
+        parent.blocks.push(parent.line.trim(), (special?.(element, content) ?? write(element, content)).trim());
+        parent.line = "";
+      }
+    };
 
-      new Parser(
-        {
-          onopentag: (name, attributes) => (open.length > MAX_DEPTH ? tooDeep++ : open.push(opened(name, attributes))),
-          onclosetag: () => (tooDeep > 0 ? tooDeep-- : close(open.pop() ?? root)),
-          ontext: (text) => {
-            current().line += (open.some(isCodeBlock) ? text : text.replace(/[ \t\r\n]+/g, " ")).replaceAll(
-              "\u00a0",
-              " ",
-            );
-          },
+    new Parser(
+      {
+        onopentag: (name, attributes) => (open.length > MAX_DEPTH ? tooDeep++ : open.push(opened(name, attributes))),
+        onclosetag: () => (tooDeep > 0 ? tooDeep-- : close(open.pop() ?? root)),
+        ontext: (text) => {
+          current().line += (open.some(isCodeBlock) ? text : text.replace(/[ \t\r\n]+/g, " ")).replaceAll(
+            "\u00a0",
+            " ",
+          );
         },
-        { recognizeSelfClosing: true },
-      ).end(html.replace(/(<br ?\/?>)\n/g, "$1"));
-      return contentOf(root).trim();
-    },
-);
+      },
+      { recognizeSelfClosing: true },
+    ).end(html.replace(/(<br ?\/?>)\n/g, "$1"));
+    return contentOf(root).trim();
+  };

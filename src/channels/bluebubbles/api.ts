@@ -72,7 +72,7 @@ export const makeServerApi = Effect.fnUntraced(function* ({
   const baseUrl = `${apiUrl}/api/v1`;
   const query = { password: Redacted.value(token) };
   const client = yield* makeApiClient({ label: "BlueBubbles", baseUrl, classify });
-  const call: ApiClient = (request, schema) => client({ ...request, query }, schema);
+  const call: ApiClient = (request, schema) => client({ ...request, query: { ...request.query, ...query } }, schema);
   return {
     call,
     query: (params, row) =>

@@ -2,12 +2,16 @@
 import * as Schema from "effect/Schema";
 import {
   AppleMessages,
+  asEdit,
   attachmentKind,
   failureOf,
   type InboundEvent,
   ignoredEvent,
+  Md,
+  type MessageAttachment,
   type MessageQuote,
   maybe,
+  nonEmpty,
 } from "../../sdk/index.js";
 import { notDelivered } from "./api.js";
 
@@ -17,7 +21,11 @@ export const Message = Schema.Struct({
   guid: Schema.NonEmptyString,
   tempGuid: Text,
   text: Text,
+  subject: Text,
+  balloonBundleId: Text,
   isFromMe: Schema.Boolean,
+  dateEdited: maybe(Schema.Number),
+  dateRetracted: maybe(Schema.Number),
   dateCreated: Schema.Int,
   error: maybe(Schema.Int),
   handle: maybe(Schema.Struct({ address: Schema.String, service: Text })),
@@ -33,10 +41,22 @@ export const Message = Schema.Struct({
 });
 export type Message = typeof Message.Type;
 
-export const quoteOf = ({ guid, text, isFromMe, handle }: Message): MessageQuote => ({
-  messageId: guid,
-  text: AppleMessages.textOf(text),
-  sender: isFromMe ? { id: "me", isSelf: true } : handle && { id: handle.address.toLowerCase() },
+const filesIn = ({ attachments = [] }: Message): ReadonlyArray<MessageAttachment> =>
+  attachments.map((file) => ({
+    kind: attachmentKind(file.mimeType),
+    name: file.transferName,
+    mimeType: file.mimeType,
+    size: file.totalBytes,
+    ref: file.guid,
+  }));
+
+export const quoteOf = (message: Message): MessageQuote => ({
+  messageId: message.guid,
+  text: AppleMessages.textOf(message.text),
+  sender: message.isFromMe
+    ? { id: "me", isSelf: true }
+    : message.handle && { id: message.handle.address.toLowerCase() },
+  attachments: nonEmpty(AppleMessages.filesOf(filesIn(message))),
 });
 
 /** Delivery evidence for one of our sends. Only a webhook has `tempGuid`, and only while that send is running. */
@@ -64,18 +84,24 @@ export const toEvent = (
     fromMe: message.isFromMe,
     sender: handle?.address ?? "",
     service: handle?.service,
-    text: message.text,
+    text: Md.lines(message.subject, message.text),
     timestamp: message.dateCreated,
-    attachments: (message.attachments ?? []).map((file) => ({
-      kind: attachmentKind(file.mimeType),
-      name: file.transferName,
-      mimeType: file.mimeType,
-      size: file.totalBytes,
-      ref: file.guid,
-    })),
+    attachments: filesIn(message),
+    app: message.balloonBundleId,
     quote,
     // The guid comes after the number of the part that was reacted to, as in p:0/GUID.
     reaction: about && emoji ? { emoji, to: about.replace(/^.*[/:]/, "") } : undefined,
   };
   return AppleMessages.toEvent(row, config, connectedAt);
+};
+
+/** What an `updated-message` webhook amounts to. Most only say that a message was delivered or read. */
+export const changesIn = (message: Message, config: AppleMessages.Config): ReadonlyArray<InboundEvent> => {
+  const { guid, isFromMe, dateEdited, dateRetracted } = message;
+  if (isFromMe || !(dateEdited || dateRetracted)) return [];
+  // Messages records an unsent message as an edit that leaves nothing.
+  const isUnsent = dateRetracted || (AppleMessages.textOf(message.text) === "" && !message.attachments?.length);
+  if (isUnsent) return [{ kind: "delete", key: `${guid}:unsent`, messageIds: [guid] }];
+  const quote = message.threadOriginatorGuid ? { messageId: message.threadOriginatorGuid, text: "" } : undefined;
+  return [asEdit(toEvent(message, quote, config, 0), `${guid}:edited:${dateEdited}`)];
 };

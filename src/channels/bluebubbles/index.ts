@@ -13,12 +13,13 @@ import {
 import { makeServerApi } from "./api.js";
 import { BlueBubblesConfig } from "./config.js";
 import { makeReceive } from "./receive.js";
-import { makeLive, makeSend } from "./send.js";
+import { makeLive, makeSend, type Server } from "./send.js";
 
 const ServerInfo = Schema.Struct({
   data: Schema.Struct({
     detected_icloud: maybe(Schema.String),
     detected_imessage: maybe(Schema.String),
+    os_version: maybe(Schema.String),
     private_api: maybe(Schema.Boolean),
     helper_connected: maybe(Schema.Boolean),
   }),
@@ -40,18 +41,19 @@ const bluebubbles: ChannelDefinition<BlueBubblesConfig, typeof BlueBubblesConfig
     make: Effect.fnUntraced(function* (config) {
       const own = makeOwnMessages((yield* AccountHost).state);
       const api = yield* makeServerApi(config);
-      let privateApi = false;
+      const server: Server = { privateApi: false, unifiedChats: false };
       const login = Effect.map(api.call({ method: "GET", path: "/server/info" }, ServerInfo), ({ data }): Login => {
-        privateApi = data.private_api === true && data.helper_connected === true;
+        server.unifiedChats = Number.parseInt(data.os_version ?? "", 10) >= 26;
+        server.privateApi = data.private_api === true && data.helper_connected === true;
         const identity = data.detected_icloud || data.detected_imessage || "default";
         const warnings = ["Replies, reactions and typing are off, because the server's Private API is not connected"];
-        return privateApi ? { identity } : { identity, capabilities: AppleMessages.capabilities, warnings };
+        return server.privateApi ? { identity } : { identity, capabilities: AppleMessages.capabilities, warnings };
       });
       return {
         login,
-        send: makeSend(api, own, () => privateApi),
+        send: makeSend(api, own, server),
         receive: makeReceive(config, api, own),
-        live: makeLive(api),
+        live: makeLive(api, server),
         resolveTarget: AppleMessages.resolveTarget,
         budgets: AppleMessages.budgets,
       };

@@ -13,6 +13,7 @@ import {
   ignoredEvent,
   type MessageQuote,
   type MessageReceiveAdapter,
+  maybe,
   type OwnMessages,
   path,
   type SourceContext,
@@ -21,31 +22,35 @@ import {
 } from "../../sdk/index.js";
 import type { ServerApi } from "./api.js";
 import type { BlueBubblesConfig } from "./config.js";
-import { evidenceIn, Message, quoteOf, toEvent } from "./inbound.js";
+import { changesIn, evidenceIn, Message, quoteOf, toEvent } from "./inbound.js";
 
 const POLL_MS = 2000;
 const CATCH_UP_MS = 30_000;
 const PAGE = 200;
 const QUOTE_TIMEOUT_MS = 5000;
-const EVENTS = ["new-message", "message-send-error"];
+const EVENTS = ["new-message", "message-send-error", "updated-message"];
 
 const Row = Schema.Struct({ originalROWID: Schema.Int }, Schema.Record({ key: Schema.String, value: Schema.Unknown }));
-const hasChat = Schema.is(Schema.Struct({ chats: Schema.NonEmptyArray(Schema.Unknown) }));
+const Contacts = Schema.Struct({
+  data: Schema.Array(Schema.Struct({ displayName: maybe(Schema.String), firstName: maybe(Schema.String) })),
+});
 const Webhook = Schema.Struct({ type: Schema.String, data: Schema.Unknown });
 
 export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnMessages): MessageReceiveAdapter => {
   const { webhookSecret: secret, webhookUrl } = config;
 
-  /** A reply carries only the guid of what it answers. It is delivered without the quote if that cannot be read. */
+  /** A reply carries only the guid of what it answers. If that cannot be read now, the core looks again later. */
   const quoteFor = ({ threadOriginatorGuid: guid, isFromMe }: Message): Effect.Effect<MessageQuote | undefined> =>
     !guid || isFromMe
       ? Effect.succeed(undefined)
       : api
           .call(
-            { method: "GET", path: path`/message/${guid}`, timeoutMs: QUOTE_TIMEOUT_MS },
+            { method: "GET", path: path`/message/${guid}`, query: { with: "attachment" }, timeoutMs: QUOTE_TIMEOUT_MS },
             Schema.Struct({ data: Message }),
           )
-          .pipe(Effect.match({ onSuccess: ({ data }) => quoteOf(data), onFailure: () => undefined }));
+          .pipe(
+            Effect.match({ onSuccess: ({ data }) => quoteOf(data), onFailure: () => ({ messageId: guid, text: "" }) }),
+          );
 
   const read = (value: unknown, connectedAt: number): Effect.Effect<ReadonlyArray<InboundEvent>> =>
     Either.match(decodeQuietly(Message, value), {
@@ -57,13 +62,17 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
         ]),
     });
 
-  /** A row is written before it is linked to its chat, so the cursor pauses once at each row that has no chat yet. */
+  /**
+   * A row is written before it is linked to its chat, and until then the server leaves it out. So the cursor pauses
+   * once before the missing row ids. A deleted row leaves a gap for good.
+   */
   let waitedFor = 0;
-  const lastWhole = (rows: ReadonlyArray<typeof Row.Type>): number => {
-    const idsOf = (some: typeof rows): Array<number> => some.map((row) => row.originalROWID);
-    const unjoined = idsOf(rows.filter((row) => row.originalROWID > waitedFor && !hasChat(row)));
-    waitedFor = Math.max(waitedFor, ...unjoined);
-    return Math.min(Math.max(0, ...idsOf(rows)), Math.min(...unjoined) - 1);
+  const lastWhole = (after: number, rows: ReadonlyArray<typeof Row.Type>): number => {
+    const ids = [after, ...rows.map((row) => row.originalROWID)].sort((a, b) => a - b);
+    const newest = ids.at(-1) ?? after;
+    const beforeGap = ids.find((id, index) => id >= waitedFor && (ids[index + 1] ?? id) > id + 1);
+    waitedFor = Math.max(waitedFor, newest);
+    return beforeGap ?? newest;
   };
 
   /** Pages are ordered by date, not row id, so only the first page is sure to have no gap before it. */
@@ -75,7 +84,7 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
     let reached = from;
     for (let offset = 0; ; offset += PAGE) {
       const rows = yield* api.query({ where, sort: "ASC", offset, limit: PAGE }, Row);
-      if (offset === 0) reached = { ...from, row: Math.max(from.row, lastWhole(rows)) };
+      if (offset === 0) reached = { ...from, row: lastWhole(from.row, rows) };
       const events = yield* Effect.forEach(rows, (row) => read(row, from.connectedAt));
       const done = rows.length < PAGE;
       const cursor = AppleMessages.cursorOf(done ? reached : from);
@@ -96,6 +105,11 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
 
   return {
     download: api.download,
+    fetchName: ({ id }) =>
+      Effect.map(
+        api.call({ method: "POST", path: "/contact/query", body: { json: { addresses: [id] } } }, Contacts),
+        ({ data: [contact] }) => contact?.displayName || contact?.firstName,
+      ),
     source: Effect.fnUntraced(function* (context) {
       const [newest] = yield* api.query({ sort: "DESC", limit: 1 }, Row);
       let position = yield* AppleMessages.resume(context, newest?.originalROWID ?? 0);
@@ -114,6 +128,13 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
           if (request.method !== "POST")
             return yield* new WebhookRefused({ status: 405, message: "Events come by POST" });
           const body = yield* decodeWebhookBody(request, Webhook);
+          if (body.type === "updated-message") {
+            const changes = Either.match(decodeQuietly(Message, body.data), {
+              onLeft: () => [],
+              onRight: (it) => changesIn(it, config),
+            });
+            return yield* Effect.as(receiver.accept(changes), {});
+          }
           const other = ignoredEvent(contentKey(body), "a kind of event that starts nothing");
           yield* receiver.accept(EVENTS.includes(body.type) ? yield* read(body.data, 0) : [other]);
           return {};

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
   AppleMessages,
+  beforeSend,
   type DeliveryError,
   type MessageLiveAdapter,
   type MessageSendAdapter,
@@ -22,16 +23,47 @@ const Sent = Schema.Struct({ data: Schema.Struct({ guid: maybe(Schema.String) })
 const TEXT_TIMEOUT_MS = 130_000;
 const UPLOAD_TIMEOUT_MS = 21 * 60_000;
 
-const chatGuidOf = ({ id, nativeChannelId }: MessageTarget): string => nativeChannelId ?? `iMessage;-;${id}`;
+/** Long enough for AppleScript to send. */
+const UNCONFIRMED_TIMEOUT_MS = 15_000;
+
+/** What the login learned about the server. */
+export interface Server {
+  privateApi: boolean;
+  /** From macOS 26 on, every direct chat's guid begins with `any`. */
+  unifiedChats: boolean;
+}
+
+const chatGuidOf = ({ id, nativeChannelId }: MessageTarget, { unifiedChats }: Server): string =>
+  nativeChannelId ?? `${unifiedChats ? "any" : "iMessage"};-;${id}`;
+
+/** AppleScript cannot start a chat under `any`. Under `iMessage` it can, but the server then never sees it arrive. */
+const isFirstUnified = (
+  api: ServerApi,
+  target: MessageTarget,
+  server: Server,
+): Effect.Effect<boolean, DeliveryError> =>
+  target.nativeChannelId || !server.unifiedChats
+    ? Effect.succeed(false)
+    : api.call({ method: "GET", path: path`/chat/${chatGuidOf(target, server)}` }, Schema.Unknown).pipe(
+        Effect.as(false),
+        Effect.catchAll((error) => (error.kind === "not_found" ? Effect.succeed(true) : beforeSend(error))),
+      );
 
 /** Strips the variation selector, which only some keyboards add. */
 const bare = (emoji: string): string => emoji.replaceAll("\uFE0F", "");
 
-const post = (api: ServerApi, part: OutboundPart, privateApi: boolean): Effect.Effect<PartReceipt, DeliveryError> => {
+/** The first send of a unified chat is not waited for. The lookup in history settles it. */
+const post = (
+  api: ServerApi,
+  part: OutboundPart,
+  server: Server,
+  isFirst: boolean,
+): Effect.Effect<PartReceipt, DeliveryError> => {
+  const { privateApi } = server;
   const { target, attachment, content } = part;
   const replyToId = privateApi ? part.replyToId : undefined;
   const fields = {
-    chatGuid: chatGuidOf(target),
+    chatGuid: isFirst ? `iMessage;-;${target.id}` : chatGuidOf(target, server),
     tempGuid: part.key,
     // Only AppleScript can write to someone who has no chat yet.
     method: privateApi && (target.nativeChannelId || replyToId) ? "private-api" : "apple-script",
@@ -50,7 +82,11 @@ const post = (api: ServerApi, part: OutboundPart, privateApi: boolean): Effect.E
           body: { multipart: upload(AppleMessages.fileName(attachment), content) },
           timeoutMs: UPLOAD_TIMEOUT_MS,
         }
-      : { path: "/message/text", body: { json: { ...fields, message: part.text } }, timeoutMs: TEXT_TIMEOUT_MS };
+      : {
+          path: "/message/text",
+          body: { json: { ...fields, message: part.text } },
+          timeoutMs: isFirst ? UNCONFIRMED_TIMEOUT_MS : TEXT_TIMEOUT_MS,
+        };
   return Effect.mapBoth(api.call({ method: "POST", ...request }, Sent), {
     onSuccess: ({ data }) => ({ platformMessageId: data.guid, replyToId }),
     onFailure: (error) =>
@@ -58,9 +94,12 @@ const post = (api: ServerApi, part: OutboundPart, privateApi: boolean): Effect.E
   });
 };
 
-export const makeSend = (api: ServerApi, own: OwnMessages, hasPrivateApi: () => boolean): MessageSendAdapter => ({
+export const makeSend = (api: ServerApi, own: OwnMessages, server: Server): MessageSendAdapter => ({
   timeoutMs: TEXT_TIMEOUT_MS,
-  send: (part) => own.track(part, post(api, part, hasPrivateApi())),
+  send: (part) =>
+    Effect.flatMap(isFirstUnified(api, part.target, server), (isFirst) =>
+      own.track(part, post(api, part, server, isFirst)),
+    ),
 
   // The chat is matched here and not by the server, since its guid may name another service than was asked for.
   reconcileUnknownSend: (part) =>
@@ -85,12 +124,13 @@ export const makeSend = (api: ServerApi, own: OwnMessages, hasPrivateApi: () => 
     if (reaction === undefined) {
       return notSent("invalid_payload", `A tapback is one of ${[...AppleMessages.TAPBACKS.values()].join(" ")}`);
     }
-    const json = { chatGuid: chatGuidOf(target), selectedMessageGuid: messageId, reaction };
+    const json = { chatGuid: chatGuidOf(target, server), selectedMessageGuid: messageId, reaction };
     return api.call({ method: "POST", path: "/message/react", body: { json } }, Schema.Unknown);
   },
 });
 
 // There is no `stopTyping`: the server's route for it starts the indicator again.
-export const makeLive = (api: ServerApi): MessageLiveAdapter => ({
-  typing: ({ target }) => api.call({ method: "POST", path: path`/chat/${chatGuidOf(target)}/typing` }, Schema.Unknown),
+export const makeLive = (api: ServerApi, server: Server): MessageLiveAdapter => ({
+  typing: ({ target }) =>
+    api.call({ method: "POST", path: path`/chat/${chatGuidOf(target, server)}/typing` }, Schema.Unknown),
 });

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import {
   AppleMessages,
   attachmentKind,
@@ -10,6 +10,7 @@ import {
   type InboundEvent,
   ignoredEvent,
   type JsonRpc,
+  Md,
   type MessageQuote,
   type MessageReceiveAdapter,
   notSent,
@@ -18,12 +19,21 @@ import {
 } from "../../sdk/index.js";
 import type { IMessageConfig } from "./config.js";
 import { readAttachment } from "./files.js";
-import { listChats, Message, readHistory } from "./rpc.js";
+import { listChats, Message, readHistory, serviceOf } from "./rpc.js";
 
 const PING_MS = 60_000;
 
 const Numbered = Schema.Struct({ id: Schema.Int });
 const hasRow = Schema.is(Schema.Struct({ message: Numbered }));
+const isOverflow = Schema.is(Schema.Struct({ resume_after_rowid: Schema.Int }));
+/** From macOS 26 on, one chat holds a person's iMessages and their SMS. */
+const isInMixedChat = Schema.is(
+  Schema.Struct({
+    guid: Schema.String,
+    is_from_me: Schema.Literal(false),
+    chat_guid: Schema.String.pipe(Schema.startsWith("any;")),
+  }),
+);
 
 /** imsg reads 0 as "from now on", which would skip the first messages of an empty database. */
 const BEFORE_ALL_ROWS = -1;
@@ -39,16 +49,24 @@ const newestRow = Effect.fnUntraced(function* (rpc: JsonRpc): Effect.fn.Return<n
  */
 const quoteOf = (message: Message): MessageQuote | undefined => {
   const { thread_originator_guid: messageId, reply_to_text: text, reply_to_sender: author } = message;
-  if (!messageId || text === undefined) return undefined;
+  if (!messageId) return undefined;
+  if (text === undefined) return { messageId, text: "" };
   const sender =
     author && author !== message.destination_caller_id ? { id: author.toLowerCase() } : { id: "me", isSelf: true };
   return { messageId, text: AppleMessages.textOf(text), sender };
 };
 
-const toEvent = (message: Message, config: IMessageConfig, connectedAt: number): InboundEvent => {
+const toEvent = (
+  message: Message,
+  service: string | undefined,
+  config: IMessageConfig,
+  connectedAt: number,
+): InboundEvent => {
   const { guid, reaction_emoji: emoji, reacted_to_guid: to } = message;
   const reaction = message.is_reaction_add && emoji && to ? { emoji, to } : undefined;
   if (message.is_reaction && reaction === undefined) return ignoredEvent(guid, "a reaction that was removed");
+  const { poll } = message;
+  if (poll?.kind === "vote") return ignoredEvent(guid, "a vote in a poll");
   const row = {
     guid,
     chatGuid: message.chat_guid ?? "",
@@ -56,14 +74,21 @@ const toEvent = (message: Message, config: IMessageConfig, connectedAt: number):
     fromMe: message.is_from_me,
     sender: message.sender ?? "",
     senderName: message.sender_name,
-    text: message.text,
+    service,
+    text: poll?.options
+      ? Md.poll(
+          poll.question,
+          poll.options.map(({ text }) => text),
+        )
+      : message.text,
+    app: message.balloon_bundle_id,
     timestamp: message.created_at.getTime(),
     attachments: (message.attachments ?? []).map((file) => ({
       kind: attachmentKind(file.mime_type),
       name: file.transfer_name,
       mimeType: file.mime_type || undefined,
       size: file.total_bytes,
-      ref: file.original_path,
+      ref: file.original_path ?? file.path,
     })),
     quote: quoteOf(message),
     reaction,
@@ -82,23 +107,35 @@ export const makeReceive = (
   source: Effect.fnUntraced(function* (context) {
     const rpc = yield* open;
     const { row, connectedAt } = yield* AppleMessages.resume(context, yield* newestRow(rpc));
-    yield* rpc.call(
-      "watch.subscribe",
-      { since_rowid: row, attachments: true, include_reactions: true },
-      Schema.Unknown,
-    );
+    const watch = (after: number): Effect.Effect<unknown, DeliveryError> =>
+      rpc.call("watch.subscribe", { since_rowid: after, attachments: true, include_reactions: true }, Schema.Unknown);
+    yield* watch(row);
     yield* current.hold(rpc);
     yield* context.ready;
 
-    const read = (message: { readonly id: number }): InboundEvent =>
-      own.flagEcho(decodeEvent(Message, `row:${message.id}`, message, (it) => toEvent(it, config, connectedAt)));
+    // A second copy of the program, because this one's answers queue behind the notifications that wait for them.
+    const lookups = yield* Effect.cached(Scope.extend(open, yield* Effect.scope));
+    const read = (message: { readonly id: number }): Effect.Effect<InboundEvent, DeliveryError> =>
+      Effect.map(
+        !config.allowSms && isInMixedChat(message)
+          ? Effect.flatMap(lookups, (second) => serviceOf(second, message.guid))
+          : Effect.succeed(undefined),
+        (service) =>
+          own.flagEcho(
+            decodeEvent(Message, `row:${message.id}`, message, (it) => toEvent(it, service, config, connectedAt)),
+          ),
+      );
     const readBatch = Effect.gen(function* () {
       const batch = yield* rpc.notifications;
       const rows = batch.flatMap(({ method, params }) =>
         method === "message" && hasRow(params) ? params.message : [],
       );
       const last = rows.at(-1);
-      if (last) yield* context.accept(rows.map(read), AppleMessages.cursorOf({ row: last.id, connectedAt }));
+      if (last)
+        yield* context.accept(yield* Effect.forEach(rows, read), AppleMessages.cursorOf({ row: last.id, connectedAt }));
+      // imsg ends a subscription whose reader falls behind, as it does on a long backlog.
+      const overflow = batch.find(({ method }) => method === "watch.overflow")?.params;
+      if (isOverflow(overflow)) yield* watch(overflow.resume_after_rowid || BEFORE_ALL_ROWS);
       if (batch.some(({ method }) => method === "error")) {
         return yield* notSent("transient", "imsg stopped watching the Messages database");
       }

@@ -5,7 +5,9 @@ import type * as Scope from "effect/Scope";
 import {
   type DeliveryError,
   type JsonRpc,
+  lenient,
   maybe,
+  maybeSent,
   notSent,
   type Processes,
   type RpcError,
@@ -31,8 +33,18 @@ export const Message = Schema.Struct({
   reply_to_sender: Text,
   attachments: maybe(
     Schema.Array(
-      Schema.Struct({ transfer_name: Text, mime_type: Text, total_bytes: maybe(Schema.Int), original_path: Text }),
+      Schema.Struct({
+        transfer_name: Text,
+        mime_type: Text,
+        total_bytes: maybe(Schema.Int),
+        original_path: Text,
+        path: Text,
+      }),
     ),
+  ),
+  balloon_bundle_id: Text,
+  poll: lenient(
+    Schema.Struct({ kind: Text, question: Text, options: maybe(Schema.Array(Schema.Struct({ text: Text }))) }),
   ),
   is_reaction: maybe(Schema.Boolean),
   is_reaction_add: maybe(Schema.Boolean),
@@ -49,26 +61,71 @@ const Chats = Schema.Struct({ chats: Schema.Array(Chat) });
  */
 export const CALL_TIMEOUT_MS = 20 * 60_000;
 
-const classify = ({ data }: RpcError): DeliveryError | undefined => {
-  const detail = typeof data === "string" ? data : "";
+const BUSY = -32000;
+const DATABASE_UNAVAILABLE = -32002;
+/** An earlier send never finished. imsg refuses every later one until it is restarted. */
+const SENDS_BLOCKED = -32004;
+
+const isDetailed = Schema.is(Schema.Struct({ detail: Schema.String, disposition: Schema.optional(Schema.String) }));
+
+const sendsBlocked = (): DeliveryError =>
+  notSent("transient", "imsg is stuck on an earlier send, and is being restarted");
+
+/** Older versions give the detail as a string. It can quote the message, so it is never passed on. */
+const classify = ({ code, data }: RpcError): DeliveryError | undefined => {
+  const { detail, disposition } = isDetailed(data)
+    ? data
+    : { detail: typeof data === "string" ? data : "", disposition: undefined };
+  if (code === SENDS_BLOCKED) return sendsBlocked();
+  if (code === BUSY) return notSent("transient", "imsg is busy");
+  if (disposition !== undefined && disposition !== "not_started")
+    return maybeSent("imsg cannot tell whether it was sent");
   if (/Full Disk Access|permissionDenied|authorization denied/.test(detail)) {
     return notSent("permission", "imsg cannot read Messages. Give Full Disk Access to the program that runs Waybill");
   }
-  if (/Not authori[sz]ed to send Apple events/.test(detail)) {
+  if (code === DATABASE_UNAVAILABLE) {
+    return notSent(
+      "transient",
+      "imsg cannot open the Messages database. Check chatDb, and give Full Disk Access to the program that runs Waybill",
+    );
+  }
+  if (/Not authori[sz]ed to send Apple events|-1743\b/.test(detail)) {
     return notSent("permission", "imsg may not control Messages. Allow it under Privacy & Security, Automation");
   }
-  return /Can.t get (chat id|buddy|participant)/.test(detail)
-    ? notSent("not_found", "Messages knows no such chat or person", { missing: "conversation" })
-    : undefined;
+  if (/Can.t get (chat id|buddy|participant)|-1728\b/.test(detail)) {
+    return notSent("not_found", "Messages knows no such chat or person", { missing: "conversation" });
+  }
+  return disposition === undefined ? undefined : notSent("transient", "imsg failed before it began to send");
 };
 
-export const start = ({
+/** Its notifications fail once sends are blocked, which ends the source and so restarts the program. */
+export const start = Effect.fnUntraced(function* ({
   program,
   chatDb,
-}: IMessageConfig): Effect.Effect<JsonRpc, DeliveryError, Processes | Scope.Scope> =>
-  spawnJsonRpc(
+}: IMessageConfig): Effect.fn.Return<JsonRpc, DeliveryError, Processes | Scope.Scope> {
+  const blocked = yield* Effect.makeLatch();
+  const rpc = yield* spawnJsonRpc(
     { program, args: ["rpc", ...(chatDb ? ["--db", chatDb] : [])] },
-    { label: "imsg", classify, install: "On a Mac: brew install steipete/tap/imsg" },
+    {
+      label: "imsg",
+      install: "On a Mac: brew install steipete/tap/imsg",
+      classify: (error) => {
+        if (error.code === SENDS_BLOCKED) blocked.unsafeOpen();
+        return classify(error);
+      },
+    },
+  );
+  return { ...rpc, notifications: Effect.raceFirst(rpc.notifications, blocked.whenOpen(Effect.suspend(sendsBlocked))) };
+});
+
+/** The service that carried a message. Undefined from a version of imsg that cannot say. */
+export const serviceOf = (rpc: JsonRpc, guid: string): Effect.Effect<string | undefined, DeliveryError> =>
+  rpc.call("message.send_status", { guid }, Schema.Struct({ service: Text }), CALL_TIMEOUT_MS).pipe(
+    Effect.map(({ service }) => service),
+    Effect.catchIf(
+      ({ kind }) => kind === "unknown",
+      () => Effect.succeed(undefined),
+    ),
   );
 
 /** The most recently active first. */

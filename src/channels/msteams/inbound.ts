@@ -1,7 +1,8 @@
 // Activities as Waybill's events.
+import type * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import { decodeEvent, type InboundEvent, ignoredEvent, maybe } from "../../sdk/index.js";
-import { type ContentOptions, InboundContent, readContent } from "./inboundContent.js";
+import { InboundContent, readContent } from "./inboundContent.js";
 import { actionDataOf, pressOf } from "./interactions.js";
 import { emojiOf } from "./reactions.js";
 import { splitConversation } from "./target.js";
@@ -22,7 +23,7 @@ const Activity = Schema.Struct({
 });
 type Activity = typeof Activity.Type;
 
-const fromActivity = (activity: Activity, bodyKey: string, options: ContentOptions): InboundEvent => {
+const fromActivity = (activity: Activity, bodyKey: string, secret: Redacted.Redacted<string>): InboundEvent => {
   const { type, id, from, recipient, conversation, replyToId, text = "" } = activity;
   const place = splitConversation(conversation.id);
   const key = `${place.id}:${type}:${id}`;
@@ -63,7 +64,7 @@ const fromActivity = (activity: Activity, bodyKey: string, options: ContentOptio
   if (type !== "message" && type !== "messageUpdate")
     return ignoredEvent(key, "a kind of activity that starts nothing");
 
-  const content = readContent(activity, common.sender, recipient.id, options);
+  const content = readContent(activity, common.sender, recipient.id, secret);
   const message = { ...common, ...content, id, mentioned: content.mentioned || recipient.isTargeted === true };
   if (type === "message") return { kind: "message", key, message };
   // A message that is restored after its deletion can come without its content.
@@ -72,6 +73,6 @@ const fromActivity = (activity: Activity, bodyKey: string, options: ContentOptio
     : { kind: "edit", key: `${key}:${bodyKey}`, message };
 };
 
-/** `bodyKey` is the dedupe key of an activity that has no id of its own. */
-export const toEvent = (raw: unknown, bodyKey: string, options: ContentOptions): InboundEvent =>
-  decodeEvent(Activity, bodyKey, raw, (activity) => fromActivity(activity, bodyKey, options));
+/** `bodyKey` is the dedupe key of an activity that has no id of its own. `secret` encrypts its file links. */
+export const toEvent = (raw: unknown, bodyKey: string, secret: Redacted.Redacted<string>): InboundEvent =>
+  decodeEvent(Activity, bodyKey, raw, (activity) => fromActivity(activity, bodyKey, secret));

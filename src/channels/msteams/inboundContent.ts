@@ -1,15 +1,16 @@
 // What a message activity says, carries and quotes.
 import type * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
+import { Parser } from "htmlparser2";
 import {
   attachmentKind,
-  type HtmlToMarkdown,
   type InboundMessage,
   lenient,
   Md,
   type MessageActor,
   type MessageAttachment,
   type MessageQuote,
+  makeHtmlToMarkdown,
   maybe,
   nonEmpty,
   sealLink,
@@ -38,11 +39,7 @@ export const InboundContent = Schema.Struct({
   attachments: maybe(Schema.Array(Attachment)),
 });
 
-export interface ContentOptions {
-  /** Encrypts the links of files. */
-  readonly secret: Redacted.Redacted<string>;
-  readonly htmlToMarkdown: HtmlToMarkdown;
-}
+const htmlToMarkdown = makeHtmlToMarkdown(Parser);
 
 const isFile = Schema.is(Schema.Struct({ downloadUrl: Schema.String }));
 
@@ -59,7 +56,7 @@ const readable = (text: string): string =>
 /** Teams gives a pasted picture the type `image/*`, and an attached file none. */
 const fileOf = (
   { contentType, contentUrl, name, content }: Attachment,
-  { secret }: ContentOptions,
+  secret: Redacted.Redacted<string>,
 ): MessageAttachment | undefined => {
   if (isFile(content)) return { kind: "file", name, ref: sealLink(content.downloadUrl, secret) };
   const kind = attachmentKind(contentType);
@@ -82,7 +79,7 @@ export const readContent = (
   { text = "", value, entities = [], attachments = [] }: typeof InboundContent.Type,
   sender: MessageActor,
   botId: string,
-  options: ContentOptions,
+  secret: Redacted.Redacted<string>,
 ): Omit<InboundMessage, "id" | "target" | "sender"> => {
   const authorOf = (given: string | undefined, name: string | undefined): MessageActor => {
     const id = given?.replace(/^8:orgid:/, "") ?? "";
@@ -100,7 +97,7 @@ export const readContent = (
   let quotedAuthor: MessageActor | undefined;
   const rich =
     typeof html?.content === "string" &&
-    options.htmlToMarkdown(html.content, ({ name, attributes: { itemtype, itemprop, itemid, alt, src } }, content) => {
+    htmlToMarkdown(html.content, ({ name, attributes: { itemtype, itemprop, itemid, alt, src } }, content) => {
       const type = itemtype?.replace("http://schema.skype.com/", "");
       if (type === "Mention" || name === "at") return ownTag && readable(ownTag) === `@${content}` ? "" : `@${content}`;
       if (name === "emoji" || (name === "img" && type === "Emoji")) return alt;
@@ -115,7 +112,7 @@ export const readContent = (
 
   const others = attachments
     .filter((attachment) => attachment !== html)
-    .map((it) => fileOf(it, options) ?? describe(it));
+    .map((it) => fileOf(it, secret) ?? describe(it));
   const files = nonEmpty(others.filter((it) => typeof it !== "string"));
   const unaddressed = readable(ownTag ? text.replaceAll(ownTag, "") : text);
   const markdown = Md.paragraphs(

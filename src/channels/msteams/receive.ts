@@ -8,7 +8,6 @@ import {
   type HttpHeaders,
   ignoredEvent,
   isPlatformUrl,
-  loadHtmlToMarkdown,
   type MessageReceiveAdapter,
   makeJwtVerifier,
   notSent,
@@ -40,7 +39,6 @@ export const makeReceive = Effect.fnUntraced(function* (
   files: Files,
 ): Effect.fn.Return<MessageReceiveAdapter, never, Http> {
   const http = yield* Http;
-  const htmlToMarkdown = yield* loadHtmlToMarkdown;
   const issuers = ["https://api.botframework.com"];
   const verify = yield* makeJwtVerifier({ label: "Microsoft", keysUrl, issuers, audience: appId });
   return {
@@ -67,7 +65,7 @@ export const makeReceive = Effect.fnUntraced(function* (
         }
         const activity = parseJson(request.body);
         if (isConsent(activity)) return yield* Effect.as(files.onConsent(activity), {});
-        const event = toEvent(activity, bodyKey, { secret: appSecret, htmlToMarkdown });
+        const event = toEvent(activity, bodyKey, appSecret);
         if ("message" in event) yield* connector.rememberService(event.message.target.id, service);
         if ("message" in event && hasTenant(activity))
           yield* connector.rememberHome(event.message.sender.id, { service, tenant: activity.conversation.tenantId });

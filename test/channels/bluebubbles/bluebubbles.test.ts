@@ -39,14 +39,26 @@ describe("BlueBubbles receives", () => {
 
   it.scoped("waits for a row to be joined to its chat, but not for ever", () =>
     Effect.gen(function* () {
-      const { gateway, fake, heard, reasons } = yield* start();
+      const { gateway, fake, heard } = yield* start();
       const row = fake.insert({ text: "joined late", chats: [] });
       fake.insert({ text: "never joined", chats: [] });
+      const { chats } = fake.insert({ text: "after" });
       yield* gateway.advance("30 seconds");
-      row.chats = fake.insert({ text: "after" }).chats;
+      row.chats = chats;
       yield* gateway.advance("1 minute");
       expect(heard()).toEqual(["joined late", "after"]);
-      expect(yield* reasons).toContain("no chat or sender");
+    }),
+  );
+
+  it.scoped("on macOS 26, no send to a number waits for the server's two minutes", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, send } = yield* start();
+      fake.macOS = 26;
+      yield* gateway.restart;
+      const startedAt = gateway.time.now();
+      for (const text of ["first", "second"]) expect((yield* send({ text })).status).toBe("sent");
+      expect(fake.sends.map(({ chatGuid }) => chatGuid.split(";")[0])).toEqual(["iMessage", "any"]);
+      expect(gateway.time.now() - startedAt).toBeLessThan(60_000);
     }),
   );
 

@@ -34,23 +34,25 @@ export const bluebubblesPlatform = (config = {}, privateApi = true) =>
     };
     const hookFor = (data, type = "new-message") => ({ query: { secret: HOOK.webhookSecret }, body: { type, data } });
 
+    const hasChat = (guid) => fake.rows.some(({ chats }) => chats[0]?.guid === guid);
     const send = (body, fields) => {
       const { chatGuid, tempGuid, method, selectedMessageGuid = null } = body;
       fake.sends.push(body);
       must(chatGuid.includes(";") && tempGuid, "a send needs a chat's guid and a tempGuid");
       must(privateApi || (method === "apple-script" && !selectedMessageGuid), "the Private API is off");
       if (fake.answers.length > 0) return fake.answers.shift();
-      const row = insert({
-        ...fields,
-        isFromMe: true,
-        chats: [{ guid: chatGuid }],
-        threadOriginatorGuid: selectedMessageGuid,
-      });
+      const guid = fake.macOS >= 26 ? chatGuid.replace(/^\w+/, "any") : chatGuid;
+      if (chatGuid.startsWith("any") && !hasChat(guid)) return refused(500, "AppleScript error -1700");
+      const row = insert({ ...fields, isFromMe: true, chats: [{ guid }], threadOriginatorGuid: selectedMessageGuid });
+      // The server waits for a row in the chat that it was asked for.
+      if (guid !== chatGuid) return "hang";
       return fake.afterSend?.(row, tempGuid) ?? ok({ ...row, tempGuid });
     };
     const query = ({ where = [], after = 0, sort, offset = 0, limit }) => {
       must(limit <= 1000 && where.every(({ statement }) => statement === "message.ROWID > :row"), "a bad query");
       const rows = fake.rows
+        // The server's inner join leaves out a row that has no chat yet.
+        .filter((row) => row.chats.length > 0)
         .filter((row) => row.dateCreated >= after && where.every(({ args }) => row.originalROWID > args.row))
         .sort((a, b) => a.dateCreated - b.dateCreated);
       return ok((sort === "DESC" ? rows.reverse() : rows).slice(offset, offset + limit));
@@ -59,8 +61,16 @@ export const bluebubblesPlatform = (config = {}, privateApi = true) =>
       if (url.searchParams.get("password") !== PASSWORD) return refused(401, "Unauthorized");
       const call = `${method} ${decodeURIComponent(url.pathname).replace("/api/v1/", "")}`;
       if (call === "GET server/info") {
-        return ok({ detected_icloud: "me@example.com", private_api: privateApi, helper_connected: privateApi });
+        return ok({
+          os_version: `${fake.macOS ?? 15}.1`,
+          detected_icloud: "me@example.com",
+          private_api: privateApi,
+          helper_connected: privateApi,
+        });
       }
+      if (call.startsWith("GET chat/")) return hasChat(call.slice(9)) ? ok({}) : refused(404, "Chat does not exist!");
+      if (call === "POST contact/query")
+        return ok(body.addresses.includes(ALICE) ? [{ displayName: "Alice Liddell" }] : []);
       if (call === "POST webhook") return ok(fake.hooks.push(body));
       if (call === "POST message/query") return query(body);
       if (call === "POST message/text") return must(body.message, "no text") && send(body, { text: body.message });

@@ -23,12 +23,19 @@ export const imsgPlatform = Effect.map(Effect.clock, (clock) => {
     givesIds: true,
     afterSend: undefined,
     denied: false,
+    overflowAfter: -1,
+    services: {},
   };
   const violations = [];
   let [watchedTo, guids] = [0, 0];
 
   const flush = () => {
     for (const message of fake.peer?.open ? fake.rows.filter(({ id }) => id > watchedTo) : []) {
+      if (fake.overflowAfter-- === 0) {
+        fake.peer.notify("watch.overflow", { subscription: 1, resume_after_rowid: watchedTo, terminal: true });
+        fake.peer = undefined;
+        return;
+      }
       watchedTo = message.id;
       fake.peer.notify("message", { subscription: 1, message });
     }
@@ -56,7 +63,11 @@ export const imsgPlatform = Effect.map(Effect.clock, (clock) => {
   const methods = {
     "chats.list": ({ limit }) => {
       if (fake.denied)
-        throw { code: -32603, message: "Internal error", data: "chat.db requires Full Disk Access permission" };
+        throw {
+          code: -32002,
+          message: "Database unavailable",
+          data: { detail: "chat.db requires Full Disk Access permission", retryable: true },
+        };
       return {
         chats: CHATS.filter(newestIn)
           .sort((a, b) => newestIn(b) - newestIn(a))
@@ -69,6 +80,7 @@ export const imsgPlatform = Effect.map(Effect.clock, (clock) => {
         .reverse()
         .slice(0, limit),
     }),
+    "message.send_status": ({ guid }) => ({ ok: true, guid, service: fake.services[guid] ?? "iMessage" }),
     "watch.subscribe": ({ since_rowid }, peer) => {
       fake.peer = peer;
       watchedTo = since_rowid || fake.rows.length;

@@ -184,3 +184,37 @@ describe("iMessage files and faults", () => {
     }),
   );
 });
+
+describe("imsg's limits and errors", () => {
+  it.scoped("a subscription that overflows is taken up where it ended", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, heard } = yield* start({ queue: "queue" });
+      fake.overflowAfter = 1;
+      for (const text of ["one", "two", "three"]) fake.insert({ text });
+      yield* gateway.advance("10 seconds");
+      expect(heard()).toEqual(["one", "two", "three"]);
+    }),
+  );
+
+  it.scoped.each([
+    [-32603, "not_started"],
+    [-32004, "still_in_flight"],
+  ])("a send refused with %j is retried, and is no duplicate", ([code, disposition]) =>
+    Effect.gen(function* () {
+      const { fake, send, texts } = yield* start();
+      fake.answers.push({ code, message: "Failed", data: { disposition, detail: "No." } });
+      const sent = yield* send({ text: "once" });
+      expect([sent.status, Boolean(sent.possibleDuplicate), texts()]).toEqual(["sent", false, ["once"]]);
+    }),
+  );
+
+  it.scoped("an SMS in a chat of macOS 26 starts nothing", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, heard } = yield* start();
+      fake.services.forged = "SMS";
+      for (const guid of ["forged", "real"]) fake.insert({ guid, text: guid, chat_guid: `any;-;${ALICE}` });
+      yield* gateway.advance("5 seconds");
+      expect(heard()).toEqual(["real"]);
+    }),
+  );
+});
