@@ -33,6 +33,12 @@ export const readAccessFacts = (
     : Effect.succeed(facts(false));
 };
 
+/** For group history, whose senders never depend on a pairing. */
+export const mayStillSpeakInGroup = (account: Account, message: InboundMessage): boolean => {
+  const context = { dm: dmPolicyOf(account), paired: false, command: undefined, addressed: true };
+  return authorize(message.sender, accessFacts(account.settings, message, context)) === undefined;
+};
+
 /** Whether a message that was admitted would be refused now. A prompt has no sender whose access could end. */
 export const isRevoked = (
   account: Account,

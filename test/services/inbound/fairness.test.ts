@@ -4,7 +4,7 @@ import * as FastCheck from "effect/FastCheck";
 import { approvePairing, listPairings, revokePairing } from "../../../src/services/inbound/Pairings.js";
 import { makeTurnSlots } from "../../../src/services/turn/TurnSlots.js";
 import { whileWaiting } from "../../../src/services/turn/Waiting.js";
-import { peopleSaid, said, withEvents } from "./world.js";
+import { peopleSaid, ROOM, said, withEvents } from "./world.js";
 
 const range = (n) => Array.from({ length: n }, (_, index) => index);
 const slow = (ms) => ({ agent: () => [ms, "ok"], live: "off" });
@@ -102,9 +102,12 @@ describe("revoked access", () => {
     { ...slow(5000), dm: "allowlist", allowFrom: ["you", "ann"] },
     function* (w) {
       yield* w.arrive(said("1", "mine"), said("2", "hers", { sender: "ann" }));
+      yield* w.arrive(said("3", "chat", { target: ROOM }));
       yield* w.restartWith({ allowFrom: ["ann"] });
       yield* w.wait();
-      expect(yield* w.endings).toEqual(["dropped: access_revoked", "done: answered"]);
+      expect(yield* w.endings).toEqual(["dropped: access_revoked", "done: answered", "context: not_mentioned"]);
+      yield* w.arrive(said("4", "news?", { sender: "ann", target: ROOM, mentioned: true }));
+      expect(w.turns.at(-1)).toMatchObject({ text: "news?", history: [] });
     },
   );
 });

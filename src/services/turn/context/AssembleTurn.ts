@@ -10,6 +10,7 @@ import type { Turn, TurnMedia } from "../../ports/Agent.js";
 import type { SessionsService } from "../../ports/store/Sessions.js";
 import { untilStored } from "../../runtime/Retry.js";
 import type { TurnFiles } from "../media/TurnFiles.js";
+import { mayStillSpeakInGroup } from "../SenderAccess.js";
 import { buildContext, type ClaimedTurn } from "../TurnContext.js";
 import { type ContextServices, type Gathered, gatherContext } from "./GatherContext.js";
 
@@ -83,7 +84,9 @@ export const assembleTurn = (
   const { account, sessions } = services;
   const { files } = inputs;
   // A message that an edit has addressed to the bot is in the history too, as it read before.
-  const earlier = inputs.history.filter(hasMessage).filter(({ messageId }) => messageId !== record.messageId);
+  const earlier = inputs.history
+    .filter(hasMessage)
+    .filter(({ message, messageId }) => messageId !== record.messageId && mayStillSpeakInGroup(account, message));
   const parts = partsAmong(earlier, record);
   const own =
     parts.length > 0 ? [record, ...merged, ...parts].sort((a, b) => (a.id < b.id ? -1 : 1)) : [record, ...merged];
