@@ -7,6 +7,7 @@ import {
   directBy,
   Http,
   isPlatformUrl,
+  libraryAgents,
   loadOptionalPeer,
   type MessageTarget,
   makeEchoLookup,
@@ -52,7 +53,13 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
       const quotable = new Map<string, unknown>();
       // Unless told otherwise, the library asks a registry for its latest version at each login.
       const session = yield* makeSession(
-        new Zalo({ checkUpdate: false, logging: false, selfListen: true, polyfill: yield* makeFetch }),
+        new Zalo({
+          checkUpdate: false,
+          logging: false,
+          selfListen: true,
+          polyfill: yield* makeFetch,
+          agent: (yield* libraryAgents)?.agent,
+        }),
       );
       return {
         login: session.api.pipe(

@@ -4,7 +4,7 @@ import type { EventEmitter } from "node:events";
 import * as Effect from "effect/Effect";
 import type * as FiberRefs from "effect/FiberRefs";
 import * as Predicate from "effect/Predicate";
-import { DeliveryError, maybeSent, notSent } from "../../sdk/index.js";
+import { DeliveryError, type LibraryAgents, maybeSent, notSent } from "../../sdk/index.js";
 
 export const ThreadType = { user: 0, group: 1 };
 export const QrEvent = { generated: 0, expired: 1, declined: 3, credentials: 4 };
@@ -46,6 +46,8 @@ export interface Library {
     readonly checkUpdate: boolean;
     readonly logging: boolean;
     readonly polyfill: Fetch;
+    /** For its WebSocket. */
+    readonly agent?: LibraryAgents["agent"];
   }) => Client;
 }
 

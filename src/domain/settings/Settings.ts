@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema";
 import { CommandSettings } from "./CommandSettings.js";
 import { Notices } from "./Notices.js";
+import { ProxySetting } from "./Proxy.js";
 import * as Setting from "./Setting.js";
 
 const { Choice, Flag, Id, Int, List, Text, TimeLimit, withDefault } = Setting;
@@ -35,6 +36,8 @@ export type Staff = typeof Staff.Type;
 /** The keys that every account has, whatever its channel. Durations are in milliseconds once decoded. */
 export const AccountSettings = Schema.Struct({
   agent: withDefault(Text, "main"),
+  /** Left out, HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY decide. */
+  proxy: Schema.optional(ProxySetting),
   /** Left out, it is `pairing`, or `allowlist` on a personal account. */
   dm: Schema.optional(Choice("pairing", "allowlist", "open", "disabled")),
   /** Sender ids, or `role:<id>`. */

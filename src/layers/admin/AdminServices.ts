@@ -23,6 +23,7 @@ import { SecretMaintenance } from "../secrets/SecretsLayer.js";
 import { Database } from "../storage/Database.js";
 import { makeSqlQueries } from "../storage/queries/SqlQueries.js";
 import { checkDisk } from "./CheckDisk.js";
+import { checkProxyVariables } from "./CheckProxies.js";
 
 const decodeAge = Schema.decodeUnknownOption(AccountSettings.pick("maxEventAge"));
 
@@ -50,7 +51,7 @@ const hostOf = (
           Effect.promise(() => import("../storage/postgres/Presence.js")),
           ({ accountsElsewhere }) => Effect.provide(accountsElsewhere, store),
         ),
-  checkDisk: checkDisk(config().data),
+  checkMachine: Effect.map(Effect.all([checkDisk(config().data), checkProxyVariables]), (checks) => checks.flat()),
   backup: Effect.gen(function* () {
     const { backUp } = yield* Effect.promise(() => import("../storage/queries/Backup.js"));
     const name = new Date(yield* Clock.currentTimeMillis).toISOString().replaceAll(":", "-");

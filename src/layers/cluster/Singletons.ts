@@ -10,7 +10,6 @@ import * as ShardingConfig from "@effect/cluster/ShardingConfig";
 import * as SocketRunner from "@effect/cluster/SocketRunner";
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage";
 import * as Reactivity from "@effect/experimental/Reactivity";
-import { layerClientProtocol, layerSocketServer } from "@effect/platform-node/NodeClusterSocket";
 import * as RpcSerialization from "@effect/rpc/RpcSerialization";
 import { SqlClient } from "@effect/sql/SqlClient";
 import * as PgClient from "@effect/sql-pg/PgClient";
@@ -23,10 +22,12 @@ import * as Runtime from "effect/Runtime";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
+import type { Values } from "../../services/ports/store/Values.js";
 import type { ClusterConfig } from "../config/Config.js";
-import { ListenError } from "../http/Server.js";
+import type { ListenError } from "../http/Server.js";
 import { postgresError } from "../storage/postgres/Connection.js";
 import { type DatabaseUrl, openPool } from "../storage/postgres/Pool.js";
+import { clusterSecret, secureClient, secureServer } from "./SecureSockets.js";
 
 /** Runs `run` on one node at a time, until the scope closes. */
 export type RunOnce = (name: string, run: Effect.Effect<never>) => Effect.Effect<void, never, Scope.Scope>;
@@ -103,15 +104,12 @@ const leases = (
 export const joinCluster = Effect.fnUntraced(function* (
   url: DatabaseUrl,
   node: ClusterConfig,
-): Effect.fn.Return<RunOnce, StoreError | ListenError, Scope.Scope> {
+): Effect.fn.Return<RunOnce, StoreError | ListenError, Values | Scope.Scope> {
   const running: RunningSingletons = new Map();
-  const server = Layer.mapError(layerSocketServer, ({ cause }) => {
-    const problem = `Cannot listen on ${node.host}:${node.port} (${(cause as Error).message})`;
-    return new ListenError({ message: `${problem}. See cluster.host and cluster.port.` });
-  });
+  const secret = yield* clusterSecret;
   const runner = SocketRunner.layer.pipe(
     Layer.provide(Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)),
-    Layer.provide([server, layerClientProtocol, leases(url, running), MessageStorage.layerNoop]),
+    Layer.provide([secureServer(node, secret), secureClient(secret), leases(url, running), MessageStorage.layerNoop]),
     Layer.provide([configFor(node), RpcSerialization.layerNdjson]),
   );
   const sharding = Context.get(yield* Layer.build(runner), Sharding);

@@ -54,6 +54,8 @@ export interface DatabaseService {
   readonly whileDeleting?: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E | StoreError, R>;
   /** True if new records do not fit, though old ones can still be changed. */
   readonly isFull?: Effect.Effect<boolean, StoreError>;
+  /** False if `isFull` is certainly false. It costs nothing. */
+  readonly mayBeFull?: () => boolean;
 }
 
 export class Database extends Context.Tag("waybill/Database")<Database, DatabaseService>() {}

@@ -7,7 +7,13 @@ import * as Fiber from "effect/Fiber";
 import type * as Scope from "effect/Scope";
 import type { Change, Changes } from "../../services/ports/store/Change.js";
 import type { CommitResult } from "../../services/ports/store/StorageDriver.js";
-import { Conflict, isStoreOutage, StoreError, UnstorableRecord } from "../../services/ports/store/StoreError.js";
+import {
+  Conflict,
+  isStoreOutage,
+  StoreError,
+  StoreFull,
+  UnstorableRecord,
+} from "../../services/ports/store/StoreError.js";
 import { fatalOnFailure } from "../../services/runtime/Supervisor.js";
 import type { DatabaseService, Execute } from "./Database.js";
 import { logWrites } from "./SqlEventLog.js";
@@ -39,7 +45,12 @@ class Conflicts {
 const MAX_WRITES_PER_COMMIT = 512;
 /** SQLite allows 32,766 parameters in a statement, which leaves room for 31 columns. */
 const MAX_ROWS_PER_STATEMENT = 1024;
+const full = (): StoreError => new StoreFull({ message: "The store is unavailable: its disk is full" });
 const closed = (): StoreError => new StoreError({ message: "The store is closed" });
+
+const isNewWork = ({ changes }: Write): boolean =>
+  changes.some(({ _tag }) => _tag === "InsertIntent" || _tag === "InsertEvent") &&
+  !changes.some(({ _tag }) => _tag === "UpdateIntent" || _tag === "UpdateEvent");
 
 export const makeJournal = Effect.fnUntraced(function* (
   database: DatabaseService,
@@ -136,12 +147,23 @@ export const makeJournal = Effect.fnUntraced(function* (
       });
     });
 
+  /** The last of a full disk's space is kept for the receipts and answers of work that was accepted already. */
+  const withoutNewWork = (batch: ReadonlyArray<Write>): Effect.Effect<ReadonlyArray<Write>> =>
+    Effect.map(
+      Effect.orElseSucceed(database.isFull ?? Effect.succeed(false), () => false),
+      (isFull) => {
+        if (!isFull) return batch;
+        for (const write of batch.filter(isNewWork)) write.answer(full());
+        return batch.filter((write) => !isNewWork(write));
+      },
+    );
+
   const writeUntilClosed = Effect.gen(function* () {
     while (open || queue.length > 0) {
       yield* hasWork.await;
       yield* database.gather;
       committing = takeBatch();
-      yield* flush(committing);
+      yield* flush(database.mayBeFull?.() ? yield* withoutNewWork(committing) : committing);
       committing = [];
       if (open && queue.length === 0) hasWork.unsafeClose();
     }

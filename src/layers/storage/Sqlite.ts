@@ -218,6 +218,7 @@ const openFile = Effect.fnUntraced(function* (
   const write: Guard = (work) => waitForLock(oneAtATime(space.write(work)));
   return {
     ...databaseOver(execute, afterPendingInput, oneAtATime, write),
+    mayBeFull: space.wasFull,
     isFull: oneAtATime(space.isFull),
     whileDeleting: (work) =>
       Effect.acquireUseRelease(

@@ -15,10 +15,8 @@ const MARGIN_BYTES = MIB;
 const MAX_RESERVE_BYTES = 64 * MIB;
 export const CHECKPOINT_PAGES = 4000;
 const UNLIMITED_PAGES = 4_294_967_294;
-/** A deletion can split an index page, and cancelling work adds to the event log. */
-const PAGES_FOR_DELETING = 64;
-/** With fewer free pages than this, an ordinary message may not fit. */
-const FEW_PAGES = 16;
+/** Kept for accepted work to finish in, and as much again for deleting, which can split an index page. */
+const SPARE_PAGES = 32;
 
 type Step<A = void> = Effect.Effect<A, StoreError>;
 
@@ -30,6 +28,9 @@ export interface SqliteSpace {
   readonly beginDeleting: Step;
   /** Also empties the log, which still holds earlier versions of what was deleted. */
   readonly endDeleting: Step;
+  /** Whether the disk was full when it was last looked at. It costs nothing. */
+  readonly wasFull: () => boolean;
+  /** True while new work must be refused, so that accepted work can still finish. */
   readonly isFull: Step<boolean>;
 }
 
@@ -37,7 +38,7 @@ export interface SqliteSpace {
 export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => {
   const reserve = reserveFile(join(dirname(file), RESERVE_FILE));
   let wanted = Math.max(reserve.size(), MARGIN_BYTES);
-  /** Set while the disk is full: how many pages the database may have. */
+  /** Set while the disk is full: how many pages the database had when it filled. */
   let pageLimit: number | undefined;
   let deleting = 0;
 
@@ -48,7 +49,7 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
 
   /** Gives the database as much room as its state allows, and the reserve the rest. */
   const apply = Effect.gen(function* () {
-    const extra = deleting > 0 ? PAGES_FOR_DELETING : 0;
+    const extra = deleting > 0 ? 2 * SPARE_PAGES : SPARE_PAGES;
     yield* pragma(`max_page_count = ${pageLimit === undefined ? UNLIMITED_PAGES : pageLimit + extra}`);
     yield* pragma(`wal_autocheckpoint = ${pageLimit === undefined ? CHECKPOINT_PAGES : 1}`);
     if (pageLimit === undefined) return;
@@ -104,9 +105,10 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
       deleting--;
       return Effect.zipRight(pragma("wal_checkpoint(TRUNCATE)"), pageLimit === undefined ? Effect.void : apply);
     }),
+    wasFull: () => pageLimit !== undefined,
     isFull: Effect.gen(function* () {
       if (pageLimit === undefined || (yield* resumeGrowing)) return false;
-      return (yield* pragma("freelist_count")) < FEW_PAGES;
+      return (yield* pragma("page_count")) - (yield* pragma("freelist_count")) + SPARE_PAGES > pageLimit;
     }),
   };
 };

@@ -10,7 +10,7 @@ import * as Runtime from "effect/Runtime";
 import { ConfigError } from "../config/decode.js";
 import type { GatewayServices } from "../Gateway.js";
 import { updateGauges } from "./Gauges.js";
-import { chooseProtocol, flushOnClose, serviceResource, warnOfOutages } from "./Otlp.js";
+import { chooseProtocol, exporterOptions, flushOnClose, serviceResource, warnOfOutages } from "./Otlp.js";
 
 /** The SDK's reader does not read this standard setting by itself. */
 const exportInterval = Config.integer("OTEL_METRIC_EXPORT_INTERVAL").pipe(
@@ -21,7 +21,8 @@ const exportInterval = Config.integer("OTEL_METRIC_EXPORT_INTERVAL").pipe(
 
 export const OtlpMetrics: Layer.Layer<never, ConfigError, GatewayServices> = Layer.scopedDiscard(
   Effect.gen(function* () {
-    const exporter = new (yield* chooseProtocol("METRICS", ProtobufExporter, JsonExporter))();
+    const Exporter = yield* chooseProtocol("METRICS", ProtobufExporter, JsonExporter);
+    const exporter = new Exporter(yield* exporterOptions("METRICS"));
     const onResult = yield* warnOfOutages("Metrics");
     const run = Runtime.runPromise(yield* Effect.runtime<GatewayServices>());
     const registry = yield* Effect.provideService(OtelMetrics.makeProducer, Resource, serviceResource());

@@ -5,7 +5,7 @@ import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@ope
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ConfigError } from "../config/decode.js";
-import { chooseProtocol, flushOnClose, serviceResource, warnOfOutages } from "./Otlp.js";
+import { chooseProtocol, exporterOptions, flushOnClose, serviceResource, warnOfOutages } from "./Otlp.js";
 
 /** An error's text and a span's log lines may quote a chat message, so only the error's type is exported. */
 const redacting = (exporter: SpanExporter, onResult: (error: Error | undefined) => void): SpanExporter => ({
@@ -25,7 +25,7 @@ const redacting = (exporter: SpanExporter, onResult: (error: Error | undefined) 
 export const OtlpTraces: Layer.Layer<never, ConfigError> = Layer.unwrapScoped(
   Effect.gen(function* () {
     const Exporter = yield* chooseProtocol("TRACES", ProtobufExporter, JsonExporter);
-    const exporter = redacting(new Exporter(), yield* warnOfOutages("Spans"));
+    const exporter = redacting(new Exporter(yield* exporterOptions("TRACES")), yield* warnOfOutages("Spans"));
     const provider = new BasicTracerProvider({
       resource: serviceResource(),
       spanProcessors: [new BatchSpanProcessor(exporter)],

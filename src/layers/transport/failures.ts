@@ -6,6 +6,19 @@ export const CONNECT_TIMEOUT_MS = 10_000;
 export const codeOf = (error: unknown): string =>
   error instanceof Error ? String("code" in error ? error.code : error.name) : "unknown error";
 
+/** Its `code` names the proxy and what it did, and holds no password. `status` is its answer to CONNECT. */
+export class ProxyError extends Error {
+  readonly code: string;
+  constructor(
+    proxy: string,
+    what: string,
+    readonly status?: number,
+  ) {
+    super(`the proxy ${proxy} ${what}`);
+    this.code = this.message;
+  }
+}
+
 export const unreachable = (host: string, why: string): DeliveryError =>
   notSent("transient", `Could not connect to ${host} (${why})`);
 

@@ -1,11 +1,14 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Exit from "effect/Exit";
+import { identity } from "effect/Function";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
+import * as Redacted from "effect/Redacted";
 import * as Stream from "effect/Stream";
-import type { Dispatcher } from "undici";
-import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
+import type { Agent, Dispatcher } from "undici";
+import { DeliveryError, failureOf, notSent } from "../../domain/message/Failure.js";
 import {
   Http,
   type HttpHeaders,
@@ -14,8 +17,9 @@ import {
   type HttpService,
   type HttpStreamResponse,
 } from "../../services/ports/transport/Http.js";
-import { badAddress, CONNECT_TIMEOUT_MS, codeOf, tooLarge, unanswered, unreachable } from "./failures.js";
+import { badAddress, CONNECT_TIMEOUT_MS, codeOf, ProxyError, tooLarge, unanswered, unreachable } from "./failures.js";
 import { makeInbound, type Pausable } from "./inbound.js";
+import { currentProxyChoice, type Destination, destinationOf } from "./proxyChoice.js";
 import { toWire } from "./request.js";
 
 interface ResponseHandler {
@@ -24,6 +28,16 @@ interface ResponseHandler {
   readonly data: (chunk: Buffer, source: Pausable) => void;
   readonly end: (error?: DeliveryError) => void;
 }
+
+interface Route {
+  readonly agent: Dispatcher;
+  /** Set for a request that is handed whole to an HTTP proxy, and does not go through a tunnel. */
+  readonly forwardTo?: { readonly origin: string; readonly headers: HttpHeaders };
+}
+
+/** Many proxies open tunnels only to port 443, and answer so for any other. */
+const NO_TUNNEL = [400, 403, 405, 501];
+class TunnelRefused extends DeliveryError {}
 
 const joinRepeated = (headers: Record<string, string | Array<string> | undefined>): HttpHeaders => {
   for (const name in headers) {
@@ -34,7 +48,11 @@ const joinRepeated = (headers: Record<string, string | Array<string> | undefined
 };
 
 /** Makes one request, and returns the way to abandon it. `responseHandler.end` is called exactly once. */
-const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: ResponseHandler): (() => void) => {
+const exchange = (
+  { agent, forwardTo }: Route,
+  request: HttpRequest,
+  responseHandler: ResponseHandler,
+): (() => void) => {
   const wire = toWire(request);
   if (wire === undefined) {
     responseHandler.end(badAddress());
@@ -58,10 +76,10 @@ const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: Resp
 
   agent.dispatch(
     {
-      origin: url.origin,
-      path: url.pathname + url.search,
+      origin: forwardTo?.origin ?? url.origin,
+      path: (forwardTo ? url.origin : "") + url.pathname + url.search,
       method: request.method,
-      headers: wire.headers,
+      headers: forwardTo ? { host: url.host, ...wire.headers, ...forwardTo.headers } : wire.headers,
       // undici streams a Blob, though its types do not say so.
       body: wire.content as Dispatcher.DispatchOptions["body"],
       idempotent: false,
@@ -73,6 +91,8 @@ const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: Resp
       },
       onResponseStart: (_, status, headers) => {
         if (status < 200) return;
+        if (forwardTo && status === 407)
+          return end(unreachable(url.host, `the proxy ${forwardTo.origin} answered 407`));
         if (responseHandler.streaming) clearTimeout(deadline);
         responseHandler.head(status, joinRepeated(headers));
       },
@@ -83,6 +103,8 @@ const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: Resp
       },
       onResponseEnd: () => end(),
       onResponseError: (_, error) => {
+        if (error instanceof ProxyError && NO_TUNNEL.includes(error.status ?? 0))
+          return end(new TunnelRefused(failureOf(unreachable(url.host, error.code))));
         if (started || codeOf(error) !== "UND_ERR_INVALID_ARG") return fail(codeOf(error));
         end(notSent("unknown", `The request to ${url.host} has an invalid address or header`));
       },
@@ -91,12 +113,12 @@ const exchange = (agent: Dispatcher, request: HttpRequest, responseHandler: Resp
   return () => fail("abandoned");
 };
 
-const whole = (agent: Dispatcher, request: HttpRequest): Effect.Effect<HttpResponse, DeliveryError> =>
+const whole = (route: Route, request: HttpRequest): Effect.Effect<HttpResponse, DeliveryError> =>
   Effect.async((resume) => {
     const chunks: Array<Buffer> = [];
     let status = 0;
     let headers: HttpHeaders = {};
-    const abandon = exchange(agent, request, {
+    const abandon = exchange(route, request, {
       streaming: false,
       head: (...head) => {
         [status, headers] = head;
@@ -107,7 +129,7 @@ const whole = (agent: Dispatcher, request: HttpRequest): Effect.Effect<HttpRespo
     return Effect.sync(abandon);
   });
 
-const streamed = (agent: Dispatcher, request: HttpRequest): ReturnType<HttpService["stream"]> =>
+const streamed = (route: Route, request: HttpRequest): ReturnType<HttpService["stream"]> =>
   Effect.gen(function* () {
     const inbound = yield* makeInbound<Option.Option<DeliveryError>>();
     const response = yield* Deferred.make<HttpStreamResponse, DeliveryError>();
@@ -122,37 +144,84 @@ const streamed = (agent: Dispatcher, request: HttpRequest): ReturnType<HttpServi
       },
     };
     yield* Effect.acquireRelease(
-      Effect.sync(() => exchange(agent, request, responseHandler)),
+      Effect.sync(() => exchange(route, request, responseHandler)),
       (abandon) => Effect.sync(abandon),
     );
     return yield* response;
   });
 
+type Call<A, R> = (route: Route, request: HttpRequest) => Effect.Effect<A, DeliveryError, R>;
+
+const loadAgent = async (): Promise<typeof Agent> => (await import("undici/lib/dispatcher/agent.js")).default;
+
 export const HttpLive: Layer.Layer<Http> = Layer.scoped(
   Http,
   Effect.gen(function* () {
-    // Trust belongs to a connection, so each private CA has its own pool.
+    const proxies = yield* currentProxyChoice;
+    // Trust and the proxy belong to a connection, so each combination has its own pool.
     const agents = new Map<string | undefined, Dispatcher>();
+    /** The proxies and origins for which a tunnel was refused and forwarding worked. */
+    const forwarded = new Set<string>();
     yield* Effect.addFinalizer(() => Effect.promise(() => Promise.all([...agents.values()].map((a) => a.destroy()))));
 
-    const open = async (ca: string | undefined): Promise<Dispatcher> => {
-      const { default: Agent } = await import("undici/lib/dispatcher/agent.js");
-      const agent =
-        agents.get(ca) ??
-        new Agent({ connect: { ca, timeout: CONNECT_TIMEOUT_MS }, headersTimeout: 0, bodyTimeout: 0 });
-      agents.set(ca, agent);
-      return agent;
+    const pool = (
+      key: string | undefined,
+      connect: () => Promise<Agent.Options["connect"]>,
+    ): Effect.Effect<Dispatcher> =>
+      Effect.promise(async () => {
+        const [Pool, options] = [await loadAgent(), { connect: await connect(), headersTimeout: 0, bodyTimeout: 0 }];
+        const agent = agents.get(key) ?? new Pool(options);
+        agents.set(key, agent);
+        return agent;
+      });
+    const direct = (ca: string | undefined): Effect.Effect<Dispatcher> =>
+      pool(ca, async () => ({ ca, timeout: CONNECT_TIMEOUT_MS }));
+
+    const callDirectly = <A, R>(call: Call<A, R>, request: HttpRequest): Effect.Effect<A, DeliveryError, R> => {
+      const agent = agents.get(request.ca);
+      return agent ? call({ agent }, request) : Effect.flatMap(direct(request.ca), (agent) => call({ agent }, request));
     };
-    const withAgent =
-      <A, R>(call: (agent: Dispatcher, request: HttpRequest) => Effect.Effect<A, DeliveryError, R>) =>
-      (request: HttpRequest): Effect.Effect<A, DeliveryError, R> => {
-        const agent = agents.get(request.ca);
-        if (agent) return call(agent, request);
-        return Effect.flatMap(
-          Effect.promise(() => open(request.ca)),
-          (opened) => call(opened, request),
-        );
-      };
-    return { request: withAgent(whole), stream: withAgent(streamed) };
+
+    // A tunnel is tried even for plain HTTP: of a forwarded request, the proxy's failure looks like the server's.
+    const callThroughProxy = Effect.fnUntraced(function* <A extends { readonly status: number }, R>(
+      call: Call<A, R>,
+      request: HttpRequest,
+    ): Effect.fn.Return<A, DeliveryError, R> {
+      const url = URL.parse(request.url);
+      const proxy = url && (yield* proxies.proxyFor(destinationOf(url), request.proxy));
+      if (!proxy) return yield* callDirectly(call, request);
+      const { connectorThrough, proxyHeaders } = yield* Effect.promise(() => import("./tunnel.js"));
+      const forwardTo = { origin: proxy.origin, headers: proxyHeaders(proxy) };
+      const forward = Effect.flatMap(direct(undefined), (agent) => call({ agent, forwardTo }, request));
+      const pair = `${proxy.href} ${url.origin}`;
+      if (forwarded.has(pair)) return yield* forward;
+      const agent = yield* pool(`${proxy.href} ${request.ca}`, async () => connectorThrough(() => proxy, request.ca));
+      return yield* Effect.catchIf(
+        call({ agent }, request),
+        (error) => error instanceof TunnelRefused && url.protocol === "http:",
+        (refusal) =>
+          forward.pipe(
+            Effect.filterOrFail(
+              ({ status }) => status !== 403,
+              () => refusal,
+            ),
+            Effect.tap(() => forwarded.add(pair)),
+          ),
+      );
+    });
+
+    const routed =
+      <A extends { readonly status: number }, R>(call: Call<A, R>) =>
+      (request: HttpRequest): Effect.Effect<A, DeliveryError, R> =>
+        proxies.applies(request.proxy) ? callThroughProxy(call, request) : callDirectly(call, request);
+
+    const libraryAgents: HttpService["libraryAgents"] = Effect.fnUntraced(function* (own) {
+      if (!proxies.applies(own)) return undefined;
+      const { connectorThrough, nodeAgentThrough } = yield* Effect.promise(() => import("./tunnel.js"));
+      const proxyFor = (to: Destination): URL | undefined => Either.getOrThrowWith(proxies.proxyFor(to, own), identity);
+      const dispatcher = yield* pool(`library ${own && Redacted.value(own)}`, async () => connectorThrough(proxyFor));
+      return { agent: nodeAgentThrough(proxyFor), dispatcher };
+    });
+    return { request: routed(whole), stream: routed(streamed), libraryAgents };
   }),
 );

@@ -1,27 +1,29 @@
 import type { EventEmitter } from "node:events";
-import { connect, isIP } from "node:net";
+import { connect, isIP, type Socket } from "node:net";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import { constVoid } from "effect/Function";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type { WebSocket } from "ws";
 import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
-import type { ConnectionClosed } from "../../services/ports/transport/Connection.js";
-import { Sockets, type SocketsService } from "../../services/ports/transport/Sockets.js";
+import type { Connection, ConnectionClosed } from "../../services/ports/transport/Connection.js";
+import { Sockets, type TcpRequest, type WebSocketRequest } from "../../services/ports/transport/Sockets.js";
 import { closed, lineSender, MAX_MESSAGE_BYTES, readLines, sender } from "./connection.js";
 import { badAddress, CONNECT_TIMEOUT_MS, codeOf, unreachable } from "./failures.js";
 import { makeInbound } from "./inbound.js";
+import { currentProxyChoice, destinationOf, type ProxyChoice } from "./proxyChoice.js";
 
 const KEEP_ALIVE_MS = 30_000;
 
 /** Opens a socket for the length of the scope. `open` adds its listeners at once, so that no early message is missed. */
-const establish = Effect.fnUntraced(function* <Socket extends EventEmitter>(options: {
+const establish = Effect.fnUntraced(function* <S extends EventEmitter>(options: {
   readonly host: string;
-  readonly open: (refuse: (error: DeliveryError) => void) => Socket;
+  readonly open: (refuse: (error: DeliveryError) => void) => S;
   readonly readyEvent: string;
-  readonly destroy: (socket: Socket) => void;
-}): Effect.fn.Return<Socket, DeliveryError, Scope.Scope> {
+  readonly destroy: (socket: S) => void;
+}): Effect.fn.Return<S, DeliveryError, Scope.Scope> {
   const { host } = options;
   const ready = yield* Deferred.make<void, DeliveryError>();
   const refuse = (error: DeliveryError): void => Deferred.unsafeDone(ready, Exit.fail(error));
@@ -63,9 +65,17 @@ const watchForSilence = (socket: WebSocket, timeoutMs: number, onSilence: () => 
     .once("close", () => clearInterval(timer));
 };
 
-const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ url, headers, silenceTimeoutMs, ca }) {
-  const host = URL.parse(url)?.host;
-  if (host === undefined) return yield* badAddress();
+type Opened = Effect.fn.Return<Connection, DeliveryError, Scope.Scope>;
+
+const loadTunnel = Effect.promise(() => import("./tunnel.js"));
+
+const webSocket = Effect.fnUntraced(function* (proxies: ProxyChoice, request: WebSocketRequest): Opened {
+  const { url, headers, silenceTimeoutMs, ca } = request;
+  const address = URL.parse(url);
+  if (address === null) return yield* badAddress();
+  const { host } = address;
+  const proxy = yield* proxies.proxyFor(destinationOf(address), request.proxy);
+  const agent = proxy && (yield* loadTunnel).nodeAgentThrough(() => proxy, ca);
   const { WebSocket } = yield* Effect.promise(() => import("ws"));
   const inbound = yield* makeInbound<ConnectionClosed>();
   const socket = yield* establish<InstanceType<typeof WebSocket>>({
@@ -73,7 +83,13 @@ const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ ur
     readyEvent: "open",
     destroy: (opened) => opened.terminate(),
     open: (refuse) => {
-      const opening = new WebSocket(url, { headers, ca, maxPayload: MAX_MESSAGE_BYTES, perMessageDeflate: false });
+      const opening = new WebSocket(url, {
+        headers,
+        ca,
+        agent,
+        maxPayload: MAX_MESSAGE_BYTES,
+        perMessageDeflate: false,
+      });
       return opening
         .on("unexpected-response", (_, { statusCode }) =>
           refuse(notSent(statusCode === 401 ? "auth" : "transient", `${host} refused the socket (HTTP ${statusCode})`)),
@@ -106,23 +122,53 @@ const webSocket: SocketsService["webSocket"] = Effect.fnUntraced(function* ({ ur
   };
 });
 
-const tcp: SocketsService["tcp"] = Effect.fnUntraced(function* ({ host, port, tls, ca }) {
+const connectDirectly = Effect.fnUntraced(function* (
+  { host, port, tls, ca }: TcpRequest,
+  listen: (socket: Socket) => Socket,
+): Effect.fn.Return<Socket, DeliveryError, Scope.Scope> {
   const secure = tls ? yield* Effect.promise(() => import("node:tls")) : undefined;
-  const inbound = yield* makeInbound<ConnectionClosed>();
-  const socket = yield* establish({
+  return yield* establish({
     host,
     readyEvent: secure ? "secureConnect" : "connect",
     destroy: (opened) => opened.destroy(),
-    open: () => {
-      const opening = secure
-        ? secure.connect({ host, port, ca, servername: isIP(host) ? undefined : host })
-        : connect({ host, port });
-      readLines(host, opening, inbound);
-      opening.on("error", (error) => inbound.end(closed(host, codeOf(error))));
-      opening.on("close", () => inbound.end(closed(host)));
-      return opening.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
-    },
+    open: () =>
+      listen(
+        secure
+          ? secure.connect({ host, port, ca, servername: isIP(host) ? undefined : host })
+          : connect({ host, port }),
+      ),
   });
+});
+
+const connectThroughProxy = Effect.fnUntraced(function* (
+  proxy: URL,
+  request: TcpRequest,
+  listen: (socket: Socket) => Socket,
+): Effect.fn.Return<Socket, DeliveryError, Scope.Scope> {
+  const { connectThrough } = yield* loadTunnel;
+  // If the caller has gone by the time that the tunnel opens, it is closed then.
+  const opening = yield* Effect.acquireRelease(
+    Effect.sync(() => ({ socket: connectThrough(proxy, request, request.ca).then(listen) })),
+    ({ socket }) => Effect.sync(() => void socket.then((opened) => opened.destroy(), constVoid)),
+  );
+  return yield* Effect.tryPromise({
+    try: () => opening.socket,
+    catch: (error) => unreachable(request.host, codeOf(error)),
+  });
+});
+
+const tcp = Effect.fnUntraced(function* (proxies: ProxyChoice, request: TcpRequest): Opened {
+  const { host } = request;
+  const inbound = yield* makeInbound<ConnectionClosed>();
+  const listen = (opening: Socket): Socket => {
+    readLines(host, opening, inbound);
+    opening.on("error", (error) => inbound.end(closed(host, codeOf(error))));
+    opening.on("close", () => inbound.end(closed(host)));
+    return opening.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS).resume();
+  };
+  // It is not HTTP, so it needs a tunnel, as HTTPS does.
+  const proxy = yield* proxies.proxyFor({ ...request, tls: true }, request.proxy);
+  const socket = yield* proxy ? connectThroughProxy(proxy, request, listen) : connectDirectly(request, listen);
   return {
     receive: inbound.take,
     send: lineSender(host, socket, "\r\n"),
@@ -130,4 +176,10 @@ const tcp: SocketsService["tcp"] = Effect.fnUntraced(function* ({ host, port, tl
   };
 });
 
-export const SocketsLive: Layer.Layer<Sockets> = Layer.succeed(Sockets, { webSocket, tcp });
+export const SocketsLive: Layer.Layer<Sockets> = Layer.effect(
+  Sockets,
+  Effect.map(currentProxyChoice, (proxies) => ({
+    webSocket: (request) => webSocket(proxies, request),
+    tcp: (request) => tcp(proxies, request),
+  })),
+);

@@ -23,6 +23,7 @@ import { makeHost } from "./AccountHost.js";
 import { makeAdapterCalls } from "./AdapterCalls.js";
 import { type ConnectionState, makeConnectionState } from "./ConnectionState.js";
 import { loadIdentity } from "./Identity.js";
+import { proxiedTransports } from "./ProxiedTransports.js";
 import { type AccountSpec, buildVersionOf, makeScrubber, type RuntimeConfig } from "./RuntimeConfig.js";
 
 /** Builds the channel's adapter and what surrounds it. Nothing is started, and the platform is not contacted. */
@@ -52,8 +53,14 @@ export const buildAccount = Effect.fnUntraced(function* (
     },
     connection: () => connection,
   });
+  const { proxy } = spec.settings;
+  const transports = proxy && proxiedTransports(yield* Effect.context<Transports>(), proxy);
+  const adapterLayer = (): ReturnType<typeof spec.channel.layer> => {
+    const layer = spec.channel.layer(spec.config);
+    return transports ? Layer.provide(layer, Layer.succeedContext(transports)) : layer;
+  };
   const built = yield* isolate(() =>
-    Effect.provideService(Scope.extend(Layer.build(spec.channel.layer(spec.config)), scope), AccountHost, host),
+    Effect.provideService(Scope.extend(Layer.build(adapterLayer()), scope), AccountHost, host),
   );
   const adapter = Context.get(built, Adapter);
   const deadlines = yield* makeDeadlines;

@@ -42,7 +42,7 @@ export const fingerprint = (config: unknown): string =>
     .digest("base64url");
 
 /** The settings that an account reads once, when it is built. A change of any other applies while it runs. */
-const READ_AT_BUILD: ReadonlyArray<keyof AccountSettings> = ["ack"];
+const READ_AT_BUILD: ReadonlyArray<keyof AccountSettings> = ["proxy", "ack"];
 
 /** Changes when the account has to be built again, and so restarted. */
 export const buildVersionOf = ({ channel, config, settings }: AccountSpec): string =>

@@ -36,7 +36,8 @@ export interface AdminHostService {
   readonly running: boolean;
   /** The accounts of gateways on other machines that share the store, or `undefined` if none is running. */
   readonly accountsElsewhere: Effect.Effect<ReadonlyArray<AccountStatus> | undefined, StoreError>;
-  readonly checkDisk: Effect.Effect<ReadonlyArray<Check>>;
+  /** The disk, and the proxies that the environment sets. */
+  readonly checkMachine: Effect.Effect<ReadonlyArray<Check>>;
   readonly backup: Effect.Effect<BackupMade, AdminError>;
   readonly reload: Effect.Effect<Reloaded, AdminError>;
   readonly rotateSecrets: Effect.Effect<SecretsRotated, AdminError>;
@@ -53,7 +54,7 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
     callbacks: () => ({}),
     running: true,
     accountsElsewhere: Effect.succeed(undefined),
-    checkDisk: Effect.succeed([]),
+    checkMachine: Effect.succeed([]),
     backup: needsConfig,
     reload: needsConfig,
     rotateSecrets: needsConfig,

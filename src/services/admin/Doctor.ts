@@ -1,9 +1,11 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { Check, Diagnosis } from "../../domain/admin/Results.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
+import { parseProxy, proxyName } from "../../domain/settings/Proxy.js";
 import { Accounts } from "../account/Accounts.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
@@ -56,6 +58,16 @@ const checkAccount = Effect.fnUntraced(function* (
   ];
 });
 
+const checkAccountProxies: AdminEffect<ReadonlyArray<Check>> = Effect.map(Accounts, (accounts) =>
+  accounts.statuses().flatMap(({ id }): Check | [] => {
+    const own = accounts.find(id)?.account.settings.proxy;
+    if (own === undefined) return [];
+    const proxy = parseProxy(Redacted.value(own));
+    const message = `Account ${id} connects ${proxy ? `through ${proxyName(proxy)}` : "directly"}`;
+    return { subject: "proxy", result: "ok", message };
+  }),
+);
+
 export const doctor: AdminEffect<Diagnosis> = Effect.gen(function* () {
   const host = yield* AdminHost;
   const accounts = yield* Accounts;
@@ -67,6 +79,11 @@ export const doctor: AdminEffect<Diagnosis> = Effect.gen(function* () {
     (status) => checkAccount(status, runsElsewhere(status)),
     { concurrency: 16 },
   );
-  const checks = [yield* checkStore, ...(yield* host.checkDisk), ...(yield* accountChecks).flat()];
+  const checks = [
+    yield* checkStore,
+    ...(yield* host.checkMachine),
+    ...(yield* checkAccountProxies),
+    ...(yield* accountChecks).flat(),
+  ];
   return { ok: checks.every(({ result }) => result !== "failed"), checks };
 });

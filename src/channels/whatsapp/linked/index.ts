@@ -1,10 +1,11 @@
-import type { WAVersion } from "baileys";
+import type { SocketConfig, WAVersion } from "baileys";
 import * as Effect from "effect/Effect";
 import * as Runtime from "effect/Runtime";
 import {
   AccountHost,
   type AdapterEffect,
   directBy,
+  libraryAgents,
   type MessageCapabilities,
   makeCurrentConnection,
 } from "../../../sdk/index.js";
@@ -41,7 +42,11 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
     const runtime = yield* Effect.runtime<never>();
     const devices = makeDevices(baileys, loginState, runtime);
     const sent = makeSentMessages(baileys, state);
+    const proxied = yield* libraryAgents;
+    const fetchOptions = (proxied ? { dispatcher: proxied.dispatcher } : {}) as RequestInit;
+    const agent = proxied?.agent as SocketConfig["agent"];
     const open = sessionOpener(baileys, {
+      ...(proxied && { agent, fetchAgent: agent, options: fetchOptions }),
       ...(webVersion && { version: webVersion.split(".").map(Number) as WAVersion }),
       getMessage: ({ id }) => Runtime.runPromise(runtime, sent.find(id ?? "")),
     });
@@ -50,7 +55,7 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
     return {
       capabilities,
       login: pairing.login,
-      receive: makeReceive(baileys, devices, pairing, current),
+      receive: makeReceive(baileys, devices, pairing, current, fetchOptions),
       ...makeSend(current, sent),
       render,
       resolveTarget,

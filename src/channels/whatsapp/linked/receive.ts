@@ -22,7 +22,7 @@ const BATCH = 256;
 const DRAIN_MS = 2000;
 
 /** The message's own URL is left out, since Baileys would fetch whatever host the sender put there. */
-const download = (baileys: Baileys, ref: string): Effect.Effect<Uint8Array, DeliveryError> =>
+const download = (baileys: Baileys, ref: string, options: RequestInit): Effect.Effect<Uint8Array, DeliveryError> =>
   Effect.flatMap(
     Either.mapLeft(decodeQuietly(MediaRef, ref), () => notSent("invalid_payload", "The file's address is malformed")),
     ({ type, ...media }) =>
@@ -30,7 +30,7 @@ const download = (baileys: Baileys, ref: string): Effect.Effect<Uint8Array, Deli
         try: async (signal) => {
           const chunks: Array<Buffer> = [];
           let size = 0;
-          for await (const chunk of await baileys.downloadContentFromMessage(media, type)) {
+          for await (const chunk of await baileys.downloadContentFromMessage(media, type, { options })) {
             size += chunk.length;
             if (size > MAX_ATTACHMENT_BYTES || signal.aborted) throw new RangeError("Given up");
             chunks.push(chunk);
@@ -46,12 +46,13 @@ export const makeReceive = (
   devices: Devices,
   pairing: Pairing,
   current: CurrentConnection<Session>,
+  fetchOptions: RequestInit,
 ): MessageReceiveAdapter => ({
   download: ({ ref }) =>
     devices.paired.pipe(
       Effect.mapError(({ message }) => notSent("transient", message)),
       Effect.flatMap((device) => (device ? unsealLink(ref, device.secret) : closeFailure(401))),
-      Effect.flatMap((unsealed) => download(baileys, unsealed)),
+      Effect.flatMap((unsealed) => download(baileys, unsealed, fetchOptions)),
     ),
   // There is no stall watchdog, because Baileys pings the server and closes the socket when that goes unanswered.
   source: Effect.fnUntraced(function* ({ accept, ready }) {

@@ -22,7 +22,7 @@ const readIntent = (id: string | undefined): AdminEffect<Intent | undefined> =>
 
 const expiryCause = ({ trail }: Intent): string =>
   trail.findLast(({ event }) => event === "deferred")?.detail ??
-  "its turn never came, as the account was offline or other sends were ahead";
+  "its turn never came, as the account was offline or rate limited, or other sends were ahead";
 
 const REMEDIES: Record<UnsentKind, string> = {
   held: "See: waybill intents list --status held",

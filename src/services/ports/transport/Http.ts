@@ -1,8 +1,10 @@
+import type { Agent } from "node:http";
 import * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import type { DeliveryError } from "../../../domain/message/Failure.js";
+import type { ProxySetting } from "../../../domain/settings/Proxy.js";
 
 export type HttpMethod = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
@@ -34,6 +36,16 @@ export interface HttpRequest {
   readonly maxBytes?: number;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
+  /** Set by the core from the account's `proxy`. Left out, the environment's variables decide. */
+  readonly proxy?: ProxySetting;
+}
+
+/** For a library that makes its own connections, so that they too go through the proxy. */
+export interface LibraryAgents {
+  /** For `node:http`, `node:https` and `ws`. */
+  readonly agent: Agent;
+  /** An undici dispatcher, for `fetch`. */
+  readonly dispatcher: unknown;
 }
 
 export interface HttpResponse<Body = Buffer> {
@@ -52,6 +64,14 @@ export interface HttpService {
   readonly request: (request: HttpRequest) => Effect.Effect<HttpResponse, DeliveryError>;
   /** The body can be read once, until the scope closes. */
   readonly stream: (request: HttpRequest) => Effect.Effect<HttpStreamResponse, DeliveryError, Scope.Scope>;
+  /** Use `libraryAgents` from the SDK. */
+  readonly libraryAgents?: (proxy?: ProxySetting) => Effect.Effect<LibraryAgents | undefined>;
 }
 
 export class Http extends Context.Tag("waybill/Http")<Http, HttpService>() {}
+
+/** What to give a library that does not connect through `Http` and `Sockets`. Undefined if there is no proxy. */
+export const libraryAgents: Effect.Effect<LibraryAgents | undefined, never, Http> = Effect.flatMap(
+  Http,
+  (http) => http.libraryAgents?.() ?? Effect.succeed(undefined),
+);

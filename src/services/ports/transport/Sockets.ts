@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { DeliveryError } from "../../../domain/message/Failure.js";
+import type { ProxySetting } from "../../../domain/settings/Proxy.js";
 import type { Connection } from "./Connection.js";
 
 export interface WebSocketRequest {
@@ -9,6 +10,8 @@ export interface WebSocketRequest {
   readonly headers?: Readonly<Record<string, string>>;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
+  /** Set by the core from the account's `proxy`. */
+  readonly proxy?: ProxySetting;
   /** Pings the peer, and closes the socket if nothing at all comes from it for this long. */
   readonly silenceTimeoutMs?: number;
 }
@@ -18,6 +21,8 @@ export interface TcpRequest {
   readonly port: number;
   readonly tls: boolean;
   readonly ca?: string;
+  /** Set by the core from the account's `proxy`. */
+  readonly proxy?: ProxySetting;
 }
 
 /** A failure to connect is `not_sent`, and names the host at most. */
