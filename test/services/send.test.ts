@@ -162,7 +162,7 @@ describe("batches", () => {
       attachments: [{ name: "a.png", url: "https://example.org/a.png" }],
     });
     const [text] = w.texts();
-    for (const words of ['Yes: reply "y"', "Docs: https://example.org", "2. Later", "a.png: https://"])
+    for (const words of ["1. Yes", "Docs: https://example.org", "2. Later", "a.png: https://"])
       expect(text).toContain(words);
     expect((yield* Effect.flip(w.submit("", { attachments: [FILE] }))).message).toContain("takes no uploads");
     expect((yield* Effect.flip(w.submit("", { reaction: { messageId: "1", emoji: "👍" } }))).message).toContain(

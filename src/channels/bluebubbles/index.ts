@@ -5,6 +5,7 @@ import {
   AppleMessages,
   type ChannelDefinition,
   defineChannelMessageAdapter,
+  directBy,
   type Login,
   type MessageCapabilities,
   makeOwnMessages,
@@ -55,6 +56,7 @@ const bluebubbles: ChannelDefinition<BlueBubblesConfig, typeof BlueBubblesConfig
         receive: makeReceive(config, api, own),
         live: makeLive(api, server),
         resolveTarget: AppleMessages.resolveTarget,
+        directTarget: directBy(AppleMessages.resolveTarget),
         budgets: AppleMessages.budgets,
       };
     }),

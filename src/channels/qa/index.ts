@@ -27,6 +27,7 @@ export const qaChannel = (given?: QaRoom): QaChannel =>
         login: room.serve({ operation: "login" }, Effect.succeed({ identity: config.name })),
         receive: yield* makeReceive(room, config.name, host),
         render: chatRender,
+        directTarget: (id) => ({ kind: "direct", id }),
         origin: jsonOrigin,
       };
     }),

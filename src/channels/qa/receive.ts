@@ -12,6 +12,7 @@ import {
   MessageAttachment,
   MessageQuote,
   type MessageReceiveAdapter,
+  Press,
   parseJson,
   problemsInWords,
   WebhookRefused,
@@ -32,6 +33,8 @@ export const QaSay = Schema.Struct({
   conversation: optional(Name),
   threadId: optional(Name),
   kind: optional(Schema.Literal("message", "interaction", "reaction")),
+  /** A control's `token`, as the room shows it. It makes the event an interaction. */
+  press: optional(Press),
   isBot: optional(Flag),
   mentioned: optional(Flag),
   history: optional(Flag),
@@ -80,7 +83,7 @@ const serveScripts = (room: QaRoom, name: string): Webhook =>
       sender = "you",
       conversation = sender,
       threadId,
-      kind = "message",
+      kind = body.press ? "interaction" : "message",
       isBot,
       ...rest
     } = body;
@@ -93,8 +96,9 @@ const serveScripts = (room: QaRoom, name: string): Webhook =>
     };
     const at = yield* Clock.currentTimeMillis;
     if (!room.get(id)) room.put({ id, conversation, threadId, sender, fromBot: false, text: body.text, at });
-    yield* receiver.accept([{ kind, key: body.id ?? `${id}@${at}`, message }]);
-    return { body: { id } };
+    const key = body.id ?? `${id}@${at}`;
+    const { responses } = yield* receiver.accept([{ kind, key, message }]);
+    return { body: { id, ...responses?.get(key) } };
   });
 
 const UNAUTHORIZED = "This needs the API token, or the chat address that the gateway printed when it last started";

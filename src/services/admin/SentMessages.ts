@@ -67,7 +67,7 @@ const changeSent = Effect.fnUntraced(function* (verb: Verb, given: Intent, conte
     account: accountId,
     to: message.target,
     origin: message.origin,
-    privateTo: message.privateTo,
+    privateTo: message.privateTo ?? content?.privateTo,
   };
   return yield* withSendContext(request, (context) => context[verb](receipt), { wait: false });
 });

@@ -80,6 +80,9 @@ export const withSendContext = Effect.fnUntraced(function* <A, E, R>(
     as: SendRequest,
     options: AcceptOptions,
   ): Outcome => {
+    // An edit cannot hide a message, and one that grows would post its new parts for everyone.
+    if (as.privateTo !== undefined)
+      return new InvalidMessage({ message: "A private reply cannot be edited: send another" });
     if (!account.connection.capabilities().live?.[verb])
       return new InvalidMessage({ message: `${account.channel} cannot ${verb} messages` });
     if (parts.length === 0 || parts.some((part) => part.platformMessageId === undefined)) {

@@ -13,9 +13,24 @@ export interface SeenMessage {
   readonly hasFile?: boolean;
   readonly hasButtons?: boolean;
   readonly hasPoll?: boolean;
+  /** The platform's own JSON for its card and controls. The suite looks in it for words and tokens. */
+  readonly native?: unknown;
+  /** The ids of the people that it notifies. Needed if the channel declares mentions. */
+  readonly mentions?: ReadonlyArray<string>;
+  /** The only person who sees it. Needed if the channel declares private replies. */
+  readonly privateTo?: string;
   readonly silent?: boolean;
   /** Platform metadata, as the adapter would put it in `InboundMessage.metadata`. Needed for a native origin. */
   readonly metadata?: unknown;
+}
+
+export interface TestPress {
+  /** The callback data, which the suite may have forged. */
+  readonly token: string;
+  readonly message: SeenMessage;
+  /** It is an option of a select, or the button that opens a form. */
+  readonly isOption: boolean;
+  readonly opensForm: boolean;
 }
 
 /** A fake of the platform. It must be as strict as the real one, and drop a repeated key only where that does. */
@@ -42,6 +57,20 @@ export interface PlatformUnderTest {
    * posts, repeats and tampers with. Left out for a channel that only sends.
    */
   readonly say?: (text: string) => Effect.Effect<TestWebhook | undefined>;
+  /** The same person uses a control. Needed if the channel declares selects, cards or forms, and has buttons. */
+  readonly press?: (press: TestPress) => Effect.Effect<TestWebhook | undefined>;
+  /**
+   * The same person fills in the modal that was last opened, by each field's label, choosing options by theirs.
+   * `answer` is the body of the response to the press's webhook. Needed if the channel declares forms.
+   */
+  readonly submit?: (
+    entries: Readonly<Record<string, string>>,
+    answer: unknown,
+  ) => Effect.Effect<TestWebhook | undefined>;
+  /** The same person uses the platform's own slash command. Left out, the command is said. */
+  readonly command?: (name: string, text: string) => Effect.Effect<TestWebhook | undefined>;
+  /** The names in the platform's command menu. Needed if the adapter registers commands. */
+  readonly menu?: () => ReadonlyArray<string>;
   /** Requests that the platform's own rules or spec forbid. The suite fails if there are any. */
   readonly violations?: () => ReadonlyArray<unknown>;
 }

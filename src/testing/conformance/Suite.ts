@@ -4,6 +4,7 @@ import type * as Scope from "effect/Scope";
 import { runScoped } from "../RunScoped.js";
 import { capabilityCases } from "./Capabilities.js";
 import { conversationCases } from "./Conversation.js";
+import { interactiveCases } from "./Interactive.js";
 import { recoveryCases } from "./Recovery.js";
 import type { ConformanceSubject } from "./Subject.js";
 import { type Case, makeWorld } from "./World.js";
@@ -25,6 +26,7 @@ const casesFor = Effect.fnUntraced(function* (
     ...capabilityCases(capabilities),
     ...recoveryCases(capabilities, platform.sendsOverHttp ?? platform.transports?.http !== undefined),
     ...(receives ? conversationCases(capabilities, (yield* simulateInbound("hello")) !== undefined) : []),
+    ...interactiveCases(capabilities, platform),
   ].flatMap((each) => each || []);
 });
 

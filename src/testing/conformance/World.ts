@@ -62,6 +62,9 @@ const markingSends = (channel: AnyChannel): AnyChannel => ({
 const agentFor = (turns: Array<Turn>): AgentService => ({
   run: (turn) => {
     turns.push(turn);
+    const { id } = turn.sender;
+    if (turn.text === "ping me") return Stream.succeed({ type: "final", text: "pong", mentions: [id] });
+    if (turn.text === "whisper") return Stream.succeed({ type: "final", text: "hush", privateTo: id });
     if (!turn.text.includes("stream")) return Stream.succeed({ type: "final", text: `answer${turns.length}` });
     return Stream.mapEffect(Stream.fromIterable(STREAMED), (word) =>
       Effect.as(Effect.sleep("1 second"), { type: "text", text: `${word} ` } satisfies AgentEvent),

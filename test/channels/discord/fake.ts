@@ -34,6 +34,8 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
   const greetings = [];
   /** What tests may change about the gateway. */
   const gatewayRules = { answersHeartbeats: true, onResume: undefined, closeOnIdentify: undefined, reachable: true };
+  const [threads, followUps] = [[], []];
+  let [modal, menu] = [undefined, []];
   let session = null;
   let peer = null;
   let serial = 0n;
@@ -73,13 +75,13 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
 
   const create = (channel_id, body, file) => {
     checkContent(body);
-    if (![ROOM, THREAD, DM].includes(channel_id)) return refuse(404, 10003, "Unknown Channel");
-    if (!body.content && !file && !body.poll) return refuse(400, 50006);
+    if (![ROOM, THREAD, DM, ...threads].includes(channel_id)) return refuse(404, 10003, "Unknown Channel");
+    if (!body.content && !file && !body.poll && !body.embeds) return refuse(400, 50006);
     if (body.components?.length > 5) return refuse(400, 50035, "Invalid Form Body");
     const earlier = body.enforce_nonce && nonces.get(body.nonce);
     if (earlier && now() < earlier.at + NONCE_LIFE_MS)
       return find(earlier.id) ? { json: find(earlier.id) } : refuse(404, 10008);
-    const { nonce, content = "", flags, components, poll, message_reference } = body;
+    const { nonce, content = "", embeds, allowed_mentions, flags, components, poll, message_reference } = body;
     const attachments = file ? [{ id: nextId(), size: file.size, filename: file.name, url: "https://cdn.test/a" }] : [];
     const id = nextId();
     nonces.set(nonce, { id, at: now() });
@@ -90,6 +92,8 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
       content: content.trim(),
       flags,
       components,
+      embeds,
+      allowed_mentions,
       poll,
       message_reference,
       attachments,
@@ -104,7 +108,7 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
 
   const routes = {
     "GET /users/@me": () => ({ json: BOT }),
-    "GET /applications/@me": () => ({ json: { flags: contentIntent ? 1 << 19 : 0 } }),
+    "GET /applications/@me": () => ({ json: { id: BOT.id, flags: contentIntent ? 1 << 19 : 0 } }),
     "GET /gateway/bot": () => {
       const remaining = allowance - (countsLogins ? logins().length : 0);
       const reset_after = (logins()[0]?.at ?? now()) + DAY_MS - now();
@@ -123,7 +127,9 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
     "GET /channels/:/messages/:": onMessage((json) => ({ json })),
     "PATCH /channels/:/messages/:": onMessage((message, body) => {
       checkContent(body);
-      return { json: Object.assign(message, { content: body.content, components: body.components }) };
+      return {
+        json: Object.assign(message, { content: body.content, components: body.components, embeds: body.embeds }),
+      };
     }),
     "DELETE /channels/:/messages/:": onMessage(
       (message) => messages.splice(messages.indexOf(message), 1) && { status: 204 },
@@ -132,7 +138,22 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
       ({ id }) => reactions.add(id) && { status: 204 },
     ),
     "POST /channels/:/typing": () => ({ status: 204 }),
-    "POST /interactions/:/press-token/callback": () => ({ status: 204 }),
+    "POST /interactions/:/press-token/callback": (_, { type, data }) => {
+      if (type === 9) modal = data;
+      return { status: 204 };
+    },
+    "POST /webhooks/:/press-token": (_, body) => {
+      checkContent(body);
+      followUps.push({ text: body.content ?? "", privateTo: body.flags === 64 ? PERSON.id : undefined });
+      return { json: { id: nextId() } };
+    },
+    "PUT /applications/:/commands": (_, json) => {
+      menu = json.map(({ name }) => name);
+      return { json };
+    },
+    "POST /channels/:/messages/:/threads": onMessage(({ id }) =>
+      threads.includes(id) ? refuse(400, 160004) : threads.push(id) && { status: 201, json: { id } },
+    ),
   };
 
   const serve = (request) => {
@@ -203,7 +224,30 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
           })
       : "refuse";
 
+  const interact = (type, data, fields) =>
+    Effect.suspend(() =>
+      dispatch("INTERACTION_CREATE", {
+        ...{ id: nextId(), application_id: BOT.id, type, token: "press-token", channel_id: ROOM, guild_id: GUILD },
+        ...{ member: { user: PERSON, roles: [ROLE] }, data, ...fields },
+      }),
+    );
+
   return {
+    press: ({ token, message: { id }, isOption }) =>
+      interact(3, isOption ? { custom_id: "select:0", values: [token] } : { custom_id: `0:${token}` }, {
+        message: { id },
+      }),
+    submit: (entries) =>
+      Effect.suspend(() => {
+        const components = modal.components.map(({ label, component: { custom_id, options } }) => {
+          const values = options?.filter((option) => option.label === entries[label]).map(({ value }) => value);
+          return { type: 18, component: { custom_id, ...(options ? { values } : { value: entries[label] ?? "" }) } };
+        });
+        return interact(5, { custom_id: modal.custom_id, components });
+      }),
+    command: (name, value) => interact(2, { name, options: value ? [{ name: "text", type: 3, value }] : undefined }),
+    menu: () => menu,
+    followUps,
     transports: {
       webSocket,
       http: (request) =>
@@ -221,6 +265,8 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
         .map((message) => ({
           ...message,
           text: message.content,
+          native: [message.embeds, message.components],
+          mentions: message.allowed_mentions?.users?.filter((id) => message.content.includes(`<@${id}>`)),
           threadId: message.channel_id === THREAD ? THREAD : undefined,
           replyToId: message.message_reference?.message_id,
           hasFile: message.attachments.length > 0,

@@ -39,7 +39,9 @@ export const framesOf = (event) => {
 };
 
 const shownBy = (card) => ({
-  text: card.body.elements[0].content,
+  text: card.body.elements[0]?.content ?? "",
+  native: card,
+  mentions: card.body.elements[0]?.content?.match(/(?<=<at id=)\w+/g) ?? [],
   hasButtons: card.body.elements.some(({ tag }) => tag === "button"),
   card,
 });
@@ -232,6 +234,12 @@ export const fakeFeishu = (mode, keys = {}) =>
       visible: () => messages.filter(({ deleted }) => !deleted),
       reactions: () => [...reactions],
       violations: () => violations,
+      press: ({ token, message, isOption }) =>
+        emit("card.action.trigger", {
+          operator: { open_id: "ou_ada" },
+          context: { open_message_id: message.id, open_chat_id: CHAT },
+          action: isOption ? { option: token, value: { direct: true } } : { value: { choice: token, direct: true } },
+        }),
       say: (text, fields = {}) =>
         Effect.suspend(() => {
           const message = {

@@ -18,7 +18,7 @@ export const misfits = (typeName, value, type = protos?.lookupType(`google.chat.
     return [given].flat().flatMap((one) => {
       const inner = field.resolvedType;
       if (inner instanceof protobuf.Type) return misfits(name, one, inner);
-      return (inner ? one in inner.values : typeof one === field.type)
+      return (inner ? one in inner.values : typeof one === field.type.replace("bool", "boolean"))
         ? []
         : [`${type.name}.${name} has a wrong value`];
     });
@@ -55,7 +55,9 @@ export const fakeChat = Effect.map(Effect.clock, (clock) => {
   const content = (body) => ({
     text: body.text ?? "",
     hasButtons: "accessoryWidgets" in body,
-    hasFile: "cardsV2" in body,
+    hasFile: body.cardsV2?.[0].cardId === "image",
+    native: [body.cardsV2, body.accessoryWidgets],
+    mentions: body.text?.match(/(?<=<)users\/\w+(?=>)/g) ?? [],
   });
   const answer = ({ name }) => ({ json: { name } });
 
@@ -63,6 +65,7 @@ export const fakeChat = Effect.map(Effect.clock, (clock) => {
     violations.push(...misfits("CreateMessageRequest", { ...query, message: body }));
     if (!/^client-[a-z0-9-]{1,56}$/.test(query.messageId)) violations.push("a malformed messageId");
     if (Buffer.byteLength(JSON.stringify(body)) > 32_000) violations.push("too large");
+    if (body.privateMessageViewer && body.accessoryWidgets) violations.push("a private message with accessory widgets");
     const repeated = !knobs.forgetsRequests && messages.find(({ requestId }) => requestId === query.requestId);
     if (repeated) return answer(repeated);
     const alias = `${SPACE}/messages/${query.messageId}`;
@@ -74,6 +77,7 @@ export const fakeChat = Effect.map(Effect.clock, (clock) => {
       alias,
       requestId: query.requestId,
       threadId,
+      privateTo: body.privateMessageViewer?.name,
       ...content(body),
     });
     return answer(messages.at(-1));
@@ -134,6 +138,23 @@ export const fakeChat = Effect.map(Effect.clock, (clock) => {
     threadId: `${SPACE}/threads/T1`,
     visible: () => messages.filter(({ deleted }) => !deleted),
     violations: () => violations,
+    press: ({ token, message: { name }, isOption }) =>
+      Effect.sync(() => {
+        const { space, message } = payload("", { name });
+        const chosen = {
+          parameters: { select: "select0" },
+          formInputs: { select0: { stringInputs: { value: [token] } } },
+        };
+        const common = isOption ? chosen : { parameters: { value: token } };
+        return signed({
+          type: "CARD_CLICKED",
+          eventTime: new Date(now()).toISOString(),
+          user: message.sender,
+          space,
+          message,
+          common,
+        });
+      }),
     say: (...said) => Effect.sync(() => signed({ type: "MESSAGE", ...payload(...said) })),
   };
 });

@@ -59,7 +59,7 @@ describe("tokens", () => {
   it(
     "an add-on hears only its own project",
     withBot(
-      function* ({ fake, hear, turns }) {
+      function* ({ fake, hear, send, turns }) {
         const from = (project, body) => {
           const email = `service-${project}@gcp-sa-gsuiteaddons.iam.gserviceaccount.com`;
           return Effect.succeed(
@@ -68,8 +68,10 @@ describe("tokens", () => {
         };
         expect((yield* hear(from(43, { chat: { messagePayload: fake.payload("no") } }))).status).toBe(401);
         yield* hear(from(42, { chat: { messagePayload: fake.payload("yes") } }));
+        const sent = yield* send({ text: "Pick", buttons: [{ label: "Go", value: "go" }] });
+        const value = sent.batch.units[0].payload.buttons[0].token;
         const chat = { user: { name: "users/7" }, buttonClickedPayload: fake.payload("Pick") };
-        yield* hear(from(42, { chat, commonEventObject: { parameters: { value: "go" } } }));
+        yield* hear(from(42, { chat, commonEventObject: { parameters: { value } } }));
         expect(turns.map(({ text }) => text)).toEqual(["yes", "go"]);
       },
       { settings: { audience: ENDPOINT, addOnProject: "42" } },
@@ -168,11 +170,12 @@ describe("receiving", () => {
   );
 
   it(
-    "a press is its value, and an unknown event is recorded",
-    withBot(function* ({ fake, gateway, hear, turns }) {
+    "a button that holds its value, as older ones do, still works, and an unknown event is recorded",
+    withBot(function* ({ fake, gateway, hear, send, turns }) {
+      yield* send({ text: "Pick", buttons: [{ label: "Go", value: "go" }] });
       const press = {
         type: "CARD_CLICKED",
-        ...fake.payload("Pick"),
+        ...fake.payload("Pick", { name: fake.visible()[0].name }),
         user: { name: "users/7" },
         common: { parameters: { value: "go" } },
       };

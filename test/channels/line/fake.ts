@@ -9,9 +9,29 @@ export const hasSpec = api !== undefined && hooks !== undefined;
 export const USER = `U${"a".repeat(32)}`;
 export const GROUP = `C${"b".repeat(32)}`;
 const SECRET = "line-channel-secret";
-const SCHEMAS = { text: "TextMessage", image: "ImageMessage", postback: "PostbackAction", uri: "URIAction" };
+const FLEX = { bubble: "FlexBubble", box: "FlexBox", text: "FlexText", image: "FlexImage", button: "FlexButton" };
+const SCHEMAS = {
+  textV2: "TextMessageV2",
+  flex: "FlexMessage",
+  text: "TextMessage",
+  image: "ImageMessage",
+  postback: "PostbackAction",
+  uri: "URIAction",
+};
 const refusal = (status, message) => ({ status, json: { message } });
 const fits = (value) => api?.schema(`#/components/schemas/${SCHEMAS[value.type]}`, value) ?? [];
+
+/** The spec picks a component's schema by a discriminator, which a validator does not follow. */
+const flexFaults = (node) => {
+  if (node === null || typeof node !== "object") return [];
+  const own =
+    node.type === undefined
+      ? []
+      : node.type in FLEX
+        ? (api?.schema(`#/components/schemas/${FLEX[node.type]}`, node) ?? [])
+        : fits(node);
+  return [...own, ...Object.values(node).flatMap(flexFaults)];
+};
 
 export const fakeLine = Effect.map(Effect.clock, (clock) => {
   const now = () => clock.unsafeCurrentTimeMillis();
@@ -23,13 +43,15 @@ export const fakeLine = Effect.map(Effect.clock, (clock) => {
   const deliver = (via, body) => ({
     sentMessages: body.messages.map((message) => {
       const actions = message.quickReply?.items.map(({ action }) => action) ?? [];
-      violations.push(...[message, ...actions].flatMap(fits));
+      violations.push(...[message, ...actions].flatMap(fits), ...flexFaults(message.contents));
       if (message.text?.length > 5000 || actions.some(({ label }) => label.length > 20)) violations.push("too long");
       const id = nextId();
       messages.push({
         via,
         id,
         text: message.text ?? "",
+        native: [message.contents, actions],
+        mentions: Object.values(message.substitution ?? {}).map(({ mentionee }) => mentionee.userId),
         replyToId: message.quoteToken?.slice("quote-".length),
         hasFile: message.type === "image",
         hasButtons: actions.length > 0,
@@ -103,6 +125,7 @@ export const fakeLine = Effect.map(Effect.clock, (clock) => {
     to: USER,
     visible: () => messages,
     typing: () => typing,
+    press: ({ token: data }) => event({ type: "postback", postback: { data } }),
     violations: () => violations,
     say: (text, extra = {}, source = undefined) => {
       const id = nextId();

@@ -215,12 +215,10 @@ describe("receiving", () => {
   );
 
   it(
-    "files download, and a press is its value",
+    "files download",
     withBot(function* ({ fake, gateway, hear, turns }) {
       yield* hear(fake.event({ message: { id: "77", type: "file", fileName: "a.txt", fileSize: 3 } }));
-      yield* hear(fake.event({ type: "postback", postback: { data: "go" } }));
       expect(String(yield* gateway.run(turns[0].media[0].content))).toBe("bytes of 77");
-      expect(turns[1].text).toBe("go");
     }),
   );
 

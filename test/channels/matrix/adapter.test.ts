@@ -39,6 +39,7 @@ conform("Matrix", {
       visible: () =>
         server.shown(room, BOT).map(({ latest, content: { "m.relates_to": relation } }) => ({
           text: latest.body,
+          mentions: latest["m.mentions"]?.user_ids,
           threadId: relation?.event_id,
           replyToId: relation?.is_falling_back ? undefined : relation?.["m.in_reply_to"].event_id,
           hasFile: latest.url !== undefined,

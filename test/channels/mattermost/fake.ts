@@ -72,6 +72,10 @@ export const makeMattermost = (now) => {
         last_post_at: posts.findLast((post) => post.channel_id === id)?.create_at ?? 0,
       })),
     }),
+    "GET /users/:": (id) =>
+      id === PERSON ? { json: { id, username: "ann" } } : refuse(404, "app.user.missing_account.const"),
+    "GET /channels/:": (id) => ({ json: { id, type: typeOf(id) } }),
+    "GET /posts/:": (id) => (find(id) ? { json: find(id) } : refuse(404, "app.post.get.app_error")),
     "POST /users/me/typing": () => ({ json: { status: "OK" } }),
     "POST /channels/direct": (_, pair) => (pair.includes(BOT) ? { status: 201, json: { id: DM } } : refuse(403, "")),
     "GET /channels/:/posts": (id, _, query) => {
@@ -147,7 +151,12 @@ export const makeMattermost = (now) => {
           ? session
           : "refuse",
     },
-    config: { apiUrl: "https://mm.test/chat", token: "secret-token" },
+    config: {
+      apiUrl: "https://mm.test/chat",
+      token: "secret-token",
+      webhookUrl: "https://bot.test/hooks/mm",
+      commandTokens: ["slash-token"],
+    },
     to: ROOM,
     threadId: ROOT,
     visible: () =>
@@ -156,12 +165,37 @@ export const makeMattermost = (now) => {
         .map((post) => ({
           ...post,
           text: post.message,
+          native: post.props.attachments,
+          hasButtons: post.props.attachments?.[0]?.actions.length > 0,
+          mentions: /@(ann|here|all|channel)\b/.test(post.message) ? [PERSON] : [],
           threadId: post.root_id || undefined,
           hasFile: post.file_ids.length > 0,
           metadata: post.props.waybill_origin,
         })),
     typing: () => calls.filter(({ route }) => route.endsWith("typing")).length,
     say: (message, fields) => Effect.suspend(() => Effect.asVoid(publish({ message, ...fields }))),
+    press: ({ token, message: { id, channel_id, native }, isOption }) =>
+      Effect.sync(() => {
+        const { context } = native[0].actions.find(({ type }) => type === (isOption ? "select" : "button")).integration;
+        const chosen = { ...context, [isOption ? "selected_option" : "token"]: token };
+        return {
+          body: { user_id: PERSON, channel_id, post_id: id, trigger_id: `trigger-${++serial}`, context: chosen },
+        };
+      }),
+    command: (name, text, token = "slash-token") =>
+      Effect.sync(() => ({
+        headers: { "content-type": "application/x-www-form-urlencoded" },
+        body: String(
+          new URLSearchParams({
+            command: `/${name}`,
+            text,
+            token,
+            user_id: PERSON,
+            channel_id: ROOM,
+            trigger_id: `trigger-${++serial}`,
+          }),
+        ),
+      })),
     reactions: () => [...reactions],
     react: (emoji_name) =>
       Effect.suspend(() => {

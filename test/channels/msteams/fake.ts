@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { makeIssuer } from "../../support/issuer.js";
 import { loadSpec } from "../../support/spec.js";
+import { adaptiveCardFaults } from "./adaptiveCards.js";
 
 export const connectorSpec = loadSpec("teams/botframework-channel.json");
 
@@ -20,13 +21,18 @@ export const fakeTeams = (to = CHANNEL) =>
     const knobs = { refuse: [], loseFinal: false };
     let [serial, typing] = [1700000000000, 0];
 
-    const content = ({ text = "", attachments = [] }) => {
-      const card = attachments[0]?.content;
+    const content = ({ text = "", attachments = [], entities = [] }) => {
+      const card = attachments[0]?.contentType.endsWith("adaptive") ? attachments[0].content : undefined;
+      if (card) violations.push(...adaptiveCardFaults(card));
       if (text && card) violations.push("text and a card become two messages");
       return {
-        text: card?.body[0].inlines[0].text ?? text,
+        text: card?.body[0].inlines?.map((run) => run.text).join("") ?? text,
+        native: attachments,
+        mentions: entities.flatMap((entity) =>
+          entity.mentioned && text.includes(entity.text) ? entity.mentioned.id : [],
+        ),
         hasFile: attachments.some(({ contentUrl }) => contentUrl),
-        hasButtons: card?.actions.length > 0,
+        hasButtons: card?.actions?.length > 0,
         hasPoll: card?.body.some(({ type }) => type === "Input.ChoiceSet"),
       };
     };
@@ -61,11 +67,18 @@ export const fakeTeams = (to = CHANNEL) =>
     const serve = ({ method, url, headers, body }) => {
       if (url.pathname === "/keys") return { json: { keys: [microsoft.jwk] } };
       if (url.pathname === "/tenant/oauth2/v2.0/token") {
-        return body.client_secret === "teams-secret" && body.scope === "https://api.botframework.com/.default"
+        return body.client_secret === "teams-secret" &&
+          /^https:\/\/(api.botframework.com|graph.microsoft.com)\/.default$/.test(body.scope)
           ? { json: { access_token: "access", expires_in: 3599 } }
           : { status: 401, json: { error: "invalid_client" } };
       }
       requests.push({ method, url: url.href, authorization: headers.authorization, body });
+      if (url.pathname.endsWith("/v3/conversations")) {
+        violations.push(...(connectorSpec?.request({ method, path: "/v3/conversations", body }) ?? []));
+        return { status: 201, json: { id: DIRECT } };
+      }
+      if (url.host === "graph.microsoft.com")
+        return { json: { id: "item-1", link: { webUrl: "https://acme.sharepoint.com/f" } } };
       if (!url.pathname.includes("/activities")) return { body: "bytes" };
       if (headers.authorization !== "Bearer access") return { status: 401 };
       const path = url.pathname.slice(url.pathname.indexOf("/v3/"));
@@ -77,7 +90,7 @@ export const fakeTeams = (to = CHANNEL) =>
       if (body?.type === "typing" && !body.entities) return { status: 201, json: { id: `typing-${++typing}` } };
       if (knobs.refuse.length > 0) return refusal(...knobs.refuse.shift());
       const [, , , conversation, , id] = path.split("/").map(decodeURIComponent);
-      if (body?.entities) return stream(conversation, body, body.entities[0]);
+      if (body?.entities?.[0].streamType) return stream(conversation, body, body.entities[0]);
       if (method === "POST") return create({ ...content(body), threadId: conversation.split(";messageid=")[1] });
       const message = messages.find((one) => one.id === id && !one.deleted);
       if (message === undefined) return refusal(404, "ActivityNotFoundInConversation");
@@ -125,5 +138,27 @@ export const fakeTeams = (to = CHANNEL) =>
       typing: () => typing,
       violations: () => violations,
       say: (text) => activity({ text }),
+      press: ({ token, message: { id: replyToId }, isOption, opensForm }) =>
+        opensForm
+          ? activity({
+              type: "invoke",
+              name: "task/fetch",
+              replyToId,
+              value: { data: { choice: token, type: "task/fetch" } },
+            })
+          : activity({ replyToId, value: isOption ? { select: "select0", select0: token } : { choice: token } }),
+      submit: (entries, { task }) => {
+        const { body, actions } = task.value.card.content;
+        violations.push(...adaptiveCardFaults(JSON.parse(JSON.stringify(task.value.card.content))));
+        const inputs = body.map(({ id, label, choices }) => [
+          id,
+          choices?.find(({ title }) => title === entries[label]).value ?? entries[label],
+        ]);
+        return activity({
+          type: "invoke",
+          name: "task/submit",
+          value: { data: { ...actions[0].data, ...Object.fromEntries(inputs) } },
+        });
+      },
     };
   });

@@ -171,18 +171,18 @@ describe("sending", () => {
         text: "\\<at>Everyone\\</at> \\<img src=x>",
         conversation: { id: DIRECT },
       });
-      const refusal = yield* Effect.flip(send({ text: "Here", attachments: [REPORT] }));
+      const refusal = yield* Effect.flip(send({ to: CHANNEL, text: "Here", attachments: [REPORT] }));
       expect(refusal).toMatchObject({
         _tag: "InvalidMessage",
-        message: expect.stringMatching(/uploads only of image\/png.*give the attachment's url/),
+        message: expect.stringMatching(/needs the account's driveId/),
       });
       expect(fake.requests).toHaveLength(1);
     }),
   );
 
   it(
-    "an agent's file that is no image is named in its answer",
-    withBot(
+    "an agent's file that is no image is named in its answer in a channel",
+    withBotOn(channel, fakeTeams())(
       function* ({ fake, gateway, hear, texts }) {
         yield* hear(fake.say("hi"));
         expect(texts()).toEqual([expect.stringMatching(/^Here\s+\(report.pdf could not be attached here.\)$/)]);
@@ -219,12 +219,12 @@ describe("sending", () => {
 
 describe("receiving", () => {
   it(
-    "a mention is answered in its thread, a card's choice is its value, and the rest is recorded",
+    "a mention is answered in its thread, a vote is its option, and the rest is recorded",
     withBot(function* ({ fake, gateway, hear, turns }) {
       const conversation = { id: `${CHANNEL};messageid=42`, conversationType: "channel" };
       const entities = [{ type: "mention", text: "<at>Bot</at>", mentioned: { id: BOT } }];
       yield* hear(fake.activity({ conversation, entities, text: "<at>Bot</at> ask <at>Bo</at> if 1 &lt; 2" }));
-      yield* hear(fake.activity({ value: { choice: "go" } }));
+      yield* hear(fake.activity({ value: { vote: "go" } }));
       yield* hear(fake.activity({ type: "installationUpdate" }));
       expect(turns.map(({ text }) => text)).toEqual(["ask @Bo if 1 < 2", "go"]);
       expect(fake.visible()[0].threadId).toBe("42");

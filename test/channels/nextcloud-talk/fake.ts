@@ -106,7 +106,12 @@ export const makeTalk = (now, { withUser = false } = {}) => {
     visible: () =>
       chats
         .filter(({ actorType }) => actorType === "bots")
-        .map(({ message, replyTo, silent }) => ({ text: message, replyToId: replyTo?.toString(), silent })),
+        .map(({ message, replyTo, silent }) => ({
+          text: message,
+          mentions: Array.from(message.matchAll(/(?<!\S)@"?([\w ]+)/g), ([, name]) => `users/${name}`),
+          replyToId: replyTo?.toString(),
+          silent,
+        })),
     reactions: () => [...reactions],
     violations: () => violations,
   };

@@ -27,7 +27,7 @@ export const fakeQq = (mode, keys = {}) =>
     };
     const create = (body, shown) => {
       if (Buffer.byteLength(shown.text) > 3600) violations.push("too long");
-      messages.push({ id: `out.${++serial}!`, at: now(), sequence: body.msg_seq, ...shown });
+      messages.push({ id: `out.${++serial}!`, at: now(), sequence: body.msg_seq, native: body.keyboard, ...shown });
       return { json: { id: messages.at(-1).id } };
     };
 

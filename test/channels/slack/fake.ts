@@ -22,6 +22,10 @@ const UNDESCRIBED = [
   "users.info",
   "users.conversations",
   "reactions.add",
+  "chat.postEphemeral",
+  "views.open",
+  "assistant.threads.setSuggestedPrompts",
+  "assistant.threads.setTitle",
 ];
 
 /** The arguments that Slack's method reference lists. */
@@ -44,7 +48,11 @@ export const signed = (body, at, type = "application/json") => {
 };
 
 const refuse = (error, more = {}) => ({ ok: false, error, ...more });
-const elementsOf = ({ blocks }) => blocks?.[0].elements.flatMap((section) => section.elements) ?? [];
+const elementsOf = ({ blocks }) =>
+  blocks
+    ?.filter(({ type }) => type === "rich_text")
+    .flatMap(({ elements }) => elements.flatMap((section) => section.elements)) ?? [];
+const FORM = "application/x-www-form-urlencoded";
 
 export const makeSlack = (
   now,
@@ -59,6 +67,8 @@ export const makeSlack = (
   const refusals = [];
   const lost = new Set();
   const unacknowledged = new Map();
+  const ephemerals = [];
+  let modal = null;
   let peer = null;
   let serial = 0;
 
@@ -74,10 +84,12 @@ export const makeSlack = (
     return { ok: true, channel, ts: message.ts, message };
   };
 
-  const withContent = ({ text, blocks: json }, apply) => {
-    const blocks = JSON.parse(json);
+  const withContent = ({ text, blocks: json, attachments }, apply) => {
+    const blocks = [...JSON.parse(json), ...JSON.parse(attachments ?? "[]").flatMap((attachment) => attachment.blocks)];
+    if (blocks.length > 50 || blocks.filter(({ type }) => type === "table").length > 1)
+      return forbid("too many blocks", "invalid_blocks");
     const buttons = blocks.find(({ type }) => type === "actions")?.elements ?? [];
-    if (buttons.length > 25 || buttons.some((button) => button.text.text.length > 75)) return refuse("invalid_blocks");
+    if (buttons.length > 25 || buttons.some((button) => button.text?.text.length > 75)) return refuse("invalid_blocks");
     if (elementsOf({ blocks }).some((element) => element.text === ""))
       return forbid("an empty element", "invalid_blocks");
     if (Buffer.byteLength(text) > 4000) return forbid("too long to edit", "msg_too_long");
@@ -128,6 +140,16 @@ export const makeSlack = (
         const metadata = JSON.parse(params.metadata);
         return add(params, { ...content, metadata: /^[\w-]+$/.test(metadata.event_type) ? metadata : undefined });
       }),
+    "chat.postEphemeral": (params) =>
+      withContent(params, (content) => ephemerals.push({ ...content, privateTo: params.user }) && { ok: true }),
+    "views.open": ({ view }) => {
+      modal = JSON.parse(view);
+      return modal.title.text.length > 24 || modal.private_metadata.length > 3000
+        ? forbid("a bad modal", "invalid_arguments")
+        : { ok: true };
+    },
+    "assistant.threads.setSuggestedPrompts": () => ({ ok: true }),
+    "assistant.threads.setTitle": () => ({ ok: true }),
     "chat.update": (params) => {
       const message = find(params);
       if (!message) return refuse("message_not_found");
@@ -180,6 +202,7 @@ export const makeSlack = (
       uploads.get(name).whole = body.size === uploads.get(name).length;
       return { body: "OK" };
     }
+    if (url.host === "hooks.slack.com") return calls.push({ method: "response_url", ...body }) && { body: "ok" };
     if (url.host !== "slack.com") return violations.push(`a request to ${url.host}`) && "refuse";
     const token = name === "apps.connections.open" ? "xapp-1" : "xoxb-1";
     if (headers.authorization !== `Bearer ${token}`) return { json: refuse("invalid_auth") };
@@ -201,10 +224,12 @@ export const makeSlack = (
   const deliver = (payload) =>
     Effect.suspend(() => {
       const json = JSON.stringify(payload);
-      const isPress = payload.type === "block_actions";
+      const isPress = ["block_actions", "view_submission"].includes(payload.type);
+      if (payload.command && mode === "webhook")
+        return Effect.succeed(signed(new URLSearchParams(payload).toString(), now(), FORM));
       if (mode === "webhook") {
         const form = new URLSearchParams({ payload: json }).toString();
-        return Effect.succeed(isPress ? signed(form, now(), "application/x-www-form-urlencoded") : signed(json, now()));
+        return Effect.succeed(isPress ? signed(form, now(), FORM) : signed(json, now()));
       }
       const envelope_id = `envelope-${++serial}`;
       unacknowledged.set(
@@ -236,22 +261,53 @@ export const makeSlack = (
     to: ROOM,
     threadId: ROOT,
     visible: () =>
-      messages
-        .filter(({ user }) => user === BOT)
-        .map((message) => ({
-          ...message,
-          text: message.blocks
-            ? elementsOf(message)
-                .map(({ text, url }) => text ?? url)
-                .join("")
-            : message.text,
-          mrkdwn: message.text,
-          threadId: message.thread_ts,
-          hasFile: message.files !== undefined,
-          hasButtons: message.blocks?.length > 1,
-          metadata: message.metadata?.event_payload,
-        })),
+      [...messages.filter(({ user }) => user === BOT), ...ephemerals].map((message) => ({
+        ...message,
+        text: message.blocks
+          ? elementsOf(message)
+              .map(({ text, url }) => text ?? url)
+              .join("")
+          : message.text,
+        mrkdwn: message.text,
+        native: message.blocks,
+        mentions: elementsOf(message).flatMap(({ user_id }) => user_id ?? []),
+        threadId: message.thread_ts,
+        hasFile: message.files !== undefined,
+        hasButtons: message.blocks?.length > 1,
+        metadata: message.metadata?.event_payload,
+      })),
     say: (text) => Effect.suspend(() => emit(post({ text, thread_ts: inThread ? ROOT : undefined }))),
+    press: ({ token: value, message: { channel, ts, thread_ts }, isOption }) =>
+      Effect.suspend(() =>
+        deliver({
+          type: "block_actions",
+          trigger_id: `trigger-${++serial}`,
+          user: { id: PERSON, team_id: "T0TEAM" },
+          channel: { id: channel },
+          message: { ts, thread_ts },
+          actions: [{ ...(isOption ? { selected_option: { value } } : { value }), action_ts: nextTs() }],
+        }),
+      ),
+    submit: (entries) =>
+      Effect.suspend(() => {
+        const inputs = modal.blocks
+          .filter(({ type }) => type === "input")
+          .map(({ block_id, label, element }) => {
+            const entered = entries[label.text];
+            const selected_option = element.options?.find(({ text }) => text.text === entered);
+            return [
+              block_id,
+              { [element.action_id]: element.options ? { selected_option } : { value: entered ?? null } },
+            ];
+          });
+        const view = { ...modal, id: "V1", state: { values: Object.fromEntries(inputs) } };
+        return deliver({ type: "view_submission", trigger_id: `trigger-${++serial}`, user: { id: PERSON }, view });
+      }),
+    command: (name, text, channel_id = ROOM) =>
+      Effect.suspend(() => {
+        const about = { trigger_id: `trigger-${++serial}`, response_url: "https://hooks.slack.com/commands/1" };
+        return deliver({ command: `/${name}`, text, channel_id, user_id: PERSON, team_id: "T0TEAM", ...about });
+      }),
     reactions: () => [...reactions],
     typing: () => calls.filter(({ method }) => method === "assistant.threads.setStatus").length,
     statuses,

@@ -298,7 +298,7 @@ describe("what comes in", () => {
 });
 
 describe("what goes out", () => {
-  const formatted = (markdown) => render.format(parseMarkdown(markdown));
+  const formatted = (markdown) => render.format(parseMarkdown(markdown), { body: {}, target: { kind: "direct" } });
 
   scenario("a silent reply in a topic", {}, function* ({ fake, send }) {
     fake.say("question", { chatId: GROUP, threadId: 9 });

@@ -9,29 +9,38 @@ const subject = (config) => ({
     const fake = makeTelegramFake();
     fake.chat(ALICE.id).topics.add(7);
     const headers = { "x-telegram-bot-api-secret-token": config.webhookSecret };
+    const hook = (body) => (config.mode === "webhook" ? { headers, body } : undefined);
+    let presses = 0;
     return {
       transports: fake,
       config: { token: TOKEN, ...config },
       to: String(ALICE.id),
       threadId: "7",
       visible: () =>
-        fake.visible(ALICE.id).map(({ text, threadId, replyTo, media, keyboard, poll, silent }) => ({
-          text,
-          silent,
-          threadId: threadId?.toString(),
-          replyToId: replyTo?.toString(),
-          hasFile: media,
-          hasButtons: keyboard,
-          hasPoll: poll,
-        })),
+        fake
+          .visible(ALICE.id)
+          .map(({ id, text, entities = [], html, threadId, replyTo, media, keyboard, poll, silent }) => ({
+            id,
+            native: [html, keyboard],
+            mentions: entities.flatMap(({ user }) => (user ? String(user.id) : [])),
+            text,
+            silent,
+            threadId: threadId?.toString(),
+            replyToId: replyTo?.toString(),
+            hasFile: media,
+            hasButtons: keyboard,
+            hasPoll: poll,
+          })),
       reactions: () => fake.chat(ALICE.id).messages.flatMap(({ reaction }) => reaction ?? []),
       typing: () => fake.chat(ALICE.id).typing,
       violations: () => fake.violations,
-      say: (text) =>
+      say: (text) => Effect.sync(() => hook(fake.say(text))),
+      press: ({ token: data, message: { id } }) =>
         Effect.sync(() => {
-          const body = fake.say(text);
-          return config.mode === "webhook" ? { headers, body } : undefined;
+          const message = { message_id: id, chat: { id: ALICE.id, type: "private" } };
+          return hook(fake.push({ callback_query: { id: `press-${++presses}`, from: ALICE, message, data } }));
         }),
+      menu: () => fake.commands.map(({ command }) => command),
     };
   }),
 });

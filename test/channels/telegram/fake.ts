@@ -11,6 +11,7 @@ export const BOT = { id: 4242, is_bot: true, first_name: "Waybill", username: "w
 export const ALICE = { id: 1001, is_bot: false, first_name: "Alice", username: "alice" };
 
 const MEGABYTE = 1024 * 1024;
+const RICH_TAGS = /^<\/?(p|br|h[1-6]|strong|em|del|code|pre|a|[uo]l|li|blockquote|hr|table|t[rhd]|img)$/;
 const FORM_TEXT_FIELDS = ["caption", "parse_mode"];
 
 export interface Fault {
@@ -80,10 +81,16 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
   const find = (params, id, purpose) =>
     reach(params).messages.find((message) => message.id === id) ?? refuse(`message to ${purpose} not found`);
 
+  const richOf = ({ html }) => {
+    const unknown = html.match(/<\/?(\w+)/g).find((tag) => !RICH_TAGS.test(tag));
+    if (unknown) refuse(`can't parse rich message: ${unknown} is not supported`);
+    return { text: html.replace(/<[^>]+>/g, " ").trim(), entities: undefined, html };
+  };
   const textOf = (params) => {
+    if (params.rich_message) return richOf(params.rich_message);
     if (!params.text?.trim()) refuse("message text is empty");
     checkText(params.text, params.entities, params, 4096, "message is too long");
-    return { text: params.text, entities: params.entities };
+    return { text: params.text, entities: params.entities, html: undefined };
   };
   const captionOf = (params) => {
     checkText(params.caption ?? "", params.caption_entities, params, 1024, "message caption is too long");
@@ -145,6 +152,7 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
 
   const posting = {
     sendMessage: (params) => post(params, textOf(params)),
+    sendRichMessage: (params) => post(params, textOf(params)),
     sendPhoto: postMedia("photo", 10 * MEGABYTE),
     sendDocument: postMedia("document", 50 * MEGABYTE),
     sendVoice: postMedia("voice", 50 * MEGABYTE),
@@ -161,6 +169,11 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
     ...posting,
     getMe: () => bot,
     getUpdates,
+    setMyCommands: ({ commands }) => {
+      if (commands.some(({ command }) => !/^[a-z0-9_]{1,32}$/.test(command))) refuse("BOT_COMMAND_INVALID");
+      fake.commands = commands;
+    },
+    deleteMyCommands: () => void fake.commands.splice(0),
     editMessageText: edit(textOf, false),
     editMessageCaption: edit(captionOf, true),
     setWebhook: (params) => {
@@ -246,6 +259,7 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
     /** Departures from the published API. Each was refused as well. */
     violations: [],
     answeredPresses: [],
+    commands: [],
     /** What `setWebhook` was given. */
     webhook: undefined,
     /** `(method, params)`, between a request's taking effect and its answer. An Effect or promise that it returns is awaited. */

@@ -175,6 +175,7 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
         .map(({ essay: { content }, parent }) => ({
           text: content.map(wordsOf).join("\n"),
           threadId: parent,
+          mentions: content.flatMap(({ inline = [] }) => inline.flatMap(({ ship }) => ship ?? [])),
           hasFile: content.some(({ block }) => block?.image),
         })),
     reactions: () => reactions,

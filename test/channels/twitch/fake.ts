@@ -70,7 +70,12 @@ export const makeTwitch = (now) => {
         return { json: { data: [{ message_id: "", is_sent: false, drop_reason: { code: script, message } }] } };
       if (/^[/.]/.test(message)) violations.push("Twitch takes the first word for a command, and strips it");
       const event = chat("helperbot", message);
-      sent.push({ text: message, replyToId, at: now() });
+      sent.push({
+        text: message,
+        mentions: Array.from(message.matchAll(/@(\w+)/g), ([, name]) => USERS[name.toLowerCase()] ?? name),
+        replyToId,
+        at: now(),
+      });
       yield* emit("notification", { event });
       return { json: { data: [{ message_id: event.message_id, is_sent: true, drop_reason: null }] } };
     });

@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer";
 import web from "../../../src/channels/web/index.js";
 import { ChatItem } from "../../../src/channels/web/protocol.js";
 import { AccountHost } from "../../../src/sdk/index.js";
-import { conform } from "../../support/conform.js";
+import { conform, enteredIn } from "../../support/conform.js";
 
 const SECRET = "a-visitor-s-own-random-secret-0123456789";
 const VISITOR = `anon-${createHash("sha256").update(SECRET).digest("hex").slice(0, 32)}`;
@@ -40,10 +40,18 @@ const platform = Effect.sync(() => {
     visible: () =>
       messages()
         .filter(({ from }) => from === "bot")
-        .map((seen) => ({ ...seen, hasFile: seen.files, hasButtons: seen.buttons })),
+        .map((seen) => ({
+          ...seen,
+          hasFile: seen.files,
+          hasButtons: seen.buttons,
+          native: [seen.card, seen.selects, seen.buttons],
+        })),
     reactions: () => messages().flatMap(({ reactions = [] }) => reactions),
     typing: () => typing,
     say: (text) => post({ text }),
+    press: ({ token, message }) => post({ press: { token, messageId: message.id } }),
+    submit: (entries, { form }) =>
+      post({ press: { token: form.token, messageId: messages()[0].id, values: enteredIn(form, entries) } }),
   };
 });
 

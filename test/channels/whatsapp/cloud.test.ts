@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as fc from "effect/FastCheck";
 import whatsapp from "../../../src/channels/whatsapp/index.js";
-import { render } from "../../../src/channels/whatsapp/render.js";
+import { toWhatsAppText } from "../../../src/channels/whatsapp/render.js";
 import { literalDocument, parseMarkdown } from "../../../src/sdk/index.js";
 import { conform } from "../../support/conform.js";
 import { startBot } from "../../support/withBot.js";
@@ -34,7 +34,7 @@ describe("WhatsApp markup", () => {
     ["\\*not bold\\* **a\\* b**", "∗not bold* *a∗ b*"],
     ["**2\\*3** *snake_case_name*", "*2*3* _snake_case_name_"],
     ["````\na ``` b\n````", "```\na ˋ`` b\n```"],
-  ])("renders %j", (markdown, text) => expect(render.format(parseMarkdown(markdown)).text).toBe(text));
+  ])("renders %j", (markdown, text) => expect(toWhatsAppText(parseMarkdown(markdown))).toBe(text));
 
   it.each([
     "_private and snake_case_name",
@@ -42,14 +42,14 @@ describe("WhatsApp markup", () => {
     "rm *.ts *.js; f(*args, **kwargs)",
     "www.a.example/_x_ https://a.example/~b/_c_?d=*e*",
     "it`s `one\nand two`",
-  ])("leaves %j as it is", (text) => expect(render.format(literalDocument(text)).text).toBe(text));
+  ])("leaves %j as it is", (text) => expect(toWhatsAppText(literalDocument(text))).toBe(text));
 
   it("leaves no live markup in literal text, and changes nothing but markers", () => {
     const words = fc
       .array(fc.constantFrom("*", "_", "~", "`", " ", "a", "\n", "(", "😀"))
       .map((all) => `x ${all.join("")}x`);
     const check = (literal) => {
-      const { text } = render.format(literalDocument(literal));
+      const text = toWhatsAppText(literalDocument(literal));
       expect(text).not.toMatch(/(^|[\s(])([*_~`])(\S|\S.*\S)\2(?![axˋ])|```[\s\S]*```/m);
       expect(text.replace(/[∗＿∼ˋ]/g, (alike) => "*_~`"["∗＿∼ˋ".indexOf(alike)])).toBe(literal);
     };
@@ -179,7 +179,8 @@ describe("WhatsApp webhooks", () => {
         { id: 7 },
         message({ type: "system" }),
         message({ reaction: { message_id: "wamid.x", emoji: "👍" } }),
-        message({ interactive: { list_reply: { id: "v1", title: "L1" } } }),
+        message({ interactive: { list_reply: { id: "never offered", title: "L1" } } }),
+        message({ button: { payload: "v1", text: "L1" } }),
       ];
       const forward = message({ text: { body: "/new" }, context: { forwarded: true } });
       const hidden = message({ from: undefined, from_user_id: "US.13491", text: { body: "who am I" } });

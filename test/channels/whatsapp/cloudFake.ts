@@ -87,11 +87,23 @@ export const cloudPlatform = Effect.map(Effect.clock, (clock) => {
       fake.posts
         .filter(({ reaction }) => !reaction)
         .map((post) => ({
+          id: post.id,
           text: wordsOf(post),
+          native: post.interactive,
           replyToId: post.context?.message_id,
           hasFile: MEDIA.includes(post.type),
           hasButtons: post.type === "interactive",
         })),
+    press: ({ token: id, message: pressed }) =>
+      Effect.sync(() => {
+        const type = `${pressed.native.type}_reply`;
+        const fields = {
+          type: "interactive",
+          context: { id: pressed.id },
+          interactive: { type, [type]: { id, title: "x" } },
+        };
+        return hook({ contacts, messages: [message(fields)] });
+      }),
     reactions: () => fake.posts.filter(({ reaction }) => reaction),
     typing: () => typing,
     violations: () => violations,

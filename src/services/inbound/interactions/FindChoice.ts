@@ -122,7 +122,9 @@ export const findOpenInWords = Effect.fnUntraced(function* (
   const latest = yield* Effect.forEach(chatIdsOf(context, message), (id) =>
     LatestInWords.partition(account.id).get(values, conversationKey({ ...target, id })),
   );
-  const intentId = latest.filter(Boolean).sort().at(-1);
+  // Where replying opens a thread, the answer comes in a thread under the message.
+  const root = target.threadId === undefined ? undefined : yield* latestVersion(context, target.id, target.threadId);
+  const intentId = latest.filter(Boolean).sort().at(-1) ?? root;
   const offer = intentId === undefined ? undefined : yield* findOffer(context, intentId);
   if (!isFor(offer) || (message.timestamp ?? offer.at) < offer.at - CLOCK_SKEW_MS) return undefined;
   if (!isAddressed(message) && account.now() - offer.at > UNADDRESSED_WITHIN_MS) return undefined;
