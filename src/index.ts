@@ -26,7 +26,7 @@ export { AgentError, AgentEvent, NO_REPLY } from "./domain/turn/AgentEvent.js";
 export { TranscriptEntry } from "./domain/turn/Transcript.js";
 export type { Trigger } from "./domain/turn/Trigger.js";
 export type * from "./domain/turn/TurnFacts.js";
-export { type AgentFunction, agentFromFunction, type PromiseTurn } from "./layers/agents/promise.js";
+export { type AgentFunction, agentFromFunction, type PromiseMedia, type PromiseTurn } from "./layers/agents/promise.js";
 export type { AccountInput } from "./layers/config/AccountInput.js";
 export type { GatewayOptions } from "./layers/config/Config.js";
 export { ConfigError } from "./layers/config/decode.js";
@@ -51,7 +51,7 @@ export { approvePairing, listPairings, type Pairing, revokePairing } from "./ser
 export { Outbox, type SendError } from "./services/outbound/Outbox.js";
 export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";
 export { type Sending, SendingHook } from "./services/outbound/SendingHook.js";
-export { Agent, type AgentService, type Turn, type TurnMedia } from "./services/ports/Agent.js";
+export { Agent, type AgentService, type OpenedMedia, type Turn, type TurnMedia } from "./services/ports/Agent.js";
 export type { WebhookRequest } from "./services/ports/Receive.js";
 export { AccountStore } from "./services/ports/store/AccountStore.js";
 export { Blobs, type BlobsService } from "./services/ports/store/Blobs.js";

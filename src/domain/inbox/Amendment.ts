@@ -15,7 +15,7 @@ export type Amendment = typeof Amendment.Type;
 export const DELETED = "deleted by its sender";
 export const CANCELLED = "cancelled by an operator";
 const DELETED_TEXT = "[Deleted message]";
-/** Enough of a message to find its entry by, even if the entry was clipped. */
+/** Enough of a message to find it in its entry, even if the entry was clipped. */
 const PREFIX_LENGTH = 1000;
 
 /** Platforms often leave out of an edit the parts that cannot be edited. */
@@ -30,21 +30,22 @@ export const withEdit = (original: InboundMessage, edit: InboundMessage): Inboun
   forwards: edit.forwards ?? original.forwards,
 });
 
-export const holdsMessage = ({ role, text }: TranscriptEntry, message: InboundMessage): boolean =>
-  role === "user" && (forwardsOf(message).length > 0 || text.includes(wordsOf(message).slice(0, PREFIX_LENGTH)));
-
 const replaceWords = (text: string, before: string, after: string): string => {
   const start = text.indexOf(before.slice(0, PREFIX_LENGTH));
   if (before === "" || start === -1) return [after, text].filter(Boolean).join("\n");
   return text.slice(0, start) + after + text.slice(start + before.length);
 };
 
-export const textAfterEdit = (text: string, before: InboundMessage, after: InboundMessage): string =>
-  clipped(replaceWords(text, wordsOf(before), wordsOf(after)));
+export const entryAfterEdit = (
+  entry: TranscriptEntry,
+  before: InboundMessage,
+  after: InboundMessage,
+): TranscriptEntry => ({
+  ...entry,
+  text: clipped(replaceWords(entry.text, wordsOf(before), wordsOf(after))),
+});
 
-/** `isShared` says that the entry holds other messages too, which stay. */
-export const textAfterDeletion = (text: string, message: InboundMessage, isShared: boolean): string => {
-  if (!isShared) return DELETED_TEXT;
+const textWithout = (text: string, message: InboundMessage): string => {
   const forwards = forwardsOf(message);
   const media = [message, ...forwards].flatMap(({ attachments = [] }) => attachments);
   const hadVoice = media.some(({ kind }) => kind === "voice" || kind === "audio");
@@ -56,4 +57,15 @@ export const textAfterDeletion = (text: string, message: InboundMessage, isShare
     if (index !== -1) lines.splice(index, 1);
   }
   return lines.filter((line) => !(hadVoice && line.startsWith("[Voice message]"))).join("\n");
+};
+
+/** `isShared` says that the entry holds other messages too, which stay. */
+export const entryAfterDeletion = (
+  entry: TranscriptEntry,
+  message: InboundMessage,
+  isShared: boolean,
+): TranscriptEntry => {
+  if (!isShared) return { ...entry, text: DELETED_TEXT, attachments: undefined };
+  const attachments = entry.attachments?.filter(({ ref }) => !message.attachments?.some((own) => own.ref === ref));
+  return { ...entry, text: textWithout(entry.text, message), attachments };
 };

@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { TranscriptEntry } from "../../domain/turn/Transcript.js";
+import type { StoredTurn } from "../../services/ports/store/Sessions.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect } from "./Database.js";
 import { decodeRows, idFromColumns, parseColumn, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
-
-/** An entry's text and time as they are written inside a row. Nothing in a JSON string can look like this. */
-const fragmentOf = ({ text, name, at }: TranscriptEntry): string => JSON.stringify({ text, name, at }).slice(1, -1);
 
 const LAST_TURN = "(SELECT MAX(turn) FROM transcripts l WHERE l.session = v.session)";
 
@@ -31,11 +30,10 @@ export const sessionWriters = (
         dialect,
         {
           target: ["TEXT", ({ sessionKey }) => sessionKey],
-          old_text: ["TEXT", ({ before }) => fragmentOf(before)],
-          new_text: ["TEXT", ({ after }) => fragmentOf(after)],
+          place: ["BIGINT", ({ turn }) => turn],
+          entries: ["TEXT", ({ entries }) => JSON.stringify(entries)],
         },
-        `UPDATE transcripts SET entries = REPLACE(entries, v.old_text, v.new_text)
-         FROM v WHERE transcripts.session = v.target`,
+        "UPDATE transcripts SET entries = v.entries FROM v WHERE session = v.target AND turn = v.place",
       ),
     ],
   },
@@ -70,13 +68,23 @@ export const TRANSCRIPT_ROWS: RowSource = {
   idOf: idFromColumns("transcript", "session", "turn", "entries"),
 };
 
-const decodeTurn = rowDecoder(Schema.Array(TranscriptEntry), (row) => parseColumn(row.entries));
+const decodeTurn = rowDecoder(
+  Schema.Struct({ turn: Schema.Number, entries: Schema.Array(TranscriptEntry) }),
+  (row) => ({
+    turn: row.turn,
+    entries: parseColumn(row.entries),
+  }),
+);
 
-export const sqlSessions = (database: DatabaseService): StorageDriverService["sessions"] => ({
-  transcript: (sessionKey) => {
+export const sqlSessions = (database: DatabaseService): StorageDriverService["sessions"] => {
+  const turns = (sessionKey: string): Effect.Effect<ReadonlyArray<StoredTurn>, StoreError> => {
     const rows = database.execute("SELECT session, turn, entries FROM transcripts WHERE session = ? ORDER BY turn", [
       sessionKey,
     ]);
-    return Effect.map(decodeRows(database, TRANSCRIPT_ROWS, decodeTurn, rows), (turns) => turns.flat());
-  },
-});
+    return decodeRows(database, TRANSCRIPT_ROWS, decodeTurn, rows);
+  };
+  return {
+    turns,
+    transcript: (sessionKey) => Effect.map(turns(sessionKey), (all) => all.flatMap(({ entries }) => entries)),
+  };
+};

@@ -4,14 +4,14 @@ import {
   type Amendment,
   CANCELLED,
   DELETED,
-  holdsMessage,
-  textAfterDeletion,
-  textAfterEdit,
+  entryAfterDeletion,
+  entryAfterEdit,
   withEdit,
 } from "../../domain/inbox/Amendment.js";
-import { commandTextOf } from "../../domain/inbox/Inbound.js";
+import { commandTextOf, wordsOf } from "../../domain/inbox/Inbound.js";
 import { type InboxEvent, mergedInto, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { hasMessage, type InboxRecord, isWork, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import type { Account } from "../account/Account.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
@@ -55,19 +55,28 @@ export const makeApplyAmendment = Effect.fnUntraced(function* (
     target: MessageRecord,
     amendment: Amendment,
   ): Effect.fn.Return<Changes, StoreError> {
-    if (target.status !== "done") return [];
+    if (sessions.turns === undefined) return [];
     const headId = mergedInto(target);
-    const head = headId === undefined ? target : yield* inbox.get(headId);
     const { sessionKey } = claimedTurn(account, target, []);
-    const entry = (yield* sessions.transcript(sessionKey)).findLast(
-      (one) => one.at === head?.receivedAt && holdsMessage(one, target.message),
-    );
-    if (entry === undefined) return [];
-    const text =
+    const isShared = headId !== undefined || target.merged !== undefined;
+    const start = wordsOf(target.message).slice(0, 100);
+    const holdsIt = ({ turnId, role, at, text }: TranscriptEntry): boolean =>
+      // Entries of store format 1 have no turn id.
+      turnId === undefined
+        ? role === "user" && at === target.receivedAt && text.startsWith(start)
+        : turnId === (headId ?? target.id);
+    const amend = (entry: TranscriptEntry): TranscriptEntry =>
       amendment.type === "edit"
-        ? textAfterEdit(entry.text, target.message, amendment.message)
-        : textAfterDeletion(entry.text, target.message, headId !== undefined || target.merged !== undefined);
-    return [{ _tag: "AmendTranscript", sessionKey, before: entry, after: { ...entry, text } }];
+        ? entryAfterEdit(entry, target.message, amendment.message)
+        : entryAfterDeletion(entry, target.message, isShared);
+    return (yield* sessions.turns(sessionKey))
+      .filter(({ entries }) => entries.some(holdsIt))
+      .map(({ turn, entries }) => ({
+        _tag: "AmendTranscript",
+        sessionKey,
+        turn,
+        entries: entries.map((entry) => (holdsIt(entry) ? amend(entry) : entry)),
+      }));
   });
 
   return Effect.fnUntraced(function* (record, amendment): Effect.fn.Return<void, StoreError | Conflict> {

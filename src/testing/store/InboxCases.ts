@@ -55,6 +55,15 @@ export const inboxCases: StoreCases = {
     assertSame(yield* inbox.pendingStop("main", laneOf("bob")), undefined);
   },
 
+  *"finds events by message id, and amendments behind other queued events, if it offers to"({ inbox }) {
+    const [message, other] = [anEvent({ messageId: "m" }), anEvent({ messageId: "m", accountId: "other" })];
+    const deletion = anEvent({ messageId: "m", message: undefined, amendment: { type: "deletion" } });
+    yield* inbox.record(arrivals([message, other, anEvent({ messageId: "n" }), deletion]), []);
+    assertSame(yield* inbox.pendingStop("main", laneOf("ada")), undefined);
+    if (inbox.findByMessageId) assertSame(ids(yield* inbox.findByMessageId("main", "m")), ids([message, deletion]));
+    if (inbox.pendingAmendments) assertSame(yield* inbox.pendingAmendments("main", laneOf("ada")), [deletion]);
+  },
+
   *"consumes a conversation's history up to an event"({ inbox, values }) {
     const context = (from?: string): InboxRecord => anEvent({ from, status: "context" });
     const [elsewhere, a, b, c] = [context("bob"), context(), context(), context()];

@@ -19,6 +19,22 @@ export const stateCases: StoreCases = {
     assertSame([yield* sessions.transcript("s"), yield* sessions.transcript("other")], [[], turn("kept")]);
   },
 
+  *"amends one turn of a transcript, if it offers `turns`"({ sessions, values }) {
+    if (!sessions.turns) return;
+    const before: TranscriptEntry = { role: "user", text: 'a "b" \\ 100% \u0000', name: "Ada", at: 1 };
+    const [after, later] = [
+      { ...before, text: "é\n" },
+      { ...before, at: 12 },
+    ];
+    for (const key of ["s", "other"]) {
+      for (const entry of [before, later]) yield* values.commit([sessions.append(key, [entry], 2, 1)]);
+    }
+    const turn = (yield* sessions.turns("s"))[0]?.turn ?? Number.NaN;
+    yield* values.commit([{ _tag: "AmendTranscript", sessionKey: "s", turn, entries: [after] }]);
+    assertSame(yield* sessions.transcript("s"), [after, later]);
+    assertSame(yield* sessions.transcript("other"), [before, later]);
+  },
+
   *"replaces, expires and removes values"({ values }) {
     yield* values.put(at("a"), 1);
     yield* concurrently([values.put(at("a"), 2), values.put(at("expired"), 1, 5), values.put(at("b"), 1)]);

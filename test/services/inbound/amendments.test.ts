@@ -1,6 +1,6 @@
 import { expect } from "@effect/vitest";
 import { ONLY_FORWARDED } from "../../../src/sdk/index.js";
-import { deleted, edited, peopleSaid, ROOM, said, withEvents } from "./world.js";
+import { deleted, edited, fileOf, peopleSaid, ROOM, said, withEvents } from "./world.js";
 
 const SLOW = { agent: () => [3000, "ok"], live: "off" };
 
@@ -36,6 +36,18 @@ withEvents("a deletion takes only its own part of a merged turn", {}, function* 
   yield* w.arrive(deleted(["2"]));
   yield* w.wait();
   expect(yield* peopleSaid(w)).toEqual(['compare\n[Forwarded from someone else: "words 3"]']);
+});
+
+withEvents("a deleted message's files cannot be fetched by a later turn", {}, function* (w) {
+  const item = (id) => said(id, "", { albumId: "album", attachments: [fileOf(id, { name: id })] });
+  yield* w.arrive(item("kept"), item("gone-1"));
+  yield* w.wait();
+  yield* w.arrive(said("2", "look", { attachments: [fileOf("x", { name: "gone-2" })] }));
+  yield* w.arrive(deleted(["gone-1", "2"]));
+  yield* w.wait();
+  const [album, , single] = yield* w.gateway.run(w.turns[0].transcript);
+  expect(album.text).toContain("[file: kept]");
+  expect(JSON.stringify([album, single])).not.toContain("gone");
 });
 
 withEvents("a deletion stops the running turn, and an edit reaches its transcript", SLOW, function* (w) {

@@ -39,12 +39,12 @@ export type Change =
       readonly keep: number;
       readonly now: number;
     }
-  /** Replaces an entry, if the session still has it. Only a store that has `findByMessageId` is given this. */
+  /** Replaces a turn's entries, if the session still has it. Only a store that has `sessions.turns` is given this. */
   | {
       readonly _tag: "AmendTranscript";
       readonly sessionKey: string;
-      readonly before: TranscriptEntry;
-      readonly after: TranscriptEntry;
+      readonly turn: number;
+      readonly entries: ReadonlyArray<TranscriptEntry>;
     }
   | { readonly _tag: "ClearTranscript"; readonly sessionKey: string }
   | ({ readonly _tag: "PutValue"; readonly value: unknown; readonly expiresAt?: number } & ValueKey)

@@ -89,9 +89,8 @@ const problemWith = (change: Change): string | undefined => {
     case "RecordReceipt":
       return receipt(change.entry);
     case "AppendTranscript":
-      return transcript(change.entries);
     case "AmendTranscript":
-      return transcript([change.after]);
+      return transcript(change.entries);
     case "PutValue":
     case "ClaimValue":
     case "RemoveValue":

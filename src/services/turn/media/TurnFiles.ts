@@ -51,7 +51,7 @@ const download = Effect.fnUntraced(function* (
   return got instanceof Uint8Array ? yield* spool.write(Stream.succeed(got), MAX_ATTACHMENT_BYTES) : got;
 });
 
-export const makeTurnFiles = (account: Account): TurnFiles => {
+const makeFiles = (account: Account): TurnFiles => {
   const opened = new Map<MessageAttachment, OpenedMedia>();
   const known = new Set<MessageAttachment>();
   const reserved = new Set<"disk" | "memory">();
@@ -100,7 +100,7 @@ export const makeTurnFiles = (account: Account): TurnFiles => {
       return Effect.flatMap(file, (ready) => fromDisk(() => readBytes(ready)));
     }
     // An agent may keep a file's handle for work that it does after its turn.
-    const later = makeTurnFiles(account);
+    const later = makeFiles(account);
     return Effect.ensuring(later.mediaOf(attachment).content, later.close);
   };
 
@@ -125,5 +125,17 @@ export const makeTurnFiles = (account: Account): TurnFiles => {
       closed = true;
       return scope ? Scope.close(scope, Exit.void) : Effect.void;
     }),
+  };
+};
+
+/** Most turns have no files, and then nothing is set up. */
+export const makeTurnFiles = (account: Account): TurnFiles => {
+  let files: TurnFiles | undefined;
+  return {
+    mediaOf: (attachment, source) => {
+      files ??= makeFiles(account);
+      return files.mediaOf(attachment, source);
+    },
+    close: Effect.suspend(() => files?.close ?? Effect.void),
   };
 };
