@@ -26,6 +26,10 @@ export const withContentOptions = <Command extends CommandUnknownOpts>(
     if (!(name in input.fields)) continue;
     const flag = String(name).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
     const description = String(annotations[SchemaAST.DescriptionAnnotationId] ?? flag);
+    if (name === "privateTo") {
+      command.addOption(new Option(`--${flag} <id>`, "the sender id of the only person who may see it"));
+      continue;
+    }
     const help = `${description.replace(/^./, (letter) => letter.toLowerCase())}, in JSON as the API takes it`;
     command.addOption(new Option(`--${flag} <json>`, help).argParser(parseJson));
   }

@@ -11,7 +11,6 @@ const featuresOf = ({ attachments, threads, interactive, live, delivery }: Messa
     "file URLs": attachments?.remoteUrl && !attachments.upload,
     replies: threads?.reply,
     threads: threads?.topic || threads?.nativeThread,
-    buttons: interactive?.buttons,
     polls: interactive?.polls,
     reactions: interactive?.reactions,
     edits: live?.edit,
@@ -32,8 +31,32 @@ const rowOf = ({ id, label, capabilities }: Pick<AnyChannel, "id" | "label" | "c
   featuresOf(capabilities),
 ];
 
-const asMarkdown = (rows: ReadonlyArray<ReadonlyArray<string>>): string =>
-  [HEADINGS, HEADINGS.map(() => "---"), ...rows.map(([id, ...rest]) => [`[${id}](channels/${id}.md)`, ...rest])]
+/** What each feature is where a channel declares it, and what the core does where it does not. */
+const INTERACTIVE = [
+  ["cards", "Cards", "words"],
+  ["tables", "Tables", "columns"],
+  ["buttons", "Buttons", "numbered"],
+  ["selects", "Selects", "numbered"],
+  ["forms", "Forms", "questions"],
+  ["commands", "Commands", "typed"],
+  ["mentions", "Mentions", "name"],
+  ["privateReplies", "Private", "direct or refused"],
+] as const;
+const INTERACTIVE_HEADINGS = ["Channel", ...INTERACTIVE.map(([, heading]) => heading)];
+
+const interactiveRowOf = ({
+  id,
+  capabilities: { interactive = {} },
+}: Pick<AnyChannel, "id" | "capabilities">): Array<string> => [
+  id,
+  ...INTERACTIVE.map(([feature, , otherwise]) => {
+    if (interactive[feature]) return "native";
+    return feature === "selects" && interactive.buttons ? "buttons" : otherwise;
+  }),
+];
+
+const asMarkdown = ([headings = [], ...rows]: ReadonlyArray<ReadonlyArray<string>>): string =>
+  [headings, headings.map(() => "---"), ...rows.map(([id, ...rest]) => [`[${id}](channels/${id}.md)`, ...rest])]
     .map((row) => `| ${row.join(" | ")} |`)
     .join("\n");
 
@@ -46,11 +69,16 @@ const list = Effect.fnUntraced(function* (json: boolean, markdown: boolean): Eff
     capabilities,
   }));
   yield* report(json, declared, (all) =>
-    markdown ? asMarkdown(all.map(rowOf)) : table([HEADINGS, ...all.map(rowOf)]),
+    [
+      [HEADINGS, ...all.map(rowOf)],
+      [INTERACTIVE_HEADINGS, ...all.map(interactiveRowOf)],
+    ]
+      .map((rows) => (markdown ? asMarkdown(rows) : table(rows)))
+      .join("\n\n"),
   );
 });
 
 export const channels = (run: Run): CommandUnknownOpts =>
   command("channels", "list the built-in channels, with what each declares")
-    .option("--markdown", "print the table of docs/channels.md", false)
+    .option("--markdown", "print the tables of docs/channels.md", false)
     .action(({ json, markdown }) => run(list(json, markdown)));

@@ -95,6 +95,9 @@ export const CardContent = Schema.Struct({
 });
 export type CardContent = typeof CardContent.Type;
 
+/** Wherever it is decoded: a misspelt key in an agent's answer would otherwise be content that is silently lost. */
+export const NO_UNKNOWN_KEYS = { parseOptions: { onExcessProperty: "error" } } as const;
+
 const MAX_CARD_LENGTH = 100_000;
 
 export const showsSomething = ({ title, text, fields, image, table }: CardContent): boolean =>
@@ -104,16 +107,18 @@ export const Card = Schema.Struct({
   ...CardContent.fields,
   buttons: optional(boundedList(buttonOf(Label, Value), 0, 25)),
   selects: optional(boundedList(CardSelect, 0, 5)),
-}).pipe(
-  Schema.filter(
-    (card) => {
-      if (!showsSomething(card) && !card.selects?.length)
-        return "needs a title, text, fields, an image, a table or a select";
-      return JSON.stringify(card).length <= MAX_CARD_LENGTH || "is longer than 100,000 characters as JSON";
-    },
-    { jsonSchema: {} },
-  ),
-);
+})
+  .annotations(NO_UNKNOWN_KEYS)
+  .pipe(
+    Schema.filter(
+      (card) => {
+        if (!showsSomething(card) && !card.selects?.length)
+          return "needs a title, text, fields, an image, a table or a select";
+        return JSON.stringify(card).length <= MAX_CARD_LENGTH || "is longer than 100,000 characters as JSON";
+      },
+      { jsonSchema: {} },
+    ),
+  );
 export type Card = typeof Card.Type;
 
 /** A card's colour as `#rrggbb`. */

@@ -1,8 +1,11 @@
 // Text fallbacks for content that a channel cannot show natively.
+
+import { toCommonMark } from "../markdown/commonMark.js";
 import { type Block, type MarkdownDocument, paragraphOf, type Row, textOf } from "../markdown/Document.js";
 import { parseMarkdown } from "../markdown/parse.js";
 import { notice, type Wording } from "../settings/Notices.js";
 import type { CardContent, CardTable } from "./Card.js";
+import type { Content } from "./Content.js";
 import { type Controls, choicesOf, isChoice, type RenderedChoice } from "./Controls.js";
 import type { MessageAttachment, MessagePoll } from "./Message.js";
 import { areNumbered } from "./TypedChoice.js";
@@ -49,6 +52,10 @@ export const controlsAsText = ({ selects = [], buttons = [] }: Controls, wording
     .join("\n\n");
   return count === 0 ? text : `${text}\n${notice(wording, withNumbers ? "chooseOne" : "chooseByLabel")}`;
 };
+
+/** What a message showed, for its session's transcript, so that the agent knows what a later message refers to. */
+export const contentAsText = ({ text = "", card, form }: Content): string =>
+  card || form ? [text, card && toCommonMark(cardAsDocument(card)), form?.title].filter(Boolean).join("\n\n") : text;
 
 export const pollAsText = ({ question, options, multiple }: MessagePoll, wording?: Wording): string =>
   [

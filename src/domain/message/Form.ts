@@ -1,6 +1,6 @@
 // A form is declared with its message, so Waybill can open it and validate its answers without an agent.
 import * as Schema from "effect/Schema";
-import { boundedList, boundedText, ControlId, SelectOptions } from "./Card.js";
+import { boundedList, boundedText, ControlId, NO_UNKNOWN_KEYS, SelectOptions } from "./Card.js";
 
 const { optional } = Schema;
 
@@ -43,8 +43,7 @@ const fieldProblems = (field: FormField, index: number, all: ReadonlyArray<FormF
   const type = fieldType(field);
   const problems = Object.entries(KEYS_OF_ONE_TYPE)
     .filter(([key, owner]) => owner !== type && field[key as keyof FormField] !== undefined)
-    .map(([key, owner]) => [key, `is only for a ${owner} field`] as const)
-    .map(([key, message]) => ({ key, message: message as string }));
+    .map(([key, owner]) => ({ key, message: `is only for a ${owner} field` }));
   if (type === "select" && !field.options) problems.push({ key: "options", message: "is required" });
   if (field.min !== undefined && field.max !== undefined && field.min > field.max)
     problems.push({ key: "min", message: "is greater than max" });
@@ -58,7 +57,9 @@ export const Form = Schema.Struct({
   /** The label of the button that opens the form. Left out, it is the title. */
   button: optional(boundedText(75)),
   fields: boundedList(FormField, 1, 20),
-}).pipe(Schema.filter(({ fields }) => fields.flatMap(fieldProblems), { jsonSchema: {} }));
+})
+  .annotations(NO_UNKNOWN_KEYS)
+  .pipe(Schema.filter(({ fields }) => fields.flatMap(fieldProblems), { jsonSchema: {} }));
 export type Form = typeof Form.Type;
 
 /** By field id. An optional field that was left empty has no entry. */

@@ -21,6 +21,8 @@ export const agentConfigs = {
     reasoningEffort: optional(Text),
     /** Off for a model that cannot see: it is then only told that an image came. */
     images: withDefault(Flag, true),
+    /** The model is told how to answer with cards, buttons and forms. */
+    cards: Schema.optional(Flag),
   }),
   http: Schema.Struct({
     type: Schema.Literal("http"),

@@ -9,7 +9,7 @@ import { agentError, type Events } from "./endpoint.js";
 
 const { optional } = Schema;
 const [Text, Block, Progress, Media, Approval, Question, Handoff, Final] = AgentEvent.members;
-const MAX_DEPTH = 4;
+const MAX_DEPTH = 6;
 
 const Attachment = Schema.Struct({ ...AttachmentInput.fields, content: optional(Schema.Uint8ArrayFromBase64) }).pipe(
   Schema.filter(({ content, url }) => (content === undefined) !== (url === undefined)),

@@ -31,6 +31,8 @@ export const contextOf = (turn: Turn, media: ReadonlyArray<InlineMedia>): string
       media.filter((file) => file.source && !file.omitted).map(({ kind, name, source }) => ({ kind, name, source })),
     ),
     attachmentsNotShown: unlessEmpty(media.filter((file) => file.omitted)),
+    chose: turn.choice && { control: turn.choice.id, label: turn.choice.label },
+    submittedForm: turn.submission && { id: turn.submission.id, values: turn.submission.values },
     approvalDecision: turn.approval,
     automaticPrompt: turn.trigger && { ...turn.trigger, toSayNothingAnswer: NO_REPLY },
     youAlreadySentInThisAnswer: unlessEmpty(turn.said),

@@ -12,8 +12,13 @@ export const makeAgent = Effect.fnUntraced(function* (
   switch (config.type) {
     case "echo":
       return echo;
-    case "openai":
-      return (yield* Effect.promise(() => import("./openai.js"))).openAiAgent(config, yield* Http);
+    case "openai": {
+      const { openAiAgent } = yield* Effect.promise(() => import("./openai.js"));
+      if (!config.cards) return openAiAgent(config, yield* Http);
+      const { CARD_INSTRUCTIONS, withCardBlocks } = yield* Effect.promise(() => import("./cardBlocks.js"));
+      const system = [config.system, CARD_INSTRUCTIONS].filter(Boolean).join("\n\n");
+      return withCardBlocks(openAiAgent({ ...config, system }, yield* Http));
+    }
     case "http":
       return (yield* Effect.promise(() => import("./http.js"))).httpAgent(config, yield* Http);
   }

@@ -1,11 +1,13 @@
 // Reads an agent's events, checks them against their schema and limits, and turns them into messages.
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
 import { completeBlocksEnd } from "../../domain/markdown/blocks.js";
 import { Content } from "../../domain/message/Content.js";
+import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { AgentError, AgentEvent, type FinalEvent, type RequestEvent } from "../../domain/turn/AgentEvent.js";
 import { NO_REPLY, withoutSilenceMarker } from "../../domain/turn/Silence.js";
 import type { Turn } from "../ports/Agent.js";
@@ -41,6 +43,15 @@ const SHORTEST_BLOCK = 200;
 const ANSWER_FIELDS = [...Object.keys(Content.fields), "replyToId", "model"] as ReadonlyArray<keyof FinalEvent>;
 
 const isEvent = Schema.is(AgentEvent);
+
+/** Names the field of a known event that is wrong, such as one of a card's. */
+const notAnEvent = (event: unknown): AgentError => {
+  const problems = Either.match(decodeStrictly(AgentEvent, event), { onLeft: (all) => all, onRight: () => [] });
+  const fields = problems.filter(({ path }) => path.length > 0 && path[0] !== "type");
+  return agentError(
+    `The agent gave something that is not an event${fields.length > 0 ? `: ${problemsInWords(fields)}` : ""}`,
+  );
+};
 const agentError = (message: string): AgentError => new AgentError({ message });
 
 /** Plain text is not a model's, and is taken literally. */
@@ -135,7 +146,7 @@ export const makeAnswerReader = <E>(turn: Turn, handlers: AgentEventHandlers<E>)
 
   const check = (event: AgentEvent): Effect.Effect<boolean, E | AgentError> => {
     const isText = event?.type === "text" && typeof event.text === "string";
-    if (!isText && !isEvent(event)) return agentError("The agent gave something that is not an event");
+    if (!isText && !isEvent(event)) return notAnEvent(event);
     if (++events > MAX_EVENTS) return agentError(`The agent gave more than ${MAX_EVENTS} events in one turn`);
     const handled = Effect.as(handle(event), event.type !== "final");
     return events % YIELD_EVERY === 0 ? Effect.zipLeft(handled, Effect.sleep(0)) : handled;

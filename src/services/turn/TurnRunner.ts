@@ -109,7 +109,9 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         // Scheduled turns that stay silent would soon push what people said out of the transcript.
         const unrecorded = reason === "no_reply" && turn.trigger?.reason === "cron";
         const heard = reason === "answered" && !turn.trigger ? noteAnswered(account, claimed.last) : [];
-        const inSameCommit = unrecorded ? changes : [...withTranscript(payload?.text ?? ""), ...heard];
+        const inSameCommit = unrecorded
+          ? changes
+          : [...withTranscript(payload ? contentAsText(payload) : ""), ...heard];
         return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
           Effect.as<RunResult | "done">("done"),
           Effect.catchTag("InvalidMessage", (error) =>

@@ -253,7 +253,8 @@ const privateReplies: Case = {
     }
     if (conversation.kind === "direct")
       assert(world.showing("hush").length > 0, "An answer in a direct chat is private already");
-    else if (world.account.adapter.directTarget) assert(sent.length > 0, "It could have gone to the direct chat");
+    else if (typeof world.account.adapter.directTarget?.(sender.id) === "object")
+      assert(sent.length > 0, "It could have gone to the direct chat");
     const inPublic = world.showing("hush").filter(({ privateTo }) => privateTo === undefined);
     if (sent.every(({ message }) => message.privateTo !== undefined)) assert.deepEqual(inPublic, []);
   }),

@@ -1,0 +1,84 @@
+// Lets an agent that can only write text answer with a card, buttons or a form, in a fenced block of JSON.
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import * as Stream from "effect/Stream";
+import { Content } from "../../domain/message/Content.js";
+import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
+import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
+import type { AgentService, Turn } from "../../services/ports/Agent.js";
+
+const OPENING = "```waybill";
+const BLOCK = /^```waybill[ \t]*\r?\n(.*?)^```[ \t]*$/ms;
+
+/** A model can mention only the person it answers, so that nobody can talk it into notifying others. */
+const Block = Schema.parseJson(
+  Schema.Struct({ ...Content.pick("card", "buttons", "form").fields, mention: Schema.optional(Schema.Boolean) }),
+);
+
+export const CARD_INSTRUCTIONS = `When it helps, end your answer with one block of JSON that the chat shows as a card, buttons or a form. Every key is optional:
+${OPENING}
+{"card": {"title": "", "text": "Markdown", "color": "info|success|warning|danger", "fields": [{"label": "", "value": ""}], "table": {"header": [""], "rows": [[""]]}, "image": {"url": ""}, "selects": [{"label": "", "options": [{"label": "", "value": ""}]}]},
+ "buttons": [{"label": "", "value": ""}, {"label": "", "url": ""}],
+ "form": {"title": "", "fields": [{"id": "", "label": "", "type": "text|number|select|boolean", "optional": true, "options": [{"label": ""}]}]},
+ "mention": true}
+\`\`\`
+A choice comes back as a message with its value, and a form with its answers. "mention" notifies the person you answer.`;
+
+/** A block that is not valid stays in the text, so nothing that the model wrote is lost. */
+const withBlock = (turn: Turn, final: FinalEvent, text: string): Effect.Effect<FinalEvent> => {
+  const json = BLOCK.exec(text)?.[1];
+  if (json === undefined) return Effect.succeed({ ...final, text });
+  return Either.match(decodeStrictly(Block, json), {
+    onLeft: (problems) =>
+      Effect.as(
+        Effect.logWarning(
+          `The agent's card is sent as text: ${problemsInWords(problems.filter(({ path }) => path.length > 0)) || "it is not JSON"}`,
+        ),
+        { ...final, text },
+      ),
+    onRight: ({ mention, ...content }) =>
+      Effect.succeed({
+        ...final,
+        ...content,
+        text: text.replace(BLOCK, "").trim(),
+        mentions: mention ? [turn.sender.id] : undefined,
+      }),
+  });
+};
+
+/** How much of a text is certainly not the start of a block. */
+const safeLength = (text: string): number => {
+  const start = text.indexOf(OPENING);
+  if (start !== -1) return start;
+  const partial = Array.from(OPENING, (_, index) => OPENING.length - index).find((length) =>
+    text.endsWith(OPENING.slice(0, length)),
+  );
+  return text.length - (partial ?? 0);
+};
+
+/** The block is held back while it streams, so that no preview shows it. */
+export const withCardBlocks = (agent: AgentService): AgentService => ({
+  ...agent,
+  run: (turn) =>
+    Stream.suspend(() => {
+      let [shown, held] = ["", ""];
+      const translate = (event: AgentEvent): Effect.Effect<ReadonlyArray<AgentEvent>> => {
+        if (event.type === "final")
+          return Effect.map(withBlock(turn, event, event.text ?? shown + held), (final) => [final]);
+        if (event.type === "block") {
+          const rest = held;
+          [shown, held] = ["", ""];
+          return Effect.succeed([{ type: "text", text: rest }, event]);
+        }
+        if (event.type !== "text") return Effect.succeed([event]);
+        held += event.text;
+        const text = held.slice(0, held.startsWith(OPENING) ? 0 : safeLength(held));
+        [shown, held] = [shown + text, held.slice(text.length)];
+        return Effect.succeed(text === "" ? [] : [{ type: "text", text }]);
+      };
+      // Events after a final are not read, so this one counts only if the agent gave none.
+      const last = Stream.suspend(() => (held === "" ? Stream.empty : Stream.succeed<AgentEvent>({ type: "final" })));
+      return Stream.mapConcatEffect(Stream.concat(agent.run(turn), last), translate);
+    }),
+});
