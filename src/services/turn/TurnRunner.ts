@@ -4,6 +4,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { contentAsText } from "../../domain/message/Degrade.js";
 import { notice } from "../../domain/settings/Notices.js";
 import type { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
