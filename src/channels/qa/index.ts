@@ -20,7 +20,8 @@ export const qaChannel = (given?: QaRoom): QaChannel =>
     make: Effect.fnUntraced(function* (config) {
       const host = yield* AccountHost;
       const { directory } = host;
-      const room = given ?? (directory === undefined ? makeQaRoom() : yield* roomInFile(directory));
+      const inFile = given || directory === undefined ? undefined : yield* roomInFile(directory);
+      const room = given ?? inFile?.room ?? makeQaRoom();
       return {
         ...makeOutbound(config, room, config.name),
         capabilities: capabilitiesFor(config),
@@ -29,6 +30,7 @@ export const qaChannel = (given?: QaRoom): QaChannel =>
         render: chatRender,
         directTarget: (id) => ({ kind: "direct", id }),
         origin: jsonOrigin,
+        forget: inFile?.forget,
       };
     }),
   });

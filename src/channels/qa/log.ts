@@ -3,32 +3,64 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { ChannelSetupError, parseJson } from "../../sdk/index.js";
+import {
+  type ChannelMessageAdapter,
+  ChannelSetupError,
+  type ForgetFilter,
+  notSent,
+  parseJson,
+} from "../../sdk/index.js";
 import { makeQaRoom, QaMessage, type QaRoom } from "./room.js";
 
 const isMessage = Schema.is(QaMessage);
 /** A kill or a full disk can leave half a line. Writing the newline first keeps that from corrupting the next one. */
 const lineOf = (message: QaMessage): string => `\n${JSON.stringify(message)}`;
 
-const open = (directory: string): { readonly room: QaRoom; readonly file: number } => {
+export interface RoomInFile {
+  readonly room: QaRoom;
+  readonly forget: NonNullable<ChannelMessageAdapter["forget"]>;
+}
+
+const toForget = (all: ReadonlyArray<QaMessage>, { senderId, before = Infinity }: ForgetFilter): Array<QaMessage> => {
+  const theirs = new Set<string | undefined>(all.filter(({ sender }) => sender === senderId).map(({ id }) => id));
+  const matches = ({ id, conversation, fromBot, replyToId }: QaMessage): boolean =>
+    senderId === undefined || conversation === senderId || theirs.has(id) || (fromBot && theirs.has(replyToId));
+  return all.filter((message) => message.at < before && matches(message));
+};
+
+const open = (directory: string): RoomInFile & { readonly close: () => void } => {
   const path = join(directory, "messages.jsonl");
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   writeFileSync(path, "", { flag: "a", mode: 0o600 });
   let file: number | undefined;
+  const close = (): void => void (file !== undefined && closeSync(file));
   const room = makeQaRoom((message) => file !== undefined && writeFileSync(file, lineOf(message)));
+  const rewrite = (messages: ReadonlyArray<QaMessage>): void => {
+    writeFileSync(`${path}.new`, messages.map(lineOf).join(""), { mode: 0o600 });
+    renameSync(`${path}.new`, path);
+    close();
+    file = openSync(path, "a");
+  };
   for (const message of readFileSync(path, "utf8").split("\n").map(parseJson).filter(isMessage)) room.put(message);
-  writeFileSync(`${path}.new`, room.all().map(lineOf).join(""), { mode: 0o600 });
-  renameSync(`${path}.new`, path);
-  file = openSync(path, "a");
-  return { room, file };
+  rewrite(room.all());
+  const forget: RoomInFile["forget"] = (which) =>
+    Effect.try({
+      try: () => {
+        const gone = new Set(toForget(room.all(), which));
+        if (gone.size > 0) rewrite(room.all().filter((message) => !gone.has(message)));
+        for (const { id } of gone) room.remove(id);
+      },
+      catch: (cause) => notSent("transient", `The chat in ${directory} cannot be rewritten: ${cause}`),
+    });
+  return { room, forget, close };
 };
 
 /** A room that is kept in a file of JSON lines, so that it outlives the gateway as a real platform does. */
-export const roomInFile = (directory: string): Effect.Effect<QaRoom, ChannelSetupError, Scope.Scope> =>
+export const roomInFile = (directory: string): Effect.Effect<RoomInFile, ChannelSetupError, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.try({
       try: () => open(directory),
       catch: (cause) => new ChannelSetupError({ message: `The chat cannot be kept in ${directory}: ${cause}` }),
     }),
-    ({ file }) => Effect.sync(() => closeSync(file)),
-  ).pipe(Effect.map(({ room }) => room));
+    ({ close }) => Effect.sync(close),
+  );

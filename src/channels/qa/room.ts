@@ -68,6 +68,7 @@ export interface QaCall {
 export interface QaRoom {
   /** Adds a message, or replaces the one with its id. */
   readonly put: (message: QaMessage) => void;
+  readonly remove: (id: string) => void;
   readonly nextId: () => string;
   readonly get: (id: string | undefined) => QaMessage | undefined;
   readonly withKey: (key: string) => QaMessage | undefined;
@@ -117,6 +118,10 @@ export const makeQaRoom = (keep?: (message: QaMessage) => void): QaRoom => {
     watchers,
     texts: (conversation) => visible(conversation).map(({ text }) => text),
     nextId: () => String(++lastId),
+    remove: (id) => {
+      idsByKey.delete(messages.get(id)?.key ?? "");
+      messages.delete(id);
+    },
     get: (id) => messages.get(id ?? ""),
     withKey: (key) => messages.get(idsByKey.get(key) ?? ""),
     put: (message) => {

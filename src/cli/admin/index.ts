@@ -4,6 +4,7 @@ import { copyStore } from "../copyStore.js";
 import { accounts, pairing } from "./accounts.js";
 import { callbacks } from "./callbacks.js";
 import { doctor } from "./doctor.js";
+import { erase } from "./erase.js";
 import { init } from "./init.js";
 import { keys } from "./keys.js";
 import { backup, prune, reload } from "./maintenance.js";
@@ -15,5 +16,5 @@ import { status, trace } from "./status.js";
 
 export const OPERATOR_COMMANDS: ReadonlyArray<(run: Run) => CommandUnknownOpts> = [
   ...[edit, remove, init, doctor, status, trace],
-  ...[intents, inbox, accounts, pairing, keys, secrets, callbacks, quarantine, reload, prune, backup, copyStore],
+  ...[intents, inbox, accounts, pairing, keys, secrets, callbacks, quarantine, reload, prune, erase, backup, copyStore],
 ];

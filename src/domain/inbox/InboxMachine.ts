@@ -57,6 +57,8 @@ export type InboxEvent =
   | { readonly type: "applied" }
   /** A turn has read this group message as history. */
   | { readonly type: "consumed" }
+  /** An operator erased its sender or its account. Only its dedupe key stays. */
+  | { readonly type: "erased" }
   /** Retention removed its content. */
   | { readonly type: "emptied" };
 
@@ -85,6 +87,7 @@ const ALLOWED: Record<InboxEvent["type"], ReadonlyArray<InboxStatus>> = {
   deleted: ["context", "done", "dropped", ...NEEDS_OPERATOR],
   applied: ["pending"],
   consumed: ["context"],
+  erased: [...WORK, ...NEEDS_OPERATOR, "context", "done", "dropped"],
   emptied: ["context", "done", "dropped", ...NEEDS_OPERATOR],
 };
 
@@ -95,6 +98,7 @@ const NO_CONTENT: Partial<InboxRecord> = {
   amendment: undefined,
 };
 
+export const ERASED = "erased";
 const MERGED_INTO = "merged into ";
 
 /** The id of the record whose turn answered this one too. */
@@ -176,6 +180,16 @@ const patchFor = (record: InboxRecord, event: InboxEvent, now: number): Partial<
       return { status: "done", reason: `${record.amendment?.type} applied`, ...NO_CONTENT };
     case "consumed":
       return { status: "dropped" };
+    case "erased":
+      return {
+        ...NO_CONTENT,
+        status: "dropped",
+        reason: ERASED,
+        messageId: undefined,
+        trigger: undefined,
+        live: undefined,
+        intentIds: undefined,
+      };
     case "emptied":
       return { status: record.status === "context" ? "dropped" : record.status, ...NO_CONTENT };
   }
@@ -205,7 +219,7 @@ export const transition = (
       // Retention counts from `updatedAt`, so emptying a record must not extend its life.
       updatedAt: event.type === "emptied" ? record.updatedAt : now,
       version: record.version + 1,
-      trail: entry ? extendHistory(record.trail, entry) : record.trail,
+      trail: entry ? extendHistory(event.type === "erased" ? [] : record.trail, entry) : record.trail,
     }),
   );
 };

@@ -21,7 +21,7 @@ const METHODS: Record<keyof AdminOperations, true> = {
   createKey: true, listKeys: true, changeKey: true, revokeKey: true,
   listCallbacks: true, listCallbackDeliveries: true, replayCallbacks: true, discardCallbacks: true,
   listQuarantined: true, restoreQuarantined: true, discardQuarantined: true,
-  prune: true, backup: true, reload: true, doctor: true,
+  prune: true, erase: true, backup: true, reload: true, doctor: true,
 };
 
 /** Makes an object with a function for each of Admin's methods. The caller gives the result its type. */

@@ -1,6 +1,7 @@
 // Connects the admin operations to the config, the data folder and the SQL store, where the gateway has them.
 
-import { join } from "node:path";
+import { rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import * as Clock from "effect/Clock";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -16,7 +17,9 @@ import {
   type AdminServices,
   type ConfiguredAccount,
 } from "../../services/admin/AdminContext.js";
+import { Eraser } from "../../services/admin/Erase.js";
 import { Queries } from "../../services/ports/store/Queries.js";
+import { StoreError } from "../../services/ports/store/StoreError.js";
 import type { Values } from "../../services/ports/store/Values.js";
 import { ConfigService, type ConfigServiceShape } from "../config/ConfigService.js";
 import { SecretMaintenance } from "../secrets/SecretsLayer.js";
@@ -52,6 +55,16 @@ const hostOf = (
           ({ accountsElsewhere }) => Effect.provide(accountsElsewhere, store),
         ),
   checkMachine: Effect.map(Effect.all([checkDisk(config().data), checkProxyVariables]), (checks) => checks.flat()),
+  removeAccountFiles: (account) =>
+    Effect.tryPromise({
+      try: async () => {
+        const folder = join(config().data, "accounts");
+        // A name such as ".." must not lead out of the folder.
+        const own = join(folder, encodeURIComponent(account));
+        if (dirname(own) === folder) await rm(own, { recursive: true, force: true });
+      },
+      catch: (cause) => new StoreError({ message: `The account's files cannot be removed: ${cause}` }),
+    }),
   backup: Effect.gen(function* () {
     const { backUp } = yield* Effect.promise(() => import("../storage/queries/Backup.js"));
     const name = new Date(yield* Clock.currentTimeMillis).toISOString().replaceAll(":", "-");
@@ -70,7 +83,16 @@ export const withAdminServices = Effect.fnUntraced(function* (
   const database = Option.getOrUndefined(Context.getOption(given, Database));
   if (database === undefined) return given;
   const queries = Option.getOrUndefined(Context.getOption(given, Queries)) ?? (yield* makeSqlQueries(database));
-  const context = given.pipe(Context.add(Database, database), Context.add(Queries, queries));
+  const context = given.pipe(
+    Context.add(Database, database),
+    Context.add(Queries, queries),
+    Context.add(Eraser, (erasure) =>
+      Effect.flatMap(
+        Effect.promise(() => import("./erase/SqlEraser.js")),
+        ({ eraseFromSql }) => eraseFromSql(database, erasure),
+      ),
+    ),
+  );
   return Option.match(Context.getOption(given, ConfigService), {
     onNone: () => context,
     onSome: (config) => Context.add(context, AdminHost, hostOf(config, context)),

@@ -32,6 +32,7 @@ import { MemoryBlobs } from "./MemoryBlobs.js";
 import { migrate } from "./Migrations.js";
 import { sizeOfFile } from "./ReserveFile.js";
 import { CHECKPOINT_PAGES, makeSqliteSpace, RESERVE_FILE } from "./SqliteSpace.js";
+import { openForWiping, wipeDeleted } from "./SqliteWipe.js";
 import { SqlStorage } from "./SqlStorage.js";
 import { fromStored, storedParams } from "./Text.js";
 
@@ -201,6 +202,7 @@ const removeOldDeletions = Effect.fnUntraced(function* (
 
 const openFile = Effect.fnUntraced(function* (
   file: string,
+  descriptor: number,
   execute: Execute,
 ): Effect.fn.Return<DatabaseService, StoreError> {
   const isNew = sizeOfFile(file) === 0;
@@ -215,6 +217,9 @@ const openFile = Effect.fnUntraced(function* (
   yield* execute("PRAGMA busy_timeout = 0");
   const oneAtATime = makeMutex();
   const waitForLock = makeLockWait();
+  const wipe = Effect.catchAll(wipeDeleted(descriptor, execute, oneAtATime), ({ message }) =>
+    Effect.logWarning(`Deleted text stays in the store's files until the next prune: ${message}`),
+  );
   const write: Guard = (work) => waitForLock(oneAtATime(space.write(work)));
   return {
     ...databaseOver(execute, afterPendingInput, oneAtATime, write),
@@ -223,7 +228,7 @@ const openFile = Effect.fnUntraced(function* (
     whileDeleting: (work) =>
       Effect.acquireUseRelease(
         Effect.ignore(oneAtATime(space.beginDeleting)),
-        () => work,
+        () => Effect.zipLeft(work, wipe),
         () => Effect.ignore(oneAtATime(space.endDeleting)),
       ),
   };
@@ -252,7 +257,7 @@ const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | Sto
       );
       // SQLite copies this file's permissions to its write-ahead log.
       yield* onDisk(() => writeFile(file, "", { flag: "a" }).then(() => chmod(file, 0o600)));
-      return yield* openFile(file, yield* connect(file)).pipe(
+      return yield* openFile(file, yield* openForWiping(file), yield* connect(file)).pipe(
         Effect.mapError(({ message }) => {
           const remedy = /not a database|malformed/.test(message) ? ". Move it aside, and restore a backup" : "";
           return new StoreError({ message: `${file}: ${message}${remedy}` });

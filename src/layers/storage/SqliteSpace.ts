@@ -26,7 +26,6 @@ export interface SqliteSpace {
   readonly write: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
   /** Until `endDeleting`, a full disk has the reserve's space to work in. */
   readonly beginDeleting: Step;
-  /** Also empties the log, which still holds earlier versions of what was deleted. */
   readonly endDeleting: Step;
   /** Whether the disk was full when it was last looked at. It costs nothing. */
   readonly wasFull: () => boolean;
@@ -103,7 +102,7 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
     }),
     endDeleting: Effect.suspend(() => {
       deleting--;
-      return Effect.zipRight(pragma("wal_checkpoint(TRUNCATE)"), pageLimit === undefined ? Effect.void : apply);
+      return pageLimit === undefined ? Effect.void : apply;
     }),
     wasFull: () => pageLimit !== undefined,
     isFull: Effect.gen(function* () {

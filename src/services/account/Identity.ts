@@ -32,6 +32,10 @@ const Identities = valueTable("identity", Stored);
 export const lastLogin = (accountId: string): Effect.Effect<string | undefined, StoreError, Values> =>
   Effect.flatMap(Values, (values) => Effect.map(Identities.get(values, accountId), (found) => found?.logins.at(-1)));
 
+/** For an account that has been erased. Without this record, its name is unknown. */
+export const forgetIdentity = (accountId: string): Effect.Effect<void, StoreError, Values> =>
+  Effect.flatMap(Values, (values) => Identities.delete(values, accountId));
+
 export const loadIdentity = Effect.fnUntraced(function* (
   spec: AccountSpec,
 ): Effect.fn.Return<Identity, StoreError, Values> {

@@ -5,6 +5,7 @@ import type { ApiKey, ApiKeyChanges, ApiKeyList, CreatedApiKey, NewApiKey } from
 import type { Pairing } from "../../domain/access/Pairing.js";
 import type { AccountDetail, AccountPage, ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import type * as Callbacks from "../../domain/admin/Callbacks.js";
+import type { Erase, Erased } from "../../domain/admin/Erase.js";
 import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import type * as Requests from "../../domain/admin/Requests.js";
 import type * as Results from "../../domain/admin/Results.js";
@@ -95,6 +96,8 @@ export interface AdminOperations {
 
   /** Deletes finished records past their retention or `olderThan`, and failed or held work if asked. */
   readonly prune: (input?: typeof Requests.Prune.Type) => Result<Results.Pruned>;
+  /** Deletes for good what is stored about one sender or one account, and says what that was. */
+  readonly erase: (input: Erase) => Result<Erased>;
   /** Copies the SQLite store and its attachments to a new folder under `backups` in the data folder. */
   readonly backup: () => Result<Results.BackupMade>;
   /** Reads the config file again. A broken file changes nothing. */

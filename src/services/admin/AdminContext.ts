@@ -38,6 +38,8 @@ export interface AdminHostService {
   readonly accountsElsewhere: Effect.Effect<ReadonlyArray<AccountStatus> | undefined, StoreError>;
   /** The disk, and the proxies that the environment sets. */
   readonly checkMachine: Effect.Effect<ReadonlyArray<Check>>;
+  /** Deletes the folder in which the account's channel keeps files. */
+  readonly removeAccountFiles: (account: string) => Effect.Effect<void, StoreError>;
   readonly backup: Effect.Effect<BackupMade, AdminError>;
   readonly reload: Effect.Effect<Reloaded, AdminError>;
   readonly rotateSecrets: Effect.Effect<SecretsRotated, AdminError>;
@@ -55,6 +57,7 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
     running: true,
     accountsElsewhere: Effect.succeed(undefined),
     checkMachine: Effect.succeed([]),
+    removeAccountFiles: () => Effect.void,
     backup: needsConfig,
     reload: needsConfig,
     rotateSecrets: needsConfig,

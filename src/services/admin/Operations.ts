@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema";
 import { ApiKeyChanges, NewApiKey } from "../../domain/access/ApiKey.js";
 import { ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import { ListCallbackDeliveries, ReplayCallbacks } from "../../domain/admin/Callbacks.js";
+import { Erase } from "../../domain/admin/Erase.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
@@ -21,6 +22,7 @@ import { changeKey, createKey, listKeys, revokeKey } from "./ApiKeys.js";
 import { discardCallbacks, listCallbackDeliveries, listCallbacks, replayCallbacks } from "./Callbacks.js";
 import { cancelEvent } from "./CancelEvent.js";
 import { doctor } from "./Doctor.js";
+import { erase } from "./Erase.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
 import { prune } from "./Retention.js";
@@ -146,6 +148,7 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     discardQuarantined: method(Requests.ById, ({ id }) => wholeGateway(resolveQuarantined("discard", id))),
 
     prune: method(Requests.Prune, (request) => wholeGateway(prune(request))),
+    erase: method(Erase, erase),
     backup: method(Requests.NoInput, () => wholeGateway(Effect.flatMap(AdminHost, (host) => host.backup))),
     reload: method(Requests.NoInput, () => wholeGateway(reload)),
     rotateSecrets: method(Requests.NoInput, () =>

@@ -41,7 +41,7 @@ const intentRemover = (statuses: ReadonlyArray<IntentStatus>): AdminEffect<(ids:
   );
 
 /** On a full disk, a step that does not fit is split in two. */
-export const inStepsThatFit = (ids: Ids, remove: (ids: Ids) => AdminEffect<number>): AdminEffect<number> =>
+const inStepsThatFit = (ids: Ids, remove: (ids: Ids) => AdminEffect<number>): AdminEffect<number> =>
   Effect.catchIf(
     remove(ids),
     (error) => error instanceof StoreFull && ids.length > 1,
@@ -111,6 +111,16 @@ const pruneOrphanFiles = Effect.fnUntraced(function* (before: number): AdminRetu
   return yield* removeUnneededFiles(old.map(({ id }) => id));
 });
 
+/** A channel that cannot do so now is asked again by the next pass. */
+const pruneChannelFiles = Effect.fnUntraced(function* (before: number): AdminReturn<void> {
+  const accounts = yield* Accounts;
+  for (const { id } of accounts.statuses()) {
+    const account = accounts.find(id)?.account;
+    const forget = account?.adapter.forget;
+    if (account && forget) yield* Effect.ignoreLogged(account.call(() => forget({ before })));
+  }
+});
+
 /** Deletes what finished more than `ageMs` ago, up to about `most` records of a kind. */
 const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number): AdminReturn<Pruned> {
   const queries = yield* requireQueries;
@@ -119,6 +129,7 @@ const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number):
   const intents = yield* removeFinished("intents", before, most, yield* intentRemover(["sent", "cancelled", "failed"]));
   const events = yield* pruneEvents(before, now, most);
   if (Math.max(intents, events) >= most) return { intents, events, ...NOTHING_ELSE, more: true };
+  yield* pruneChannelFiles(before);
   const eventLog = yield* Effect.serviceOption(EventLog);
   if (Option.isSome(eventLog)) yield* eventLog.value.prune(before);
   return {

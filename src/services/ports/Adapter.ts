@@ -145,6 +145,13 @@ export interface Login {
   readonly warnings?: ReadonlyArray<string>;
 }
 
+export interface ForgetFilter {
+  /** What they wrote, the answers to that, and their direct chat. */
+  readonly senderId?: string;
+  /** Epoch milliseconds. */
+  readonly before?: number;
+}
+
 export interface ChannelMessageAdapter {
   readonly send: MessageSendAdapter;
   /** Checks the credentials. It is also the health probe, so it must be cheap and safe to repeat. */
@@ -157,6 +164,11 @@ export interface ChannelMessageAdapter {
   readonly directTarget?: (senderId: string) => MessageTarget | string;
   /** Shows these commands in the platform's menu. It runs after each login, and must be safe to repeat. */
   readonly registerCommands?: (commands: ReadonlyArray<CommandInfo>) => Effect.Effect<void, AdapterError>;
+  /**
+   * For an adapter that keeps messages in files of its own: deletes those that match every filter given. Retention
+   * gives `before`, and an erasure gives `senderId` or nothing.
+   */
+  readonly forget?: (which: ForgetFilter) => Effect.Effect<void, AdapterError>;
   /** The limits that a call to this target spends, narrowest first. */
   readonly budgets?: (target: MessageTarget) => ReadonlyArray<Budget>;
   readonly receive?: MessageReceiveAdapter;

@@ -2,6 +2,7 @@ import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint";
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup";
 import * as HttpApiSchema from "@effect/platform/HttpApiSchema";
 import * as Schema from "effect/Schema";
+import { Erase, Erased } from "../../../../domain/admin/Erase.js";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
 import { SecretsDiscarded, SecretsRotated } from "../../../../domain/admin/SecretResults.js";
@@ -67,6 +68,12 @@ export const MaintenanceGroup = HttpApiGroup.make("maintenance", { topLevel: tru
       .annotateContext(describe("root", "Delete finished records past their retention, and other work if asked."))
       .setPayload(Requests.Prune)
       .addSuccess(Results.Pruned),
+  )
+  .add(
+    post("erase", "/erase")
+      .annotateContext(describe("accounts", "Delete for good what is stored about one sender or one account."))
+      .setPayload(Erase)
+      .addSuccess(Erased),
   )
   .add(
     post("backup", "/backups")

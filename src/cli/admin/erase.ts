@@ -1,0 +1,50 @@
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
+import type { Erased } from "../../domain/admin/Erase.js";
+import { loadConfig } from "../../layers/config/File.js";
+import { type Client, connect } from "../Client.js";
+import { command, type Run, report } from "../Common.js";
+import { openStore, storeConfig, type Work } from "./Shared.js";
+
+const LABELS: Record<keyof Erased["removed"], string> = {
+  events: "inbound events",
+  intents: "sends",
+  attachments: "attachment files",
+  transcripts: "transcript turns",
+  quotes: "quotes in other people's messages",
+  values: "pairings, web chat entries and other state",
+  logEntries: "event log entries",
+};
+
+const format = ({ removed, kept }: Erased): string =>
+  [
+    Object.values(removed).some(Boolean) ? "Removed:" : "Nothing was found. Check the id with: waybill inbox list",
+    ...Object.entries(removed).flatMap(([kind, count]) =>
+      count === 0 ? [] : `  ${LABELS[kind as keyof typeof LABELS]}: ${count}`,
+    ),
+    "Kept:",
+    ...kept.map((line) => `  ${line}`),
+  ].join("\n");
+
+/** The local chat keeps its messages in a file of its own, so its account has to be built. */
+const openFor = (path: string | undefined, account: string): Work<Client> =>
+  Effect.flatMap(storeConfig(path), ({ accounts }) => {
+    const keys = accounts[account];
+    const isLocalChat = Predicate.hasProperty(keys, "channel") && keys.channel === "qa";
+    return isLocalChat ? Effect.flatMap(loadConfig(path), connect) : openStore(path);
+  });
+
+export const erase = (run: Run): CommandUnknownOpts =>
+  command("erase", "delete for good what is stored about one sender or one account")
+    .requiredOption("-a, --account <name>", "the account")
+    .option("--sender <id>", "one person, by their id on the platform")
+    .option("--all", "everything of the account")
+    .action(({ config, json, ...fields }) =>
+      run(
+        Effect.gen(function* () {
+          const client = yield* openFor(config, fields.account);
+          yield* report(json, yield* client.call("erase", fields), format);
+        }),
+      ),
+    );

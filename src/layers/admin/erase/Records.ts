@@ -1,0 +1,160 @@
+// Finds and erases the subject's inbound events and sends.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { ERASED, transitionOrThrow } from "../../../domain/inbox/InboxMachine.js";
+import { type DurableSendIntent, IntentStatus } from "../../../domain/intent/Intent.js";
+import { type AdminEffect, type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
+import { fileRemover } from "../../../services/admin/AttachmentFiles.js";
+import { repairAll, repairIntent } from "../../../services/admin/Repair.js";
+import { Inbox } from "../../../services/ports/store/Inbox.js";
+import { IntentStore } from "../../../services/ports/store/IntentStore.js";
+import { UnreadableRecord } from "../../../services/ports/store/StoreError.js";
+import type { Row } from "../../storage/Database.js";
+import type { Connection } from "../../storage/queries/Paging.js";
+import { withStoreErrors } from "../../storage/SqlClient.js";
+import { addId, field, isTheirChat, isTheirs, listIn, type Person, parseOrNothing, type Subject } from "./Subject.js";
+import { deleteWhereIn, eachPage } from "./Tables.js";
+
+const ENDED = ["sent", "failed", "cancelled"];
+
+const eachEvent = (
+  connection: Connection,
+  { account }: Subject,
+  visit: (row: Row, state: unknown) => AdminEffect<boolean>,
+): AdminEffect<number> =>
+  eachPage(connection, "inbox", connection.sql`account = ${account}`, (rows) =>
+    Effect.map(
+      Effect.filter(rows, (row) => visit(row, parseOrNothing(row.state)), { concurrency: "unbounded" }),
+      ({ length }) => length,
+    ),
+  );
+
+const messageIn = (state: unknown): unknown => field(state, "message") ?? field(state, "amendment", "message");
+
+/** Learns the person's other ids, their direct chats and their names from what they wrote. */
+export const findPerson = (connection: Connection, subject: Subject, person: Person): AdminEffect<unknown> =>
+  eachEvent(connection, subject, (_, state) =>
+    Effect.sync(() => {
+      const [sender, target] = [field(messageIn(state), "sender"), field(messageIn(state), "target")];
+      if (!isTheirs(person, sender)) return false;
+      for (const id of [field(sender, "id"), ...listIn(field(sender, "aliases"))]) addId(person, id);
+      if (field(target, "kind") === "direct") addId(person, field(target, "id"));
+      person.names.add(String(field(sender, "name") ?? field(sender, "username") ?? field(sender, "id")));
+      return true;
+    }),
+  );
+
+export const findEvents = (connection: Connection, subject: Subject): AdminEffect<unknown> =>
+  eachEvent(connection, subject, ({ id, conversation }, state) =>
+    Effect.sync(() => {
+      const { person, records } = subject;
+      if (person && !isTheirChat(person, conversation) && !isTheirs(person, field(messageIn(state), "sender")))
+        return false;
+      for (const found of [id, ...listIn(field(state, "intentIds"))]) records.add(String(found));
+      return true;
+    }),
+  );
+
+/** Empties an event. A turn that is running on it loses its next commit, and stops. False if it cannot be read. */
+const emptyEvent = Effect.fnUntraced(
+  function* (id: string) {
+    const inbox = yield* Inbox;
+    const record = yield* inbox.get(id);
+    if (record === undefined) return false;
+    yield* inbox.update(record, transitionOrThrow(record, { type: "erased" }, yield* Clock.currentTimeMillis), []);
+    return true;
+  },
+  Effect.retry({ while: (error) => error._tag === "Conflict" }),
+  Effect.catchTag("Conflict", Effect.die),
+  Effect.catchIf(
+    (error) => error instanceof UnreadableRecord,
+    () => Effect.succeed(false),
+  ),
+);
+
+/** While the account is configured, an event keeps its dedupe key, so that a redelivery does not store it again. */
+export const eraseEvents = (connection: Connection, subject: Subject): AdminEffect<number> =>
+  eachPage(
+    connection,
+    "inbox",
+    connection.sql`account = ${subject.account}`,
+    Effect.fnUntraced(function* (rows): AdminReturn<number> {
+      const { sql } = connection;
+      const isErased = ({ conversation, state }: Row): boolean =>
+        subject.isConfigured && conversation === "" && field(parseOrNothing(state), "reason") === ERASED;
+      const ids = rows
+        .filter((row) => subject.records.has(String(row.id)) && !isErased(row))
+        .map(({ id }) => String(id));
+      const emptied = subject.isConfigured ? yield* Effect.filter(ids, emptyEvent, { concurrency: "unbounded" }) : [];
+      if (emptied.length > 0)
+        yield* withStoreErrors(
+          sql`UPDATE inbox SET conversation = '', message_id = NULL WHERE ${sql.in("id", emptied)}`,
+        );
+      yield* deleteWhereIn(
+        connection,
+        "inbox",
+        "id",
+        ids.filter((id) => !emptied.includes(id)),
+      );
+      return ids.length;
+    }),
+  );
+
+/** Removes the person's words from other people's replies and forwards. */
+export const eraseQuotes = (connection: Connection, subject: Subject, person: Person): AdminEffect<number> =>
+  eachEvent(connection, subject, ({ id, version }, state) => {
+    const message = messageIn(state);
+    const isTheirQuote = (quote: unknown): boolean => isTheirs(person, field(quote, "sender"));
+    const forwards = listIn(field(message, "forwards"));
+    const quoted = ["quote", "forwarded"].filter((key) => isTheirQuote(field(message, key)));
+    if (quoted.length === 0 && !forwards.some(isTheirQuote)) return Effect.succeed(false);
+    for (const key of quoted) Reflect.deleteProperty(message as object, key);
+    if (forwards.length > 0)
+      Reflect.set(
+        message as object,
+        "forwards",
+        forwards.filter((one) => !isTheirQuote(one)),
+      );
+    const update = connection.sql`UPDATE inbox SET state = ${JSON.stringify(state)}
+      WHERE id = ${id} AND version = ${version} RETURNING id`;
+    return withStoreErrors(Effect.map(update, ({ length }) => length > 0));
+  });
+
+/** Other accounts' sends count if they answer the subject's events, as in a staff chat, or are its sends' fallbacks. */
+export const eraseIntents = Effect.fnUntraced(function* (
+  connection: Connection,
+  { account, person, records }: Subject,
+): AdminReturn<{ readonly intents: number; readonly attachments: number }> {
+  const { sql } = connection;
+  const store = yield* IntentStore;
+  const queries = yield* requireQueries;
+  const removeFiles = yield* fileRemover;
+  let attachments = 0;
+  const isSubjects = (row: Row): boolean => {
+    const state = parseOrNothing(row.state);
+    if ([row.id, field(state, "eventId"), field(state, "step", "of")].some((id) => records.has(String(id))))
+      return true;
+    return row.account === account && (!person || isTheirChat(person, row.conversation));
+  };
+  const candidates = sql`account = ${account} OR state LIKE '%"eventId":%' OR state LIKE '%"step":%'`;
+  const intents = yield* eachPage(
+    connection,
+    "intents",
+    candidates,
+    Effect.fnUntraced(function* (rows): AdminReturn<number> {
+      const ids = rows.filter(isSubjects).map(({ id }) => String(id));
+      if (ids.length === 0) return 0;
+      for (const id of ids) records.add(id);
+      // Cancelling first tells whoever waits for the send.
+      const unfinished = rows.filter(({ id, status }) => records.has(String(id)) && !ENDED.includes(String(status)));
+      const read = ({ id }: Row): AdminEffect<DurableSendIntent | undefined> =>
+        Effect.orElseSucceed(store.get(String(id)), () => undefined);
+      const items = (yield* Effect.forEach(unfinished, read)).filter((intent) => intent !== undefined);
+      yield* repairAll({ items }, (intent) => repairIntent(intent, { type: "cancel" }));
+      const deleted = yield* queries.deleteIntents(ids, IntentStatus.literals);
+      attachments += yield* removeFiles(ids);
+      return deleted.length;
+    }),
+  );
+  return { intents, attachments };
+});

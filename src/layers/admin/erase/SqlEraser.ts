@@ -1,0 +1,64 @@
+// Erases a sender or an account from the SQL store. If it is interrupted, running it again finishes the job.
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import type { ErasedCounts } from "../../../domain/admin/Erase.js";
+import { forgetIdentity } from "../../../services/account/Identity.js";
+import { type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
+import type { Erasure } from "../../../services/admin/Erase.js";
+import type { DatabaseService } from "../../storage/Database.js";
+import type { Connection } from "../../storage/queries/Paging.js";
+import { makeSqlClient } from "../../storage/SqlClient.js";
+import { eraseEvents, eraseIntents, eraseQuotes, findEvents, findPerson } from "./Records.js";
+import { addId, type Subject } from "./Subject.js";
+import { deleteWhereIn, eraseLogEvents, eraseQuarantined, eraseTranscripts, eraseValues } from "./Tables.js";
+
+type Dependents = Omit<ErasedCounts, "events" | "quotes" | "logEntries">;
+
+/** What is found through the subject's events. */
+const eraseDependents = Effect.fnUntraced(function* (
+  connection: Connection,
+  subject: Subject,
+): AdminReturn<Dependents> {
+  return {
+    ...(yield* eraseIntents(connection, subject)),
+    transcripts: yield* eraseTranscripts(connection, subject),
+    values: yield* eraseValues(connection, subject),
+  };
+});
+
+export const eraseFromSql = Effect.fnUntraced(function* (
+  database: DatabaseService,
+  { account, sender, isConfigured }: Erasure,
+): AdminReturn<ErasedCounts> {
+  const connection = { database, sql: yield* makeSqlClient(database) };
+  const person = sender === undefined ? undefined : { ids: new Set<string>(), names: new Set([sender]) };
+  const subject: Subject = { account, isConfigured, person, records: new Set() };
+  if (person) {
+    addId(person, sender);
+    yield* findPerson(connection, subject, person);
+  }
+  yield* findEvents(connection, subject);
+  // The events are what ties the rest to a person, so they go after it. The second pass takes what their turns
+  // stored meanwhile.
+  const first = yield* eraseDependents(connection, subject);
+  const events = yield* eraseEvents(connection, subject);
+  const second = yield* eraseDependents(connection, subject);
+  const quotes = person ? yield* eraseQuotes(connection, subject, person) : 0;
+  yield* (yield* requireQueries).deleteOrphanReceipts((yield* Clock.currentTimeMillis) + 1);
+  yield* eraseQuarantined(connection, subject);
+  const logEntries = yield* eraseLogEvents(connection, subject);
+  if (!person && !isConfigured) {
+    yield* deleteWhereIn(connection, "accounts", "name", [account]);
+    yield* forgetIdentity(account);
+  }
+  const both = (kind: keyof Dependents): number => first[kind] + second[kind];
+  return {
+    events,
+    intents: both("intents"),
+    attachments: both("attachments"),
+    transcripts: both("transcripts"),
+    quotes,
+    values: both("values"),
+    logEntries,
+  };
+});

@@ -1,0 +1,118 @@
+// Reads whole tables for an erasure, a page at a time, so that sends go on in between.
+import type { SqlError } from "@effect/sql/SqlError";
+import type { Fragment } from "@effect/sql/Statement";
+import * as Effect from "effect/Effect";
+import type { AdminEffect, AdminReturn } from "../../../services/admin/AdminContext.js";
+import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
+import type { Row, Rows } from "../../storage/Database.js";
+import type { Connection } from "../../storage/queries/Paging.js";
+import { withStoreErrors } from "../../storage/SqlClient.js";
+import {
+  isSubjectsLogEvent,
+  isSubjectsTurn,
+  isSubjectsValue,
+  listIn,
+  parseOrNothing,
+  type Subject,
+} from "./Subject.js";
+
+const PAGE = 128;
+
+/** Calls `visit` with each page of a table that has a `seq`, and adds up what it returns. */
+export const eachPage = Effect.fnUntraced(function* (
+  { sql, database }: Connection,
+  table: string,
+  where: Fragment,
+  visit: (rows: Rows) => AdminEffect<number>,
+): AdminReturn<number> {
+  const step = Effect.fnUntraced(function* (after: number, size: number) {
+    const [edge] = yield* sql`SELECT MAX(seq) AS seq FROM (
+      SELECT seq FROM ${sql(table)} WHERE seq > ${after} ORDER BY seq LIMIT ${size}) w`;
+    if (edge?.seq === null || edge === undefined) return undefined;
+    const rows = yield* sql`SELECT * FROM ${sql(table)} WHERE seq > ${after} AND seq <= ${edge.seq} AND (${where})`;
+    return { last: Number(edge.seq), count: rows.length === 0 ? 0 : yield* visit(rows) };
+  }, withStoreErrors);
+  for (let [after, total] = [0, 0]; ; yield* database.gather) {
+    const from = after;
+    const page = yield* shrinkWhenFull(PAGE, (size) => step(from, size));
+    if (page === undefined) return total;
+    [after, total] = [page.last, total + page.count];
+  }
+});
+
+export const deleteWhereIn = (
+  { sql }: Connection,
+  table: string,
+  column: string,
+  values: ReadonlyArray<unknown>,
+): AdminEffect<number> =>
+  values.length === 0
+    ? Effect.succeed(0)
+    : withStoreErrors(Effect.as(sql`DELETE FROM ${sql(table)} WHERE ${sql.in(column, values)}`, values.length));
+
+export const eraseTranscripts = (connection: Connection, subject: Subject): AdminEffect<number> =>
+  eachPage(connection, "transcripts", connection.sql`true`, (rows) => {
+    const turns = rows.filter(({ session, entries }) => isSubjectsTurn(subject, String(session), String(entries)));
+    return deleteWhereIn(
+      connection,
+      "transcripts",
+      "seq",
+      turns.map(({ seq }) => seq),
+    );
+  });
+
+/** An erased event leaves a null in its place, so that the ids of the others stay as they were. */
+export const eraseLogEvents = (connection: Connection, subject: Subject): AdminEffect<number> => {
+  const { sql } = connection;
+  const eraseIn = ({ seq, events }: Row): Effect.Effect<number, SqlError> => {
+    const all = listIn(parseOrNothing(events));
+    const kept = all.map((event) => (isSubjectsLogEvent(subject, event) ? null : event));
+    const count = kept.filter((event, index) => event !== all[index]).length;
+    const json = JSON.stringify(kept);
+    const update = sql`UPDATE event_log SET events = ${json}, size = ${json.length} WHERE seq = ${seq} AND size > 0`;
+    return count === 0 ? Effect.succeed(0) : Effect.as(update, count);
+  };
+  return eachPage(connection, "event_log", sql`size > 0`, (rows) =>
+    Effect.reduce(rows, 0, (total, row) => Effect.map(eraseIn(row), (count) => total + count)).pipe(
+      sql.withTransaction,
+      withStoreErrors,
+    ),
+  );
+};
+
+export const eraseValues = Effect.fnUntraced(function* (
+  { sql, database }: Connection,
+  subject: Subject,
+): AdminReturn<number> {
+  const step = Effect.fnUntraced(function* (after: Row, size: number) {
+    const rows = yield* sql`SELECT * FROM stored_values WHERE (scope, name) > (${after.scope}, ${after.name})
+      ORDER BY scope, name LIMIT ${size}`;
+    const theirs = rows.filter(({ scope, name, content, expires_at }) =>
+      isSubjectsValue(subject, {
+        scope: String(scope),
+        name: String(name),
+        content: String(content),
+        expires: expires_at !== null,
+      }),
+    );
+    const remove = ({ scope, name }: Row): Effect.Effect<unknown, SqlError> =>
+      sql`DELETE FROM stored_values WHERE scope = ${scope} AND name = ${name}`;
+    if (theirs.length > 0) yield* sql.withTransaction(Effect.forEach(theirs, remove));
+    return { last: rows.at(-1), count: theirs.length };
+  }, withStoreErrors);
+  let total = 0;
+  for (let after: Row | undefined = { scope: "", name: "" }; after !== undefined; yield* database.gather) {
+    const from: Row = after;
+    const { last, count } = yield* shrinkWhenFull(PAGE, (size) => step(from, size));
+    [after, total] = [last, total + count];
+  }
+  return total;
+});
+
+/** Drops the quarantine's entries for rows that are gone. */
+export const eraseQuarantined = ({ sql }: Connection, { account, person }: Subject): AdminEffect<unknown> =>
+  withStoreErrors(
+    sql`DELETE FROM quarantine WHERE ${person ? sql`false` : sql`account = ${account}`}
+      OR (kind = 'intent' AND NOT EXISTS (SELECT 1 FROM intents i WHERE i.id = quarantine.id))
+      OR (kind = 'event' AND NOT EXISTS (SELECT 1 FROM inbox e WHERE e.id = quarantine.id))`,
+  );

@@ -1,0 +1,141 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import * as Effect from "effect/Effect";
+import * as fc from "effect/FastCheck";
+import { expect, it, onTestFinished } from "vitest";
+import { isSubjectsValue } from "../../../src/layers/admin/erase/Subject.js";
+import { makeEmbedded } from "../../support/embedded.js";
+import { eventually } from "../../support/gatewayProcess.js";
+import { hasPostgres, startPostgres } from "../../support/postgres.js";
+
+const CHAT = {
+  channel: "qa",
+  dm: "open",
+  groups: "open",
+  requireMention: false,
+  live: "off",
+  contextVisibility: "all",
+};
+const FILE = { attachments: [{ name: "a.txt", content: btoa("ADAFILE") }] };
+
+const erases = async (database) => {
+  const released = Effect.unsafeMakeLatch(false);
+  const main = async (turn) => {
+    if (turn.text.includes("slowly")) await Effect.runPromise(released.await);
+    await turn.step("look up", async () => `result for ${turn.text}`);
+    return `you said ${turn.text}`;
+  };
+  const accounts = { local: CHAT, other: { ...CHAT, dm: "pairing" } };
+  const { open, data } = makeEmbedded({ database, accounts, agents: { main } });
+  const gateway = await open();
+  /** Looks at the raw bytes, in another process: reading the database here would drop SQLite's locks. */
+  const isStored = (text) =>
+    spawnSync("grep", ["-rq", text, data]).status === 0 ||
+    (database !== undefined && String(execFileSync("pg_dump", [database])).includes(text));
+  const say = (sender, text, fields = {}, account = "local") =>
+    eventually(async () => (await gateway.request(`/hooks/${account}`, { sender, text, ...fields })).status === 200);
+  const isIdle = async () =>
+    (await gateway.request("/v1/status")).body.accounts.every((one) => one.sends.waiting + one.events.waiting === 0);
+
+  // Their rows are mixed with other people's, at sizes that make the database move them between pages.
+  const sizes = fc.sample(fc.nat(600), { seed: 1, numRuns: 60 });
+  await Promise.all(
+    sizes.map((size, n) =>
+      n % 3 === 0 ? say("ada-id", `ADAWORDS ${"a ".repeat(size)}`) : say(`bob${n}`, `BOBWORDS ${"b ".repeat(size)}`),
+    ),
+  );
+  await say("ada-id", "ADAWORDS in a group", { conversation: "team", id: "g1" });
+  await say("bob", "BOBGROUP", { conversation: "team" });
+  await say("bob", "BOBREPLY", { quote: { text: "ADAWORDS quoted", sender: { id: "ada-id" } } });
+  await say("stranger-id", "hello", {}, "other");
+  await eventually(isIdle);
+  await say("ada-id", "ADAWORDS slowly");
+  const later = new Date(Date.now() + 3_600_000).toISOString();
+  await gateway.request("/v1/messages", { account: "local", to: "ada-id", text: "ADAWORDS", sendAt: later, ...FILE });
+  expect(["ADAWORDS", "ada-id", "stranger-id"].map(isStored)).toEqual([true, true, true]);
+
+  for (const vague of [{}, { sender: null }, { sender: "" }, { sender: "ada-id", all: true }])
+    expect((await gateway.request("/v1/erase", { account: "local", ...vague })).status).toBe(400);
+  expect((await gateway.request("/v1/erase", { account: "locl", all: true })).status).toBe(404);
+  const { removed } = await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  expect(removed).toMatchObject({ events: 22, intents: 22, attachments: 1, quotes: 1 });
+  released.unsafeOpen();
+  await say("bob", "BOBAFTER");
+  await eventually(isIdle);
+  expect(["ADAWORDS", "ADAFILE", "ada-id"].filter(isStored)).toEqual([]);
+  const { items } = (await gateway.request("/v1/inbox?account=local&status=done&limit=500")).body;
+  expect([items.length, isStored("result for BOBGROUP")]).toEqual([43, true]);
+
+  // A redelivery starts nothing.
+  await say("ada-id", "again", { conversation: "team", id: "g1" });
+  expect((await gateway.request("/v1/inbox?account=local&status=waiting")).body.items).toEqual([]);
+  expect(isStored("you said again")).toBe(false);
+
+  await gateway.admin.erase({ account: "other", sender: "stranger-id" });
+  expect((await gateway.request("/v1/pairings")).body.items).toEqual([]);
+
+  // A configured account goes on working.
+  await gateway.admin.erase({ account: "local", all: true });
+  expect(isStored("BOB")).toBe(false);
+  await say("bob", "BOBLAST");
+  await eventually(() => isStored("you said BOBLAST"));
+  await gateway.close();
+
+  if (!database) {
+    const file = new Sqlite(join(data, "waybill.db"));
+    expect(file.pragma("integrity_check", { simple: true })).toBe("ok");
+    file.close();
+  }
+
+  const without = await open({ accounts: { other: CHAT } });
+  await without.admin.erase({ account: "local", all: true });
+  expect([isStored("BOB"), existsSync(join(data, "accounts", "local"))]).toEqual([false, false]);
+  expect((await without.request("/v1/erase", { account: "local", all: true })).status).toBe(404);
+  expect((await without.request("/v1/status")).body).toMatchObject({ ok: true, accounts: [{ id: "other" }] });
+};
+
+it("erases a sender and then an account from SQLite, and nobody else", () => erases(undefined));
+
+it.skipIf(!hasPostgres)("erases a sender and then an account from Postgres, and nobody else", async () => {
+  const postgres = await startPostgres();
+  onTestFinished(postgres.remove);
+  await erases(await postgres.createDatabase());
+});
+
+it("retention takes old messages out of the local chat's file", async () => {
+  const { open, data } = makeEmbedded({ accounts: { local: CHAT } });
+  const gateway = await open();
+  await gateway.request("/v1/messages?wait=true", { account: "local", to: "you", text: "PRIVATE" });
+  await gateway.request("/v1/prune", { olderThan: "0s" });
+  expect(spawnSync("grep", ["-rl", "PRIVATE", data], { encoding: "utf8" }).stdout).toBe("");
+});
+
+const json = JSON.stringify;
+const session = json(["a", "qa:bot", "7"]);
+
+it.each([
+  // The table, a key and a value; then whether it goes with sender 7, with account a, and with a removed account a.
+  [["chat", "a", "7", "entries"], "1", { text: "hi" }, true, true, true],
+  [["chat", "a", "8", "entries"], "7", { text: "in_found" }, false, true, true],
+  [["chat", "b", "7", "entries"], "1", {}, false, false, false],
+  [["handoff"], "CODE", { account: "a", customer: { id: "7" } }, true, true, true],
+  [["handoff"], "CODE", { account: "b", customer: { id: "7" }, staffAccount: "a" }, false, false, false],
+  [["handoff session", "a"], session, "CODE", true, true, true],
+  [["approval", session], "code", {}, true, true, true],
+  [["chat question", "staff", "C1"], "CODE", "in_found", true, true, true],
+  [["form in progress", "a"], '["group"] 7', {}, true, true, true],
+  [["form in progress", "a"], '["group"] 77', {}, false, true, true],
+  [["last answered", "a"], '["group"]', "7", true, true, true],
+  [["callbacks", "failed", "billing"], "k", { body: json({ data: { account: "a", to: "7" } }) }, true, true, true],
+  [["adapter", "a", "qa:bot"], "session", { to: "7" }, false, false, true],
+  [["cursor", "a"], "qa:bot", "7", false, false, true],
+  [["login", "a"], "7", "sealed", false, false, true],
+  [["account"], "b", { staff: { account: "a", to: "7" } }, false, false, false],
+])("the value %j %s", (scope, name, value, ...expected) => {
+  const row = { scope: json(scope), name, content: json(value), expires: false };
+  const whole = { account: "a", isConfigured: true, records: new Set(["in_found"]) };
+  const subjects = [{ ...whole, person: { ids: new Set(["7"]) } }, whole, { ...whole, isConfigured: false }];
+  expect(subjects.map((subject) => isSubjectsValue(subject, row))).toEqual(expected);
+});
