@@ -6,6 +6,7 @@ import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRo
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
 import { longBacklog, messageCost, replyBehindBulk, waitingChats } from "./support/sendLoad.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./support/telegram.mjs";
+import { tenants } from "./support/tenants.mjs";
 import { visitors } from "./support/visitors.mjs";
 
 const { values } = parseArgs({
@@ -109,6 +110,7 @@ const soak = () =>
 printMachine();
 for (const [name, measure] of Object.entries({
   accounts,
+  tenants,
   visitors,
   conversations,
   backlog,

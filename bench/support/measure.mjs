@@ -54,3 +54,9 @@ export const printHeadings = (...headings) => {
 
 export const printMachine = () =>
   console.log(`Node ${process.version}, ${cpus().length} ${process.arch} cores, load ${figure(loadavg()[0])}`);
+
+/** A bar that is missed sets the exit code to 1. */
+export const verdict = (met) => {
+  if (!met) process.exitCode = 1;
+  return met ? "met" : "MISSED";
+};

@@ -1,17 +1,12 @@
 // The parts of bench:scale that put the send side under load. A part that misses its bar sets the exit code to 1.
 import { setTimeout } from "node:timers/promises";
-import { inFreshFolder, median, printHeadings, printRow, timed } from "./measure.mjs";
+import { inFreshFolder, median, printHeadings, printRow, timed, verdict } from "./measure.mjs";
 import { API_TOKEN, withWaybill } from "./processes.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./telegram.mjs";
 
 const CHATS = 100_000;
 /** `conversing` writes from the chats after this one, so people who are answered are among those of a broadcast. */
 const FIRST_CHAT = 10_000;
-
-const verdict = (met) => {
-  if (!met) process.exitCode = 1;
-  return met ? "met" : "MISSED";
-};
 
 /** `work` gets the platform, and a function that runs a gateway on the same store each time. */
 const withStore = (account, work) =>

@@ -45,7 +45,7 @@ export type InboxEvent =
   | { readonly type: "shut down" }
   | { readonly type: "held"; readonly reason: string }
   /** An operator wants the turn run again, under the account's present identity. */
-  | { readonly type: "retried"; readonly identity: string }
+  | { readonly type: "retried"; readonly identity: string; readonly by?: string }
   /** An operator gave up on it. Its content goes and its key stays, so a redelivery still starts nothing. */
   | { readonly type: "cleared"; readonly reason: string }
   /** An operator withdrew it. A turn that is running finds that it can no longer write. */
@@ -199,7 +199,8 @@ const patchFor = (record: InboxRecord, event: InboxEvent, now: number): Partial<
 const historyEntry = (event: InboxEvent, patch: Partial<InboxRecord>, at: number): HistoryEntry | undefined => {
   if (["progressed", "journaled", "consumed", "emptied"].includes(event.type)) return undefined;
   if (event.type === "claimed" && event.onArrival) return undefined;
-  return { at, event: event.type === "merged" ? "done" : event.type, detail: patch.reason, until: patch.nextAttemptAt };
+  const detail = event.type === "retried" && event.by ? `by ${event.by}` : patch.reason;
+  return { at, event: event.type === "merged" ? "done" : event.type, detail, until: patch.nextAttemptAt };
 };
 
 /** The next version of a record. The store applies it only if the stored version is still the one that was read. */

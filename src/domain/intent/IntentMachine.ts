@@ -47,7 +47,7 @@ export type IntentEvent =
   /** Its `sendAt` has come. */
   | { readonly type: "released" }
   /** An operator wants it sent after all, under the account's present identity. */
-  | { readonly type: "retried"; readonly expiresAt: number; readonly identity: string };
+  | { readonly type: "retried"; readonly expiresAt: number; readonly identity: string; readonly by?: string };
 
 export interface IntentUpdate {
   readonly intent: DurableSendIntent;
@@ -271,6 +271,7 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
 };
 
 const detailOf = (event: IntentEvent): string | undefined => {
+  if (event.type === "retried") return event.by && `by ${event.by}`;
   if ("failure" in event) return `${event.failure.kind}, ${event.failure.certainty}: ${event.failure.message}`;
   if ("reason" in event) return event.reason;
   if (event.type === "concluded") return `${event.ending.id} is ${event.ending.held ? "held" : event.ending.status}`;

@@ -170,5 +170,3 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
     routes: input.routes,
   };
 });
-
-export type { AccountInput } from "./AccountInput.js";

@@ -5,11 +5,10 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Layer from "effect/Layer";
-import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
 import * as Scope from "effect/Scope";
-import type { AccessScope } from "../../domain/access/Principal.js";
-import { Accounts } from "../../services/account/Accounts.js";
+import { type AccessScope, canUseAccount, isPermitted } from "../../domain/access/Principal.js";
+import { type AccountHandle, Accounts } from "../../services/account/Accounts.js";
 import type { WebhookRequest } from "../../services/ports/Receive.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { Supervisor } from "../../services/runtime/Supervisor.js";
@@ -69,19 +68,36 @@ const make = Effect.fnUntraced(function* (
   // A killed process can leave uploads behind.
   yield* Effect.ignore(Effect.tryPromise(() => rm(uploadFolderOf(config), { recursive: true, force: true })));
 
+  /** The local chat speaks as anyone and shows what was said, so an API key needs both scopes for it. */
+  const mayOpenChat = (
+    account: string,
+    authorization: string | undefined,
+  ): Effect.Effect<boolean, never, ApiServices> =>
+    hasBearer(authorization, chatKey)
+      ? Effect.succeed(true)
+      : Effect.match(authenticate(authorization), {
+          onSuccess: (caller) =>
+            canUseAccount(caller, account) && isPermitted(caller, "send") && isPermitted(caller, "bodies"),
+          onFailure: () => false,
+        });
+
   const hook: Route = (request) => {
     const { method, path, query, remoteAddress } = request;
     const account = decodeSegment(path.slice("/hooks/".length).replace(/\/$/, ""));
     const headers = request.headers as WebhookRequest["headers"];
-    const isChat = accounts.find(account)?.account.channel === "qa";
-    const fromOperator =
-      hasBearer(headers.authorization, token) || (isChat && hasBearer(headers.authorization, chatKey));
-    const serve = (body: Buffer): Effect.Effect<OutgoingResponse> =>
-      serveWebhook(accounts, account, { method, query, headers, body, remoteAddress, fromOperator });
-    // Any other account is refused without a look at the body, so that is not read.
+    const serve = (found: AccountHandle | undefined, fromOperator: boolean): ReturnType<Route> => {
+      const withBody = (body: Buffer): Effect.Effect<OutgoingResponse> =>
+        serveWebhook(accounts, account, { method, query, headers, body, remoteAddress, fromOperator });
+      // Any other account is refused without a look at the body, so that is not read.
+      return found?.account.adapter.receive?.webhook
+        ? withUnverifiedBody(request, withBody)
+        : withBody(Buffer.alloc(0));
+    };
     return Effect.matchEffect(accounts.load(account), {
       onSuccess: (found) =>
-        found?.account.adapter.receive?.webhook ? withUnverifiedBody(request, serve) : serve(Buffer.alloc(0)),
+        found?.account.channel === "qa"
+          ? Effect.flatMap(mayOpenChat(account, headers.authorization), (allowed) => serve(found, allowed))
+          : serve(found, hasBearer(headers.authorization, token)),
       onFailure: (error) => webhookUnavailable(account, error),
     });
   };
@@ -127,8 +143,7 @@ const make = Effect.fnUntraced(function* (
       Effect.flatMap(Effect.uninterruptible(loadApi), (app) => app(principal, request)),
     );
 
-  const configService = Option.getOrUndefined(yield* Effect.serviceOption(ConfigService));
-  const currentConfig = (): Config => configService?.config() ?? config;
+  const currentConfig = (yield* ConfigService).config;
 
   let serveNotify: ServeNotify | undefined;
   const notify: Route = (request) =>

@@ -20,6 +20,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
+import { callerName } from "../runtime/Caller.js";
 import { Events } from "../runtime/Events.js";
 import { requireConfiguredAccount } from "./AccountLookup.js";
 import type { AdminError } from "./Admin.js";
@@ -30,7 +31,6 @@ type Intent = DurableSendIntent;
 export type RepairAction =
   { readonly type: "retry" | "resend" | "cancel" } | { readonly type: "sent"; readonly platformMessageId?: string };
 
-const BY = "an operator";
 const DEFAULT_LIFE_MS = AccountSettings.make().expiresIn;
 const MAX_CONFLICTS = 5;
 
@@ -59,7 +59,8 @@ const currentIdentity = Effect.fnUntraced(function* ({
 });
 
 const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairAction): AdminReturn<IntentEvent> {
-  if (action.type === "cancel") return { type: "cancelled", reason: `cancelled by ${BY}` };
+  const by = yield* callerName;
+  if (action.type === "cancel") return { type: "cancelled", reason: `cancelled by ${by}` };
   if (action.type !== "retry" && !intent.held) {
     const message = `Intent ${intent.id} cannot be resolved: it is ${intent.status}, and not held`;
     return yield* new InvalidState({ message });
@@ -67,10 +68,10 @@ const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairActi
   const account = (yield* Accounts).find(intent.accountId)?.account;
   if (action.type === "sent") {
     const receipt = { platformMessageId: action.platformMessageId };
-    return { type: "delivered", receipt, by: BY, hooks: account !== undefined && hasHooks(account) };
+    return { type: "delivered", receipt, by, hooks: account !== undefined && hasHooks(account) };
   }
   const expiresAt = (yield* Clock.currentTimeMillis) + (account?.settings.expiresIn ?? DEFAULT_LIFE_MS);
-  return { type: "retried", expiresAt, identity: yield* currentIdentity(intent) };
+  return { type: "retried", expiresAt, identity: yield* currentIdentity(intent), by };
 });
 
 /** Cancels a chain's head and its steps in one commit, so that no step starts in between. */
@@ -133,11 +134,11 @@ export const repairEvent = Effect.fnUntraced(function* (
 /** The turn runs again under the same id, with all its attempts, and does not repeat what it has already sent. */
 export const retryEvent = Effect.fnUntraced(function* (found: InboxRecord): AdminReturn<InboxRecord> {
   yield* requireConfiguredAccount(found.accountId);
-  return yield* repairEvent(found, { type: "retried", identity: yield* currentIdentity(found) });
+  return yield* repairEvent(found, { type: "retried", identity: yield* currentIdentity(found), by: yield* callerName });
 });
 
 export const clearEvent = (found: InboxRecord): AdminEffect<InboxRecord> =>
-  repairEvent(found, { type: "cleared", reason: `cleared by ${BY}` });
+  Effect.flatMap(callerName, (by) => repairEvent(found, { type: "cleared", reason: `cleared by ${by}` }));
 
 /** Oldest first, so that retried records keep their order. */
 export const BULK_PAGE = { order: "oldest", limit: 200 } as const;

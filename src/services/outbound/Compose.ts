@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
+import { isRoot, nameInHistory } from "../../domain/access/Principal.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { type NewIntent, newIntent } from "../../domain/intent/IntentMachine.js";
 import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
@@ -17,6 +18,7 @@ import type { Steps } from "../../domain/Steps.js";
 import type { Account } from "../account/Account.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Caller } from "../runtime/Caller.js";
 import { inSteps } from "../runtime/InSteps.js";
 import { asBlob, describeAttachment } from "./Attachments.js";
 import { prepareUnits } from "./Part.js";
@@ -204,6 +206,8 @@ export const makeCompose = Effect.fnUntraced(function* (
       expiresAt: (sendAt ?? now) + (request.expiresInMs ?? account.settings.expiresIn),
       trace: yield* account.tracing.current,
     };
-    return newIntent(intent, now, options.strayDraft ? "a stray draft of it may be in the chat" : undefined);
+    const caller = yield* Caller;
+    const by = isRoot(caller) ? undefined : `by ${nameInHistory(caller)}`;
+    return newIntent(intent, now, options.strayDraft ? "a stray draft of it may be in the chat" : by);
   });
 });
