@@ -10,10 +10,14 @@ import {
   makeOAuthToken,
   signJwt,
   type TokenCache,
+  WebhookRefused,
 } from "../../sdk/index.js";
 import { type GoogleChatConfig, isProjectNumber, readPrivateKey } from "./config.js";
 
 const CHAT = "chat@system.gserviceaccount.com";
+
+const FOR_ADD_ONS =
+  "If the app is a Workspace add-on, set audience to its endpoint's URL and addOnProject to the project number";
 
 export const makeToken = ({
   clientEmail,
@@ -40,7 +44,16 @@ export const makeVerifier = ({
   const common = { label: "Google", audience };
   if (isProjectNumber(audience)) {
     const chatKeys = `https://www.googleapis.com/service_accounts/v1/jwk/${CHAT}`;
-    return makeJwtVerifier({ ...common, issuers: [CHAT], keysUrl: keysUrl ?? chatKeys });
+    return Effect.map(
+      makeJwtVerifier({ ...common, issuers: [CHAT], keysUrl: keysUrl ?? chatKeys }),
+      (verify): JwtVerifier =>
+        (request) =>
+          Effect.catchTag(
+            verify(request),
+            "WebhookRefused",
+            ({ status, message }) => new WebhookRefused({ status, message: `${message}. ${FOR_ADD_ONS}` }),
+          ),
+    );
   }
   // Google gives anyone an ID token for any audience, so only its verified address proves the sender.
   const sender = addOnProject ? `service-${addOnProject}@gcp-sa-gsuiteaddons.iam.gserviceaccount.com` : CHAT;

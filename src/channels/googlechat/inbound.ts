@@ -5,9 +5,12 @@ import {
   decodeEvent,
   type InboundEvent,
   ignoredEvent,
+  lenient,
+  Md,
   type MessageActor,
-  type MessageAttachment,
+  type MessageQuote,
   type MessageTarget,
+  nonEmpty,
 } from "../../sdk/index.js";
 import { SPACE_NAME } from "./target.js";
 
@@ -23,26 +26,43 @@ const Space = Schema.Struct({
   spaceThreadingState: Text,
 });
 
+const content = {
+  text: Text,
+  formattedText: Text,
+  annotations: Schema.optional(
+    Schema.Array(Schema.Struct({ userMention: Schema.optional(Schema.Struct({ user: User })) })),
+  ),
+};
+
+const Files = Schema.optional(
+  Schema.Array(
+    Schema.Struct({
+      contentName: Text,
+      contentType: Text,
+      attachmentDataRef: Schema.optional(Schema.Struct({ resourceName: Schema.String })),
+      driveDataRef: Schema.optional(Schema.Struct({ driveFileId: Text })),
+    }),
+  ),
+);
+
 const Message = Schema.Struct({
+  ...content,
   name: Schema.String,
   sender: User,
   createTime: Text,
-  text: Text,
   argumentText: Text,
   thread: Schema.optional(Schema.Struct({ name: Schema.String })),
   threadReply: Schema.optional(Schema.Boolean),
   slashCommand: Schema.optional(Schema.Unknown),
-  annotations: Schema.optional(
-    Schema.Array(Schema.Struct({ userMention: Schema.optional(Schema.Struct({ user: User })) })),
-  ),
-  attachment: Schema.optional(
-    Schema.Array(
-      Schema.Struct({
-        contentName: Text,
-        contentType: Text,
-        attachmentDataRef: Schema.optional(Schema.Struct({ resourceName: Schema.String })),
-      }),
-    ),
+  attachment: Files,
+  attachedGifs: lenient(Schema.Array(Schema.Struct({ uri: Text }))),
+  cardsV2: Schema.optional(Schema.Unknown),
+  quotedMessageMetadata: lenient(
+    Schema.Struct({
+      name: Text,
+      quoteType: Text,
+      quotedMessageSnapshot: Schema.optional(Schema.Struct({ ...content, sender: Text, attachments: Files })),
+    }),
   ),
 });
 type Message = typeof Message.Type;
@@ -102,17 +122,58 @@ const targetOf = ({ space, message }: Payload): MessageTarget => {
   };
 };
 
+type Content = Pick<Message, keyof typeof content | "attachment" | "attachedGifs" | "cardsV2">;
+
+/** Only `formattedText` has the addresses of links. It gives people by id, and the app's own mention is left out. */
+const readFormatted = (formatted: string, { annotations = [] }: Content): string =>
+  formatted
+    .replace(/<(users\/\w+)>( ?)/g, (_, id: string, space: string) => {
+      const user = annotations.find(({ userMention }) => userMention?.user.name === id)?.userMention?.user;
+      return user?.type === "BOT" ? "" : `@${user?.displayName ?? id.replace("users/", "")}${space}`;
+    })
+    .replace(/<((?:https?|mailto):[^<>|\s]+)\|([^<>]*)>/g, (_, url: string, label: string) => Md.link(label, url))
+    .trim();
+
 /** A Drive file has no data reference, and an app cannot read it. */
-const attachmentsOf = ({ attachment = [] }: Message): ReadonlyArray<MessageAttachment> =>
-  attachment.flatMap(({ contentName: name, contentType: mimeType, attachmentDataRef: data }) =>
-    data ? [{ kind: attachmentKind(mimeType), name, mimeType, ref: data.resourceName }] : [],
-  );
+const contentOf = (message: Content, plain: string | undefined): Pick<MessageQuote, "text" | "attachments"> => {
+  const { formattedText, attachment: files = [], attachedGifs = [] } = message;
+  return {
+    text: Md.lines(
+      formattedText ? readFormatted(formattedText, message) : plain?.trim(),
+      ...attachedGifs.map(({ uri }) => Md.describe("GIF", uri)),
+      ...files.map(
+        ({ contentName, attachmentDataRef, driveDataRef: drive }) =>
+          !attachmentDataRef &&
+          Md.describe(
+            "Drive file that the app cannot open",
+            contentName,
+            drive && `https://drive.google.com/open?id=${drive.driveFileId}`,
+          ),
+      ),
+      Md.textsIn(message.cardsV2, ["title", "subtitle", "header", "topLabel", "text", "bottomLabel", "url"]),
+    ),
+    attachments: files.flatMap(({ contentName: name, contentType: mimeType, attachmentDataRef: data }) =>
+      data ? [{ kind: attachmentKind(mimeType), name, mimeType, ref: data.resourceName }] : [],
+    ),
+  };
+};
+
+const quoteOf = ({
+  name,
+  quotedMessageSnapshot: snapshot = {},
+}: NonNullable<Message["quotedMessageMetadata"]>): MessageQuote => {
+  const { text, attachments = [] } = contentOf({ ...snapshot, attachment: snapshot.attachments }, snapshot.text);
+  const author = snapshot.sender;
+  const sender =
+    author === undefined ? undefined : author.startsWith("users/") ? { id: author } : { id: "", name: author };
+  return { messageId: name, text, sender, attachments: nonEmpty(attachments) };
+};
 
 const fromMessage = (payload: Payload): InboundEvent => {
   const { message } = payload;
-  const { name, text = "", argumentText, slashCommand, annotations = [] } = message;
-  const attachments = attachmentsOf(message);
-  if (text === "" && attachments.length === 0) return ignoredEvent(name, "content that is not read");
+  const { name, text = "", argumentText, slashCommand, annotations = [], quotedMessageMetadata: quoted } = message;
+  const { text: markdown, attachments } = contentOf(message, argumentText ?? text);
+  const isForward = quoted?.quoteType === "FORWARD";
   const isCommand = slashCommand !== undefined;
   return {
     kind: "message",
@@ -122,10 +183,16 @@ const fromMessage = (payload: Payload): InboundEvent => {
       target: targetOf(payload),
       sender: actorOf(message.sender),
       text,
-      textForAgent: isCommand ? undefined : argumentText?.trim(),
+      textForAgent: isCommand ? undefined : markdown || undefined,
       timestamp: Date.parse(message.createTime ?? "") || undefined,
       mentioned: isCommand || annotations.some(({ userMention }) => userMention?.user.type === "BOT"),
       attachments,
+      unreadable:
+        text || markdown || attachments?.length || isForward
+          ? undefined
+          : "a kind of Google Chat message that apps are not shown",
+      quote: quoted && !isForward ? quoteOf(quoted) : undefined,
+      forwarded: quoted && isForward ? quoteOf(quoted) : undefined,
     },
   };
 };

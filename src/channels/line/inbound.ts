@@ -8,6 +8,7 @@ import {
   type InboundEvent,
   type InboundMessage,
   ignoredEvent,
+  Md,
   maybe,
   shortKey,
 } from "../../sdk/index.js";
@@ -25,7 +26,7 @@ const Content = Schema.Struct({
   quoteToken: Text,
   quotedMessageId: Text,
   mention: maybe(Schema.Struct({ mentionees: Schema.Array(Mentionee) })),
-  contentProvider: maybe(Schema.Struct({ type: Schema.String })),
+  contentProvider: maybe(Schema.Struct({ type: Schema.String, originalContentUrl: Text })),
   imageSet: maybe(Schema.Struct({ id: Schema.String })),
   fileName: Text,
   fileSize: maybe(Schema.Number),
@@ -44,6 +45,7 @@ const Event = Schema.Struct({
   source: maybe(Schema.Struct({ userId: Text, groupId: Text, roomId: Text })),
   replyToken: Text,
   message: maybe(Content),
+  unsend: maybe(Schema.Struct({ messageId: Schema.String })),
   postback: maybe(Schema.Struct({ data: Schema.String })),
 });
 
@@ -56,11 +58,16 @@ const KINDS = new Map<string, AttachmentKind>([
   ["file", "file"],
 ]);
 
-const textOf = ({ type, text, title, address, latitude, longitude, keywords = [] }: Content): string => {
-  if (type === "location") return `[Location: ${[title, address, latitude, longitude].filter(Boolean).join(", ")}]`;
-  if (type === "sticker") return `[${["Sticker", text ?? keywords[0]].filter(Boolean).join(": ")}]`;
+const textOf = (content: Content): string => {
+  const { type, text, title, keywords = [], contentProvider } = content;
+  if (type === "location") return Md.location({ ...content, name: title });
+  if (type === "sticker") return Md.describe("Sticker", text ?? keywords[0]);
+  if (contentProvider?.type === "external") return Md.describe(`External ${type}`, contentProvider.originalContentUrl);
   return text ?? "";
 };
+
+/** Starts the sender id of group members whom LINE does not identify. They share one for each group. */
+export const ANONYMOUS = "anonymous:";
 
 const said = (content: Content, quotesUs: boolean): Omit<InboundMessage, "target" | "sender"> => {
   const { id, fileName: name, fileSize: size } = content;
@@ -74,7 +81,9 @@ const said = (content: Content, quotesUs: boolean): Omit<InboundMessage, "target
     textForAgent: own && (text.slice(0, own.index) + text.slice(own.index + own.length)).trim(),
     mentioned: own !== undefined || quotesUs,
     attachments: kind && [{ kind, name, size, ref: id }],
+    unreadable: text || kind ? undefined : `a LINE message of the type ${content.type}`,
     albumId: content.imageSet?.id,
+    quote: content.quotedMessageId === undefined ? undefined : { messageId: content.quotedMessageId, text: "" },
   };
 };
 
@@ -86,16 +95,18 @@ export const toEvent = Effect.fnUntraced(function* (
   const key = hasId(raw) ? raw.webhookEventId : shortKey(JSON.stringify(raw), 32);
   const decoded = decodeQuietly(Event, raw);
   if (Either.isLeft(decoded)) return ignoredEvent(key, `unreadable: ${decoded.left}`);
-  const { type, mode, timestamp, source, replyToken: token, message, postback } = decoded.right;
+  const { type, mode, timestamp, source, replyToken: token, message, postback, unsend } = decoded.right;
   if (mode === "standby") return ignoredEvent(key, "another module has this chat");
-  if (source?.userId === undefined) return ignoredEvent(key, "an event with no known sender");
+  if (unsend) return { kind: "delete", key, messageIds: [unsend.messageId] };
+  const room = source?.groupId ?? source?.roomId;
+  const chatId = room ?? source?.userId;
+  if (chatId === undefined) return ignoredEvent(key, "an event with no known sender");
 
-  const room = source.groupId ?? source.roomId;
   const replyContext: ReplyToken | undefined =
     token === undefined ? undefined : { token, expiresAt: Math.min(timestamp, now) + TOKEN_LIFE_MS };
   const common = {
-    target: { kind: room === undefined ? "direct" : "group", id: room ?? source.userId },
-    sender: { id: source.userId },
+    target: { kind: room === undefined ? "direct" : "group", id: chatId },
+    sender: { id: source?.userId ?? ANONYMOUS + chatId },
     timestamp,
     replyContext,
   } as const;
@@ -108,9 +119,7 @@ export const toEvent = Effect.fnUntraced(function* (
   }
   if (type !== "message" || message === undefined) return ignoredEvent(key, "a kind of event that starts nothing");
 
-  const chatId = common.target.id;
   if (message.quoteToken) yield* quotes.keep(chatId, message.id, { token: message.quoteToken, own: false });
   const content = said(message, (yield* quotes.find(chatId, message.quotedMessageId))?.own === true);
-  if (content.text === "" && !content.attachments) return ignoredEvent(key, "content that is not read");
   return { kind: "message", key, message: { ...common, ...content } };
 });

@@ -19,7 +19,7 @@ import {
 } from "../../sdk/index.js";
 import { DEFAULT_API_URL, LineConfig } from "./config.js";
 import { classify } from "./errors.js";
-import { toEvent } from "./inbound.js";
+import { ANONYMOUS, toEvent } from "./inbound.js";
 import { makeQuotes, type Quotes } from "./quotes.js";
 import { makeGrant, makeTokenRefusals } from "./replies.js";
 import { makeRender, makeSend, RETRY_KEY_WINDOW_MS } from "./send.js";
@@ -27,6 +27,7 @@ import { makeRender, makeSend, RETRY_KEY_WINDOW_MS } from "./send.js";
 const TYPING_SECONDS = 10;
 
 const BotInfo = Schema.Struct({ userId: Schema.String });
+const Profile = Schema.Struct({ displayName: Schema.String });
 const Callback = Schema.Struct({ events: Schema.Array(Schema.Unknown) });
 
 const resolveTarget = (id: string, threadId: string | undefined): MessageTarget | string => {
@@ -79,6 +80,16 @@ const line: ChannelDefinition<LineConfig, typeof LineConfig.Encoded> = defineCha
       render: makeRender(replyTokens ? makeGrant(state) : undefined, quotes),
       receive: {
         webhook: webhook(webhookSecret, quotes),
+        // A profile can be read directly only for the account's friends.
+        fetchName: ({ id }, chat) => {
+          if (id.startsWith(ANONYMOUS)) return Effect.succeed(undefined);
+          const inRoom = path`/v2/bot/${chat.id.startsWith("C") ? "group" : "room"}/${chat.id}/member/${id}`;
+          const profile = api(
+            { method: "GET", path: chat.kind === "direct" ? path`/v2/bot/profile/${id}` : inRoom },
+            Profile,
+          );
+          return Effect.map(profile, ({ displayName }) => displayName);
+        },
         download: ({ ref = "" }) =>
           streamDownload(http, { url: dataUrl + path`/v2/bot/message/${ref}/content`, headers }),
       },

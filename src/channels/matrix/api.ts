@@ -35,6 +35,8 @@ export interface MatrixApi {
   readonly event: (room: string, eventId: string) => Effect.Effect<RoomEvent, DeliveryError>;
   /** A room's events, newest first. */
   readonly history: (room: string, filter: object, from?: string, to?: string) => Effect.Effect<Page, DeliveryError>;
+  /** The latest replies in a thread, newest first. */
+  readonly thread: (room: string, rootId: string, limit: number) => Effect.Effect<Page, DeliveryError>;
   /** Gives the `mxc://` address. */
   readonly upload: (content: Blob, name: string | undefined) => Effect.Effect<string, DeliveryError>;
   readonly download: (mxc: string) => Effect.Effect<Uint8Array, DeliveryError>;
@@ -57,6 +59,7 @@ export const makeMatrixApi = Effect.fnUntraced(function* ({
   const under = (base: string): Effect.Effect<ApiClient, never, Http> =>
     makeApiClient({ label: "Matrix", baseUrl: `${apiUrl}/_matrix/${base}`, headers, classify });
   const call = yield* under("client/v3");
+  const v1 = yield* under("client/v1");
   const media = yield* under("media/v3");
 
   const whoami = Effect.mapBoth(call({ method: "GET", path: "/account/whoami", timeoutMs: 20_000 }, Whoami), {
@@ -80,6 +83,11 @@ export const makeMatrixApi = Effect.fnUntraced(function* ({
       const query = { dir: "b", from, to, limit: PAGE_SIZE, filter: JSON.stringify(filter) };
       return call({ method: "GET", path: path`/rooms/${room}/messages`, query }, History);
     },
+    thread: (room, rootId, limit) =>
+      v1(
+        { method: "GET", path: path`/rooms/${room}/relations/${rootId}/m.thread`, query: { dir: "b", limit } },
+        History,
+      ),
     upload: (content, filename) => {
       const headers = { "content-type": content.type || "application/octet-stream" };
       return Effect.map(

@@ -1,5 +1,13 @@
 // What a Matrix message says and carries.
-import { type AttachmentKind, attachmentKind, type MessageAttachment } from "../../sdk/index.js";
+import * as Predicate from "effect/Predicate";
+import { Parser } from "htmlparser2";
+import {
+  type AttachmentKind,
+  attachmentKind,
+  Md,
+  type MessageAttachment,
+  makeHtmlToMarkdown,
+} from "../../sdk/index.js";
 import type { MessageContent, RoomEvent } from "./events.js";
 
 const MEDIA = new Map<string, AttachmentKind>([
@@ -21,6 +29,32 @@ export const textOf = (content: MessageContent): string => {
   if (msgtype === "m.location") return `[Location: ${[body, geo_uri].filter(Boolean).join(", ")}]`;
   if (msgtype === "m.sticker") return `[Sticker: ${body}]`;
   return msgtype === "m.emote" ? `* ${body}` : body;
+};
+
+const htmlToMarkdown = makeHtmlToMarkdown(Parser);
+const USER_LINK = /^(https:\/\/matrix\.to\/#\/(@|%40)|matrix:u\/)/;
+
+/** The text with the links, lists and tables that only its HTML has. A mention stays the name that it shows. */
+export const markdownOf = (content: MessageContent): string => {
+  const { msgtype, format, formatted_body: html } = content;
+  const text = textOf(content);
+  if (format !== "org.matrix.custom.html" || !html || text === "" || msgtype === "m.location") return text;
+  const markdown = htmlToMarkdown(html, ({ name, attributes }, inner) => {
+    const formula = attributes["data-mx-maths"];
+    if (name === "mx-reply") return "";
+    if (name === "a" && USER_LINK.test(attributes.href ?? "")) return inner;
+    return formula && `$${formula}$`;
+  });
+  return markdown === "" ? text : msgtype === "m.emote" ? `* ${markdown}` : markdown;
+};
+
+export const POLL_TYPES: ReadonlyArray<string> = ["m.poll.start", "org.matrix.msc3381.poll.start"];
+
+export const pollIn = (content: RoomEvent["content"]): string => {
+  const poll = content["m.poll"] ?? content["org.matrix.msc3381.poll.start"];
+  const { question, answers }: Record<string, unknown> = Predicate.isRecord(poll) ? poll : {};
+  const wordsOf = (part: unknown): string => Md.textsIn(part, ["body", "org.matrix.msc1767.text"]).split("\n")[0] ?? "";
+  return Md.poll(wordsOf(question), Array.isArray(answers) ? answers.map(wordsOf) : []);
 };
 
 /** An encrypted file's key is in its event, and a `ref` must hold no secret, so the `ref` names the event. */

@@ -19,10 +19,13 @@ const RoomEvent = Struct({
   sender: Schema.String,
   origin_server_ts: Schema.Finite,
   state_key: optional(Schema.String),
+  /** Room versions from 11 on have it in `content`. */
+  redacts: optional(Schema.Unknown),
   content: Content,
   unsigned: optional(
     Struct({
       prev_content: optional(Content),
+      "m.relations": optional(Content),
       redacted_because: optional(Struct({ sender: optional(Schema.String) })),
     }),
   ),
@@ -41,6 +44,7 @@ export const Relation = Struct({
 export const MessageContent = Struct({
   msgtype: Schema.String,
   body: Schema.String,
+  format: Text,
   formatted_body: Text,
   filename: Text,
   url: Text,

@@ -21,6 +21,7 @@ import { editPart, react, redact, sendPart } from "./send.js";
 import type { Session } from "./session.js";
 import { runSync } from "./sync.js";
 import { budgets, resolveTarget } from "./target.js";
+import { fetchThread } from "./thread.js";
 
 const TYPING_MS = 30_000;
 
@@ -82,6 +83,7 @@ const matrix: ChannelDefinition<MatrixConfig, typeof MatrixConfig.Encoded> = def
           yield* current.hold(session);
           yield* runSync(config, session, state, context);
         }),
+        fetchThread: inSession(fetchThread),
         download: (attachment) => downloadFile(api, nextSession, attachment),
       },
       live: {

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { DeliveryError } from "../../sdk/index.js";
 import type { MatrixApi } from "./api.js";
+import { POLL_TYPES } from "./content.js";
 import { isRoomEvent, type RoomEvent } from "./events.js";
 import { STATE_TYPES } from "./rooms.js";
 
@@ -35,7 +36,16 @@ export const Sync = Struct({
 });
 export type Sync = typeof Sync.Type;
 
-const types = ["m.room.message", "m.room.encrypted", "m.sticker", "m.reaction", "m.room.member", ...STATE_TYPES];
+const types = [
+  "m.room.message",
+  "m.room.encrypted",
+  "m.sticker",
+  "m.reaction",
+  "m.room.redaction",
+  ...POLL_TYPES,
+  "m.room.member",
+  ...STATE_TYPES,
+];
 const NOTHING = { not_types: ["*"] };
 
 export const SYNC_FILTER: string = JSON.stringify({

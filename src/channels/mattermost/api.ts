@@ -36,7 +36,7 @@ export const RawPost = Schema.Struct(
 );
 export type RawPost = typeof RawPost.Type;
 
-const PostList = Schema.Struct({
+export const PostList = Schema.Struct({
   order: Schema.Array(Schema.String),
   posts: Schema.Record({ key: Schema.String, value: RawPost }),
 });

@@ -4,7 +4,10 @@ import { type ApiResponse, type DeliveryError, maybeSent, notSent, statusFailure
 /** Only the id is used: the message beside it is translated, and can quote the request. */
 const isRefusal = Schema.is(Schema.Struct({ id: Schema.String }));
 
-export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
+export const classify = ({ status, json, body, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
+  // The server streams the list of channels. For an account in none it writes `[`, and then this error, under 200.
+  if (status === 200 && json === undefined && /^\[\s*\{[^{}]*get_channels\.not_found/.test(body.toString()))
+    return notSent("not_found", "The account is in no channel");
   if (status === 401) {
     return notSent(
       "auth",

@@ -6,24 +6,60 @@ import {
   emojiNamed,
   type InboundEvent,
   ignoredEvent,
+  lenient,
+  Md,
+  type MessageActor,
+  type MessageQuote,
   type MessageTarget,
+  maybe,
+  nonEmpty,
 } from "../../sdk/index.js";
 import type { Bot, RawPost } from "./api.js";
 
 const { Struct, optional } = Schema;
 const Text = optional(Schema.String);
+const Words = lenient(Schema.String);
 const Anything = optional(Schema.Unknown);
 
 const File = Struct({ id: Schema.String, name: Text, mime_type: Text, size: optional(Schema.Number) });
 
-const Post = Struct({
+const Card = Struct({
+  pretext: Words,
+  author_name: Words,
+  title: Words,
+  title_link: Words,
+  text: Words,
+  fields: lenient(Schema.Array(Struct({ title: Words, value: lenient(Schema.Union(Schema.String, Schema.Number)) }))),
+  image_url: Words,
+  footer: Words,
+  fallback: Words,
+});
+
+const postFields = {
   channel_id: Schema.String,
   user_id: Schema.String,
   root_id: Text,
   type: Text,
   message: Schema.String,
-  props: optional(Schema.NullOr(Struct({ from_bot: Anything, from_webhook: Anything, waybill_origin: Anything }))),
-  metadata: optional(Struct({ files: optional(Schema.Array(File)) })),
+  props: maybe(
+    Struct({
+      from_bot: Anything,
+      from_webhook: Anything,
+      waybill_origin: Anything,
+      attachments: lenient(Schema.Array(Card)),
+    }),
+  ),
+};
+const Files = maybe(Schema.Array(File));
+const LinkedPost = Struct({ ...postFields, metadata: optional(Struct({ files: Files })) });
+type LinkedPost = typeof LinkedPost.Type;
+
+/** Forwarding a post sends a link to it, which the server expands in `embeds`. */
+export const Post = Struct({
+  ...postFields,
+  metadata: optional(
+    Struct({ files: Files, embeds: lenient(Schema.Array(Struct({ data: lenient(Struct({ post: LinkedPost })) }))) }),
+  ),
 });
 
 export const Reaction = Struct({
@@ -53,15 +89,52 @@ const withoutName = (text: string, username: string): string =>
     name.toLowerCase() === username ? "" : mention,
   );
 
+const cardOf = (card: typeof Card.Type): string =>
+  Md.lines(
+    card.pretext,
+    card.author_name,
+    Md.link(card.title, card.title_link),
+    card.text,
+    ...(card.fields ?? []).map(({ title, value }) => Md.join(": ", [title, value?.toString()])),
+    card.image_url && Md.describe("Image", card.image_url),
+    card.footer,
+  ) ||
+  (card.fallback ?? "");
+
+export const isNotice = ({ type }: LinkedPost): boolean => type?.startsWith("system_") === true;
+
+export const asQuote = (
+  { user_id, message, props, metadata }: LinkedPost,
+  bot: Bot,
+): MessageQuote & { readonly sender: MessageActor } => {
+  const byWebhook = String(props?.from_webhook) === "true";
+  return {
+    text: Md.paragraphs(message, ...(props?.attachments ?? []).map(cardOf)),
+    sender: {
+      // A webhook posts under the id of the person who made it, for anyone who has its address.
+      id: byWebhook ? `webhook:${user_id}` : user_id,
+      isBot: String(props?.from_bot) === "true" || byWebhook,
+      isSelf: user_id === bot.id,
+    },
+    attachments: metadata?.files?.map(({ id: ref, name, mime_type: mimeType, size }) => ({
+      kind: attachmentKind(mimeType),
+      name,
+      mimeType,
+      size,
+      ref,
+    })),
+  };
+};
+
 export const toEvent = (raw: RawPost, postContext: PostContext, { bot, replyInThread }: InboundOptions): InboundEvent =>
   decodeEvent(Post, raw.id, raw, (post) => {
     const { id } = raw;
-    const { message: text, props } = post;
-    if (post.type?.startsWith("system_")) return ignoredEvent(id, "a notice from Mattermost");
+    const { text, sender, attachments } = asQuote(post, bot);
+    if (isNotice(post)) return ignoredEvent(id, "a notice from Mattermost");
     const kind = KINDS[postContext.channelType] ?? "channel";
     const unaddressed = withoutName(text, bot.username);
     const mentioned = unaddressed !== text;
-    const byWebhook = String(props?.from_webhook) === "true";
+    const linked = (post.metadata?.embeds ?? []).flatMap(({ data }) => (data ? asQuote(data.post, bot) : []));
     const startsThread = replyInThread && mentioned && kind !== "direct";
     return {
       kind: "message",
@@ -74,25 +147,19 @@ export const toEvent = (raw: RawPost, postContext: PostContext, { bot, replyInTh
           label: postContext.channelName || undefined,
           threadId: post.root_id || (startsThread ? id : undefined),
         },
-        sender: {
-          // A webhook posts under the id of the person who made it, for anyone who has its address.
-          id: byWebhook ? `webhook:${post.user_id}` : post.user_id,
-          username: postContext.senderName?.replace(/^@/, ""),
-          isBot: String(props?.from_bot) === "true" || byWebhook,
-          isSelf: post.user_id === bot.id,
-        },
+        sender: { ...sender, username: postContext.senderName?.replace(/^@/, "") },
         text,
         textForAgent: (mentioned && unaddressed.trim()) || undefined,
         timestamp: raw.create_at,
         mentioned,
-        attachments: post.metadata?.files?.map(({ id: ref, name, mime_type: mimeType, size }) => ({
-          kind: attachmentKind(mimeType),
-          name,
-          mimeType,
-          size,
-          ref,
-        })),
-        metadata: props?.waybill_origin,
+        mentionsOthers: /(?<!\S)@\w/.test(unaddressed) || undefined,
+        attachments,
+        forwards: nonEmpty(linked),
+        unreadable:
+          text || attachments?.length
+            ? undefined
+            : `a Mattermost post of the type ${post.type || "that it does not name"}`,
+        metadata: post.props?.waybill_origin,
       },
     };
   });

@@ -6,12 +6,18 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import {
   type AdapterError,
+  asEdit,
+  type DeliveryError,
+  type InboundEvent,
+  isFinal,
   jsonSocket,
   type MessageReceiveAdapter,
+  path,
   type SourceContext,
   withPings,
 } from "../../sdk/index.js";
 import { RawPost, type Server } from "./api.js";
+import { makeContext } from "./context.js";
 import { type InboundOptions, Reaction, toEvent, toReaction } from "./inbound.js";
 
 const PING_INTERVAL_MS = 30_000;
@@ -44,17 +50,48 @@ const decodeReacted = Schema.decodeUnknownOption(
   }),
 );
 
+const decodeChanged = Schema.decodeUnknownOption(
+  Schema.Struct({
+    event: Schema.Literal("post_edited", "post_deleted"),
+    data: Schema.Struct({ post: Schema.parseJson(RawPost) }),
+  }),
+);
+const Channel = Schema.Struct({ type: Schema.String, display_name: Text });
+
+/** Pinning a post is reported as an edit too, with the `edit_at` that it had. An edit does not name its channel's type. */
+const editsIn = (
+  server: Server,
+  post: RawPost,
+  options: InboundOptions,
+): Effect.Effect<ReadonlyArray<InboundEvent>, DeliveryError> =>
+  !post.edit_at || post.user_id === options.bot.id
+    ? Effect.succeed([])
+    : server.call({ method: "GET", path: path`/channels/${String(post.channel_id)}` }, Channel).pipe(
+        Effect.map(({ type, display_name }) => [
+          asEdit(
+            toEvent(post, { channelType: type, channelName: display_name }, options),
+            `${post.id}:${post.edit_at}`,
+          ),
+        ]),
+        Effect.catchIf(isFinal, () => Effect.succeed([])),
+      );
+
 /** Gives the new cursor, which is stored only once every channel has been read. */
 const catchUp = Effect.fnUntraced(function* (
   server: Server,
   options: InboundOptions,
   context: SourceContext,
 ): Effect.fn.Return<number, AdapterError> {
-  const channels = yield* server.call({ method: "GET", path: "/users/me/channels" }, Channels);
+  const channels = yield* Effect.catchIf(
+    server.call({ method: "GET", path: "/users/me/channels" }, Channels),
+    ({ kind }) => kind === "not_found",
+    () => Effect.succeed([]),
+  );
+  const now = yield* Clock.currentTimeMillis;
   const newest = channels.reduce((time, channel) => Math.max(time, channel.last_post_at), 0);
   // A first connection has no backfill: older posts start no turns.
-  const stored = Number((yield* context.cursor) ?? newest);
-  const since = Math.max(stored, (yield* Clock.currentTimeMillis) - LONGEST_GAP_MS);
+  const stored = Number((yield* context.cursor) ?? (channels.length === 0 ? now : newest));
+  const since = Math.max(stored, now - LONGEST_GAP_MS);
   for (const { id, type, display_name } of channels.filter((channel) => channel.last_post_at > since)) {
     const posts = yield* Effect.catchIf(
       server.postsBackTo(id, since),
@@ -72,6 +109,7 @@ const catchUp = Effect.fnUntraced(function* (
 });
 
 export const makeReceive = (server: Server, replyInThread: boolean): MessageReceiveAdapter => ({
+  ...makeContext(server),
   download: server.download,
   stallAfterMs: 3 * PING_INTERVAL_MS,
   source: Effect.fnUntraced(function* (context) {
@@ -91,6 +129,14 @@ export const makeReceive = (server: Server, replyInThread: boolean): MessageRece
         const reacted = Option.getOrUndefined(decodeReacted(frame));
         if (reacted) {
           return yield* context.accept([toReaction(reacted.data.reaction, reacted.broadcast.channel_id, options)]);
+        }
+        const changed = Option.getOrUndefined(decodeChanged(frame));
+        if (changed) {
+          const { post } = changed.data;
+          const deletion = { kind: "delete", key: `${post.id}:deleted`, messageIds: [post.id] } as const;
+          return yield* context.accept(
+            changed.event === "post_deleted" ? [deletion] : yield* editsIn(server, post, options),
+          );
         }
         const data = Option.getOrUndefined(decodePosted(frame))?.data;
         if (data === undefined) return;

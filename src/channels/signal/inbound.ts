@@ -7,8 +7,13 @@ import {
   excerptOf,
   type InboundEvent,
   ignoredEvent,
+  lenient,
+  Md,
   type MessageActor,
+  type MessageAttachment,
+  type MessageQuote,
   maybe,
+  nonEmpty,
   type RpcNotification,
 } from "../../sdk/index.js";
 import { groupTarget, messageId } from "./target.js";
@@ -17,15 +22,38 @@ const Text = maybe(Schema.String);
 const Mention = Schema.Struct({ number: Text, uuid: Text, start: Schema.Int, length: Schema.Int });
 type Mention = typeof Mention.Type;
 
+const Mentions = maybe(Schema.Array(Mention));
+const File = Schema.Struct({ id: Text, contentType: Text, filename: Text, size: maybe(Schema.Int), caption: Text });
+const Values = maybe(Schema.Array(Schema.Struct({ value: Text })));
+const Contact = Schema.Struct({
+  name: maybe(Schema.Struct({ nickname: Text, given: Text, family: Text })),
+  phone: Values,
+  email: Values,
+  organization: Text,
+});
+
 const DataMessage = Schema.Struct({
   message: Text,
   groupInfo: maybe(Schema.Struct({ groupId: Schema.String, groupName: Text })),
-  mentions: maybe(Schema.Array(Mention)),
-  attachments: maybe(
-    Schema.Array(Schema.Struct({ id: Text, contentType: Text, filename: Text, size: maybe(Schema.Int) })),
+  mentions: Mentions,
+  textStyles: lenient(Schema.Array(Schema.Struct({ style: Schema.String, start: Schema.Int, length: Schema.Int }))),
+  attachments: maybe(Schema.Array(File)),
+  quote: maybe(
+    Schema.Struct({
+      id: Schema.Int,
+      authorNumber: Text,
+      authorUuid: Text,
+      text: Text,
+      mentions: Mentions,
+      attachments: lenient(Schema.Array(Schema.Struct({ contentType: Text, filename: Text, thumbnail: maybe(File) }))),
+    }),
   ),
-  quote: maybe(Schema.Struct({ id: Schema.Int, authorNumber: Text, authorUuid: Text, text: Text })),
   sticker: maybe(Schema.Unknown),
+  contacts: lenient(Schema.Array(Contact)),
+  pollCreate: lenient(Schema.Struct({ question: Text, options: Schema.Array(Schema.String) })),
+  payment: lenient(Schema.Struct({ note: Text })),
+  storyContext: maybe(Schema.Unknown),
+  remoteDelete: maybe(Schema.Struct({ timestamp: Schema.Int })),
   reaction: maybe(
     Schema.Struct({
       emoji: Schema.String,
@@ -43,6 +71,7 @@ const Envelope = Schema.Struct({
   sourceName: Text,
   timestamp: Schema.Int,
   dataMessage: maybe(DataMessage),
+  editMessage: maybe(Schema.Struct({ targetSentTimestamp: Schema.Int, dataMessage: DataMessage })),
 });
 type Envelope = typeof Envelope.Type;
 
@@ -58,14 +87,80 @@ const actor = (uuid: string | undefined, number: string | undefined, self: strin
 const idOf = (timestamp: number, author: MessageActor | undefined): string =>
   messageId(timestamp, author?.isSelf ? undefined : author?.id);
 
-/** A mention is a placeholder in the text. They are filled from the end, so that the offsets before stay true. */
-const filled = (text: string, mentions: ReadonlyArray<Mention>, label: (mention: Mention) => string): string =>
-  mentions
-    .toSorted((a, b) => b.start - a.start)
-    .reduce((rest, at) => rest.slice(0, at.start) + label(at) + rest.slice(at.start + at.length), text);
+const label = ({ number, uuid }: Mention): string => `@${number ?? uuid}`;
 
-const fromEnvelope = (envelope: Envelope, self: string): InboundEvent => {
-  const { timestamp, dataMessage: data } = envelope;
+/** A mention is a placeholder in the text. */
+const mentionSpans = (mentions: ReadonlyArray<Mention> = [], write = label): ReadonlyArray<Md.Span> =>
+  mentions.map((mention) => ({ start: mention.start, length: mention.length, write: () => write(mention) }));
+
+const STYLES = new Map([
+  ["BOLD", Md.bold],
+  ["ITALIC", Md.italic],
+  ["STRIKETHROUGH", Md.strike],
+  ["MONOSPACE", (code: string) => (code.includes("\n") ? `\n${Md.codeBlock(code)}\n` : Md.code(code))],
+]);
+
+const contactOf = ({ name, organization, phone = [], email = [] }: typeof Contact.Type): string =>
+  Md.describe(
+    "Contact",
+    Md.join(" ", [name?.given, name?.family]) || name?.nickname,
+    organization,
+    ...[...phone, ...email].map(({ value }) => value),
+  );
+
+const describe = ({
+  sticker,
+  contacts = [],
+  pollCreate: poll,
+  payment,
+  storyContext,
+  attachments = [],
+}: typeof DataMessage.Type): string =>
+  Md.lines(
+    storyContext !== undefined && Md.describe("In reply to a story, which cannot be read"),
+    sticker !== undefined && Md.describe("Sticker"),
+    Md.join("\n", contacts.map(contactOf)),
+    poll && Md.poll(poll.question, poll.options),
+    payment && Md.describe("Payment", payment.note),
+    ...attachments.map(({ caption }) => caption),
+  );
+
+/** signal-cli does not mark voice notes. They are the audio files that have no name. */
+const attachmentOf = ({ id, contentType, filename, size }: typeof File.Type): MessageAttachment => ({
+  kind: attachmentKind(contentType) === "audio" && !filename ? "voice" : attachmentKind(contentType),
+  name: filename,
+  mimeType: contentType,
+  size,
+  ref: id,
+});
+
+/** A quote has only a thumbnail of a file. With nothing else in it, the core looks the whole message up. */
+const quoteOf = (quote: NonNullable<(typeof DataMessage.Type)["quote"]>, self: string): MessageQuote => {
+  const sender = actor(quote.authorUuid, quote.authorNumber, self);
+  const text = Md.withSpans(quote.text ?? "", mentionSpans(quote.mentions));
+  const files = text === "" ? [] : (quote.attachments ?? []);
+  return {
+    messageId: idOf(quote.id, sender),
+    text: Md.lines(text, ...files.map(({ filename, contentType }) => Md.describe("File", filename ?? contentType))),
+    sender,
+    attachments: nonEmpty(files.flatMap(({ thumbnail }) => (thumbnail ? attachmentOf(thumbnail) : []))),
+  };
+};
+
+/** A second edit names the first, and not the message. This maps the ids of recent edits to their message's. */
+export type Revisions = Map<string, string>;
+const MAX_REVISIONS = 1000;
+
+const originalOf = (revisions: Revisions, named: string, edit?: string): string => {
+  const original = revisions.get(named) ?? named;
+  if (edit !== undefined) revisions.set(edit, original);
+  const [oldest = ""] = revisions.keys();
+  if (revisions.size > MAX_REVISIONS) revisions.delete(oldest);
+  return original;
+};
+
+const fromEnvelope = (envelope: Envelope, self: string, revisions: Revisions): InboundEvent => {
+  const { timestamp, editMessage: edit, dataMessage: data = edit?.dataMessage } = envelope;
   const sender = actor(envelope.sourceUuid, envelope.sourceNumber, self);
   const key = messageId(timestamp, sender?.id);
   // An envelope that could not be decrypted is resent with the same timestamp, so this dedupe key must differ.
@@ -85,28 +180,37 @@ const fromEnvelope = (envelope: Envelope, self: string): InboundEvent => {
     return { kind: "reaction", key, message: { ...common, id, text: reaction.emoji } };
   }
 
-  const said = data.message ?? (data.sticker ? "[Sticker]" : "");
-  const label = ({ number, uuid }: Mention): string => `@${number ?? uuid}`;
+  // A message's id has its author in it, so nobody can change another's.
+  if (data.remoteDelete) {
+    const messageIds = [originalOf(revisions, idOf(data.remoteDelete.timestamp, sender))];
+    return { kind: "delete", key, chatId: common.target.id, messageIds };
+  }
+
+  const { message: said = "", textStyles = [] } = data;
   const named = mentions.some(({ number }) => number === self);
-  const quoted = quote && actor(quote.authorUuid, quote.authorNumber, self);
-  const text = filled(said, mentions, label);
+  const styles = textStyles.flatMap(({ style, ...range }) => {
+    const write = STYLES.get(style);
+    return write ? { ...range, write } : [];
+  });
+  const described = describe(data);
+  const text = Md.lines(described, Md.withSpans(said, mentionSpans(mentions)));
+  const unaddressed = mentionSpans(mentions, (at) => (at.number === self ? "" : label(at)));
+  const quoted = quote && quoteOf(quote, self);
+  const id = idOf(timestamp, sender);
   return {
-    kind: "message",
+    kind: edit ? "edit" : "message",
     key,
     message: {
       ...common,
-      id: idOf(timestamp, sender),
+      id: edit ? originalOf(revisions, idOf(edit.targetSentTimestamp, sender), id) : id,
       text,
-      textForAgent: named ? filled(said, mentions, (at) => (at.number === self ? "" : label(at))).trim() : undefined,
-      mentioned: named || quoted?.isSelf === true,
-      attachments: data.attachments?.map(({ id, contentType, filename, size }) => ({
-        kind: attachmentKind(contentType),
-        name: filename,
-        mimeType: contentType,
-        size,
-        ref: id,
-      })),
-      quote: quote && { messageId: idOf(quote.id, quoted), text: quote.text ?? "", sender: quoted },
+      textForAgent:
+        named || styles.length > 0
+          ? Md.lines(described, Md.withSpans(said, [...styles, ...unaddressed]).trim()) || undefined
+          : undefined,
+      mentioned: named || quoted?.sender?.isSelf === true,
+      attachments: data.attachments?.map(attachmentOf),
+      quote: quoted,
       replyContext: excerptOf(text),
     },
   };
@@ -115,10 +219,14 @@ const fromEnvelope = (envelope: Envelope, self: string): InboundEvent => {
 const isTyping = Schema.is(Schema.Struct({ typingMessage: Schema.Object }));
 
 /** A daemon may serve other accounts, whose messages are skipped. */
-export const toEvents = ({ method, params }: RpcNotification, self: string): ReadonlyArray<InboundEvent> => {
+export const toEvents = (
+  { method, params }: RpcNotification,
+  self: string,
+  revisions: Revisions,
+): ReadonlyArray<InboundEvent> => {
   const delivery = isWrapped(params) ? params.result : params;
   if (method !== "receive" || !isDelivery(delivery)) return [];
   const { account = self, envelope } = delivery;
   if (account !== self || isTyping(envelope)) return [];
-  return [decodeEvent(Envelope, contentKey(delivery), envelope, (decoded) => fromEnvelope(decoded, self))];
+  return [decodeEvent(Envelope, contentKey(delivery), envelope, (decoded) => fromEnvelope(decoded, self, revisions))];
 };

@@ -15,7 +15,7 @@ import {
 } from "../../sdk/index.js";
 import type { SignalConfig } from "./config.js";
 import { classify, explainExit } from "./errors.js";
-import { toEvents } from "./inbound.js";
+import { type Revisions, toEvents } from "./inbound.js";
 
 const DAEMON_PORT = 7583;
 /** The JVM is slow to start, and waits for any other process that holds the account. */
@@ -55,7 +55,10 @@ export const makeReceive = (
     yield* current.hold(rpc);
     yield* ready;
     const ping = Effect.suspend(() => Effect.zipRight(rpc.call("version", {}, Schema.Unknown), alive));
-    const read = Effect.flatMap(rpc.notifications, (batch) => accept(batch.flatMap((each) => toEvents(each, self))));
+    const revisions: Revisions = new Map();
+    const read = Effect.flatMap(rpc.notifications, (batch) =>
+      accept(batch.flatMap((each) => toEvents(each, self, revisions))),
+    );
     return yield* withPings(PING_MS, ping, Effect.forever(read));
   }),
   download: ({ ref, size = Number.POSITIVE_INFINITY }) =>
