@@ -88,6 +88,7 @@ export const messageOf = (
     buttons: request.buttons,
     card: request.card,
     form: request.form,
+    template: request.template,
     mentions: mentionsOf(request),
     poll: request.poll,
     reaction: request.reaction,
@@ -107,6 +108,10 @@ const unsupported = (account: Account, message: ChannelMessage): InvalidMessage 
   if (message.body.reaction && !interactive?.reactions) {
     return new InvalidMessage({ message: `${account.channel} has no reactions` });
   }
+  if (message.body.template && !interactive?.templates && !message.body.text && !message.body.card)
+    return new InvalidMessage({
+      message: `${account.channel} has no templates: give a "text" or a "card" to send instead`,
+    });
   const refused = message.attachments?.find(
     (item) => item.blobId !== undefined && !canAttach(account, item, message.target),
   );
