@@ -1,7 +1,6 @@
 // `secure_delete` overwrites a row where it is now. When SQLite rearranges a page, it can also leave old copies of rows
 // in that page's unallocated region, and the only cure that it offers, VACUUM, would stop the gateway and need twice
 // the disk. So this zeroes those regions in the file. No reader looks at them, so a write that is cut short is harmless.
-// The page layout is that of https://www.sqlite.org/fileformat.html, section 1.6.
 import { closeSync, fdatasyncSync, openSync, readSync, writeSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";

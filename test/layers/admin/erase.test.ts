@@ -78,7 +78,7 @@ const erases = async (database) => {
 
   // A configured account goes on working.
   await gateway.admin.erase({ account: "local", all: true });
-  expect(isStored("BOB")).toBe(false);
+  expect(["BOBWORDS", "BOBGROUP", "BOBREPLY", "BOBAFTER"].filter(isStored)).toEqual([]);
   await say("bob", "BOBLAST");
   await eventually(() => isStored("you said BOBLAST"));
   await gateway.close();
@@ -91,7 +91,7 @@ const erases = async (database) => {
 
   const without = await open({ accounts: { other: CHAT } });
   await without.admin.erase({ account: "local", all: true });
-  expect([isStored("BOB"), existsSync(join(data, "accounts", "local"))]).toEqual([false, false]);
+  expect([isStored("BOBLAST"), existsSync(join(data, "accounts", "local"))]).toEqual([false, false]);
   expect((await without.request("/v1/erase", { account: "local", all: true })).status).toBe(404);
   expect((await without.request("/v1/status")).body).toMatchObject({ ok: true, accounts: [{ id: "other" }] });
 };

@@ -101,6 +101,34 @@ describe("SQLite", () => {
     expect(holders()).toBe("");
   });
 
+  it("wipes the copies of deleted rows that SQLite leaves when it rearranges pages, and harms no other", async () => {
+    const { open, data } = makeEmbedded();
+    const file = join(data, "waybill.db");
+    await (await open()).close();
+    const store = new Sqlite(file).exec(
+      "PRAGMA secure_delete = ON; CREATE TABLE t (n INTEGER PRIMARY KEY, text); BEGIN",
+    );
+    const put = store.prepare("INSERT INTO t VALUES (?, ?) ON CONFLICT DO UPDATE SET text = excluded.text");
+    const words = (n, times) => (n % 3 ? "KEEP" : "PRIVATE-").repeat(times);
+    for (let n = 0; n < 3000; n++) {
+      put.run(n, words(n, 20));
+      if (n > 10) put.run(n - 10, words(n - 10, 20 + ((n * 37) % 90)));
+    }
+    const kept = store.exec("DELETE FROM t WHERE n % 3 = 0; COMMIT").prepare("SELECT * FROM t").all();
+    store.close();
+    expect(readFileSync(file).includes("PRIVATE")).toBe(true);
+    const gateway = await open();
+    await prune(gateway);
+    await gateway.close();
+    expect(readFileSync(file).includes("PRIVATE")).toBe(false);
+    const after = new Sqlite(file);
+    expect([after.pragma("integrity_check"), after.prepare("SELECT * FROM t").all()]).toEqual([
+      [{ integrity_check: "ok" }],
+      kept,
+    ]);
+    after.close();
+  });
+
   it("wipes what version 0.1.0 deleted", async () => {
     const { open, data } = makeEmbedded();
     const file = join(data, "waybill.db");
