@@ -40,11 +40,15 @@ const hostOf = (
   store: Context.Context<Database | Values>,
 ): AdminHostService => ({
   running,
-  configuredAccounts: () =>
-    new Map<string, ConfiguredAccount>([
-      ...Context.unsafeGet(store, StoredAccounts).all(),
-      ...Object.entries(config().accounts).map(([id, keys]) => [id, configuredAccount(keys)] as const),
-    ]),
+  configuredAccounts: (only) => {
+    const [inFile, stored] = [config().accounts, Context.unsafeGet(store, StoredAccounts).all()];
+    const found = new Map<string, ConfiguredAccount>();
+    for (const id of only ?? [...Object.keys(inFile), ...stored.keys()]) {
+      const account = Object.hasOwn(inFile, id) ? configuredAccount(inFile[id]) : stored.get(id);
+      if (account) found.set(id, account);
+    }
+    return found;
+  },
   retentionMs: () => config().retention,
   callbacks: () => config().callbacks,
   accountsElsewhere:

@@ -44,8 +44,8 @@ export interface AccountsService {
   readonly load: (id: string) => Effect.Effect<AccountHandle | undefined, StoreError>;
   /** An account that the `Caller` may not use looks the same as one that does not exist. */
   readonly get: (id: string) => Effect.Effect<AccountHandle, NotFound>;
-  /** Each account's status on the node that runs it. */
-  readonly statuses: () => ReadonlyArray<AccountStatus>;
+  /** Each account's status on the node that runs it, or only those of these accounts. */
+  readonly statuses: (only?: Iterable<string>) => ReadonlyArray<AccountStatus>;
   /** A paused account still accepts work, and starts none. It stays so across restarts. */
   readonly setPaused: (id: string, paused: boolean) => Effect.Effect<void, NotFound | StoreError>;
   /** Applies pauses that another node has stored. */

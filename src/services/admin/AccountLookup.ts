@@ -2,20 +2,27 @@ import * as Effect from "effect/Effect";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import { Accounts, noSuchAccount } from "../account/Accounts.js";
 import { lastLogin } from "../account/Identity.js";
-import { type AdminEffect, AdminHost, type AdminReturn, canSeeAccount, requireQueries } from "./AdminContext.js";
+import {
+  type AdminEffect,
+  AdminHost,
+  type AdminReturn,
+  canSeeAccount,
+  requireQueries,
+  VisibleAccounts,
+} from "./AdminContext.js";
 
 /** The channel of each configured account that the caller can see. */
 export const configuredAccounts: AdminEffect<ReadonlyMap<string, string>> = Effect.gen(function* () {
-  const canSee = yield* canSeeAccount;
-  const inConfig = [...(yield* AdminHost).configuredAccounts()].map(([id, { channel }]) => ({ id, channel }));
-  const all = [...inConfig, ...(yield* Accounts).statuses()];
-  return new Map(all.filter(({ id }) => canSee(id)).map(({ id, channel }) => [id, channel]));
+  const visible = yield* VisibleAccounts;
+  const inConfig = [...(yield* AdminHost).configuredAccounts(visible)].map(([id, { channel }]) => ({ id, channel }));
+  const all = [...inConfig, ...(yield* Accounts).statuses(visible)];
+  return new Map(all.map(({ id, channel }) => [id, channel]));
 });
 
 export const runningAccounts: AdminEffect<ReadonlyArray<AccountStatus> | undefined> = Effect.gen(function* () {
   const host = yield* AdminHost;
   const canSee = yield* canSeeAccount;
-  const statuses = host.running ? (yield* Accounts).statuses() : yield* host.accountsElsewhere;
+  const statuses = host.running ? (yield* Accounts).statuses(yield* VisibleAccounts) : yield* host.accountsElsewhere;
   return statuses?.filter(({ id }) => canSee(id));
 });
 

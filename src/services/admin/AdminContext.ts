@@ -29,7 +29,7 @@ export interface ConfiguredAccount {
 
 export interface AdminHostService {
   /** A command that only repairs the store builds no accounts, and knows them from the config alone. */
-  readonly configuredAccounts: () => ReadonlyMap<string, ConfiguredAccount>;
+  readonly configuredAccounts: (only?: Iterable<string>) => ReadonlyMap<string, ConfiguredAccount>;
   readonly retentionMs: () => number;
   readonly callbacks: () => Readonly<Record<string, CallbackSettings>>;
   /** False in a command that has opened the store for itself. */

@@ -183,9 +183,9 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     },
     agentNames: () => new Set(config.agents.keys()),
     find: (id) => accounts.get(id)?.actor,
-    statuses: () =>
-      Array.from(accounts.values(), ({ actor }) => actor.account.connection.status()).map(
-        (here) => placement.peers?.statusOf(here) ?? here,
+    statuses: (only = accounts.keys()) =>
+      Array.from(only, (id) => accounts.get(id)?.actor.account.connection.status()).flatMap((here) =>
+        here ? (placement.peers?.statusOf(here) ?? here) : [],
       ),
     setPaused: (id, paused) =>
       Effect.map(Effect.all([get(id), store.setPaused(id, paused), syncPaused]), () => placement.peers?.changed(id)),
