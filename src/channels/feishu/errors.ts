@@ -47,6 +47,11 @@ const INTERNAL = /^internal (\w+ )?(error|timeout)/i;
 /** From a token request, this means a malformed app id. From any other request, only that request is at fault. */
 const INVALID_PARAMETER = 10003;
 
+/** The app has no published version with a bot. */
+const NO_BOT = 11205;
+const PUBLISH_BOT =
+  "Add the bot ability to the app, and publish a version. Subscribe to events once Waybill has connected.";
+
 const CHECK_CREDENTIALS = "Check appId and appSecret, and apiUrl for Lark.";
 
 export const hasCode = hasErrorCode("Feishu");
@@ -56,6 +61,7 @@ export const classify = ({ status, json, headers, retryAfterMs }: ApiResponse): 
   if (!isAnswer(json) || json.code === 0) return undefined;
   const message = `Feishu answered ${json.code}: ${errorPrefix(json.msg)}`;
   if ([IN_PROGRESS, COMMENT_FAULT].includes(json.code) || INTERNAL.test(json.msg ?? "")) return maybeSent(message);
+  if (json.code === NO_BOT) return notSent("permission", `${message}. ${PUBLISH_BOT}`);
   const wait = { retryAfterMs: parseRetryAfter(headers["x-ogw-ratelimit-reset"], 0) ?? retryAfterMs };
   const [kind, , details] = CODES.find(([, codes]) => codes.includes(json.code)) ?? [];
   if (kind === "auth") return notSent(kind, `${message}. ${CHECK_CREDENTIALS}`);

@@ -4,32 +4,24 @@ import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import {
   type ApiClient,
-  type AttachmentKind,
   type DeliveryError,
   decodeEvent,
   decodeQuietly,
   type InboundEvent,
   ignoredEvent,
-  type MessageAttachment,
   maybe,
   parseJson,
-  path,
   shortKey,
 } from "../../sdk/index.js";
 import { CommentNotice, readComment } from "./comments.js";
+import { readContent, withNames } from "./inboundContent.js";
 
 const Text = maybe(Schema.String);
 
-const Element = Schema.Struct({ tag: Text, text: Text, href: Text, user_id: Text, image_key: Text });
-const Content = Schema.Struct({
-  text: Text,
-  title: Text,
-  content: maybe(Schema.Array(Schema.Array(Element))),
-  image_key: Text,
-  file_key: Text,
-  file_name: Text,
-});
-type Content = typeof Content.Type;
+/** The event of a merged forward has none of the messages in it. */
+export const MERGED_FORWARD = "a set of forwarded messages";
+
+const Recalled = Schema.Struct({ message_id: Schema.String });
 
 const Received = Schema.Struct({
   sender: Schema.Struct({
@@ -39,12 +31,13 @@ const Received = Schema.Struct({
   message: Schema.Struct({
     message_id: Schema.String,
     root_id: Text,
+    parent_id: Text,
     thread_id: Text,
     create_time: Schema.String,
     chat_id: Schema.String,
     chat_type: Schema.String,
     message_type: Schema.String,
-    content: Schema.parseJson(Content),
+    content: Schema.String,
     mentions: maybe(
       Schema.Array(Schema.Struct({ key: Schema.String, name: Schema.String, id: Schema.Struct({ open_id: Text }) })),
     ),
@@ -67,43 +60,14 @@ const isEnvelope = Schema.is(
   }),
 );
 
-const FILES = new Map<string, AttachmentKind>([
-  ["file", "file"],
-  ["audio", "voice"],
-  ["media", "video"],
-]);
-
-const textOf = ({ text, title, content = [] }: Content): string => {
-  const rows = content.map((row) =>
-    row
-      .map((one) => (one.tag === "at" ? one.user_id : one.href ? `${one.text} (${one.href})` : one.text) ?? "")
-      .join(""),
-  );
-  return text ?? [title, ...rows].join("\n").trim();
-};
-
-const attachmentsOf = (messageId: string, type: string, content: Content): ReadonlyArray<MessageAttachment> => {
-  const ref = (key: string, as: string): string => path`${messageId}/resources/${key}?type=${as}`;
-  const kind = FILES.get(type);
-  if (kind && content.file_key) return [{ kind, name: content.file_name, ref: ref(content.file_key, "file") }];
-  return [content, ...(content.content?.flat() ?? [])].flatMap(({ image_key }) =>
-    image_key ? [{ kind: "image", ref: ref(image_key, "image") } as const] : [],
-  );
-};
-
 const fromMessage = ({ sender, message }: typeof Received.Type, botId: string): InboundEvent => {
   // One message can come again under a new event id.
-  const { message_id: id, content } = message;
-  const words = textOf(content);
-  const attachments = attachmentsOf(id, message.message_type, content);
-  if (words === "" && attachments.length === 0) return ignoredEvent(id, "content that is not read");
-  const mentions = message.mentions ?? [];
-  const named = (hidden?: string): string =>
-    words.replace(/@_user_\d+/g, (key) => {
-      const mention = mentions.find((one) => one.key === key);
-      return mention === undefined ? key : hidden && mention.id.open_id === hidden ? "" : `@${mention.name}`;
-    });
-  const mentioned = mentions.some((one) => one.id.open_id === botId);
+  const { message_id: id, message_type: type, parent_id: parent } = message;
+  if (type === "system") return ignoredEvent(id, "a notice from Feishu");
+  const { text, attachments } = readContent(id, type, message.content);
+  const mentions = (message.mentions ?? []).map(({ key, name, id }) => ({ key, name, openId: id.open_id }));
+  const mentioned = mentions.some(({ openId }) => openId === botId);
+  const kind = type === "merge_forward" ? MERGED_FORWARD : `a Feishu message of the type ${type}`;
   const { open_id, union_id } = sender.sender_id;
   return {
     kind: "message",
@@ -122,11 +86,15 @@ const fromMessage = ({ sender, message }: typeof Received.Type, botId: string): 
         isBot: sender.sender_type !== "user",
         isSelf: open_id === botId,
       },
-      text: named(),
-      textForAgent: mentioned ? named(botId).trim() : undefined,
+      text: withNames(text, mentions),
+      textForAgent: mentioned ? withNames(text, mentions, botId).trim() : undefined,
       timestamp: Number(message.create_time) || undefined,
       mentioned,
+      mentionsOthers: mentions.some(({ openId }) => openId !== botId) || undefined,
       attachments,
+      unreadable: text || attachments ? undefined : kind,
+      // Every reply in a topic has the topic's first message as its parent.
+      quote: parent && !message.thread_id ? { messageId: parent, text: "" } : undefined,
     },
   };
 };
@@ -155,6 +123,14 @@ export const toEvent = (call: ApiClient, json: string, botId: string): Effect.Ef
   switch (type) {
     case "im.message.receive_v1":
       return Effect.succeed(decodeEvent(Received, key, event, (received) => fromMessage(received, botId)));
+    case "im.message.recalled_v1":
+      return Effect.succeed(
+        decodeEvent(Recalled, key, event, ({ message_id: id }) => ({
+          kind: "delete",
+          key: `${id}:recalled`,
+          messageIds: [id],
+        })),
+      );
     case "card.action.trigger":
       return Effect.succeed(decodeEvent(Press, key, event, (press) => fromPress(press, key)));
     case "drive.notice.comment_add_v1":

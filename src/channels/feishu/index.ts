@@ -11,6 +11,7 @@ import {
 } from "../../sdk/index.js";
 import { makeFeishuApi } from "./api.js";
 import { FeishuConfig } from "./config.js";
+import { makeContext } from "./context.js";
 import { MAX_UPLOAD_BYTES } from "./media.js";
 import { MAX_CONTENT_BYTES, makeRender } from "./render.js";
 import { makeSend, UUID_WINDOW_MS } from "./send.js";
@@ -50,6 +51,7 @@ const feishu: ChannelDefinition<FeishuConfig, typeof FeishuConfig.Encoded> = def
       send,
       receive: {
         ...transport,
+        ...makeContext(api.call, config.appId),
         download: ({ ref }) =>
           Effect.flatMap(authorizedBy(api.token), (headers) =>
             streamDownload(http, { url: `${config.apiUrl}/open-apis/im/v1/messages/${ref}`, headers }),

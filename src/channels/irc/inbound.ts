@@ -9,6 +9,8 @@ import { withoutCodes } from "./text.js";
 const LOCAL_ID = "local ";
 
 const BOT_TAGS = ["bot", "draft/bot", "inspircd.org/bot"];
+/** Clients cut a long text to fit the 512 bytes of a line, some of which its prefix takes. */
+const SHORTEST_PIECE_BYTES = 350;
 const CTCP = "\x01";
 const ACTION = `${CTCP}ACTION `;
 
@@ -56,6 +58,7 @@ export const toEvent = (
 
   const text = withoutCodes(said.startsWith(ACTION) ? `* ${from.nick} ${said.slice(ACTION.length)}` : said);
   const sender = senderOf(line);
+  const repliedId = line.tags["+reply"] || line.tags["+draft/reply"];
   return {
     kind: "message",
     key,
@@ -66,6 +69,8 @@ export const toEvent = (
       text,
       ...addressing(text, presence),
       timestamp: Date.parse(time ?? "") || undefined,
+      mayContinue: Buffer.byteLength(said) >= SHORTEST_PIECE_BYTES || undefined,
+      quote: repliedId ? { messageId: repliedId, text: "" } : undefined,
       replyContext: direct ? now : undefined,
       history: presence.isReplay(line) && !(msgid && visited(target.id)),
     },

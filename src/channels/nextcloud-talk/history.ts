@@ -29,6 +29,7 @@ export const Chat = Schema.Struct({
   actorDisplayName: Schema.optional(Schema.String),
   timestamp: Schema.Number,
   messageType: Schema.String,
+  systemMessage: Schema.optional(Schema.String),
   message: Schema.String,
   messageParameters: Schema.Unknown,
   referenceId: Schema.optional(Schema.NullOr(Schema.String)),

@@ -1,10 +1,13 @@
 // A webhook and a history entry describe a message differently, and must produce the same event.
+import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import {
+  asEdit,
   decodeEvent,
   findAtName,
   type InboundEvent,
   ignoredEvent,
+  Md,
   type MessageActor,
   type MessageQuote,
   type MessageTarget,
@@ -29,8 +32,30 @@ const Created = Schema.Struct({
 });
 
 const decodeParent = Schema.decodeUnknownOption(Parent);
+const decodeCreated = Schema.decodeUnknownOption(Created);
 const isChat = Schema.is(Chat);
-const isParameter = Schema.is(Schema.Struct({ name: Schema.String }));
+const Text = Schema.optional(Schema.String);
+const Parameter = Schema.Struct({ name: Schema.String, type: Text, id: Schema.optional(Schema.Unknown), link: Text });
+const isParameter = Schema.is(Parameter);
+
+/** The parameters that hold what a message shares. */
+const SHARED = ["file", "object"];
+const LABELS = new Map(
+  Object.entries({
+    file: "File that the bot cannot open",
+    "geo-location": "Location",
+    "talk-poll": "Poll",
+    "deck-card": "Deck card",
+  }),
+);
+
+const parameterIn = (parameters: unknown, name: string): typeof Parameter.Type | undefined => {
+  const parameter = (parameters as Readonly<Record<string, unknown>> | null | undefined)?.[name];
+  return isParameter(parameter) ? parameter : undefined;
+};
+
+const describe = ({ type = "", name, id, link }: typeof Parameter.Type): string =>
+  Md.describe(LABELS.get(type) ?? "Shared item", name, type === "geo-location" ? String(id) : link);
 
 export const roomTarget = (id: string, { directRooms }: Audience, label?: string): MessageTarget => ({
   kind: directRooms.includes(id) ? "direct" : "group",
@@ -40,13 +65,21 @@ export const roomTarget = (id: string, { directRooms }: Audience, label?: string
 
 export const eventKey = (room: string, id: string | number): string => `${room}/${id}`;
 
-/** Talk sends "hi {mention-user1}", with the names beside it. */
-const fill = (message: string, parameters: unknown): string =>
-  message.replace(/\{([\w-]+)\}/g, (placeholder, name: string) => {
-    const parameter = (parameters as Readonly<Record<string, unknown>> | null | undefined)?.[name];
-    if (!isParameter(parameter)) return placeholder;
-    return name.startsWith("mention-") ? `@${parameter.name}` : parameter.name;
+/** Talk sends "hi {mention-user1}", with the names beside it. A file with a caption has no placeholder. */
+const fill = (message: string, parameters: unknown): string => {
+  const text = message.replace(/\{([\w-]+)\}/g, (placeholder, name: string) => {
+    const parameter = parameterIn(parameters, name);
+    if (parameter === undefined) return placeholder;
+    return SHARED.includes(name) ? "" : name.startsWith("mention-") ? `@${parameter.name}` : parameter.name;
   });
+  return Md.lines(text, ...SHARED.flatMap((name) => parameterIn(parameters, name) ?? []).map(describe));
+};
+
+/** Talk reports a shared file, place or poll as an `Activity`, like its own notices. */
+export const isShare = (body: unknown): boolean =>
+  Option.exists(decodeCreated(body), ({ object }) =>
+    SHARED.some((name) => parameterIn(object.content.parameters, name)),
+  );
 
 const actorOf = (id: string, name: string | undefined): MessageActor => ({ id, name, isBot: id.startsWith("bots/") });
 
@@ -96,9 +129,16 @@ export const fromWebhook = (key: string, body: unknown, audience: Audience): Inb
   });
 
 export const fromHistory = (chat: Chat, room: Room, audience: Audience): InboundEvent => {
+  const key = eventKey(room.token, chat.id);
+  // A change is a system message, whose parent is the message as it now reads.
+  if (isChat(chat.parent) && chat.systemMessage === "message_deleted") {
+    return { kind: "delete", key: `${key}:change`, chatId: room.token, messageIds: [String(chat.parent.id)] };
+  }
+  if (isChat(chat.parent) && chat.systemMessage === "message_edited")
+    return asEdit(fromHistory(chat.parent, room, audience), `${key}:change`);
   // Bot messages have no webhook, and ours cannot be told from another bot's.
-  if (chat.messageType !== "comment" || chat.actorType === "bots") {
-    return ignoredEvent(eventKey(room.token, chat.id), "a bot's or the system's message");
+  if (!/^(comment|voice-message|record-\w+)$/.test(chat.messageType) || chat.actorType === "bots") {
+    return ignoredEvent(key, "a bot's or the system's message");
   }
   const quote = isChat(chat.parent) ? messageInHistory(chat.parent) : undefined;
   const target = roomTarget(room.token, audience, room.displayName);

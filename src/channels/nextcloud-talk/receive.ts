@@ -13,7 +13,7 @@ import {
 } from "../../sdk/index.js";
 import type { TalkConfig } from "./config.js";
 import type { History, Room } from "./history.js";
-import { type Audience, eventKey, fromHistory, fromWebhook } from "./inbound.js";
+import { type Audience, eventKey, fromHistory, fromWebhook, isShare } from "./inbound.js";
 
 const CATCH_UP_EVERY_MS = 60_000;
 
@@ -75,7 +75,7 @@ export const makeReceive = (
       const activity = yield* decodeWebhookBody(request, Activity);
       const { type, object, target } = activity;
       yield* receiver.accept([
-        type === "Create" && target
+        target && (type === "Create" || (type === "Activity" && isShare(parseJson(body))))
           ? fromWebhook(eventKey(String(target.id), object.id), parseJson(body), audience)
           : ignoredEvent(shortKey(body.toString(), 32), `an activity of type ${type}`),
       ]);

@@ -9,11 +9,21 @@ import { npubEncode } from "nostr-tools/nip19";
 import { encrypt, getConversationKey } from "nostr-tools/nip44";
 import { unwrapEvent } from "nostr-tools/nip59";
 import { finalizeEvent, generateSecretKey, getEventHash, getPublicKey, type NostrEvent } from "nostr-tools/pure";
-import { decodeEvent, type InboundEvent, ignoredEvent, type OutboundPart, shortKey } from "../../sdk/index.js";
+import { decodeEvent, type InboundEvent, ignoredEvent, Md, type OutboundPart, shortKey } from "../../sdk/index.js";
 
-export const Kind = { legacyMessage: 4, seal: 13, message: 14, wrap: 1059, inboxRelays: 10050, auth: 22242 };
+export const Kind = {
+  legacyMessage: 4,
+  deletion: 5,
+  seal: 13,
+  message: 14,
+  file: 15,
+  wrap: 1059,
+  inboxRelays: 10050,
+  auth: 22242,
+};
 /** Seals and wraps are dated up to this long ago, to hide when they were sent. */
 export const BACKDATING_SECONDS = 2 * 24 * 60 * 60;
+const MAX_DELETED = 100;
 /** A target's `nativeChannelId` when the conversation uses NIP-04. */
 export const LEGACY = "nip04";
 
@@ -71,7 +81,18 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
     const isSelf = rumor.pubkey === pubkey;
     const recipients = new Set(tagValues(rumor, "p").filter((key) => key !== rumor.pubkey));
     if (isSelf) return ignoredEvent(id, "the account's own message");
-    if (!legacy && rumor.kind !== Kind.message) return ignoredEvent(id, `a wrapped event of kind ${rumor.kind}`);
+    const referred = tagValues(rumor, "e");
+    if (rumor.kind === Kind.deletion)
+      return {
+        kind: "delete",
+        key: id,
+        chatId: rumor.pubkey,
+        senderId: rumor.pubkey,
+        messageIds: referred.slice(0, MAX_DELETED),
+      };
+    const isFile = rumor.kind === Kind.file;
+    if (!legacy && !isFile && rumor.kind !== Kind.message)
+      return ignoredEvent(id, `a wrapped event of kind ${rumor.kind}`);
     // Group messages are ignored: a reply to the sender alone would go to a different conversation.
     if (!legacy && !(recipients.size === 1 && recipients.has(pubkey)))
       return ignoredEvent(id, "not for this account alone");
@@ -82,7 +103,13 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
         id,
         target: { kind: "direct", id: rumor.pubkey, nativeChannelId: legacy ? LEGACY : undefined },
         sender: { id: rumor.pubkey, aliases: [npubEncode(rumor.pubkey)] },
-        text: rumor.content,
+        text: isFile ? "" : Md.lines(tagValues(rumor, "subject")[0], rumor.content),
+        textForCommands: isFile ? undefined : rumor.content,
+        // The file is on a server that its sender chose, and Waybill fetches no such address.
+        unreadable: isFile
+          ? `an encrypted file (${tagValues(rumor, "file-type")[0]?.slice(0, 100) ?? "of unknown type"})`
+          : undefined,
+        quote: referred[0] === undefined ? undefined : { messageId: referred[0], text: "" },
         timestamp: rumor.created_at * 1000,
       },
     };

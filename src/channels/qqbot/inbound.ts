@@ -6,8 +6,14 @@ import {
   decodeEvent,
   type InboundEvent,
   ignoredEvent,
+  lenient,
+  Md,
   type MessageAttachment,
+  type MessageQuote,
   maybe,
+  nonEmpty,
+  ONLY_FORWARDED,
+  parseJson,
   sealLink,
   shortKey,
 } from "../../sdk/index.js";
@@ -38,28 +44,71 @@ const Attachment = Schema.Struct({
   asr_refer_text: Text,
 });
 
-const common = {
-  id: Schema.String,
-  content: Text,
-  timestamp: Schema.String,
-  mentions: maybe(Schema.Array(Schema.Struct({ member_openid: Text, is_you: maybe(Schema.Boolean) }))),
-  attachments: maybe(Schema.Array(Attachment)),
-};
 const Bot = maybe(Schema.Boolean);
+const content = {
+  content: Text,
+  attachments: maybe(Schema.Array(Attachment)),
+  ark_data: lenient(Schema.Struct({ ark_name: Text, prompt: Text, fields: maybe(Schema.Unknown) })),
+};
+
+/** A quoted message, or one in a forwarded chat history. */
+const Element = Schema.Struct({
+  ...content,
+  author: maybe(Schema.Struct({ member_openid: Text, user_openid: Text, username: Text, bot: Bot })),
+});
+type Element = typeof Element.Type;
+
+const QUOTE = 103;
+const CHAT_HISTORY = 102;
+
+const common = {
+  ...content,
+  id: Schema.String,
+  timestamp: Schema.String,
+  message_type: maybe(Schema.Number),
+  msg_elements: lenient(Schema.Array(Element)),
+  mentions: maybe(Schema.Array(Schema.Struct({ member_openid: Text, username: Text, is_you: maybe(Schema.Boolean) }))),
+};
 const Message = Schema.Union(
   Schema.Struct({
     ...common,
     group_openid: Schema.String,
-    author: Schema.Struct({ member_openid: Schema.String, bot: Bot }),
+    author: Schema.Struct({ member_openid: Schema.String, username: Text, bot: Bot }),
   }),
-  Schema.Struct({ ...common, author: Schema.Struct({ user_openid: Schema.String, bot: Bot }) }),
+  Schema.Struct({ ...common, author: Schema.Struct({ user_openid: Schema.String, username: Text, bot: Bot }) }),
 );
+
+/** QQ's own emoji come as a tag, with their name in base64 JSON. */
+const faceOf = (tag: string): string => {
+  const ext = parseJson(Buffer.from(/ext="([^"]*)"/.exec(tag)?.[1] ?? "", "base64"));
+  return `[${Md.join(": ", ["emoji", Md.textsIn(ext, ["text"])])}]`;
+};
+
+const textOf = ({ content = "", ark_data: card, attachments = [] }: Omit<Element, "author">): string =>
+  Md.lines(
+    content.replace(/<faceType=[^<>]*>/g, faceOf).trim() || attachments[0]?.asr_refer_text,
+    card && Md.describe("Card", card.ark_name, card.prompt),
+    Md.textsIn(card?.fields, ["title", "desc", "address", "nickname", "jump_url"]),
+  );
 
 const toAttachment = (file: typeof Attachment.Type, secret: Redacted.Redacted<string>): MessageAttachment => {
   const { content_type: type, filename: name, size, voice_wav_url: wav } = file;
   const ref = sealLink((wav || file.url).replace(/^(?!https?:)(\/\/)?/, "https://"), secret);
   if (type === "voice") return { kind: "voice", mimeType: wav ? "audio/wav" : "audio/silk", ref };
   return { kind: attachmentKind(type), name, size, mimeType: type.includes("/") ? type : undefined, ref };
+};
+
+const asQuote = (element: Element, secret: Redacted.Redacted<string>): MessageQuote => {
+  const { author, attachments = [] } = element;
+  return {
+    text: textOf(element),
+    sender: author && {
+      id: author.member_openid ?? author.user_openid ?? "",
+      name: author.username,
+      isBot: author.bot,
+    },
+    attachments: nonEmpty(attachments.map((file) => toAttachment(file, secret))),
+  };
 };
 
 /** Whether each event type implies that the bot was mentioned. A group's owner can switch to the last type. */
@@ -75,14 +124,26 @@ const fromMessage = (
   now: number,
   secret: Redacted.Redacted<string>,
 ): InboundEvent => {
-  const { id, content = "", attachments = [] } = message;
+  const { id, message_type: type, attachments = [], mentions = [], msg_elements: elements = [] } = message;
   const [kind, chat, sender] =
     "group_openid" in message
       ? (["group", `group:${message.group_openid}`, message.author.member_openid] as const)
       : (["direct", `user:${message.author.user_openid}`, message.author.user_openid] as const);
-  const text = content.replace(/<faceType=[^<>]*>/g, "[emoji]").trim() || (attachments[0]?.asr_refer_text ?? "");
-  if (text === "" && attachments.length === 0) return ignoredEvent(id, "content that is not read");
-  const own = message.mentions?.find(({ is_you }) => is_you);
+  const own = mentions.find(({ is_you }) => is_you);
+  const words = mentions.reduce(
+    (text, { member_openid: who, username, is_you }) =>
+      username && !is_you ? text.replaceAll(`<@${who}>`, () => `@${username}`) : text,
+    textOf(message),
+  );
+  const others = elements.map((element) => asQuote(element, secret));
+  // Without elements, a chat history's own text is the forwarded messages.
+  const forwards =
+    type === CHAT_HISTORY && others.length === 0 && words
+      ? [{ text: words }]
+      : type === QUOTE
+        ? undefined
+        : nonEmpty(others);
+  const text = type === CHAT_HISTORY && forwards ? ONLY_FORWARDED : words;
   const timestamp = Date.parse(message.timestamp) || now;
   return {
     kind: "message",
@@ -90,12 +151,20 @@ const fromMessage = (
     message: {
       id,
       target: { kind, id: chat },
-      sender: { id: sender, isBot: message.author.bot },
+      sender: { id: sender, name: message.author.username || undefined, isBot: message.author.bot },
       text,
       timestamp,
       textForAgent: own && (text.replace(`<@${own.member_openid}>`, "").trim() || text),
       mentioned: named || own !== undefined,
       attachments: attachments.map((file) => toAttachment(file, secret)),
+      unreadable:
+        text || attachments.length > 0 || others.length > 0
+          ? undefined
+          : named
+            ? "a mention with nothing else that QQ passes on"
+            : "a kind of QQ message that bots are not shown",
+      quote: type === QUOTE ? others[0] : undefined,
+      forwards,
       replyContext: { messageId: id, closesAt: Math.min(timestamp, now) + REPLY_WINDOW_MS[kind] } satisfies ReplyWindow,
     },
   };

@@ -21,6 +21,7 @@ const Post = Schema.Struct({
   channel_id: Schema.optional(Schema.Union(Schema.String, Schema.Int)),
   channel_name: Schema.optional(Schema.String),
   timestamp: Schema.optional(Schema.Union(Schema.String, Schema.Number)),
+  file_name: Schema.optional(Schema.String),
   trigger_word: Schema.optional(Schema.String),
 });
 type Post = typeof Post.Type;
@@ -49,7 +50,7 @@ const toEvent = (post: Post, listening: Listening): InboundEvent => {
   const id = String(post.post_id);
   const target = targetOf(post, listening);
   if (typeof target === "string") return ignoredEvent(id, target);
-  if (text.trim() === "") return ignoredEvent(id, "a post with no text");
+  const file = post.file_name && `a file, ${post.file_name}, which Chat does not pass on`;
   return {
     kind: "message",
     key: id,
@@ -60,6 +61,7 @@ const toEvent = (post: Post, listening: Listening): InboundEvent => {
       text,
       textForAgent: trigger && text.startsWith(trigger) ? text.slice(trigger.length).trim() : undefined,
       mentioned: Boolean(trigger),
+      unreadable: file || (text.trim() === "" ? "a post with no text, such as a file or a sticker" : undefined),
       timestamp: epochMillis(Number(post.timestamp)),
     },
   };

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { type InboundEvent, ignoredEvent, type KeyValues, type StoreError } from "../../sdk/index.js";
+import { type InboundEvent, type KeyValues, Md, type StoreError } from "../../sdk/index.js";
 import { authorOf, type Post } from "./posts.js";
 import { readStory } from "./story.js";
 import { threadKey } from "./target.js";
@@ -13,8 +13,14 @@ export const toEvent = Effect.fnUntraced(function* (
 ): Effect.fn.Return<InboundEvent, StoreError> {
   const { id, target, essay } = post;
   const key = `${target.id}/${id}`;
-  const { text, ships } = readStory(essay.content);
-  if (text === "") return ignoredEvent(key, "a message with no words");
+  const { text: words, ships } = readStory(essay.content);
+  // Files are on servers that their senders chose, and Waybill fetches no such address.
+  const files = (essay.blob ?? [])
+    .filter(({ fileUri }) => fileUri)
+    .map(({ type, name, fileUri, transcription }) =>
+      Md.describe(type === "voicememo" ? "Voice memo" : "File", name, fileUri, transcription),
+    );
+  const text = Md.lines(words, Md.join("\n", files));
   const isSelf = authorOf(post) === me;
   const inChannelThread = target.kind === "channel" && target.threadId !== undefined;
   const takesPart = inChannelThread && (yield* state.get(threadKey(target), Schema.Boolean)) === true;
@@ -27,12 +33,16 @@ export const toEvent = Effect.fnUntraced(function* (
       sender: {
         // The network authenticates a DM's peer, but the author field is whatever that peer wrote.
         id: target.kind === "direct" && !isSelf ? target.id : authorOf(post),
+        name:
+          (typeof essay.author !== "string" && essay.author.nickname) ||
+          (target.kind === "direct" ? target.id : authorOf(post)),
         isSelf,
         isBot: typeof essay.author !== "string",
       },
       text,
       textForAgent: ships.has(me) && text.startsWith(me) ? text.slice(me.length).replace(/^[,:]?\s*/, "") : undefined,
       mentioned: ships.has(me) || takesPart,
+      unreadable: text === "" ? "a kind of Tlon message that is not supported" : undefined,
       timestamp: essay.sent,
       history,
     },

@@ -1,7 +1,7 @@
 // The ship reports messages in four live shapes and one stored shape. All are decoded to a Post.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import type { MessageTarget } from "../../sdk/index.js";
+import { lenient, type MessageTarget } from "../../sdk/index.js";
 import { dotted, isChat, isShip } from "./target.js";
 
 const { Struct, String: Text, Unknown, optional } = Schema;
@@ -10,12 +10,20 @@ const Essay = Struct({
   content: Unknown,
   author: Schema.Union(Text, Struct({ ship: Text, nickname: optional(Schema.NullOr(Text)) })),
   sent: Schema.Number,
+  /** Files, voice memos and videos. */
+  blob: lenient(
+    Schema.parseJson(
+      Schema.Array(Struct({ type: Text, name: lenient(Text), fileUri: lenient(Text), transcription: lenient(Text) })),
+    ),
+  ),
 });
 
 export interface Post {
   readonly id: string;
   readonly target: MessageTarget;
   readonly essay: typeof Essay.Type;
+  /** How often a channel's post has been edited. */
+  readonly revision?: number;
 }
 
 export const authorOf = ({ essay: { author } }: Post): string => (typeof author === "string" ? author : author.ship);
@@ -23,27 +31,35 @@ export const authorOf = ({ essay: { author } }: Post): string => (typeof author 
 /** Entries that are not of a known shape, such as tombstones, are passed over one by one. */
 export const Entries = Schema.Record({ key: Text, value: Unknown });
 
-const isStored = Schema.is(
-  Struct({ seal: Struct({ id: Text, replies: optional(Schema.NullOr(Entries)) }), essay: Essay }),
+const Revision = lenient(Schema.Union(Schema.Number, Schema.NumberFromString));
+const readStored = Schema.decodeUnknownOption(
+  Struct({ seal: Struct({ id: Text, replies: optional(Schema.NullOr(Entries)) }), essay: Essay, revision: Revision }),
 );
-const isStoredReply = Schema.is(Struct({ seal: Struct({ id: Text }), "reply-essay": Essay }));
+const readStoredReply = Schema.decodeUnknownOption(
+  Struct({ seal: Struct({ id: Text }), "reply-essay": Essay, revision: Revision }),
+);
 
 /** Group DMs, notebooks and galleries give nothing. */
-const post = (place: string, id: string, essay: Post["essay"], parent?: string): Array<Post> => {
+const post = (place: string, id: string, essay: Post["essay"], parent?: string, revision?: number): Array<Post> => {
   if (isShip(place)) return [{ id, essay, target: { kind: "direct", id: place, threadId: parent } }];
   if (!isChat(place)) return [];
-  return [{ id: dotted(id), essay, target: { kind: "channel", id: place, threadId: parent && dotted(parent) } }];
+  return [
+    { id: dotted(id), essay, revision, target: { kind: "channel", id: place, threadId: parent && dotted(parent) } },
+  ];
 };
 
 const storedReply = (place: string, parent: string, reply: unknown): Array<Post> =>
-  isStoredReply(reply) ? post(place, reply.seal.id, reply["reply-essay"], parent) : [];
+  Option.toArray(readStoredReply(reply)).flatMap((it) =>
+    post(place, it.seal.id, it["reply-essay"], parent, it.revision),
+  );
 
 /** A stored message and its replies. */
-export const storedPosts = (place: string, stored: unknown): Array<Post> => {
-  if (!isStored(stored)) return [];
+export const storedPosts = (place: string, entry: unknown): Array<Post> => {
+  const stored = Option.getOrUndefined(readStored(entry));
+  if (stored === undefined) return [];
   const { id, replies } = stored.seal;
   return [
-    ...post(place, id, stored.essay),
+    ...post(place, id, stored.essay, undefined, stored.revision),
     ...Object.values(replies ?? {}).flatMap((reply) => storedReply(place, id, reply)),
   ];
 };
@@ -82,4 +98,31 @@ export const livePosts = (update: unknown): Array<Post> => {
   if (channel === undefined) return [];
   const { id, "r-post": change } = channel.response.post;
   return [...storedPosts(channel.nest, change.set), ...storedReply(channel.nest, id, change.reply?.["r-reply"].set)];
+};
+
+const isDirectDeletion = Schema.is(Struct({ whom: Text, id: Text, response: Struct({ del: Schema.Null }) }));
+const isDirectReplyDeletion = Schema.is(
+  Struct({ whom: Text, response: Struct({ reply: Struct({ id: Text, delta: Struct({ del: Schema.Null }) }) }) }),
+);
+/** A deleted post is set to null, or to a tombstone. */
+const Gone = Struct({ set: Schema.NullOr(Struct({ type: Schema.Literal("tombstone") })) });
+const isChannelDeletion = Schema.is(
+  Struct({
+    nest: Text,
+    response: Struct({
+      post: Struct({
+        id: Text,
+        "r-post": Schema.Union(Gone, Struct({ reply: Struct({ id: Text, "r-reply": Gone }) })),
+      }),
+    }),
+  }),
+);
+
+/** The message that a subscription's update deletes. */
+export const deletedBy = (update: unknown): { readonly place: string; readonly id: string } | undefined => {
+  if (isDirectDeletion(update)) return { place: update.whom, id: update.id };
+  if (isDirectReplyDeletion(update)) return { place: update.whom, id: update.response.reply.id };
+  if (!isChannelDeletion(update)) return undefined;
+  const { id, "r-post": change } = update.response.post;
+  return { place: update.nest, id: dotted("reply" in change ? change.reply.id : id) };
 };

@@ -9,6 +9,7 @@ import * as Stream from "effect/Stream";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import {
   type AdapterError,
+  asEdit,
   type CurrentConnection,
   type DeliveryError,
   type KeyValues,
@@ -18,7 +19,7 @@ import {
   type SourceContext,
 } from "../../sdk/index.js";
 import { toEvent } from "./inbound.js";
-import { Entries, livePosts, type Post, storedPosts } from "./posts.js";
+import { deletedBy, Entries, livePosts, type Post, storedPosts } from "./posts.js";
 import type { Ship } from "./ship.js";
 
 /** Succeeds once the app has taken the action. */
@@ -73,10 +74,13 @@ export const listen = Effect.fnUntraced(function* (
     posts: ReadonlyArray<Post>,
     replayed: boolean,
   ): Effect.fn.Return<unknown, AdapterError> {
+    // An edited post may also be one that was never seen.
     const events = yield* Effect.forEach(posts, (post) =>
-      toEvent(post, me, state, replayed && post.essay.sent < firstAt),
+      Effect.map(toEvent(post, me, state, replayed && post.essay.sent < firstAt), (event) =>
+        post.revision ? [event, asEdit(event, `${event.key}:${post.revision}`)] : [event],
+      ),
     );
-    return yield* context.accept(events, `${firstAt}:${replayed ? startedAt : yield* Clock.currentTimeMillis}`);
+    return yield* context.accept(events.flat(), `${firstAt}:${replayed ? startedAt : yield* Clock.currentTimeMillis}`);
   });
 
   const poke: Poke = Effect.fnUntraced(function* (app, mark, json) {
@@ -103,6 +107,11 @@ export const listen = Effect.fnUntraced(function* (
     }
     const posts = response === "diff" ? livePosts(json) : [];
     if (posts.length > 0) yield* accept(posts, false);
+    const gone = response === "diff" ? deletedBy(json) : undefined;
+    if (gone)
+      yield* context.accept([
+        { kind: "delete", key: `${gone.place}/${gone.id}:deleted`, chatId: gone.place, messageIds: [gone.id] },
+      ]);
     if (++unacknowledged % ACK_EVERY === 0) {
       yield* ship.put(channel, [{ id: ++lastId, action: "ack", "event-id": Number(event.id) }]);
     }

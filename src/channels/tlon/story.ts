@@ -1,6 +1,6 @@
 // Tlon keeps a message as a "story": a tree in which a string is never markup.
 import * as Predicate from "effect/Predicate";
-import { type Block, type Inline, type MarkdownDocument, toPlainText } from "../../sdk/index.js";
+import { type Block, type Inline, type MarkdownDocument, Md, toPlainText } from "../../sdk/index.js";
 import { isShip } from "./target.js";
 
 type StoryInline = string | Readonly<Record<string, unknown>>;
@@ -58,13 +58,21 @@ const toVerse = (block: Block): Verse => {
 export const toStory = (document: MarkdownDocument): ReadonlyArray<Verse> => document.map(toVerse);
 
 const MAX_DEPTH = 40;
-/** The fields that hold words, in the order in which they are read. */
+const STYLES = Object.entries({
+  bold: Md.bold,
+  italics: Md.italic,
+  strike: Md.strike,
+  "inline-code": Md.code,
+  blockquote: (text: string) => `${Md.quote(text)}\n`,
+  item: (text: string) => `${Md.listItem(text.trimEnd())}\n`,
+});
+/** The other fields that hold words, in the order in which they are read. */
 const WORDS = [
-  ...["inline", "block", "bold", "italics", "strike", "blockquote", "inline-code", "code", "ship", "tag", "header"],
-  ...["task", "listing", "list", "item", "contents", "items", "content", "link", "image", "src", "url"],
+  ...["inline", "block", "code", "ship", "tag", "header", "task", "listing", "list", "contents", "items", "content"],
+  ...["link", "image", "url"],
 ];
 
-/** The text of a story, which another ship wrote and may have any shape. Mentioned ships are added to `ships`. */
+/** A story as Markdown, which another ship wrote and may have any shape. Mentioned ships are added to `ships`. */
 const wordsIn = (node: unknown, ships: Set<string>, depth: number): string => {
   if (typeof node === "string") return node;
   if (depth > MAX_DEPTH || !Predicate.isObject(node)) return "";
@@ -73,14 +81,20 @@ const wordsIn = (node: unknown, ships: Set<string>, depth: number): string => {
   const fields = node as Readonly<Record<string, unknown>>;
   if ("break" in fields) return "\n";
   if (typeof fields.ship === "string") ships.add(fields.ship);
-  if (typeof fields.href === "string") {
-    const label = read(fields.content);
-    return label === "" || label === fields.href ? fields.href : `${label} (${fields.href})`;
-  }
+  if (typeof fields.href === "string") return Md.link(read(fields.content), fields.href);
+  if (typeof fields.src === "string") return Md.describe("Image", read(fields.alt), fields.src);
+  if (typeof fields.code === "string")
+    return `${Md.codeBlock(fields.code, fields.lang === "text" ? "" : read(fields.lang))}\n`;
+  if ("cite" in fields)
+    return Md.describe("Reference", ...Md.textsIn(fields.cite, ["nest", "where", "group", "flag"]).split("\n", 4));
+  if ("sect" in fields) return `@${read(fields.sect) || "all"}`;
+  if ("rule" in fields) return "---";
+  if ("checked" in fields) return `[${fields.checked ? "x" : " "}] ${read(fields.content)}`;
+  for (const [name, write] of STYLES) if (name in fields) return write(read(fields[name]));
   // A heading's `tag` is its level.
-  if ("tag" in fields && "content" in fields) return read(fields.content);
+  if ("tag" in fields && "content" in fields) return Md.heading(read(fields.content), Number(read(fields.tag)[1]) || 1);
   const words = WORDS.map((name) => read(fields[name])).join("");
-  const ownLine = "inline" in fields || "block" in fields || "item" in fields;
+  const ownLine = "inline" in fields || "block" in fields;
   return ownLine && !words.endsWith("\n") ? `${words}\n` : words;
 };
 

@@ -19,11 +19,13 @@ import {
 import type { Auth } from "./auth.js";
 import { loginName, type TwitchConfig } from "./config.js";
 import type { Helix } from "./helix.js";
-import { toEvent } from "./inbound.js";
+import { toDeletion, toEvent } from "./inbound.js";
 
 /** Twitch's terms ask for this of every running application. */
 const VALIDATE_EVERY = "1 hour";
 const NORMAL_CLOSURE = 1000;
+const MESSAGES = "channel.chat.message";
+const DELETIONS = "channel.chat.message_delete";
 
 const Frame = Schema.Struct({
   metadata: Schema.Struct({ message_id: Schema.String, message_type: Schema.String }),
@@ -31,7 +33,9 @@ const Frame = Schema.Struct({
     session: Schema.optional(
       Schema.Struct({ id: Schema.String, reconnect_url: Schema.optional(Schema.NullOr(Schema.String)) }),
     ),
-    subscription: Schema.optional(Schema.Struct({ status: Schema.optional(Schema.String) })),
+    subscription: Schema.optional(
+      Schema.Struct({ type: Schema.optional(Schema.String), status: Schema.optional(Schema.String) }),
+    ),
     event: Schema.optional(Schema.Unknown),
   }),
 });
@@ -76,13 +80,17 @@ const join = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, DeliveryError> {
   const channels = Arr.dedupe(config.channels.flatMap((name) => loginName(name) ?? []));
   const subscribe = (channel: string): Effect.Effect<void, DeliveryError> =>
-    Effect.tapError(helix.subscribe(channel, sessionId), ({ message }) =>
+    Effect.tapError(helix.subscribe(channel, sessionId, MESSAGES), ({ message }) =>
       Effect.logWarning(`Twitch channel ${channel} was not joined: ${message}`),
     );
   const [failures, joined] = yield* Effect.partition(channels, subscribe, { concurrency: 8 });
   const passing = failures.find((failure) => !isFinal(failure));
   const fatal = passing ?? (joined.length === 0 ? failures[0] : undefined);
   if (fatal) return yield* fatal;
+  // These come second and may fail, because a socket takes only 300 subscriptions.
+  yield* Effect.forEach(channels, (channel) => Effect.ignore(helix.subscribe(channel, sessionId, DELETIONS)), {
+    concurrency: 8,
+  });
 });
 
 export const listen = (eventSub: EventSub, context: SourceContext): Effect.Effect<never, AdapterError, Scope.Scope> => {
@@ -98,6 +106,8 @@ export const listen = (eventSub: EventSub, context: SourceContext): Effect.Effec
       );
     }
     if (metadata.message_type !== "notification") return;
+    if (payload.subscription?.type === DELETIONS)
+      return yield* Effect.asVoid(context.accept([toDeletion(metadata.message_id, payload.event)]));
     const event = toEvent(metadata.message_id, payload.event, yield* auth.user);
     if (event.kind === "message" && event.message.sender.isSelf) {
       const { id, target, text, quote } = event.message;

@@ -60,7 +60,7 @@ const dropped = (code: string, inDoubt: boolean): DeliveryError => {
 export interface Helix {
   /** Gives the message's id. */
   readonly say: (part: OutboundPart) => Effect.Effect<string, DeliveryError>;
-  readonly subscribe: (channel: string, sessionId: string) => Effect.Effect<void, DeliveryError>;
+  readonly subscribe: (channel: string, sessionId: string, type: string) => Effect.Effect<void, DeliveryError>;
 }
 
 export const makeHelix = Effect.fnUntraced(function* (
@@ -98,9 +98,9 @@ export const makeHelix = Effect.fnUntraced(function* (
       const [sent] = (yield* client({ method: "POST", path: "/chat/messages", body: { json } }, Sent)).data;
       return sent.is_sent ? sent.message_id : yield* dropped(sent.drop_reason?.code ?? "no reason given", inDoubt);
     }),
-    subscribe: Effect.fnUntraced(function* (channel, session_id) {
+    subscribe: Effect.fnUntraced(function* (channel, session_id, type) {
       const json = {
-        type: "channel.chat.message",
+        type,
         version: "1",
         condition: { broadcaster_user_id: yield* idOf(channel), user_id: (yield* auth.user).id },
         transport: { method: "websocket", session_id },

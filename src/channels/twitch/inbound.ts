@@ -18,6 +18,7 @@ const ChatMessage = Schema.Struct({
         parent_message_id: Schema.String,
         parent_message_body: Schema.String,
         parent_user_id: Schema.String,
+        parent_user_name: Schema.optional(Schema.String),
       }),
     ),
   ),
@@ -51,9 +52,22 @@ export const toEvent = (frameId: string, event: unknown, bot: BotUser): InboundE
           ? {
               messageId: reply.parent_message_id,
               text: reply.parent_message_body,
-              sender: { id: reply.parent_user_id, isSelf: reply.parent_user_id === bot.id },
+              sender: {
+                id: reply.parent_user_id,
+                name: reply.parent_user_name,
+                isSelf: reply.parent_user_id === bot.id,
+              },
             }
           : undefined,
       },
     };
   });
+
+const Deletion = Schema.Struct({ message_id: Schema.String });
+
+export const toDeletion = (frameId: string, event: unknown): InboundEvent =>
+  decodeEvent(Deletion, frameId, event, ({ message_id: id }) => ({
+    kind: "delete",
+    key: `${id}:deleted`,
+    messageIds: [id],
+  }));

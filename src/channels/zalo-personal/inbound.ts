@@ -3,7 +3,8 @@ import {
   contentKey,
   decodeEvent,
   type InboundEvent,
-  ignoredEvent,
+  lenient,
+  Md,
   type MessageAttachment,
   maybe,
 } from "../../sdk/index.js";
@@ -13,6 +14,16 @@ export const GROUP_PREFIX = "group:";
 
 const Text = maybe(Schema.String);
 const Id = Schema.Union(Schema.String, Schema.Int);
+
+const Words = lenient(Schema.String);
+const Value = lenient(Schema.Union(Schema.String, Schema.Number));
+
+const Attached = Schema.Struct({
+  title: Words,
+  description: Words,
+  href: Words,
+  params: lenient(Schema.parseJson(Schema.Struct({ latitude: Value, longitude: Value, group_layout_id: Value }))),
+});
 
 const Message = Schema.Struct({
   type: Schema.Number,
@@ -27,9 +38,17 @@ const Message = Schema.Struct({
     ts: Id,
     ttl: Schema.optional(Schema.Number),
     propertyExt: Schema.optional(Schema.Unknown),
-    content: Schema.Union(Schema.String, Schema.Struct({ title: Text, href: Text })),
+    content: Schema.Union(Schema.String, Attached),
     mentions: maybe(Schema.Array(Schema.Struct({ uid: Schema.String, pos: Schema.Int, len: Schema.Int }))),
-    quote: maybe(Schema.Struct({ ownerId: Schema.String, globalMsgId: Id, msg: Text })),
+    quote: maybe(
+      Schema.Struct({
+        ownerId: Schema.String,
+        globalMsgId: Id,
+        msg: Text,
+        fromD: Text,
+        attach: lenient(Schema.parseJson(Attached)),
+      }),
+    ),
   }),
 });
 
@@ -41,6 +60,27 @@ const FILES = new Map<string, MessageAttachment["kind"]>([
   ["share.file", "file"],
 ]);
 
+const describe = (type: string, { title, description, href, params }: typeof Attached.Type): string => {
+  if (type === "share.file") return "";
+  if (FILES.has(type)) return title ?? "";
+  if (type === "chat.sticker") return Md.describe("Sticker");
+  if (type.startsWith("chat.location")) return Md.location({ ...params, name: title, address: description });
+  return Md.lines(title, description, !title?.includes(href ?? "") && href);
+};
+
+const Undo = Schema.Struct({
+  threadId: Schema.String,
+  isGroup: Schema.Boolean,
+  data: Schema.Struct({ uidFrom: Schema.String, content: Schema.Struct({ globalMsgId: Id }) }),
+});
+
+export const toDeletion = (value: unknown): InboundEvent =>
+  decodeEvent(Undo, contentKey(value), value, ({ threadId, isGroup, data: { uidFrom, content } }) => {
+    const chatId = isGroup ? GROUP_PREFIX + threadId : threadId;
+    const id = String(content.globalMsgId);
+    return { kind: "delete", key: `${chatId}/${id}:${uidFrom}:undone`, chatId, senderId: uidFrom, messageIds: [id] };
+  });
+
 export const toEvent = (value: unknown, me: string): InboundEvent =>
   decodeEvent(Message, contentKey(value), value, ({ type, threadId, isSelf, data }) => {
     const { msgId, cliMsgId, msgType, uidFrom, ts, ttl, propertyExt, content, quote } = data;
@@ -48,10 +88,13 @@ export const toEvent = (value: unknown, me: string): InboundEvent =>
     const target = { kind: inGroup ? "group" : "direct", id: inGroup ? GROUP_PREFIX + threadId : threadId } as const;
     const key = `${target.id}/${msgId}`;
     const isText = typeof content === "string";
-    const text = isText ? content : (content.title ?? "");
+    const text = isText ? content : describe(msgType, content);
     const kind = FILES.get(msgType);
-    const file = !isText && kind && content.href ? { kind, ref: content.href } : undefined;
-    if (text === "" && file === undefined) return ignoredEvent(key, `a message of type ${msgType}`);
+    const file =
+      !isText && kind && content.href
+        ? { kind, name: kind === "file" ? content.title : undefined, ref: content.href }
+        : undefined;
+    const quotedLink = quote?.attach?.href;
     const mention = data.mentions?.find(({ uid }) => uid === me);
     return {
       kind: "message",
@@ -65,13 +108,14 @@ export const toEvent = (value: unknown, me: string): InboundEvent =>
         mentioned: mention !== undefined || quote?.ownerId === me,
         timestamp: Number(ts) || undefined,
         attachments: file && [file],
-        quote: quote?.msg
-          ? {
-              messageId: String(quote.globalMsgId),
-              text: quote.msg,
-              sender: { id: quote.ownerId, isSelf: quote.ownerId === me },
-            }
-          : undefined,
+        unreadable: text || file ? undefined : `a Zalo message of the type ${msgType}`,
+        albumId: (!isText && content.params?.group_layout_id && String(content.params.group_layout_id)) || undefined,
+        // With no text, the core looks the message up, and finds its file.
+        quote: quote && {
+          messageId: String(quote.globalMsgId),
+          text: quote.msg ? Md.lines(quote.msg, quotedLink) : "",
+          sender: { id: quote.ownerId, name: quote.fromD, isSelf: quote.ownerId === me },
+        },
         // Zalo wants the whole original back in order to quote it.
         replyContext: isText ? { msgId, cliMsgId, msgType, uidFrom, ts, ttl, propertyExt, content } : undefined,
       },

@@ -10,7 +10,7 @@ import {
   type SourceContext,
   timestampOf,
 } from "../../sdk/index.js";
-import { toEvent } from "./inbound.js";
+import { toDeletion, toEvent } from "./inbound.js";
 import { type Api, ThreadType } from "./library.js";
 
 const DUPLICATE_CONNECTION = 3000;
@@ -62,6 +62,7 @@ export const listen = Effect.fnUntraced(function* (
     cipher_key: () => keyed.unsafeOpen(),
     message: (message: unknown) => work.unsafeOffer(Effect.suspend(() => accept([message], false))),
     old_messages: (messages: Array<unknown>) => work.unsafeOffer(Effect.suspend(() => accept(messages, true))),
+    undo: (undo: unknown) => work.unsafeOffer(Effect.suspend(() => context.accept([toDeletion(undo)]))),
     closed: (code: number) => work.unsafeOffer(closedWith(code)),
   });
   yield* Effect.acquireRelease(

@@ -1,13 +1,5 @@
 import * as Schema from "effect/Schema";
-import {
-  contentKey,
-  decodeEvent,
-  epochMillis,
-  findAtName,
-  type InboundEvent,
-  ignoredEvent,
-  maybe,
-} from "../../sdk/index.js";
+import { contentKey, decodeEvent, epochMillis, findAtName, type InboundEvent, Md, maybe } from "../../sdk/index.js";
 import { Id } from "./api.js";
 
 const Text = maybe(Schema.String);
@@ -34,8 +26,7 @@ export const toEvent = (update: unknown, botName: string | undefined): InboundEv
     const ref = message.photo_url || message.photo || voice;
     const id = String(message.message_id);
     const key = `${chat.id}/${id}`;
-    const text = message.text || message.caption || (name === "message.sticker.received" ? "(a sticker)" : "");
-    if (text === "" && !ref) return ignoredEvent(key, `an event of type ${name}`);
+    const text = message.text || message.caption || (name === "message.sticker.received" ? Md.describe("Sticker") : "");
     const inGroup = chat.chat_type === "GROUP";
     return {
       kind: "message",
@@ -50,6 +41,7 @@ export const toEvent = (update: unknown, botName: string | undefined): InboundEv
         mentioned: inGroup,
         timestamp: epochMillis(date),
         attachments: ref ? [{ kind: ref === voice ? "voice" : "image", ref }] : undefined,
+        unreadable: text || ref ? undefined : "a kind of Zalo message that bots are not shown",
       },
     };
   });

@@ -313,9 +313,9 @@ describe("Matrix receiving", () => {
     say("about that", { "m.relates_to": { "m.in_reply_to": { event_id: malformed } } });
     say("away.png", { msgtype: "m.image", url: "https://files.example/away.png" });
     say("look", { msgtype: "m.image", filename: "a.png", url: "mxc://hs.test/pic", info: { mimetype: "image/png" } });
-    expect(yield* heard).toEqual(["about that", "look"]);
-    expect(turns[1].media).toMatchObject([{ kind: "image", name: "a.png" }]);
-    expect(String(yield* gateway.run(turns[1].media[0].content))).toBe("pixels");
+    expect(yield* heard).toEqual(["about that", expect.stringContaining("m.image"), "look"]);
+    expect(turns[2].media).toMatchObject([{ kind: "image", name: "a.png" }]);
+    expect(String(yield* gateway.run(turns[2].media[0].content))).toBe("pixels");
     expect((yield* gateway.inbox).filter(({ reason }) => reason?.startsWith("unreadable"))).toHaveLength(3);
   });
 

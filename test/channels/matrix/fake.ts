@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { loadSpec } from "../../support/spec.js";
 
 const API = `whoami sync room_send redaction rooms message_pagination typing joining keys cross_signing to_device
-  content-repo authed-content-repo`.split(/\s+/);
+  content-repo authed-content-repo relations`.split(/\s+/);
 export const spec = loadSpec(API.map((name) => `matrix/data/api/client-server/${name}.yaml`));
 const filterSpec = loadSpec("matrix/data/api/client-server/definitions/sync_filter.yaml");
 const pageFilterSpec = loadSpec("matrix/data/api/client-server/definitions/room_event_filter.yaml");
@@ -143,6 +143,17 @@ export const makeHomeserver = Effect.map(Clock.clockWith(Effect.succeed), (clock
     if (membership(room, me.user_id) !== "join") return refusal(403, "M_FORBIDDEN");
     if (action === "send") return send(me, room, first, body);
     if (action === "event") return found(eventsIn(room).find(({ event_id }) => event_id === first));
+    if (action === "relations")
+      return {
+        json: {
+          chunk: eventsIn(room)
+            .filter(
+              ({ content }) =>
+                content?.["m.relates_to"]?.rel_type === second && content["m.relates_to"].event_id === first,
+            )
+            .reverse(),
+        },
+      };
     if (action === "redact") return { json: { event_id: redact(first, me.user_id) } };
     if (action === "invite") return { json: { event_id: setMember(room, me.user_id, body.user_id, "invite") } };
     if (action === "leave") return { json: { event_id: setMember(room, me.user_id, me.user_id, "leave") } };

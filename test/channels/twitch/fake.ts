@@ -93,6 +93,7 @@ export const makeTwitch = (now) => {
       }
       if (body.condition.broadcaster_user_id !== USERS.streamer)
         return refusal(403, "subscription missing proper authorization");
+      if (body.type === "channel.chat.message_delete") return { status: 202, json: { data: [{}] } };
       if (body.type !== "channel.chat.message" || body.condition.user_id !== USERS.helperbot) violations.push(body);
       subscribed = sessions.get(body.transport.session_id);
       fake.subscriptions++;

@@ -53,11 +53,12 @@ describe("Zalo", () => {
     withBot(function* ({ gateway, fake, turns, heard }) {
       yield* fake.deliver({ chat: null });
       yield* fake.deliver({}, "message.unsupported.received");
+      yield* gateway.advance("5 seconds");
       yield* fake.deliver({ text: "@Bot Helper hi", chat: { id: "g1", chat_type: "GROUP" } });
       yield* fake.deliver({ caption: "look", photo_url: "https://photos.test/1.jpg" }, "message.image.received");
       yield* gateway.advance("5 seconds");
-      expect(heard()).toEqual(["hi", "look"]);
-      expect(Buffer.from(yield* turns[1].media[0].content).toString()).toBe("picture");
+      expect(heard()).toEqual([expect.stringContaining("bots are not shown"), "hi", "look"]);
+      expect(Buffer.from(yield* turns[2].media[0].content).toString()).toBe("picture");
       expect(yield* gateway.inbox).toHaveLength(4);
     }),
   );
