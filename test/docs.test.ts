@@ -17,10 +17,10 @@ const anchorsOf = (page) =>
       .replaceAll(" ", "-"),
   );
 
-it("the table of channels is the one that their declarations give", () => {
-  expect(read("docs/channels.md")).toContain(
-    execFileSync(process.execPath, [EXECUTABLE, "channels", "--markdown"]).toString(),
-  );
+it("the tables of channels are those that their declarations give", () => {
+  const tables = execFileSync(process.execPath, [EXECUTABLE, "channels", "--markdown"]).toString().split("\n\n");
+  expect(tables).toHaveLength(2);
+  for (const table of tables) expect(read("docs/channels.md")).toContain(table);
 });
 
 it("every link between pages leads somewhere", () => {

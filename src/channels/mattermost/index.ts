@@ -38,7 +38,7 @@ const mattermost: ChannelDefinition<MattermostConfig, typeof MattermostConfig.En
   id: "mattermost",
   label: "Mattermost",
   config: MattermostConfig,
-  capabilities: capabilitiesWith(true),
+  capabilities: capabilitiesWith(false),
   make: (config) =>
     Effect.map(makeServer(config), (server) => ({
       login: Effect.map(server.login, ({ id }) => ({ identity: id })),
