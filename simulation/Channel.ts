@@ -77,7 +77,7 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
   const makeAdapter = (state: KeyValues): ChannelMessageAdapter => ({
     resolveTarget: (id) => {
       defects.maybeThrow("resolveTarget");
-      return { kind: "direct", id, label: null as never };
+      return id === "odd" ? { kind: "direct", id, label: null as never } : { kind: "direct", id };
     },
     login: Effect.as(Effect.suspend(buggy("login", () => platform.login)), { identity: "bot" }),
     receive: { source: feed.source },

@@ -1,4 +1,5 @@
 // One seed's run: traffic under injected faults, a fault-free phase in which all work must end, and the checks.
+
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import * as Layer from "effect/Layer";
@@ -14,6 +15,8 @@ import { Events } from "../src/services/runtime/Events.js";
 import type { FaultPlan } from "../src/testing/Faults.js";
 import { makeTestGateway, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
+import { type Callbacks, makeCallbacks } from "./Callbacks.js";
+import { BACKUP_ACCOUNT, type Chains, makeChains } from "./Chains.js";
 import { type Feed, makeChannel, makeFeed } from "./Channel.js";
 import { type Defects, makeDefects } from "./Defects.js";
 import { readGatewayReport } from "./GatewayReport.js";
@@ -39,7 +42,12 @@ interface Simulation {
   readonly feed: Feed;
   readonly traffic: Traffic;
   readonly defects: Defects;
+  readonly chains?: Chains;
+  readonly callbacks?: Callbacks;
 }
+
+/** These episodes also have a second account, fallback chains, update keys and a callback receiver. */
+export const hasChains = (seed: number): boolean => seed % 5 === 0;
 
 const STEPS = 60;
 const LONGEST_RECOVERY_MS = 30 * 60_000;
@@ -115,6 +123,7 @@ const faultPhase = (simulation: Simulation): Effect.Effect<void> =>
         if (random.happens(0.2)) yield* gateway.advance(random.between(1, 6000));
         yield* Effect.ignore(gateway.start());
       }
+      if (simulation.chains && random.happens(0.3)) yield* Effect.fork(simulation.chains.send(gateway));
       if (defects.strikes("the values offered")) yield* Effect.fork(traffic.offerUnstorable(gateway));
       if (random.happens(0.8)) yield* gateway.advance(random.between(0, 1200));
     }
@@ -125,7 +134,10 @@ const faultPhase = (simulation: Simulation): Effect.Effect<void> =>
   });
 
 /** Waits until nothing is left to do, outside the chat that is `except`, and gives what is left if that never comes. */
-const drain = ({ gateway, feed, traffic }: Simulation, except?: string): Effect.Effect<ReadonlyArray<string>> =>
+const drain = (
+  { gateway, feed, traffic, chains, callbacks }: Simulation,
+  except?: string,
+): Effect.Effect<ReadonlyArray<string>> =>
   Effect.gen(function* () {
     for (let waitMs = 2 * SEND_TIMEOUT_MS; ; waitMs *= 1.5) {
       yield* gateway.advance(Math.ceil(waitMs));
@@ -133,6 +145,8 @@ const drain = ({ gateway, feed, traffic }: Simulation, except?: string): Effect.
         ...feed.unacknowledged().map(({ key }) => `${key} is not acknowledged`),
         ...traffic.waitingIn().map((chat) => `a caller waits in ${chat}`),
         ...(yield* readGatewayReport(gateway)).unfinished,
+        ...(chains?.callersWaiting() ? ["a chain's caller waits"] : []),
+        ...(callbacks?.unheard(yield* gateway.intents) ?? []).map((outcome) => `no callback says that ${outcome}`),
       ].filter((work) => except === undefined || !work.includes(except));
       if (left.length === 0 || waitMs > LONGEST_RECOVERY_MS) return left;
     }
@@ -145,6 +159,7 @@ const recoveryPhase = (simulation: Simulation): Effect.Effect<void> =>
     world.note("the faults have stopped");
     traffic.write(chat);
     yield* Effect.fork(traffic.send(gateway, chat));
+    if (simulation.chains) yield* Effect.fork(simulation.chains.send(gateway));
     if (world.random.happens(0.2)) {
       platform.conditions.throttled = "bob";
       for (const work of yield* drain(simulation, "bob")) world.violate("held up by another chat", work);
@@ -179,16 +194,22 @@ export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Sto
     const defects = makeDefects(world, platform.noteGatewayFault);
     const feed = makeFeed(world, defects);
     const traffic = makeTraffic(world, feed, defects);
-    const channel = makeChannel(world, platform, feed, defects);
+    const chains = hasChains(seed) ? makeChains(world, platform) : undefined;
+    const callbacks = chains && makeCallbacks(world);
+    const channel = makeChannel(world, chains?.platform ?? platform, feed, defects);
+    const backup = chains && makeChannel(world, chains.platform, makeFeed(world, defects), defects);
+    const faulty = provide ? Layer.provideMerge(defects.layer, provide) : defects.layer;
     const gateway = yield* makeTestGateway({
       seed,
-      provide: provide ? Layer.provideMerge(defects.layer, provide) : defects.layer,
+      platform: { http: callbacks?.http },
+      provide: callbacks ? Layer.provideMerge(callbacks.layer, faulty) : faulty,
       agents: { main: traffic.agent },
       accounts: {
         [ACCOUNT]: { channel, token: SECRET, dm: "allowlist", allowFrom: ["ann", "bob"], ...setup.settings },
+        ...(backup && { [BACKUP_ACCOUNT]: { channel: backup, token: SECRET, ...setup.settings } }),
       },
     }).pipe(Effect.orDie);
-    const simulation = { world, gateway, platform, feed, traffic, defects };
+    const simulation = { world, gateway, platform, feed, traffic, defects, chains, callbacks };
     const listen = Effect.flatMap(Events, (events) => events.listen(() => defects.maybeThrow("a listener")));
     yield* Effect.orDie(gateway.call(Scope.extend(listen, yield* Effect.scope)));
 
@@ -196,6 +217,8 @@ export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Sto
     yield* faultPhase(simulation);
     yield* recoveryPhase(simulation);
     const totals = judge(world, platform.posts, yield* readGatewayReport(gateway), gateway.logs);
+    chains?.judge(yield* gateway.intents);
+    callbacks?.judge(yield* gateway.intents);
     yield* gateway.stop;
     return { seed, setup, crashes: gateway.crashes(), defects: defects.count(), violations, history, ...totals };
   }).pipe(Effect.scoped, Effect.withRuntimeFlagsPatch(RuntimeFlagsPatch.disable(RuntimeFlags.RuntimeMetrics)));

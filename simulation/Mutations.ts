@@ -1,18 +1,21 @@
 // Mutation tests: real bugs, added by wrapping the gateway's stores, which the simulation must catch.
+
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
+import type { Change } from "../src/services/ports/store/Change.js";
 import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
 import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
-import { Values } from "../src/services/ports/store/Values.js";
+import { Values, type ValuesService } from "../src/services/ports/store/Values.js";
+import { hasChains } from "./Episode.js";
 import type { Setup } from "./World.js";
 
 export interface Mutation {
   readonly name: string;
   /** The rule that it breaks, and the episodes in which it can. */
   readonly breaks: string;
-  readonly showsIn: (setup: Setup) => boolean;
+  readonly showsIn: (setup: Setup, seed: number) => boolean;
   readonly layer: Layer.Layer<never, never, Storage>;
 }
 
@@ -41,6 +44,12 @@ const readAs = (
   intentsWith((real) => ({
     front: (...query) => Effect.map(real.front(...query), (front) => ({ ...front, intents: alter(front.intents) })),
   }));
+
+const commitWith = (change: (real: ValuesService) => ValuesService["commit"]): Mutation["layer"] =>
+  Layer.effect(
+    Values,
+    Effect.map(Values, (real) => ({ ...real, commit: change(real) })),
+  );
 
 const always = (): boolean => true;
 
@@ -128,6 +137,30 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
       edits && settings.live === "partial" && platformFaultRate + commitFailureRate === 0,
     layer: inboxWith((real) => ({
       update: (before, after, inSameCommit) => real.update(before, { ...after, live: undefined }, inSameCommit),
+    })),
+  },
+  {
+    name: "a callback's cursor moves before the callback is queued",
+    breaks: "callback lost",
+    showsIn: (_, seed) => hasChains(seed),
+    layer: commitWith((real) => (changes) => {
+      const isCursor = (change: Change): boolean => change._tag === "PutValue" && change.scope.includes("position");
+      const [cursor, rest] = [changes.filter(isCursor), changes.filter((change) => !isCursor(change))];
+      return cursor.length === 0 ? real.commit(changes) : Effect.zipRight(real.commit(cursor), real.commit(rest));
+    }),
+  },
+  {
+    name: "a chain starts all of its steps at once",
+    breaks: "needless fallback",
+    showsIn: (_, seed) => hasChains(seed),
+    layer: intentsWith((real) => ({
+      insert: (intent, claimed, inSameCommit) => {
+        const started = (change: Change): Change =>
+          change._tag === "InsertIntent" && change.intent.step
+            ? { ...change, intent: { ...change.intent, step: { ...change.intent.step, standby: undefined } } }
+            : change;
+        return real.insert(intent, claimed, inSameCommit.map(started));
+      },
     })),
   },
 ];

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { describe, expect, it } from "vitest";
-import { runEpisode } from "../simulation/Episode.js";
+import { hasChains, runEpisode } from "../simulation/Episode.js";
 import { MUTATIONS } from "../simulation/Mutations.js";
 import { makeRandom } from "../simulation/Random.js";
 import { drawSetup } from "../simulation/World.js";
@@ -12,7 +12,8 @@ const seedsWhere = (suits, count, crashRate = 0.1) => {
   const seeds = [];
   for (let seed = 1; seeds.length < count; seed++) {
     const setup = drawSetup(makeRandom(seed));
-    if (setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && suits(setup)) seeds.push(seed);
+    if (setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && suits(setup, seed))
+      seeds.push(seed);
   }
   return seeds;
 };
@@ -39,6 +40,14 @@ describe("the simulation", () => {
     }
     const places = ["adapter", "source", "agent", "sending hook", "store's", "listener", "raw", "state key", "values"];
     for (const place of places) expect(history.join("\n")).toMatch(new RegExp(`DEFECT in .*${place}`));
+  });
+
+  it("finds that fallback chains, updates and callbacks keep their promises", async () => {
+    const [seed] = seedsWhere((setup, seed) => hasChains(seed) && setup.platformFaultRate > 0, 1);
+    const { violations, history } = await run(seed);
+    expect(violations, `seed ${seed}`).toEqual([]);
+    for (const sign of [/shows "chain/, /shows "update/, /callback that .*: 500/])
+      expect(history.join("\n")).toMatch(sign);
   });
 
   it("gives the same history for the same seed, and another for another", async () => {

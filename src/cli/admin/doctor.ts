@@ -58,7 +58,7 @@ const checksOf = (path: string | undefined): Effect.Effect<ReadonlyArray<Check>,
     }),
   );
 
-const format = ({ checks }: { readonly checks: ReadonlyArray<Check> }): string =>
+export const formatChecks = ({ checks }: { readonly checks: ReadonlyArray<Check> }): string =>
   table(
     checks.flatMap(({ subject, result, message, remedy }) => [
       [result, subject, cell(message)],
@@ -75,7 +75,7 @@ export const doctor = (run: Run): CommandUnknownOpts =>
       Effect.gen(function* () {
         const checks = yield* checksOf(config);
         const ok = checks.every(({ result }) => result !== "failed");
-        yield* report(json, { ok, checks }, format);
+        yield* report(json, { ok, checks }, formatChecks);
         if (!ok) return yield* new CommandFailed({ code: EXIT.failed, message: "" });
       }),
     ),

@@ -13,8 +13,9 @@ import { inbox, intents } from "./records.js";
 import { secrets } from "./secrets.js";
 import { edit, remove } from "./sent.js";
 import { status, trace } from "./status.js";
+import { verify } from "./verify.js";
 
 export const OPERATOR_COMMANDS: ReadonlyArray<(run: Run) => CommandUnknownOpts> = [
-  ...[edit, remove, init, doctor, status, trace],
+  ...[edit, remove, init, doctor, verify, status, trace],
   ...[intents, inbox, accounts, pairing, keys, secrets, callbacks, quarantine, reload, prune, erase, backup, copyStore],
 ];

@@ -25,7 +25,13 @@ const BARE_URL = /(https?:\/\/[^\s\p{Cc}<>]*[^\s\p{Cc}<>.,;:!?'")\]*_~`|\\])/iu;
 const ENDS_URL = /^[.,;:!?'")]{0,8}(?:\s|$)/;
 const NO_BREAK_SPACE = "\u00a0";
 
-const escapeSpecial = (text: string): string => text.replace(SPECIAL, "\\$&");
+/** With a backslash after it, this would look like the start of a Windows path, in which nothing is an escape. */
+const LIKE_PATH = /(?<=(?<![\p{L}\p{N}])[A-Za-z]):(?=\\[^\\])|(?:%|(?<![\p{L}\p{N}])\.)(?=\\_)/gu;
+
+const escapeSpecial = (text: string): string => {
+  const escaped = text.replace(SPECIAL, "\\$&");
+  return escaped === text ? text : escaped.replace(LIKE_PATH, "\\$&");
+};
 
 /** Indentation would be dropped or would start a code block, and these first characters would start other blocks. */
 const guardLineStarts = (content: string): string =>

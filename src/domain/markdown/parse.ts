@@ -1,6 +1,4 @@
 import type { Token } from "markdown-it";
-import type { Steps } from "../Steps.js";
-import { completeBlocksEnd } from "./blocks.js";
 import {
   type Block,
   hasText,
@@ -86,29 +84,11 @@ const readDocument = (tokens: ReadonlyArray<Token>): MarkdownDocument => {
   return children(block);
 };
 
+export const isPlainText = (text: string): boolean => !MAY_BE_MARKUP.test(text);
+
 /** Reads chat Markdown: CommonMark with tables and strikethrough, where a newline is a line break and HTML is text. */
 export const parseMarkdown = (text: string): MarkdownDocument => {
-  if (!MAY_BE_MARKUP.test(text)) return literalDocument(text);
+  if (isPlainText(text)) return literalDocument(text);
   const document = readDocument(tokenize(text));
   return document.length > 0 ? document : literalDocument(text);
 };
-
-const SLICE_LENGTH = 32_000;
-
-/**
- * Like `parseMarkdown`, but yields after each slice of whole blocks. If a block is longer than a slice, the rest is
- * parsed at once.
- */
-export function* parseInSteps(text: string): Steps<MarkdownDocument> {
-  const slices: Array<MarkdownDocument> = [];
-  let from = 0;
-  while (text.length - from > SLICE_LENGTH) {
-    const length = completeBlocksEnd(text.slice(from, from + SLICE_LENGTH));
-    if (length === 0) break;
-    slices.push(parseMarkdown(text.slice(from, from + length)));
-    from += length;
-    yield;
-  }
-  const rest = parseMarkdown(text.slice(from));
-  return from === 0 ? rest : [...slices, rest].flat();
-}

@@ -2,6 +2,7 @@ import { bestCut, endBefore, hardCut, nearestCut, startAfter } from "./cuts.js";
 import { literalDocument, type MarkdownDocument } from "./Document.js";
 import { layOut } from "./layout.js";
 import { asLines } from "./lines.js";
+import { weightOf, windowsOf } from "./windows.js";
 
 export interface SplitOptions {
   readonly maxLength: number;
@@ -16,6 +17,9 @@ const MIN_FILL = 0.6;
 /** Near enough to the limit to stop measuring. */
 const FULL = 0.99;
 const ESTIMATES = 3;
+const SHORTEST_WINDOW = 40_000;
+/** The last part of each window may be short. */
+const PARTS_PER_WINDOW = 10;
 
 /** About the longest length up to `available` whose size is within the limit. It estimates first, then bisects. */
 const longestFit = (sizeAt: (length: number) => number, limit: number, guess: number, available: number): number => {
@@ -74,7 +78,7 @@ function* splitOversized(document: MarkdownDocument, options: SplitOptions): Gen
     if (cut > start) {
       if (/\S/.test(text.slice(start, cut))) yield partOf(start, cut);
     } else if (atom) {
-      yield* eachPart(atom.degraded(), options);
+      yield* partsOf(atom.degraded(), options);
       cut = atom.end;
     } else {
       const character = String.fromCodePoint(text.codePointAt(start) ?? 0);
@@ -85,18 +89,24 @@ function* splitOversized(document: MarkdownDocument, options: SplitOptions): Gen
   }
 }
 
-/**
- * Yields parts that each fit once rendered and are valid alone. It cuts at the largest structure that keeps them well
- * filled.
- */
-export function* eachPart(document: MarkdownDocument, options: SplitOptions): Generator<MarkdownDocument> {
+function* partsOf(document: MarkdownDocument, options: SplitOptions): Generator<MarkdownDocument> {
   if (options.singleLine) {
     const eachLine = { ...options, singleLine: false };
-    for (const line of asLines(document)) yield* eachPart([line], eachLine);
+    for (const line of asLines(document)) yield* partsOf([line], eachLine);
   } else if (document.length > 0) {
     if (options.measure(document) <= options.maxLength) yield document;
     else yield* splitOversized(document, options);
   }
+}
+
+/**
+ * Yields parts that each fit once rendered and are valid alone. It cuts at the largest structure that keeps them well
+ * filled. A very long document is laid out a window at a time, so that its first part does not wait for all of it.
+ */
+export function* eachPart(document: MarkdownDocument, options: SplitOptions): Generator<MarkdownDocument> {
+  const limit = Math.max(SHORTEST_WINDOW, PARTS_PER_WINDOW * options.maxLength);
+  if (weightOf(document) <= 2 * limit) return yield* partsOf(document, options);
+  for (const window of windowsOf(document, limit)) yield* partsOf(window, options);
 }
 
 export const splitDocument = (document: MarkdownDocument, options: SplitOptions): ReadonlyArray<MarkdownDocument> => [

@@ -1,5 +1,7 @@
 // markdown-it, set up so that it drops nothing that the author wrote.
-import markdownIt, { type MarkdownIt, type StateBlock, type Token } from "markdown-it";
+
+import markdownIt, { type MarkdownIt, type StateBlock, type StateInline, type Token } from "markdown-it";
+import { Reading, readingsOf } from "./readings.js";
 
 /** A quote takes one level and a list two. The parser discards whatever lies past its own, higher cap. */
 const MAX_LEVEL = 20;
@@ -34,6 +36,30 @@ const keepSurplusCells = (state: StateBlock, firstToken: number): void => {
   }
 };
 
+/** Has the inline rules follow `readingsOf`, which is asked only for text that has such a character. */
+const followReadings = (parser: MarkdownIt): void => {
+  const known = new WeakMap<StateInline, Uint8Array>();
+  const readingAt = (state: StateInline, position: number): number | undefined => {
+    if (!known.has(state)) known.set(state, readingsOf(state.src));
+    return known.get(state)?.[position];
+  };
+  parser.inline.ruler.before("escape", "literal", (state, silent) => {
+    const character = state.src.charAt(state.pos);
+    if (!"\\*_[".includes(character) || readingAt(state, state.pos) !== Reading.literal) return false;
+    if (!silent) state.pending += character;
+    state.pos++;
+    return true;
+  });
+  parser.inline.State = class extends parser.inline.State {
+    override scanDelims(start: number, canSplitWord: boolean): ReturnType<StateInline["scanDelims"]> {
+      const scanned = super.scanDelims(start, canSplitWord);
+      const reading = readingAt(this, start);
+      if (reading === Reading.commonMark) return scanned;
+      return { ...scanned, can_open: reading === Reading.opens, can_close: reading === Reading.closes };
+    }
+  };
+};
+
 const make = (): MarkdownIt => {
   // Reference definitions stay text: unused ones would vanish, and used ones would change blocks already sent.
   const parser = markdownIt({ linkify: true }).disable("reference");
@@ -43,6 +69,8 @@ const make = (): MarkdownIt => {
   parser.validateLink = () => true;
   parser.normalizeLink = (url) => url;
   parser.normalizeLinkText = (text) => text;
+
+  followReadings(parser);
 
   const [table] = parser.block.ruler.getRules("");
   parser.block.ruler.before("table", "too_deep", tooDeep);

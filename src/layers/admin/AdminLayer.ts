@@ -16,7 +16,7 @@ const METHODS: Record<keyof AdminOperations, true> = {
   listIntents: true, showIntent: true, retryIntent: true, cancelIntent: true, resolveIntent: true,
   retryIntents: true, cancelIntents: true, resolveIntents: true, editMessage: true, deleteMessage: true,
   listInbox: true, retryInboxEvent: true, retryInboxEvents: true, cancelInboxEvent: true, cancelInboxEvents: true,
-  pauseAccount: true, resumeAccount: true, listPairings: true, approvePairing: true, revokePairing: true,
+  verifyAccount: true, pauseAccount: true, resumeAccount: true, listPairings: true, approvePairing: true, revokePairing: true,
   listAccounts: true, getAccount: true, putAccount: true, removeAccount: true, rotateSecrets: true, discardSecrets: true,
   createKey: true, listKeys: true, changeKey: true, revokeKey: true,
   listCallbacks: true, listCallbackDeliveries: true, replayCallbacks: true, discardCallbacks: true,

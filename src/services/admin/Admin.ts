@@ -10,6 +10,7 @@ import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../
 import type * as Requests from "../../domain/admin/Requests.js";
 import type * as Results from "../../domain/admin/Results.js";
 import type { SecretsDiscarded, SecretsRotated } from "../../domain/admin/SecretResults.js";
+import type { Verification, VerifyAccount } from "../../domain/admin/Verification.js";
 import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 import type { IntentView } from "../../domain/intent/IntentView.js";
 import type { SendError } from "../outbound/Outbox.js";
@@ -63,6 +64,8 @@ export interface AdminOperations {
   readonly putAccount: (input: PutAccount) => Result<AccountDetail>;
   /** Stops such an account, and deletes its config and its login. Its records stay. */
   readonly removeAccount: (input: ById) => Result<Results.Resolved>;
+  /** Sends test messages to a chat, and waits for a reply there, to prove the account against its platform. */
+  readonly verifyAccount: (input: VerifyAccount) => Result<Verification>;
   /** Disconnects an account until it is resumed, across restarts too. It still accepts sends. */
   readonly pauseAccount: (input: ById) => Result<Results.Pause>;
   readonly resumeAccount: (input: ById) => Result<Results.Pause>;

@@ -11,6 +11,7 @@ import { Erase } from "../../domain/admin/Erase.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
+import { VerifyAccount } from "../../domain/admin/Verification.js";
 import { detailOf, eventViewOf, type IntentDetail } from "../../domain/admin/Views.js";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import { approvePairing, listPairings, revokePairing, setPaused } from "./AccountControl.js";
@@ -30,6 +31,7 @@ import { getEvent, getIntent, searchByKey, searchEvents, searchIntents } from ".
 import { changeMessage } from "./SentMessages.js";
 import { getSeries, getStatus } from "./Status.js";
 import { trace } from "./Trace.js";
+import { verifyAccount } from "./verify/Verify.js";
 import { describeEvents, describeIntents } from "./WaitingFor.js";
 
 const DEFAULT_LIMIT = 50;
@@ -127,6 +129,7 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     getAccount: method(Requests.ById, ({ id }) => getAccount(id)),
     putAccount: method(PutAccount, putAccount),
     removeAccount: method(Requests.ById, ({ id }) => removeAccount(id)),
+    verifyAccount: method(VerifyAccount, (given) => wholeGateway(verifyAccount(given))),
     pauseAccount: method(Requests.ById, ({ id }) => setPaused(id, true)),
     resumeAccount: method(Requests.ById, ({ id }) => setPaused(id, false)),
     listPairings: method(Requests.ListPairings, listPairings),

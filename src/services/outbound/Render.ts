@@ -3,8 +3,8 @@
 import type { Unit } from "../../domain/intent/Plan.js";
 import { literalDocument, type MarkdownDocument } from "../../domain/markdown/Document.js";
 import { mentionedIn, withMentions } from "../../domain/markdown/mentions.js";
-import { parseInSteps } from "../../domain/markdown/parse.js";
 import { toPlainText } from "../../domain/markdown/plain.js";
+import { parseInSteps } from "../../domain/markdown/slices.js";
 import { eachPart } from "../../domain/markdown/split.js";
 import type { PartPayload, RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { textLength } from "../../domain/message/Capabilities.js";

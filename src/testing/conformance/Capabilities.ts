@@ -1,31 +1,27 @@
 // Each capability that a channel declares must show on the platform.
+
 import assert from "node:assert/strict";
 import * as Effect from "effect/Effect";
 import { receiptOf } from "../../domain/intent/Intent.js";
-import type { SendRequest } from "../../domain/intent/SendRequest.js";
 import type { MessageCapabilities } from "../../domain/message/Capabilities.js";
-import type { AttachmentInput } from "../../domain/message/Content.js";
 import { gatewayFailureOrigin } from "../../domain/message/Origin.js";
+import { contentSamples, longText, PICTURE, type Sample } from "../../services/admin/verify/Samples.js";
 import { withSendContext } from "../../services/outbound/SendContext.js";
-import type { SeenMessage } from "./Subject.js";
 import type { Case, World } from "./World.js";
 
-/** One transparent pixel. */
-const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAQAAAC1HAwCAAAAC0lEQVR42mNkYAAAAAYAAjCB0C8AAAAASUVORK5CYII=";
-export const PICTURE: AttachmentInput = { name: "dot.png", mimeType: "image/png", content: Buffer.from(PNG, "base64") };
-
-/** Words enough for three parts or more. */
-export const longText = ({ text }: MessageCapabilities): ReadonlyArray<string> =>
-  Array.from({ length: Math.ceil((Math.min(text.maxLength ?? 4000, 70_000) * 2.5) / 10) }, (_, n) => `w${n}x é😀`);
+export { longText, PICTURE };
 
 export const wordsShown = ({ platform }: World): ReadonlyArray<string> =>
   platform.visible().flatMap(({ text }) => text.match(/w\d+x/g) ?? []);
 
-const shows = (name: string, fields: Partial<SendRequest>, seen: (message: SeenMessage) => unknown): Case => ({
+const showing = ({ name, fields, shows }: Sample): Case => ({
   name,
   run: (world) =>
     Effect.map(world.deliver(fields), () =>
-      assert(world.platform.visible().some(seen), `The platform shows ${JSON.stringify(world.platform.visible())}`),
+      assert(
+        world.platform.visible().some((seen) => (typeof shows === "string" ? seen[shows] : shows.test(seen.text))),
+        `The platform shows ${JSON.stringify(world.platform.visible())}`,
+      ),
     ),
 });
 
@@ -117,28 +113,14 @@ const nativeOrigin: Case = {
 };
 
 export const capabilityCases = (declared: MessageCapabilities): ReadonlyArray<Case | false | undefined> => {
-  const { attachments, threads, interactive, live, delivery } = declared;
-  const buttons = [{ label: "Onward", value: "go" }];
-  const poll = { question: "Which", options: ["Tea", "Coffee"] };
-  const link = { mimeType: "image/png", url: "https://files.example/dot.png" };
+  const { threads, interactive, live } = declared;
   return [
-    shows("sends text", { text: "Hello **there**" }, ({ text }) => /Hello.*there/.test(text)),
+    ...contentSamples(declared, "https://files.example/dot.png").map(showing),
     splitting,
     ordering,
     (threads?.topic || threads?.nativeThread) && threading,
     threads?.reply && quoting,
-    attachments?.upload && shows("uploads a file", { attachments: [PICTURE] }, (seen) => seen.hasFile),
-    attachments?.remoteUrl
-      ? shows("hands a file's URL to the platform", { attachments: [link] }, (seen) => seen.hasFile)
-      : shows("sends a file's URL as a link", { attachments: [link] }, ({ text }) => text.includes("example")),
-    interactive?.buttons
-      ? shows("shows buttons", { text: "Choose", buttons }, (seen) => seen.hasButtons)
-      : shows("says buttons in words", { text: "Choose", buttons }, ({ text }) => text.includes("Onward")),
-    interactive?.polls
-      ? shows("shows a poll", { poll }, (seen) => seen.hasPoll)
-      : shows("says a poll in words", { poll }, ({ text }) => text.includes("Coffee")),
     interactive?.reactions && reacting,
-    delivery?.silent && shows("sends silently", { text: "Hush", silent: true }, (seen) => seen.silent),
     live?.edit && changing("edit"),
     live?.delete && changing("delete"),
     declared.origin === "native" && nativeOrigin,

@@ -11,6 +11,7 @@ import {
 } from "../../../../domain/admin/AccountRequests.js";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
+import { Verification, VerifyAccount } from "../../../../domain/admin/Verification.js";
 import { Text } from "../../../../domain/settings/Setting.js";
 import { ById, describe, inQuery, Segment } from "../Endpoint.js";
 
@@ -49,6 +50,13 @@ export const AccountsGroup = HttpApiGroup.make("accounts", { topLevel: true })
       .setPath(Schema.Struct({ app: Segment }))
       .setPayload(Schema.Struct({ account: Text }))
       .addSuccess(Schema.Struct({ url: Schema.String, expiresAt: Schema.Number })),
+  )
+  .add(
+    post("verifyAccount", "/accounts/:id/verify")
+      .annotateContext(describe("root", "Send test messages to a chat and wait for a reply, to prove the account."))
+      .setPath(ById)
+      .setPayload(VerifyAccount.omit("id"))
+      .addSuccess(Verification),
   )
   .add(
     post("pauseAccount", "/accounts/:id/pause")
