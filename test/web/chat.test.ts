@@ -87,7 +87,6 @@ describe.runIf(hasBrowser)("the web chat", () => {
     await page.getByLabel("How many").fill("2");
     await page.getByLabel("Size").selectOption("Large");
     expect(await accessibilityFindings(page)).toEqual([]);
-    await page.screenshot({ path: "/tmp/scratch-lead/widget.png" });
     await page.getByLabel("How many").press("Enter");
     await see("✓ New order");
 
@@ -210,11 +209,8 @@ describe.runIf(hasBrowser)("the web chat", () => {
     await page.getByRole("button", { name: "Take the tour" }).click();
     await page.locator(".message[aria-busy=true]").waitFor();
     await page.getByText("Order 1042", { exact: true }).waitFor();
-    await page.screenshot({ path: "/tmp/scratch-lead/tour1.png" });
     await page.getByRole("button", { name: /Approve/ }).click();
     await page.getByText("waybill init").waitFor();
-    await page.emulateMedia({ colorScheme: "dark" });
-    await page.screenshot({ path: "/tmp/scratch-lead/tour2.png" });
     expect([await accessibilityFindings(page), errors]).toEqual([[], []]);
   });
 });

@@ -101,7 +101,8 @@ const serveScripts = (room: QaRoom, name: string): Webhook =>
     return { body: { id, ...responses?.get(key) } };
   });
 
-const UNAUTHORIZED = "This needs the API token, or the chat address that the gateway printed when it last started";
+const UNAUTHORIZED =
+  "Open the chat address that the gateway printed when it last started. A script needs Authorization: Bearer <the API token>";
 
 export const makeReceive = Effect.fnUntraced(function* (
   room: QaRoom,

@@ -25,7 +25,7 @@ export const QaMessage = Schema.Struct({
   key: optional(Text),
   replyToId: optional(Text),
   file: optional(Schema.Struct({ name: optional(Text), size: optional(Schema.Number), url: optional(Text) })),
-  /** The text as a Markdown tree, if it has any markup. */
+  /** The text as a Markdown tree, unless it is one plain paragraph. */
   data: optional(Schema.Unknown),
   draft: optional(Flag),
   /** What a person attached on the chat page. */

@@ -13,6 +13,7 @@ import {
 import type { ChatCard, ChatMessage } from "./protocol.js";
 
 const isPlain = (document: MarkdownDocument): boolean =>
+  document.length <= 1 &&
   document.every((block) => block.type === "paragraph" && block.children.every(({ type }) => type === "text"));
 
 /** Clients get the parsed tree, so they need no Markdown parser and never build markup from text. */

@@ -45,7 +45,7 @@ export const ChatMessage = Struct({
   at: Schema.Number,
   /** Plain text. */
   text: Text,
-  /** The same text as a parsed Markdown tree, if it has any markup. */
+  /** The same text as a parsed Markdown tree, unless it is one plain paragraph. */
   document: optional(Document),
   /** The answer is still being written. */
   draft: optional(Schema.Boolean),
