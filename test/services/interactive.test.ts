@@ -11,6 +11,7 @@ import { matchTyped } from "../../src/domain/message/TypedChoice.js";
 import { CommandSettings } from "../../src/domain/settings/CommandSettings.js";
 import { withCardBlocks } from "../../src/layers/agents/cardBlocks.js";
 import { Adapter, decodeStrictly, problemsInWords } from "../../src/sdk/index.js";
+import { broadcast } from "../../src/services/automation/Broadcast.js";
 import { withSendContext } from "../../src/services/outbound/SendContext.js";
 import { makeQaRoom, qaChannel } from "../../src/testing/index.js";
 import { play, withBotOn } from "../support/withBot.js";
@@ -93,6 +94,24 @@ describe("bad input", () => {
 });
 
 describe("a press", () => {
+  it(
+    "that goes back to an earlier choice counts, and so does one on each copy of a broadcast",
+    withBot(function* ({ fake, gateway, hear, turns }) {
+      const targets = ["ann", "bo"].map((to) => ({ account: "bot", to }));
+      yield* gateway.run(broadcast({ targets, card: { title: "Which?", buttons } }));
+      yield* gateway.advance("5 seconds");
+      const [ann, bo] = (yield* gateway.intents).toSorted((a, b) => a.conversation.localeCompare(b.conversation));
+      for (const index of [0, 1, 0, 0]) yield* hear(fake.press(ann, index, { sender: "ann" }), 1);
+      yield* hear(fake.press(bo, 0, { sender: "bo" }));
+      expect(turns.map(({ sender, text }) => `${sender.id} ${text}`)).toEqual([
+        "ann tea",
+        "ann coffee",
+        "ann tea",
+        "bo tea",
+      ]);
+    }),
+  );
+
   it(
     "counts once if it comes twice at the same moment or while its turn runs, and again later",
     withBot(
@@ -207,6 +226,26 @@ describe("a form", () => {
         ]);
       },
       { answer: () => play(30, { type: "final", text: "NO_REPLY" }) },
+    ),
+  );
+
+  it(
+    "answers turn.ask, in words and across a restart",
+    withBot(
+      function* ({ fake, gateway, hear, texts }) {
+        for (const text of ["hi", "1", "red"]) yield* hear(fake.say(text));
+        yield* gateway.restart;
+        yield* hear(fake.say("no"), 30);
+        expect(texts().at(-1)).toBe("red false");
+      },
+      {
+        ...IN_WORDS,
+        answer: (turn) =>
+          Effect.map(turn.ask({ text: "Details?", form }), ({ values }) => ({
+            type: "final",
+            text: `${values.note} ${values.gift}`,
+          })),
+      },
     ),
   );
 

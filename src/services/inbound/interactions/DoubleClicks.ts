@@ -10,7 +10,10 @@ import type { InteractionContext } from "./Context.js";
 const DOUBLE_CLICK_MS = 10_000;
 const KEPT_MS = 24 * 60 * 60_000;
 
-const LastUse = valueTable("last press", Schema.Struct({ eventKey: Schema.String, at: Schema.Number }));
+const LastUse = valueTable(
+  "last press",
+  Schema.Struct({ act: Schema.String, eventKey: Schema.String, at: Schema.Number }),
+);
 const Claims = valueTable("interaction claim", Schema.Literal(true));
 
 /** Of two events that are admitted at the same time and take the same step, only one commits. The other is judged again. */
@@ -19,27 +22,27 @@ export const claimStep = ({ account, inSameCommit }: InteractionContext, step: s
 };
 
 /**
- * Whether this person has just done the same: within ten seconds, or while the turn for it is unfinished. If not, this
- * use is recorded. A later press counts again, as a "Refresh" button needs.
+ * Whether this repeats the last thing that this person did with a message, within ten seconds or while the turn for it
+ * is unfinished. If not, it is recorded. A later press counts again, as a "Refresh" button needs.
  */
 export const isDoubleClick = Effect.fnUntraced(function* (
   context: InteractionContext,
   { key: eventKey, message }: MessageEvent,
+  intentId: string,
   what: unknown,
 ): Effect.fn.Return<boolean, StoreError> {
   const { account, values, inbox, inSameCommit } = context;
   const table = LastUse.partition(account.id);
-  const key = createHash("sha256")
-    .update(JSON.stringify([message.sender.id, what]))
-    .digest("base64url");
+  const key = `${intentId} ${message.sender.id}`;
+  const act = createHash("sha256").update(JSON.stringify(what)).digest("base64url");
   const last = yield* table.get(values, key);
   const now = account.now();
-  if (last) {
+  if (last?.act === act) {
     if (now - last.at < DOUBLE_CLICK_MS) return true;
     const record = yield* inbox.findByKey(account.id, account.identity.binding(), last.eventKey);
     if (record && isWork(record)) return true;
   }
-  claimStep(context, `${key} ${last?.at ?? 0}`);
-  inSameCommit.push(table.put(key, { eventKey, at: now }, now + KEPT_MS));
+  claimStep(context, `${key} ${last?.eventKey ?? ""} ${last?.at ?? 0}`);
+  inSameCommit.push(table.put(key, { act, eventKey, at: now }, now + KEPT_MS));
   return false;
 });

@@ -6,6 +6,7 @@ import { readAnswers, renderForm } from "../../../domain/inbox/FormAnswers.js";
 import { agentTextOf, commandTextOf, type MessageEvent } from "../../../domain/inbox/Inbound.js";
 import { parseCommand } from "../../../domain/inbox/InboxRecord.js";
 import type { CommandCall, Press } from "../../../domain/inbox/Interaction.js";
+import { intentOfToken } from "../../../domain/message/Controls.js";
 import type { Form } from "../../../domain/message/Form.js";
 import { matchTyped } from "../../../domain/message/TypedChoice.js";
 import { notice } from "../../../domain/settings/Notices.js";
@@ -59,10 +60,13 @@ const stale = ({ account }: InteractionContext, event: MessageEvent): Interpreta
 const once = (
   context: InteractionContext,
   event: MessageEvent,
+  intentId: string,
   what: unknown,
   then: () => Effect.Effect<Outcome, StoreError>,
 ): Effect.Effect<Outcome, StoreError> =>
-  Effect.flatMap(isDoubleClick(context, event, what), (repeat) => (repeat ? Effect.succeed(DOUBLE_CLICK) : then()));
+  Effect.flatMap(isDoubleClick(context, event, intentId, what), (repeat) =>
+    repeat ? Effect.succeed(DOUBLE_CLICK) : then(),
+  );
 
 const submit = (
   context: InteractionContext,
@@ -73,7 +77,7 @@ const submit = (
 ): Effect.Effect<Outcome, StoreError> =>
   Either.match(readAnswers(form, answers, context.account.settings), {
     onRight: (values) =>
-      once(context, event, [offer.intentId, values], () => Effect.succeed(submitted(event, offer, form, values))),
+      once(context, event, offer.intentId, values, () => Effect.succeed(submitted(event, offer, form, values))),
     onLeft: (errors) => {
       const lines = form.fields.flatMap(({ id, label }) =>
         Object.hasOwn(errors, id) ? `${label}: ${errors[id]}` : [],
@@ -100,7 +104,7 @@ const useForm = (
   // Opening a modal changes nothing, so it may be repeated at once by someone who closed it.
   return opens
     ? Effect.succeed({ type: "done", reason: "form_opened", response: { form: rendered } })
-    : once(context, event, choice.token, () => startForm(context, event, offer, form));
+    : once(context, event, offer.intentId, choice.token, () => startForm(context, event, offer, form));
 };
 
 const choose = (context: InteractionContext, event: MessageEvent, chosen: Chosen): Interpretation => {
@@ -111,11 +115,13 @@ const choose = (context: InteractionContext, event: MessageEvent, chosen: Chosen
   const { id, label, value } = choice;
   const command = parseCommandCall(context.account.settings, value, false);
   const meant = meaning(event, value, { choice: { intentId, messageId, id, label, value }, command });
-  // It is keyed by the message rather than the token, since an edit that keeps a button gives it a new token.
-  const what = [offer.chatId, messageId ?? intentId, id, label, value];
+  // The token is the one that was pressed: after an edit, a new one means that the person has seen the change.
+  const token = event.message.press?.token ?? choice.token ?? "";
   return {
     event: meant,
-    apply: once(context, event, what, () => Effect.succeed({ type: "turn", message: meant.message })),
+    apply: once(context, event, intentOfToken(token) ?? intentId, token, () =>
+      Effect.succeed({ type: "turn", message: meant.message }),
+    ),
   };
 };
 
