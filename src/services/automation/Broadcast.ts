@@ -30,7 +30,7 @@ type Target = typeof Target.Type;
 export const BroadcastRequest = Schema.Struct({
   targets: Schema.Array(Target),
   ...Content.fields,
-  ...SendRequest.pick("atomicity", "priority", "expiresInMs", "sendAt", "idempotencyKey").fields,
+  ...SendRequest.pick("atomicity", "priority", "expiresInMs", "sendAt", "metadata", "idempotencyKey").fields,
   /** A label that each intent's relation carries. */
   reason: optional(Schema.String),
   /** Succeed only once every send has ended or is held. */

@@ -17,6 +17,7 @@ const { post, patch, del } = HttpApiEndpoint;
 
 const NewBroadcast = Schema.Struct({
   targets: Schema.Array(Destination),
+  metadata: NewMessage.fields.metadata,
   ...MessageFields.fields,
   sendAt: optional(Instant),
   reason: optional(Text),
