@@ -5,8 +5,10 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import type { AdminServices } from "../services/admin/AdminContext.js";
+import type { AlertSettings } from "../domain/settings/AutomationSettings.js";
+import type { AdminEffect, AdminServices } from "../services/admin/AdminContext.js";
 import { localPlacement, Placement } from "../services/ports/Placement.js";
+import { isStoreOutage } from "../services/ports/store/StoreError.js";
 import type { Http } from "../services/ports/transport/Http.js";
 import { monotonicMillis } from "../services/runtime/MonotonicTime.js";
 import { startSignal } from "../services/runtime/StartGate.js";
@@ -35,20 +37,29 @@ export const adminContext: Effect.Effect<Context.Context<AdminServices>, never, 
 );
 
 const alerts: Effect.Effect<never, never, Services> = Effect.gen(function* () {
-  yield* Effect.sleep(TICK_MS);
-  const config = (yield* ConfigService).config().alerts;
-  if (config === undefined) return;
-  const { raiseAlerts } = yield* Effect.promise(() => import("../services/admin/Alerts.js"));
-  const [took] = yield* Effect.timed(Effect.provide(raiseAlerts(config), yield* adminContext));
-  // Counting a very large backlog is slow, so it is done less often.
-  const tookMs = Duration.toMillis(took);
-  if (tookMs > SLOW_CHECK_MS) yield* Effect.sleep(Math.min(tookMs * 100, LONGEST_ALERTS_PAUSE_MS));
-}).pipe(
-  Effect.catchAll(({ message }) =>
-    Effect.zipRight(Effect.logWarning(`An alert could not be sent: ${message}`), Effect.sleep(AFTER_FAILURE_MS)),
-  ),
-  Effect.forever,
-);
+  const clock = yield* Effect.clock;
+  let outageToldAt = Number.NEGATIVE_INFINITY;
+  const check = Effect.fnUntraced(function* (config: AlertSettings) {
+    const { raiseAlerts, alertOfStoreOutage } = yield* Effect.promise(() => import("../services/admin/Alerts.js"));
+    const tellOfOutage = (error: unknown): AdminEffect<void> => {
+      if (!isStoreOutage(error) || monotonicMillis(clock) - outageToldAt < config.every) return Effect.void;
+      outageToldAt = monotonicMillis(clock);
+      return alertOfStoreOutage(config);
+    };
+    const raise = Effect.provide(Effect.tapError(raiseAlerts(config), tellOfOutage), yield* adminContext);
+    const tookMs = Duration.toMillis((yield* Effect.timed(raise))[0]);
+    // Counting a very large backlog is slow, so it is done less often.
+    if (tookMs > SLOW_CHECK_MS) yield* Effect.sleep(Math.min(tookMs * 100, LONGEST_ALERTS_PAUSE_MS));
+  });
+  while (true) {
+    yield* Effect.sleep(TICK_MS);
+    const config = (yield* ConfigService).config().alerts;
+    if (config === undefined) continue;
+    yield* Effect.catchAll(check(config), ({ message }) =>
+      Effect.zipRight(Effect.logWarning(`An alert could not be sent: ${message}`), Effect.sleep(AFTER_FAILURE_MS)),
+    );
+  }
+});
 
 const retention: Effect.Effect<never, never, Services> = Effect.gen(function* () {
   const { config } = yield* ConfigService;

@@ -114,7 +114,7 @@ it("mends the store while the gateway is down and its credentials are missing", 
   expect(await chat(second).texts()).toEqual(["found"]);
 });
 
-it("a backup of a running store starts, and sends its waiting attachment", async () => {
+it("a backup of a running store starts, holds its waiting send as in doubt, and has its attachment", async () => {
   const { cli, start, folder, configure } = makeInstallation({ accounts: { local: LOCAL } });
   const gateway = await start();
   await gateway.request("/v1/accounts/local/pause", {});
@@ -129,6 +129,8 @@ it("a backup of a running store starts, and sends its waiting attachment", async
   configure({ data: "copy", accounts: { local: LOCAL } });
   const restored = await start();
   await restored.request("/v1/accounts/local/resume", {});
+  expect((await restored.request(`/v1/intents/${id}?wait=true`)).body.held).toBe(true);
+  await restored.request(`/v1/intents/${id}/resolve`, { as: "resend" });
   expect((await restored.request(`/v1/intents/${id}?wait=true`)).body.outcome).toBe("sent");
   expect((await restored.request("/hooks/local")).body.messages).toMatchObject([{ file: { size: 5 } }]);
 });

@@ -56,6 +56,27 @@ describe("in this process", () => {
     }),
   );
 
+  it.scoped("slow subscribers share one limit, and one that keeps up loses nothing", () =>
+    Effect.gen(function* () {
+      const { events, send } = yield* open();
+      const intent = yield* send("small");
+      const large = {
+        ...intent,
+        status: "pending",
+        message: { ...intent.message, body: { text: "x".repeat(2 ** 20) } },
+      };
+      const slow = yield* Effect.replicateEffect(events.subscribe, 4);
+      let [heard, kept] = [0, 0];
+      yield* events.listen(() => heard++);
+      for (let count = 1; count <= 30; count++) {
+        events.publish({ type: "intent", intent: large });
+        while (heard < count) yield* Effect.yieldNow();
+      }
+      for (const stream of slow) yield* Effect.flip(Stream.runForEach(stream, () => Effect.sync(() => kept++)));
+      expect([heard, kept]).toEqual([30, 16]);
+    }),
+  );
+
   it.scoped("counters and gauges are Effect metrics", () =>
     Effect.gen(function* () {
       const { gateway, send } = yield* open("counted");

@@ -29,10 +29,12 @@ import { checkDisk } from "./CheckDisk.js";
 import { checkProxyVariables } from "./CheckProxies.js";
 
 const decodeAge = Schema.decodeUnknownOption(AccountSettings.pick("maxEventAge"));
+const decodeExpiry = Schema.decodeUnknownOption(AccountSettings.pick("expiresIn"));
 
 const configuredAccount = (keys: unknown): ConfiguredAccount => ({
   channel: String(Predicate.hasProperty(keys, "channel") ? keys.channel : ""),
   maxEventAge: Option.getOrElse(decodeAge(keys), () => AccountSettings.make()).maxEventAge,
+  expiresIn: Option.getOrElse(decodeExpiry(keys), () => AccountSettings.make()).expiresIn,
 });
 
 const hostOf = (

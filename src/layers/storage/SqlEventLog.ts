@@ -77,6 +77,11 @@ export const logWrites = (
   return events.length === 0 ? Effect.succeed([]) : insertRow(execute, events);
 };
 
+/** The events of the first row after a restore. No other row has none. */
+const AFTER_RESTORE = "[]";
+/** Numbering from the time puts that row beyond any that the original store can have reached. */
+const ROWS_PER_MILLISECOND = 100;
+
 const PAGE_ROWS = 256;
 const PAGE_BYTES = 256 * 1024;
 const PRUNE_STEP_ROWS = 64;
@@ -117,6 +122,19 @@ export const sqlEventLog = (database: DatabaseService, sql: SqlClient): EventLog
   const awaitWriters = dialect.awaitWriters?.(execute, "event_log") ?? Effect.void;
   const lastSeq = Effect.map(execute("SELECT MAX(seq) AS seq FROM event_log"), ([row]) => Number(row?.seq ?? 0));
 
+  const hasRow = (seq: number): Effect.Effect<boolean, StoreError> =>
+    Effect.map(execute("SELECT 1 FROM event_log WHERE seq = ?", [seq]), (rows) => rows.length > 0);
+
+  const skipLostIds = Effect.gen(function* () {
+    const now = Math.floor(yield* Clock.currentTimeMillis);
+    const seq = Math.max(now * ROWS_PER_MILLISECOND, (yield* lastSeq) + 1);
+    if (dialect.name === "pg") yield* sql`SELECT setval(pg_get_serial_sequence('event_log', 'seq'), ${seq})`;
+    yield* sql.withTransaction(
+      sql`INSERT INTO event_log (seq, created_at, size, events)
+        VALUES (${seq}, ${now}, ${AFTER_RESTORE.length}, ${AFTER_RESTORE}) ON CONFLICT DO NOTHING`,
+    );
+  }).pipe(withStoreErrors);
+
   /** The last row of the page that starts at `from`, once no earlier row can still appear. */
   const pageEnd = Effect.fnUntraced(function* (from: number): Effect.fn.Return<number | undefined, StoreError> {
     const rows = yield* execute(`SELECT seq, size FROM event_log WHERE seq >= ? ORDER BY seq LIMIT ${PAGE_ROWS}`, [
@@ -146,6 +164,8 @@ export const sqlEventLog = (database: DatabaseService, sql: SqlClient): EventLog
     ]);
     if (rows.length === 0 || rows[0]?.events === null)
       return yield* expired(`Events after ${cursor} are older than retention, and were deleted`);
+    if (rows[0]?.events === AFTER_RESTORE && (index > 0 || (from > 1 && !(yield* hasRow(from - 1)))))
+      return yield* expired(`This store was restored from a backup that was made before event ${cursor}`);
     const events = yield* Effect.forEach(rows, (row) => eventsIn(row, Number(row.seq) === from ? index : 0));
     return { events: events.flat(), cursor: cursorAt(end + 1) };
   });
@@ -170,6 +190,7 @@ export const sqlEventLog = (database: DatabaseService, sql: SqlClient): EventLog
 
   return {
     read,
+    skipLostIds,
     latest: Effect.flatMap(lastSeq, (seq) => Effect.as(awaitWriters, cursorAt(seq + 1))),
     oldest: Effect.map(execute("SELECT seq, size FROM event_log ORDER BY seq LIMIT 1"), ([row]) =>
       cursorAt(Number(row?.size) === 0 ? Number(row?.seq) + 1 : 1),

@@ -25,6 +25,7 @@ export type AdminReturn<A> = Effect.fn.Return<A, AdminError, AdminServices>;
 export interface ConfiguredAccount {
   readonly channel: string;
   readonly maxEventAge: number;
+  readonly expiresIn: number;
 }
 
 export interface AdminHostService {

@@ -1,12 +1,15 @@
 // The gateway went on after its backup was made, so whatever waits in a restored store may have been done already.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import type { Page } from "../../domain/admin/Results.js";
 import { transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isPassive } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
+import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { PageRequest } from "../ports/store/Queries.js";
 import { RESTORED } from "../ports/store/Restored.js";
@@ -53,6 +56,8 @@ export const afterRestore: AdminEffect<void> = Effect.gen(function* () {
       Effect.as(true),
       Effect.catchTag("Conflict", "IllegalTransition", () => Effect.succeed(false)),
     );
+  const log = yield* Effect.serviceOption(EventLog);
+  if (Option.isSome(log)) yield* log.value.skipLostIds;
   const all = { accounts: undefined, until: now + 1 };
   const waiting = yield* changeAll((page) => findIntents({ ...all, status: "waiting" }, page), doubt);
   const due = yield* changeAll((page) => findIntents({ ...all, status: "scheduled" }, page), doubt);

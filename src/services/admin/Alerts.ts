@@ -5,9 +5,10 @@ import * as Schema from "effect/Schema";
 import type { Finding } from "../../domain/admin/Finding.js";
 import type { AlertSettings } from "../../domain/settings/AutomationSettings.js";
 import { Outbox } from "../outbound/Outbox.js";
+import { StoreFull } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
-import type { AdminEffect, AdminReturn } from "./AdminContext.js";
+import { type AdminEffect, type AdminReturn, requireQueries } from "./AdminContext.js";
 import { findProblems } from "./Status.js";
 import { ALERT_KEY } from "./status/Check.js";
 
@@ -36,6 +37,16 @@ const sendAlert = Effect.fnUntraced(function* (settings: AlertSettings, finding:
 });
 
 export const raiseAlerts = (settings: AlertSettings): AdminEffect<void> =>
-  Effect.flatMap(findProblems, (findings) =>
-    Effect.forEach(findings, (finding) => sendAlert(settings, finding), { discard: true }),
+  Effect.gen(function* () {
+    if (yield* (yield* requireQueries).isFull) return yield* new StoreFull({ message: "The store's disk is full" });
+    for (const finding of yield* findProblems) yield* sendAlert(settings, finding);
+  });
+
+/** An ordinary alert needs a commit, so this one is sent from memory, and its caller throttles it. */
+export const alertOfStoreOutage = ({ account, to, threadId }: AlertSettings): AdminEffect<void> => {
+  const text = "Waybill: the store cannot be written, and new work is refused. See: waybill status";
+  const relation = { kind: "system", reason: "error" } as const;
+  return Effect.flatMap(Outbox, (outbox) =>
+    outbox.submit({ account, to, threadId, text, format: "plain", relation, durability: "disabled" }),
   );
+};

@@ -24,7 +24,7 @@ import { callerName } from "../runtime/Caller.js";
 import { Events } from "../runtime/Events.js";
 import { requireConfiguredAccount } from "./AccountLookup.js";
 import type { AdminError } from "./Admin.js";
-import { type AdminEffect, type AdminReturn, type AdminServices, canSeeAccount } from "./AdminContext.js";
+import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, canSeeAccount } from "./AdminContext.js";
 
 type Intent = DurableSendIntent;
 
@@ -70,7 +70,8 @@ const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairActi
     const receipt = { platformMessageId: action.platformMessageId };
     return { type: "delivered", receipt, by, hooks: account !== undefined && hasHooks(account) };
   }
-  const expiresAt = (yield* Clock.currentTimeMillis) + (account?.settings.expiresIn ?? DEFAULT_LIFE_MS);
+  const settings = account?.settings ?? (yield* AdminHost).configuredAccounts([intent.accountId]).get(intent.accountId);
+  const expiresAt = (yield* Clock.currentTimeMillis) + (settings?.expiresIn ?? DEFAULT_LIFE_MS);
   return { type: "retried", expiresAt, identity: yield* currentIdentity(intent), by };
 });
 

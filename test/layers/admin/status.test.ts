@@ -80,6 +80,12 @@ describe("status and alerts", () => {
     expect(yield* look(world)).toMatchObject(one("agent_failing", "boom", "agent main has failed"));
   });
 
+  scene("a turn that waits for a person's answer is not stalled", function* ({ gateway, agent, config, say, call }) {
+    agent.run = (turn) => Stream.drain(Stream.fromEffect(turn.ask({ text: "Shall I?" })));
+    yield* Effect.all([gateway.stop, gateway.start(config()), say("hello"), gateway.time.leap("20 minutes")]);
+    expect(yield* call("getStatus")).toMatchObject({ problems: [], accounts: [{ events: { waiting: 1 } }, {}] });
+  });
+
   scene("a long rate limit shows at once, and a short one does not", function* (world) {
     const { gateway, room, submit, call } = world;
     room.fail({ answer: limited(20_000), matching: "short" });

@@ -73,7 +73,13 @@ describe.skipIf(!hasPostgres)("waybill copy-store", () => {
     expect(copy).toMatchObject({ code: 0, stderr: expect.stringContaining("intents: 602 of 602") });
     const created = await query(server.url, "SELECT tablename FROM pg_tables WHERE schemaname = 'waybill'");
     expect(
-      [...Object.keys(JSON.parse(copy.stdout).copied), "attachment_chunks", "migrations", "migration_log"].sort(),
+      [
+        ...Object.keys(JSON.parse(copy.stdout).copied),
+        "attachment_chunks",
+        "store_origin",
+        "migrations",
+        "migration_log",
+      ].sort(),
     ).toEqual(created.map(({ tablename }) => tablename).sort());
     expect(await on(postgresStorage(Redacted.make(server.url), { as: "guest" }, data), everything)).toEqual(source);
     expect(await cli(["copy-store"])).toMatchObject({ code: 1, stderr: expect.stringContaining("already holds") });

@@ -7,7 +7,7 @@ import Sqlite from "better-sqlite3";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { makeQaRoom, qaChannel } from "../../../src/testing/index.js";
-import { makeEmbedded } from "../../support/embedded.js";
+import { makeEmbedded, TOKEN } from "../../support/embedded.js";
 import { eventually } from "../../support/gatewayProcess.js";
 import { hasPostgres, startPostgres } from "../../support/postgres.js";
 
@@ -15,6 +15,24 @@ const message = (text, fields = {}) => ({ account: "local", to: "you", text, ...
 const send = (gateway, text, fields) => gateway.request("/v1/messages?wait=true", message(text, fields));
 const prune = (gateway) => gateway.request("/v1/prune", { olderThan: "0s" });
 const problems = async (gateway) => (await gateway.request("/v1/status")).body.problems;
+
+const follow = (gateway, headers = {}) =>
+  fetch(`${gateway.url}/v1/events`, { headers: { authorization: `Bearer ${TOKEN}`, ...headers } });
+
+const lastEventId = async (gateway) => {
+  let text = "";
+  for await (const chunk of (await follow(gateway)).body) {
+    text += Buffer.from(chunk);
+    const [, id] = /id: (\S+)\n/.exec(text) ?? [];
+    if (id) return id;
+  }
+};
+
+const resumeEvents = async (gateway, id) => {
+  const { status, body } = await follow(gateway, { "last-event-id": id });
+  await body.cancel();
+  return status;
+};
 
 /** While the lock is held, only `best_effort` gets through, and its idempotency key holds then and afterwards. */
 const underLock = async ({ open, room }, lock) => {
@@ -47,6 +65,7 @@ const restores = async (options, backUp) => {
   const { id } = (await gateway.request("/v1/messages", message("waiting"))).body;
   await gateway.request("/v1/messages", message("next year", { sendAt: new Date(Date.now() + 3e10).toISOString() }));
   await gateway.request("/hooks/local", { text: "question" });
+  const keptId = await lastEventId(gateway);
   const backup = await backUp(gateway);
   await gateway.close();
 
@@ -59,10 +78,12 @@ const restores = async (options, backUp) => {
   const original = await open();
   expect(await resume(original)).toBeFalsy();
   await eventually(() => room.texts().length === 3);
+  const lostId = await lastEventId(original);
   await original.close();
 
   const restored = await open(backup);
   expect(await resume(restored)).toBe(true);
+  expect([await resumeEvents(restored, keptId), await resumeEvents(restored, lostId)]).toEqual([200, 410]);
   expect(await problems(restored)).toMatchObject([{ kind: "held_events", cause: expect.stringContaining("backup") }]);
   expect((await restored.request("/v1/intents?status=scheduled")).body.items).toHaveLength(1);
   await restored.request("/v1/accounts/local/pause", {});
@@ -171,7 +192,7 @@ describe("SQLite on a small disk", () => {
     const accounts = { local: { channel: qaChannel(room), maxLength: 100_000 } };
     const filler = join(disk, "filler");
     const fill = () => expect(() => writeFileSync(filler, Buffer.alloc(10 * 2 ** 20, 1))).toThrow("ENOSPC");
-    return { ...makeEmbedded({ data: join(disk, "data"), accounts }), fill, free: () => rmSync(filler) };
+    return { ...makeEmbedded({ data: join(disk, "data"), accounts }), room, fill, free: () => rmSync(filler) };
   };
   const LONG = "word ".repeat(8000);
   const sendUntilRefused = async (gateway, text) => {
@@ -196,13 +217,14 @@ describe("SQLite on a small disk", () => {
     expect((await prune(await open())).body).toMatchObject({ intents: 10 });
   });
 
-  it("says so in status, until there is room", async (context) => {
-    const { open, fill, free } = smallDisk(context);
-    const gateway = await open();
+  it("says so in status and in an alert, until there is room", async (context) => {
+    const { open, room, fill, free } = smallDisk(context);
+    const gateway = await open({ alerts: { account: "local", to: "ops" } });
     await send(gateway, "first");
     fill();
     await sendUntilRefused(gateway, "short");
     expect((await problems(gateway))[0]).toMatchObject({ kind: "store", cause: expect.stringContaining("full") });
+    await eventually(() => room.texts("ops").join().includes("the store cannot be written"));
     free();
     expect((await send(gateway, LONG, { format: "plain" })).status).toBe(200);
     expect(await problems(gateway)).toEqual([]);

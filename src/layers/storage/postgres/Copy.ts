@@ -1,9 +1,12 @@
 // Copies a SQLite store into Postgres in one transaction, so the target ends up with all of it or none.
+
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Blobs, type BlobsService } from "../../../services/ports/store/Blobs.js";
+import { RESTORED } from "../../../services/ports/store/Restored.js";
 import { StoreError } from "../../../services/ports/store/StoreError.js";
+import { Values } from "../../../services/ports/store/Values.js";
 import { type Columns, Database, type Execute, type Rows } from "../Database.js";
 import { MIGRATION_TABLES } from "../Migrations.js";
 import { type StoreLocked, sqliteStorage } from "../Sqlite.js";
@@ -97,7 +100,7 @@ export const copyToPostgres = (
       .map(({ name }) => String(name))
       .filter((name) => !MIGRATION_TABLES.includes(name));
 
-    return yield* target.transaction((to) =>
+    const copied = yield* target.transaction((to) =>
       Effect.gen(function* () {
         // The source may be on a slow disk.
         yield* to("SET LOCAL idle_in_transaction_session_timeout = 0");
@@ -115,4 +118,7 @@ export const copyToPostgres = (
         return { ...copied, attachments: yield* copyAttachments(Context.get(source, Blobs), to, onProgress) };
       }),
     );
+    // From now on the source is like a backup: a gateway that is started on it must not repeat its sends unflagged.
+    yield* Effect.ignoreLogged(Context.get(source, Values).put(RESTORED, true));
+    return copied;
   }).pipe(Effect.scoped);

@@ -1,7 +1,9 @@
 // Messages that got no answer, and agents that are failing.
+
 import * as Effect from "effect/Effect";
 import { counted, type Finding } from "../../../domain/admin/Finding.js";
 import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
+import { openQuestion } from "../../../domain/turn/Journal.js";
 import { Inbox } from "../../ports/store/Inbox.js";
 import { requireQueries } from "../AdminContext.js";
 import { minutes, type StatusCheck } from "./Check.js";
@@ -41,7 +43,8 @@ const delayOf = (record: InboxRecord, now: number): Finding | undefined => {
     const summary = `has a turn that agent ${agent} has failed ${crashes.length} times`;
     return { kind: "agent_failing", account, summary, cause: crashes.at(-1)?.detail, remedy, at: crashes[0]?.at };
   }
-  if (now - updatedAt < STALLED_AFTER_MS) return undefined;
+  // A turn that has asked a person waits for as long as `questionTimeout` allows.
+  if (now - updatedAt < STALLED_AFTER_MS || (status === "running" && openQuestion(record.journal))) return undefined;
   const summary = `has an event that has not moved for ${minutes(now - updatedAt)}`;
   const cause = status === "running" ? `agent ${agent} has not finished` : "its turn has not started";
   return { kind: "stalled_events", account, summary, cause, remedy, at: updatedAt };

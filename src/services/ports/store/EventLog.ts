@@ -44,6 +44,8 @@ export interface EventLogService {
   readonly latest: Effect.Effect<string, StoreError>;
   /** For an event that has no commit of its own, such as an account's new state. */
   readonly append: (events: ReadonlyArray<LogEvent>) => Effect.Effect<void, StoreError>;
+  /** For a restored store, which lacks its original's later events: their ids are never used, and are `CursorExpired`. */
+  readonly skipLostIds: Effect.Effect<void, StoreError>;
   /** Deletes the events that were logged before this time. */
   readonly prune: (before: number) => Effect.Effect<void, StoreError>;
 }
