@@ -246,7 +246,9 @@ describe("a linked device's messages", () => {
       expect([turns[0].media[0].size, String(yield* turns[0].media[0].content)]).toEqual([5, "bytes"]);
       yield* Effect.flip(turns[1].media[0].content);
       expect(JSON.stringify(yield* gateway.inbox)).not.toContain(mediaKey.toString("base64"));
-      expect(fake.downloads).toEqual([[{ directPath: "/v/file", mediaKey: new Uint8Array(mediaKey) }, "image"]]);
+      expect(fake.downloads).toEqual([
+        [{ directPath: "/v/file", mediaKey: new Uint8Array(mediaKey) }, "image", { options: {} }],
+      ]);
     }),
   );
 });
