@@ -91,6 +91,7 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
       channel: spec.channel.id,
       revision: randomUUID(),
       maxEventAge: spec.settings.maxEventAge,
+      expiresIn: spec.settings.expiresIn,
       updatedAt: yield* Clock.currentTimeMillis,
       updatedBy: yield* callerName,
       installation,

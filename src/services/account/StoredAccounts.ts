@@ -12,6 +12,7 @@ export const StoredAccount = Schema.Struct({
   /** Random, and new with each change. */
   revision: Schema.String,
   maxEventAge: Schema.Number,
+  expiresIn: Schema.Number,
   updatedAt: Schema.Number,
   updatedBy: Schema.String,
   installation: Schema.optional(Installation),
