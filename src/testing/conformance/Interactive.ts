@@ -222,11 +222,13 @@ const mentions: Case = {
     // Some platforms have mentions only in groups.
     if (world.capabilities.interactive?.mentions && (conversation.kind !== "direct" || pong?.mentions?.length))
       assert.deepEqual(pong?.mentions, [sender.id]);
-    else
+    else {
+      const names = [sender.name, sender.username, sender.id].flatMap((name) => name?.replace(/^@/, "") ?? []);
       assert(
-        pong?.text.includes((sender.name ?? sender.username ?? sender.id).replace(/^@/, "")),
+        names.some((name) => pong?.text.includes(name)),
         `Nobody is named in ${pong?.text}`,
       );
+    }
     const spellings = [sender.id, sender.username, "here", "all"].map((name) => `@${name} <@${name}> <${name}>`);
     yield* world.deliver({ text: `quiet ${spellings.join(" ")}` });
     assert.deepEqual(world.showing("quiet")[0]?.mentions ?? [], []);

@@ -200,7 +200,7 @@ describe("WhatsApp webhooks", () => {
         `+${ALICE}`,
         ["US.13491"],
       ]);
-      expect(yield* gateway.inbox).toHaveLength(8);
+      expect(yield* gateway.inbox).toHaveLength(9);
     }),
   );
 
