@@ -23,6 +23,7 @@ export type * from "./domain/message/Message.js";
 export { MessageOrigin } from "./domain/message/Origin.js";
 export type { MessageReceipt } from "./domain/message/Receipt.js";
 export { AgentError, AgentEvent, NO_REPLY } from "./domain/turn/AgentEvent.js";
+export { Answer, Question } from "./domain/turn/Question.js";
 export { TranscriptEntry } from "./domain/turn/Transcript.js";
 export type { Trigger } from "./domain/turn/Trigger.js";
 export type * from "./domain/turn/TurnFacts.js";
@@ -51,7 +52,15 @@ export { approvePairing, listPairings, type Pairing, revokePairing } from "./ser
 export { Outbox, type SendError } from "./services/outbound/Outbox.js";
 export { type MessageSendContext, withSendContext } from "./services/outbound/SendContext.js";
 export { type Sending, SendingHook } from "./services/outbound/SendingHook.js";
-export { Agent, type AgentService, type OpenedMedia, type Turn, type TurnMedia } from "./services/ports/Agent.js";
+export {
+  Agent,
+  type AgentService,
+  type OpenedMedia,
+  type StepOptions,
+  type Turn,
+  type TurnAnswer,
+  type TurnMedia,
+} from "./services/ports/Agent.js";
 export type { WebhookRequest } from "./services/ports/Receive.js";
 export { AccountStore } from "./services/ports/store/AccountStore.js";
 export { Blobs, type BlobsService } from "./services/ports/store/Blobs.js";

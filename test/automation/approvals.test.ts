@@ -168,7 +168,7 @@ describe("approvals", () => {
       yield* gateway.restart;
       yield* gateway.webhook("a", { fromOperator: true, body: { text: room.visible()[0].buttons[1].value } });
       yield* gateway.until(() => room.texts().length === 2);
-      expect(room.texts()).toEqual(["May I?", "Left alone."]);
+      expect(room.texts()).toEqual([expect.stringMatching(/^May I\?/), "Left alone."]);
       expect(requests[1]).toMatchObject({
         threadId: requests[0].threadId,
         approval: { id: "call-1", approved: false },

@@ -355,10 +355,13 @@ describe("mentions", () => {
 });
 
 describe("a model's card block", () => {
-  const answering = (text) => (turn) =>
+  const answering = (text) =>
     withCardBlocks({
-      run: () => Stream.fromIterable(Array.from(text, (piece) => ({ type: "text", text: piece }))),
-    }).run(turn);
+      run: (_turn, { output }) => {
+        for (const piece of text) output.append(piece);
+        return Stream.succeed({ type: "final" });
+      },
+    }).run;
   const block = (json) => `Here:\n\`\`\`waybill\n${json}\n\`\`\``;
 
   it(
@@ -368,8 +371,11 @@ describe("a model's card block", () => {
         yield* hear(fake.say("hi"));
         expect(fake.visible()).toMatchObject([{ text: "@you Here:", card: { title: "Order 7" } }]);
         expect((yield* gateway.run(turns[0].transcript)).at(-1).text).toBe("Here:\n\n**Order 7**");
-        const streamed = yield* Stream.runCollect(answering(block("{}"))(turns[0]));
-        expect([...streamed].flatMap(({ type, text }) => (type === "text" ? text : [])).join("")).toBe("Here:\n");
+        const streamed = [];
+        yield* Stream.runDrain(
+          answering(block("{}"))(turns[0], { output: { append: (text) => !streamed.push(text) } }),
+        );
+        expect(streamed.join("")).toBe("Here:\n");
       },
       { fake: { cards: true }, answer: answering(block('{"card": {"title": "Order 7"}, "mention": true}')) },
     ),

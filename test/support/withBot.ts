@@ -47,7 +47,7 @@ export const startBot = (channel, platform, settings = {}, { answer, connects = 
     const turns = [];
     const run = (turn) => {
       turns.push(turn);
-      return answer?.(turn) ?? Stream.succeed({ type: "final", text: `re: ${turn.text}` });
+      return answer?.(turn, host) ?? Stream.succeed({ type: "final", text: `re: ${turn.text}` });
     };
     const account = { channel: fake.channel ?? channel, ...fake.config, ...settings };
     const gateway = yield* makeTestGateway({

@@ -6,7 +6,7 @@ import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type { Check } from "../../domain/admin/Results.js";
-import { AgentConfig } from "../../layers/agents/AgentConfig.js";
+import { AgentConfig, revealHeaders } from "../../layers/agents/AgentConfig.js";
 import { type Config, DEFAULT_HTTP } from "../../layers/config/Config.js";
 import { Http, type HttpRequest } from "../../services/ports/transport/Http.js";
 
@@ -25,14 +25,17 @@ export const checkPort = ({ http: { host, port } = DEFAULT_HTTP }: Config): Effe
 
 /** A request that starts no turn, and so costs nothing. */
 const probeOf = (agent: AgentConfig): HttpRequest | undefined => {
-  if (agent.type === "echo") return undefined;
+  if (agent.type === "echo" || agent.type === "acp") return undefined;
   if (agent.type === "http") return { method: "GET", url: agent.url };
   const url = new URL(agent.baseUrl);
   url.pathname = url.pathname.replace(/(?:\/chat\/completions)?\/?$/, "/models");
   return {
     method: "GET",
     url: url.href,
-    headers: agent.apiKey && { authorization: `Bearer ${Redacted.value(agent.apiKey)}` },
+    headers: {
+      ...(agent.apiKey && { authorization: `Bearer ${Redacted.value(agent.apiKey)}` }),
+      ...revealHeaders(agent.headers),
+    },
   };
 };
 

@@ -6,14 +6,17 @@ export const NO_REPLY = "NO_REPLY";
 /** Only the ends of a text are searched, so the cost does not grow with it. */
 const EDGE_LENGTH = 80;
 const BEFORE = String.raw`[\s*_~\x60"'“”‘’«»「([{<>#\\-]*`;
+const IN_LINE = BEFORE.replace("\\s", " \\t");
 const AFTER = String.raw`[\s*_~\x60"'“”‘’«»」)\]}>/\\.!。…]*`;
 const MARKER = String.raw`NO\\?_REPLY`;
 
 const WHOLE = new RegExp(String.raw`^${BEFORE}(?:\w+\n|\w+"\s*:\s*")?${MARKER}${AFTER}$`, "i");
 const SHOUTED = new RegExp(`^${BEFORE}NO[ -]?REPLY${AFTER}$`);
 /** The marker is a line or a sentence of its own. Inside a sentence, the answer is talking about it. */
-const SIGN_OFF = new RegExp(String.raw`(?:\n|(?<=[.!?。！？]))${BEFORE}${MARKER}${AFTER}$`);
-const LEADING = new RegExp(String.raw`^${BEFORE}${MARKER}${AFTER}\n`);
+const SIGN_OFF = new RegExp(
+  String.raw`(?:(?:\n|(?<=[.!?。！？][*_"'”)]{0,3})[ \t]|(?<=[.!?。！？])(?=NO))${IN_LINE}${MARKER}${AFTER}|\n\x60{3}\w*\n${MARKER}\n\x60{3})$`,
+);
+const LEADING = new RegExp(String.raw`^${IN_LINE}${MARKER}${AFTER.replace("\\s", " \\t\\r")}\n`);
 const POSSIBLE_START = new RegExp(String.raw`(?:^|\n|[.!?。！？])(${BEFORE}(?:\w+\n|\w+"\s*:\s*")?(N[OREPLY_\\ -]*))$`);
 const ONLY_DECORATION = new RegExp(`^${BEFORE}$`);
 

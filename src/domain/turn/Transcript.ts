@@ -17,6 +17,8 @@ export const TranscriptEntry = Schema.Struct({
   at: Schema.Number,
   /** On an assistant's entry: a member of staff wrote it during a hand-off. */
   staff: Schema.optional(Schema.Boolean),
+  /** On an assistant's entry: the id that its agent gave it, if any. */
+  messageId: Schema.optional(Schema.String),
   /** On a user's entry: its turn's id, its files, and what the agent did in answer. */
   turnId: Schema.optional(Schema.String),
   attachments: Schema.optional(Schema.Array(MessageAttachment)),

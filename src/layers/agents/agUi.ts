@@ -1,18 +1,24 @@
-import { EventType } from "@ag-ui/core";
+import { EventType, type Interrupt } from "@ag-ui/core";
 import { EventSchema } from "@ag-ui/core/schemas";
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
 import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
+import { clipped } from "../../domain/turn/Transcript.js";
 import { decodeEvent } from "./answer.js";
-import { agentError, type Endpoint, type Events, parseJson, shownCode } from "./endpoint.js";
+import { agentError, type Endpoint, type Events, parseJson, shownCode, withoutSecrets } from "./endpoint.js";
+import type { ToolUse } from "./interrupts.js";
 
 type AgUiEvent = ReturnType<typeof EventSchema.parse>;
 
 const CUSTOM_PREFIX = "waybill.";
 const MAX_OPEN_MESSAGES = 1000;
+const MAX_REMEMBERED_CALLS = 100;
+const MAX_ARGUMENTS_LENGTH = 12_000;
+const MAX_ERROR_LENGTH = 500;
 /** Reasoning, state, tool results and whatever later versions add are passed over unread. */
-const READ = /^(?:TEXT_MESSAGE_(?:START|CONTENT|END|CHUNK)|TOOL_CALL_(?:START|CHUNK)|CUSTOM|RUN_(?:ERROR|FINISHED))$/;
+const READ =
+  /^(?:TEXT_MESSAGE_(?:START|CONTENT|END|CHUNK)|TOOL_CALL_(?:START|ARGS|CHUNK)|CUSTOM|RUN_(?:ERROR|FINISHED))$/;
 const NOTHING: Events = Either.right([]);
 
 interface Message {
@@ -21,9 +27,22 @@ interface Message {
   readonly shown: boolean;
 }
 
+export interface AgUiRun {
+  readonly translate: (data: string) => Events;
+  /** Once the run has finished: its interrupts, each with the call that it is about, and the id of its last message. */
+  readonly outcome: () => {
+    readonly interrupts: ReadonlyArray<readonly [Interrupt, ToolUse | undefined]>;
+    readonly answerId: string | undefined;
+  };
+}
+
 /** Turns one run's events into ours. Its last message is the answer, and those before it are blocks. */
-export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Events) => {
+export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
   const messages = new Map<string, Message>();
+  const calls = new Map<string, { readonly name: string; input: string }>();
+  let interrupts: ReadonlyArray<Interrupt> = [];
+  let answerId: string | undefined;
+  let latestCallId = "";
   let latestId = "";
   let heldLength = 0;
   let final: FinalEvent = { type: "final" };
@@ -58,6 +77,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Event
   const append = (message: Message, delta: string): Events => {
     if (!message.shown || delta === "") return NOTHING;
     message.ended = false;
+    if (latestId !== CUSTOM_PREFIX) answerId = latestId;
     const blocks = asBlocks(release(false));
     message.text += delta;
     heldLength += delta.length;
@@ -73,15 +93,28 @@ export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Event
       return [];
     });
 
+  /** Arguments are kept only in case an interrupt asks about them. Progress shows the name alone. */
+  const addToCall = (id: string, name: string | undefined, delta: string): Events => {
+    latestCallId = id;
+    if (calls.size >= MAX_REMEMBERED_CALLS) calls.delete(calls.keys().next().value ?? "");
+    if (name && !calls.has(id)) calls.set(id, { name, input: "" });
+    const call = calls.get(id);
+    if (call) call.input = clipped(call.input + delta, MAX_ARGUMENTS_LENGTH);
+    return name ? Either.right([{ type: "progress", text: name }]) : NOTHING;
+  };
+
+  const toolOf = ({ toolCallId = "" }: Interrupt): ToolUse | undefined => {
+    const call = calls.get(toolCallId);
+    return call && { name: call.name, input: Either.getOrElse(parseJson(call.input), () => call.input || undefined) };
+  };
+
   const finish = ({ outcome }: Extract<AgUiEvent, { type: EventType.RUN_FINISHED }>): Events => {
     if (outcome?.type === "cancelled") return Either.left(agentError("The agent cancelled its run"));
-    const approvals = (outcome?.type === "interrupt" ? outcome.interrupts : []).map(
-      ({ id, message, reason }): AgentEvent => ({ type: "approval", id, text: message || reason }),
-    );
+    if (outcome?.type === "interrupt") interrupts = outcome.interrupts;
     const texts = release(true);
     // What leads up to a question must arrive before it.
-    const last = approvals.length > 0 ? undefined : texts.pop();
-    return Either.right([...asBlocks(texts), ...approvals, { ...final, text: final.text ?? last ?? "" }]);
+    const last = interrupts.length > 0 ? undefined : texts.pop();
+    return Either.right([...asBlocks(texts), { ...final, text: final.text ?? last ?? "" }]);
   };
 
   const translate = (event: AgUiEvent): Events => {
@@ -99,13 +132,18 @@ export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Event
         return append(open(id, event.role), event.delta ?? "");
       }
       case EventType.TOOL_CALL_START:
+        return addToCall(event.toolCallId, event.toolCallName, "");
+      case EventType.TOOL_CALL_ARGS:
+        return addToCall(event.toolCallId, undefined, event.delta);
       case EventType.TOOL_CALL_CHUNK:
-        return event.toolCallName ? Either.right([{ type: "progress", text: event.toolCallName }]) : NOTHING;
+        return addToCall(event.toolCallId ?? latestCallId, event.toolCallName, event.delta ?? "");
       case EventType.CUSTOM:
         if (!event.name.startsWith(CUSTOM_PREFIX)) return NOTHING;
         return custom(event.name.slice(CUSTOM_PREFIX.length), event.value);
-      case EventType.RUN_ERROR:
-        return Either.left(agentError(`The agent reported RUN_ERROR${shownCode(event.code, endpoint)}`));
+      case EventType.RUN_ERROR: {
+        const message = JSON.stringify(clipped(withoutSecrets(event.message, endpoint), MAX_ERROR_LENGTH));
+        return Either.left(agentError(`The agent reported RUN_ERROR${shownCode(event.code, endpoint)}: ${message}`));
+      }
       case EventType.RUN_FINISHED:
         return finish(event);
       default:
@@ -113,7 +151,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Event
     }
   };
 
-  return (data) =>
+  const translateData = (data: string): Events =>
     Either.flatMap(parseJson(data), (value) => {
       if (!Predicate.isRecord(value) || typeof value.type !== "string") {
         return Either.left(agentError("The agent's stream is not made of AG-UI events"));
@@ -123,8 +161,20 @@ export const makeAgUiTranslator = (endpoint: Endpoint): ((data: string) => Event
       if (messages.size > MAX_OPEN_MESSAGES || heldLength > 2 * MAX_MESSAGE_LENGTH) {
         return Either.left(agentError("The agent's stream holds too much in unfinished messages"));
       }
+      // Most events are a piece of text, and that much is checked without the schema.
+      if (
+        value.type === "TEXT_MESSAGE_CONTENT" &&
+        typeof value.messageId === "string" &&
+        typeof value.delta === "string"
+      )
+        return append(open(value.messageId), value.delta);
       const { data: event, error } = EventSchema.safeParse(value);
       if (event) return translate(event);
       return Either.left(agentError(`The agent's ${value.type} is not valid at ${error?.issues[0]?.path.join(".")}`));
     });
+
+  return {
+    translate: translateData,
+    outcome: () => ({ interrupts: interrupts.map((interrupt) => [interrupt, toolOf(interrupt)]), answerId }),
+  };
 };

@@ -1,4 +1,5 @@
 // Lets an agent that can only write text answer with a card, buttons or a form, in a fenced block of JSON.
+
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
@@ -7,6 +8,7 @@ import { Content } from "../../domain/message/Content.js";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
 import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
 import type { AgentService, Turn } from "../../services/ports/Agent.js";
+import type { AgentOutput } from "../../services/ports/AgentHost.js";
 
 const OPENING = "```waybill";
 const BLOCK = /^```waybill[ \t]*\r?\n(.*?)^```[ \t]*$/ms;
@@ -59,26 +61,28 @@ const safeLength = (text: string): number => {
 
 /** The block is held back while it streams, so that no preview shows it. */
 export const withCardBlocks = (agent: AgentService): AgentService => ({
-  ...agent,
-  run: (turn) =>
-    Stream.suspend(() => {
-      let [shown, held] = ["", ""];
-      const translate = (event: AgentEvent): Effect.Effect<ReadonlyArray<AgentEvent>> => {
-        if (event.type === "final")
-          return Effect.map(withBlock(turn, event, event.text ?? shown + held), (final) => [final]);
-        if (event.type === "block") {
-          const rest = held;
-          [shown, held] = ["", ""];
-          return Effect.succeed([{ type: "text", text: rest }, event]);
-        }
-        if (event.type !== "text") return Effect.succeed([event]);
-        held += event.text;
+  run: (turn, host) => {
+    if (host === undefined) return agent.run(turn);
+    let [shown, held] = ["", ""];
+    const output: AgentOutput = {
+      ...host.output,
+      append: (piece) => {
+        held += piece;
         const text = held.slice(0, held.startsWith(OPENING) ? 0 : safeLength(held));
         [shown, held] = [shown + text, held.slice(text.length)];
-        return Effect.succeed(text === "" ? [] : [{ type: "text", text }]);
-      };
-      // Events after a final are not read, so this one counts only if the agent gave none.
-      const last = Stream.suspend(() => (held === "" ? Stream.empty : Stream.succeed<AgentEvent>({ type: "final" })));
-      return Stream.mapConcatEffect(Stream.concat(agent.run(turn), last), translate);
-    }),
+        return text !== "" && host.output.append(text);
+      },
+      endMessage: (replacement) =>
+        Effect.suspend(() => {
+          host.output.append(held);
+          [shown, held] = ["", ""];
+          return host.output.endMessage(replacement);
+        }),
+    };
+    return Stream.mapEffect(
+      agent.run(turn, { ...host, output }),
+      (event): Effect.Effect<AgentEvent> =>
+        event.type === "final" ? withBlock(turn, event, event.text ?? shown + held) : Effect.succeed(event),
+    );
+  },
 });

@@ -19,7 +19,7 @@ export const asContext = (facts: object): string | undefined => {
 };
 
 /** What a model should know about a turn besides its text. A plain direct message has nothing. */
-export const contextOf = (turn: Turn, media: ReadonlyArray<InlineMedia>): string | undefined =>
+export const contextOf = (turn: Turn, media: ReadonlyArray<InlineMedia>, more?: object): string | undefined =>
   asContext({
     from: turn.conversation.kind === "direct" ? undefined : nameOf(turn.sender),
     earlierInThisGroup: unlessEmpty(turn.history.map(({ name, text }) => ({ from: name, text }))),
@@ -36,4 +36,5 @@ export const contextOf = (turn: Turn, media: ReadonlyArray<InlineMedia>): string
     approvalDecision: turn.approval,
     automaticPrompt: turn.trigger && { ...turn.trigger, toSayNothingAnswer: NO_REPLY },
     youAlreadySentInThisAnswer: unlessEmpty(turn.said),
+    ...more,
   });

@@ -1,15 +1,18 @@
 // Calling an agent's server. Its own words may quote a key or the conversation, so errors repeat only a short code.
+import * as Clock from "effect/Clock";
+import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import * as Option from "effect/Option";
+import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
-import * as Schedule from "effect/Schedule";
-import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { createParser } from "eventsource-parser";
-import { AgentError, type AgentEvent } from "../../domain/turn/AgentEvent.js";
-import type { HttpHeaders, HttpResponse, HttpService } from "../../services/ports/transport/Http.js";
+import { AgentError, type AgentEvent, type FinalEvent, type Outage } from "../../domain/turn/AgentEvent.js";
+import { parseRetryAfter } from "../../sdk/status.js";
+import type { AgentService, Turn } from "../../services/ports/Agent.js";
+import type { AgentHost } from "../../services/ports/AgentHost.js";
+import type { HttpHeaders, HttpService, HttpStreamResponse } from "../../services/ports/transport/Http.js";
+import { revealHeaders, type SecretMap } from "./AgentConfig.js";
 import { jsonBody } from "./jsonBody.js";
 
 export interface Endpoint {
@@ -17,135 +20,130 @@ export interface Endpoint {
   readonly secret: Redacted.Redacted<string> | undefined;
   /** The config key that holds the secret. */
   readonly secretKey: string;
+  readonly headers: SecretMap | undefined;
   /** What the operator should check, by status. */
   readonly hints: Readonly<Record<number, string>>;
+  /** Limits the tries after a 500 or a lost connection, for a server on which a request may have side effects. */
+  readonly maxTries?: { readonly failed: number; readonly unanswered: number };
 }
 
-export type Body = Stream.Stream<Uint8Array, AgentError>;
 export type Events = Either.Either<ReadonlyArray<AgentEvent>, AgentError>;
+
+/** The server said no. `body` is for working out why, and must not be logged. */
+export class Refused extends Data.TaggedError("Refused")<{
+  readonly status: number;
+  readonly body: string;
+  readonly retryAfterMs?: number;
+  readonly midStream?: boolean;
+  /** Some of the answer had come already, so the request was not at fault. */
+  readonly afterText?: boolean;
+}> {}
 
 const MAX_ERROR_BYTES = 64 * 1024;
 /** The turn's own time-out ends the wait; the transport's must not come first. */
 const NO_DEADLINE_MS = 7 * 24 * 60 * 60 * 1000;
-const RETRIES = Schedule.exponential("250 millis").pipe(Schedule.jittered, Schedule.intersect(Schedule.recurs(2)));
+/** A connection that breaks during an answer may have been broken by the request itself. */
+export const BROKEN_ANSWER: Outage = { maxTries: 4 };
 
-export const agentError = (message: string): AgentError => new AgentError({ message });
+export const agentError = (message: string, outage?: Outage): AgentError => new AgentError({ message, outage });
+
+/** A built-in agent, which needs the gateway's services and writes its text straight to `host.output`. */
+export const hostedAgent = (
+  run: (turn: Turn, host: AgentHost) => Effect.Effect<FinalEvent, AgentError, Scope.Scope>,
+): AgentService => ({
+  run: (turn, host) =>
+    host ? Effect.scoped(run(turn, host)) : agentError("This agent needs a turn that a gateway runs"),
+});
+
+export const withoutSecrets = (text: string, { secret, headers = {} }: Endpoint): string =>
+  [...(secret ? [secret] : []), ...Object.values(headers)].reduce(
+    (clean, one) => clean.replaceAll(Redacted.value(one).replace(/^Bearer /i, ""), "<redacted>"),
+    text,
+  );
 
 /** ` (code)`, if the value looks like an error code and nothing more. */
-export const shownCode = (code: unknown, { secret }: Endpoint): string => {
-  const text = typeof code === "string" || typeof code === "number" ? String(code) : "";
-  return /^[\w.-]{1,48}$/.test(text) && !(secret && text.includes(Redacted.value(secret))) ? ` (${text})` : "";
+export const shownCode = (code: unknown, endpoint: Endpoint): string => {
+  const text = typeof code === "string" || typeof code === "number" ? withoutSecrets(String(code), endpoint) : "";
+  return /^[\w.-]{1,48}$/.test(text) ? ` (${text})` : "";
 };
 
-export const ErrorObject = Schema.Struct({
-  code: Schema.optional(Schema.Unknown),
-  type: Schema.optional(Schema.Unknown),
-});
-const decodeErrorBody = Schema.decodeOption(Schema.parseJson(Schema.Struct({ error: ErrorObject })));
+export const parseJson = (text: string): Either.Either<unknown, AgentError> =>
+  Either.try({ try: () => JSON.parse(text), catch: () => agentError("The agent's answer is not valid JSON") });
 
 export const readText = Effect.fnUntraced(function* (
-  body: Body,
+  { body }: HttpStreamResponse,
   maxBytes: number,
 ): Effect.fn.Return<string, AgentError> {
   const chunks: Array<Uint8Array> = [];
   let size = 0;
-  yield* Stream.runForEach(body, (chunk) => {
-    size += chunk.length;
-    chunks.push(chunk);
-    return size > maxBytes ? agentError(`The agent's answer is larger than ${maxBytes} bytes`) : Effect.void;
-  });
+  yield* Stream.runForEach(
+    Stream.mapError(body, ({ message }) => agentError(message, BROKEN_ANSWER)),
+    (chunk) => {
+      size += chunk.length;
+      chunks.push(chunk);
+      return size > maxBytes ? agentError(`The agent's answer is larger than ${maxBytes} bytes`) : Effect.void;
+    },
+  );
   return new TextDecoder().decode(Buffer.concat(chunks));
 });
 
-interface Refusal {
-  readonly error: AgentError;
-  readonly retry: boolean;
-}
+/** Gemini wraps its error in a list, and vLLM and Mistral do not wrap theirs at all. */
+const errorCodeIn = (body: string): unknown => {
+  const [outer] = [Either.getOrUndefined(parseJson(body))].flat();
+  const error = Predicate.isRecord(outer) && Predicate.isRecord(outer.error) ? outer.error : outer;
+  return Predicate.isRecord(error) ? (error.code ?? error.type) : undefined;
+};
 
-const refusal = Effect.fnUntraced(function* (
-  { status, body }: HttpResponse<Body>,
-  endpoint: Endpoint,
-): Effect.fn.Return<Refusal> {
-  const text = yield* readText(body, MAX_ERROR_BYTES).pipe(Effect.timeout("2 seconds"), Effect.option);
-  const details = Option.getOrUndefined(Option.flatMap(text, decodeErrorBody))?.error;
-  const said = `${new URL(endpoint.url).host} answered ${status}${shownCode(details?.code ?? details?.type, endpoint)}`;
+/** OpenAI and Azure also give the wait in milliseconds, and Gemini gives it only in the body. */
+const retryAfterOf = (headers: HttpHeaders, body: string, now: number): number | undefined => {
+  const exact = Number(headers["retry-after-ms"]);
+  const inBody = /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1];
+  return exact > 0 ? Math.ceil(exact) : parseRetryAfter(headers["retry-after"] ?? inBody, now);
+};
+
+/** What a refusal means for the turn: an outage to wait out, or a failure for the operator. */
+export const errorOfRefusal = ({ status, body, retryAfterMs, midStream }: Refused, endpoint: Endpoint): AgentError => {
+  const what = midStream ? "reported an error mid-stream" : `answered ${status}`;
+  const said = `${new URL(endpoint.url).host} ${what}${shownCode(errorCodeIn(body), endpoint)}`;
   if (status === 401 || status === 403) {
-    const error = endpoint.secret
+    return endpoint.secret || endpoint.headers
       ? new AgentError({ code: "model_login_expired", message: `${said}: check the agent's ${endpoint.secretKey}` })
       : new AgentError({ code: "missing_api_key", message: `${said}: set the agent's ${endpoint.secretKey}` });
-    return { error, retry: false };
   }
+  // OpenAI answers 429 for an account with no credit too, and no wait mends that.
+  if (status === 402 || body.includes("insufficient_quota")) return agentError(`${said}: check the account's credit`);
+  if (status === 408 || status === 429 || (status >= 500 && status !== 501))
+    return agentError(said, { retryAfterMs, maxTries: status === 500 ? endpoint.maxTries?.failed : undefined });
   const hint = status < 400 ? "redirects are not followed, so give the final address" : endpoint.hints[status];
-  return { error: agentError(hint ? `${said}: ${hint}` : said), retry: status === 429 || status >= 500 };
-});
+  return agentError(hint ? `${said}: ${hint}` : said);
+};
 
-/** Posts JSON and gives a successful answer. A server that is away or busy is tried twice more. */
-export const post = (
+/** Posts JSON and gives a successful answer. */
+export const post = Effect.fnUntraced(function* (
   http: HttpService,
   endpoint: Endpoint,
   json: unknown,
-  headers: HttpHeaders,
-): Effect.Effect<HttpResponse<Body>, AgentError, Scope.Scope> => {
+  ownHeaders: HttpHeaders,
+): Effect.fn.Return<HttpStreamResponse, AgentError | Refused, Scope.Scope> {
   const { url, secret } = endpoint;
-  const authorization = secret && { authorization: `Bearer ${Redacted.value(secret)}` };
-  return http
-    .stream({
-      method: "POST",
-      url,
-      headers: { "content-type": "application/json", ...headers, ...authorization },
-      body: jsonBody(json),
-      timeoutMs: NO_DEADLINE_MS,
-    })
-    .pipe(
-      Effect.mapError(
-        ({ message, kind, certainty }): Refusal => ({
-          error: agentError(message),
-          retry: kind === "transient" && certainty === "not_sent",
-        }),
-      ),
-      Effect.flatMap((raw) => {
-        const response = { ...raw, body: Stream.mapError(raw.body, ({ message }) => agentError(message)) };
-        return raw.status < 300 ? Effect.succeed(response) : Effect.flip(refusal(response, endpoint));
-      }),
-      Effect.retry({ schedule: RETRIES, while: ({ retry }) => retry }),
-      Effect.mapError(({ error }) => error),
-    );
-};
-
-const eventData = (body: Body, maxLength: number): Stream.Stream<string, AgentError> => {
-  const decoder = new TextDecoder();
-  const ready: Array<string> = [];
-  let overflowed = false;
-  const parser = createParser({
-    maxBufferSize: maxLength,
-    onEvent: ({ data }) => data !== "" && ready.push(data),
-    onError: ({ type }) => {
-      overflowed ||= type === "max-buffer-size-exceeded";
-    },
-  });
-  return body.pipe(
-    Stream.map((bytes) => decoder.decode(bytes, { stream: true })),
-    // Some servers close without the blank line that ends their last event.
-    Stream.concat(Stream.succeed("\n\n")),
-    Stream.mapConcatEffect((text) => {
-      parser.feed(text);
-      if (!overflowed) return Effect.succeed(ready.splice(0));
-      return agentError(`An event in the agent's stream is longer than ${maxLength} characters`);
-    }),
+  const headers = {
+    "content-type": "application/json",
+    ...ownHeaders,
+    ...(secret && { authorization: `Bearer ${Redacted.value(secret)}` }),
+    ...revealHeaders(endpoint.headers),
+  };
+  const response = yield* Effect.mapError(
+    http.stream({ method: "POST", url, headers, body: jsonBody(json), timeoutMs: NO_DEADLINE_MS }),
+    ({ message, kind, certainty }) =>
+      certainty === "not_sent"
+        ? agentError(message, kind === "transient" ? {} : undefined)
+        : agentError(message, { maxTries: endpoint.maxTries?.unanswered }),
   );
-};
-
-/** Translates server-sent events until one of them gives the final. `ending` names that one, should it never come. */
-export const readEventStream = (
-  body: Body,
-  options: { readonly maxEventLength: number; readonly ending: string },
-  translate: (data: string) => Events,
-): Stream.Stream<AgentEvent, AgentError> =>
-  eventData(body, options.maxEventLength).pipe(
-    Stream.mapConcatEffect(translate),
-    Stream.concat(Stream.fail(agentError(`The agent's answer ended before ${options.ending}`))),
-    Stream.takeUntil((event) => event.type === "final"),
+  if (response.status < 300) return response;
+  const body = yield* readText(response, MAX_ERROR_BYTES).pipe(
+    Effect.timeout("2 seconds"),
+    Effect.orElseSucceed(() => ""),
   );
-
-export const parseJson = (text: string): Either.Either<unknown, AgentError> =>
-  Either.try({ try: () => JSON.parse(text), catch: () => agentError("The agent's answer is not valid JSON") });
+  const retryAfterMs = retryAfterOf(response.headers, body, yield* Clock.currentTimeMillis);
+  return yield* new Refused({ status: response.status, body, retryAfterMs });
+});

@@ -34,7 +34,7 @@ interface RuntimeConfigInput extends Addressing {
 }
 
 const SETTING_KEYS = Object.keys(AccountSettings.fields);
-const AgentType = Schema.Struct({ type: Choice("echo", "openai", "http") });
+const AgentType = Schema.Struct({ type: Choice("echo", "openai", "http", "acp") });
 
 /** Reports the problems of many accounts together, so that fixing a file does not take one start for each. */
 const allOf = Effect.fnUntraced(function* <A, R>(
@@ -72,6 +72,7 @@ const isAgent = (input: unknown): input is AgentService => Predicate.isRecord(in
 const agentOf = Effect.fnUntraced(function* (
   name: string,
   input: unknown,
+  folder: string,
 ): Effect.fn.Return<readonly [string, AgentService], ConfigError, Http> {
   if (isAgent(input)) return [name, input];
   const at = ["agents", name];
@@ -82,7 +83,7 @@ const agentOf = Effect.fnUntraced(function* (
     at,
   );
   const schema = agentConfigs[type] as Schema.Schema.AnyNoContext as Schema.Schema<AgentConfig, unknown>;
-  return [name, yield* makeAgent(yield* decodeSection(schema, { ...keys, type }, at))];
+  return [name, yield* makeAgent(yield* decodeSection(schema, { ...keys, type }, at), { name, folder })];
 });
 
 /** Checks that a key names one of the things that the config defines. */
@@ -141,9 +142,14 @@ export const resolveRuntimeConfig = Effect.fnUntraced(function* (
   const provided = Option.getOrUndefined(yield* Effect.serviceOption(Agent));
   const main = provided ?? (Object.keys(input.agents).length === 0 ? { type: "echo" } : undefined);
   const named = Object.entries(main ? { main, ...input.agents } : input.agents);
-  const agents = new Map(yield* allOf(named.map(([name, agent]) => agentOf(name, agent))));
+  const agents = new Map(yield* allOf(named.map(([name, agent]) => agentOf(name, agent, folder))));
   const accounts = yield* allOf(Object.entries(input.accounts).map(([id, keys]) => accountOf(id, keys, folder)));
-  const addresses = addressesIn(input);
+  const staffChats = accounts.flatMap(({ id, settings: { staff } }) =>
+    staff
+      ? [{ account: staff.account ?? id, to: staff.to, threadId: staff.threadId, at: ["accounts", id, "staff"] }]
+      : [],
+  );
+  const addresses = [...addressesIn(input), ...staffChats];
   const [agentNames, accountNames] = [new Set(agents.keys()), new Set(Object.keys(input.accounts))];
   yield* allOf([
     ...accounts.map(({ id, settings }) => mustName("agent", agentNames, settings.agent, ["accounts", id, "agent"])),

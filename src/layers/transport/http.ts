@@ -134,9 +134,14 @@ const streamed = (route: Route, request: HttpRequest): ReturnType<HttpService["s
     const inbound = yield* makeInbound<Option.Option<DeliveryError>>();
     const response = yield* Deferred.make<HttpStreamResponse, DeliveryError>();
     const body = Stream.repeatEffectOption(inbound.take);
+    const read: HttpStreamResponse["read"] = (consume) =>
+      Effect.matchEffect(inbound.takeWhile(consume), {
+        onSuccess: () => Effect.succeed(true),
+        onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
+      });
     const responseHandler: ResponseHandler = {
       streaming: true,
-      head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body })),
+      head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
       data: inbound.push,
       end: (error) => {
         if (error) Deferred.unsafeDone(response, Exit.fail(error));

@@ -30,12 +30,12 @@ const stop = async (child: ChildProcessWithoutNullStreams): Promise<void> => {
   for (const pipe of child.stdio) pipe?.destroy();
 };
 
-const spawn: ProcessesService["spawn"] = Effect.fnUntraced(function* ({ program, args, env, cwd }) {
+const spawn: ProcessesService["spawn"] = Effect.fnUntraced(function* ({ program, args, env, inheritEnv = true, cwd }) {
   const inbound = yield* makeInbound<ConnectionClosed>();
   let stderr = "";
   const start = async (): Promise<ChildProcessWithoutNullStreams> => {
     const processes = await import("node:child_process");
-    const started = processes.spawn(program, args, { cwd, env: { ...process.env, ...env } });
+    const started = processes.spawn(program, args, { cwd, env: { ...(inheritEnv && process.env), ...env } });
     await once(started, "spawn");
     readLines(program, started.stdout, inbound);
     started.stderr.setEncoding("utf8").on("data", (text: string) => {

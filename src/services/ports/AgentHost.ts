@@ -36,6 +36,8 @@ export interface AgentHost {
   /** What this run, or an earlier run of this turn, saved. */
   readonly checkpoint: (name: string) => unknown;
   readonly saveCheckpoint: (name: string, value: unknown) => Effect.Effect<void, AgentError>;
+  /** The agent's own id for its answer, which comes back in the transcript. */
+  readonly setAnswerId: (id: string) => void;
   /** A file of an earlier turn. */
   readonly media: (attachment: MessageAttachment) => TurnMedia;
   /** Opens the resource unless it is open. It stays open at least until the scope closes. */

@@ -15,7 +15,7 @@ import { type Dialogue, type DialogueServices, runDialogue, unsendable } from ".
 import { CurrentTurnWaits, type TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
-  | { readonly type: "answered"; readonly payload: ReplyPayload | undefined }
+  | { readonly type: "answered"; readonly payload: ReplyPayload | undefined; readonly answerId?: string }
   | { readonly type: "stopped"; readonly reason: string }
   /** The message was withdrawn, so the turn leaves no trace in the transcript. */
   | { readonly type: "dropped"; readonly reason: string }
@@ -36,6 +36,8 @@ export interface TurnControl {
   readonly signals: TurnSignals;
   readonly waits: TurnWaits;
 }
+
+const MAX_ANSWER_ID_LENGTH = 200;
 
 type Problem = AgentError | InvalidMessage | Conflict;
 
@@ -94,14 +96,18 @@ const runInScope = Effect.fnUntraced(function* (
     signal({ type: "failed", error: new AgentError({ message }) });
   };
 
-  const lost = (conflict: Conflict): Effect.Effect<never> => {
+  let answerId: string | undefined;
+  const setAnswerId = (id: string): void => {
+    answerId = id.slice(0, MAX_ANSWER_ID_LENGTH);
+  };
+  const onLost = (conflict: Conflict): Effect.Effect<never> => {
     signal({ type: "lost", conflict });
     return Effect.interrupt;
   };
 
   // The outcome is signalled from inside the agent's scope, so a slow finalizer of the agent's delays no answer.
-  const agent = Effect.matchCause(runDialogue(services, run, latest, lost), {
-    onSuccess: (payload) => signal({ type: "answered", payload }),
+  const agent = Effect.matchCause(runDialogue(services, run, { latest, onLost, setAnswerId }), {
+    onSuccess: (payload) => signal({ type: "answered", payload, answerId }),
     onFailure: (cause) => signal(outcomeOfFailure(cause)),
   }).pipe(Effect.scoped, Effect.provideService(CurrentTurnWaits, run.waits), Effect.interruptible);
 

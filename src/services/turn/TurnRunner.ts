@@ -99,8 +99,8 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   ): Effect.Effect<RunResult | "done", Conflict> => {
     const { attempts } = claimed.record;
     const sent = writer.sent().map(({ text }) => text);
-    const withTranscript = (answer: string): Changes => {
-      const entries = transcriptOfTurn(claimed, turn, writer.journal(), [...sent, answer], now());
+    const withTranscript = (answer: string, id?: string): Changes => {
+      const entries = transcriptOfTurn(claimed, turn, writer.journal(), { texts: [...sent, answer], id }, now());
       return [...changes, sessions.append(claimed.sessionKey, entries, settings.transcriptTurns, now())];
     };
     switch (outcome.type) {
@@ -112,7 +112,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const heard = reason === "answered" && !turn.trigger ? noteAnswered(account, claimed.last) : [];
         const inSameCommit = unrecorded
           ? changes
-          : [...withTranscript(payload ? contentAsText(payload) : ""), ...heard];
+          : [...withTranscript(payload ? contentAsText(payload) : "", outcome.answerId), ...heard];
         return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
           Effect.as<RunResult | "done">("done"),
           Effect.catchTag("InvalidMessage", (error) =>

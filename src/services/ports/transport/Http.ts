@@ -54,7 +54,13 @@ export interface HttpResponse<Body = Buffer> {
   readonly body: Body;
 }
 
-export type HttpStreamResponse = HttpResponse<Stream.Stream<Uint8Array, DeliveryError>>;
+export interface HttpStreamResponse extends HttpResponse<Stream.Stream<Uint8Array, DeliveryError>> {
+  /**
+   * A cheaper way to read `body` when it comes in many small chunks. It gives each to `consume` until that returns
+   * false, and then succeeds with true and may be called again. At the end of the body it succeeds with false.
+   */
+  readonly read?: (consume: (bytes: Uint8Array) => boolean) => Effect.Effect<boolean, DeliveryError>;
+}
 
 /**
  * Any status is an answer: nothing is retried and no redirect is followed. A failure is `not_sent` only if the request

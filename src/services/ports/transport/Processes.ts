@@ -9,8 +9,9 @@ export interface SpawnRequest {
   /** A path, or a name on PATH. No shell reads it or its arguments. */
   readonly program: string;
   readonly args: ReadonlyArray<string>;
-  /** Added to the gateway's own environment. */
+  /** Added to the gateway's own environment, unless `inheritEnv` is false. */
   readonly env?: Readonly<Record<string, string>>;
+  readonly inheritEnv?: boolean;
   readonly cwd?: string;
 }
 

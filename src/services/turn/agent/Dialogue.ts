@@ -36,17 +36,21 @@ export interface Dialogue {
   readonly files: TurnFiles;
 }
 
+export interface DialogueOutlets extends Pick<AgentHost, "setAnswerId"> {
+  readonly latest: LatestOutput;
+  /** For a record that was changed elsewhere. It ends the turn, and the agent cannot catch it. */
+  readonly onLost: (conflict: Conflict) => Effect.Effect<never>;
+}
+
 type Answered = Effect.Effect<ReplyPayload | undefined, AgentError>;
 
 export const unsendable = ({ message }: InvalidMessage): AgentError =>
   new AgentError({ message: `The answer cannot be sent: ${message}` });
 
-/** `onLost` is for a record that was changed elsewhere. It ends the turn, and the agent cannot catch it. */
 export const runDialogue = (
   services: DialogueServices,
   { claimed, turn: bare, agentName, agent, writer, waits, files }: Dialogue,
-  latest: LatestOutput,
-  onLost: (conflict: Conflict) => Effect.Effect<never>,
+  { latest, onLost, setAnswerId }: DialogueOutlets,
 ): Answered => {
   const { account, values } = services;
   const { settings } = account;
@@ -109,6 +113,7 @@ export const runDialogue = (
       values,
       checkpoint,
       saveCheckpoint,
+      setAnswerId,
       use: services.useResource,
       sessionId: Effect.suspend(() => untilStored(readSessionId(services, bare.sessionKey))),
       media: files.mediaOf,

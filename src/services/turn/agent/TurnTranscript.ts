@@ -10,7 +10,7 @@ export const transcriptOfTurn = (
   { record, merged }: ClaimedTurn,
   turn: Turn,
   journal: Journal,
-  said: ReadonlyArray<string>,
+  answer: { readonly texts: ReadonlyArray<string>; readonly id?: string },
   now: number,
 ): ReadonlyArray<TranscriptEntry> => {
   const files = turn.media.length > 0 ? [record, ...merged].flatMap(({ message }) => message.attachments ?? []) : [];
@@ -19,5 +19,8 @@ export const transcriptOfTurn = (
     attachments: files.length > 0 ? files.slice(0, MAX_REMEMBERED_FILES) : undefined,
     actions: journal === EMPTY_JOURNAL ? undefined : actionsOf(journal),
   });
-  return [asked, ...assistantEntries(said, now)];
+  return [
+    asked,
+    ...assistantEntries(answer.texts, now).map((entry) => (answer.id ? { ...entry, messageId: answer.id } : entry)),
+  ];
 };

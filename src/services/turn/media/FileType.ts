@@ -25,7 +25,9 @@ export const detectFileType = async (file: InboundFile, declared: MessageAttachm
   const isKnown = mimeType !== undefined && mimeType !== "application/octet-stream";
   // Some signatures are two letters, so a table that begins with "BMW" would pass for a bitmap.
   const isText = mimeType?.startsWith("text/") && !sample.includes(0) && isUtf8(sample.subarray(0, 64));
-  if (found === undefined || isText || (isKnown && CONTAINERS.has(found))) return { kind, mimeType };
+  // The byte order mark of UTF-16 text looks like the start of an MP3 file.
+  const isUtf16 = kind === "file" && sample[0] === 0xff && sample[1] === 0xfe;
+  if (found === undefined || isText || isUtf16 || (isKnown && CONTAINERS.has(found))) return { kind, mimeType };
   // The start of an MP4 or WebM file does not say whether it has a picture.
   const isSound = (kind === "voice" || kind === "audio") && /^(audio|video)\//.test(found);
   return isSound
