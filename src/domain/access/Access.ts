@@ -62,8 +62,8 @@ export const accessFacts = (
           routeAllowed: isAllowedGroup(settings, message.target),
           senderAllowed: listed,
           requireMention: settings.requireMention,
-          // Only one item of an album carries the mention, so the others are kept for its turn.
-          recordHistory: settings.recordHistory || message.albumId !== undefined,
+          // Only one part of an album or a long paste carries the mention, so the others are kept for its turn.
+          recordHistory: settings.recordHistory || message.albumId !== undefined || message.mayContinue === true,
         },
     commands: command && { authorized: mayCommand(settings, command, message, trusted) },
     mentions: { canDetectMention: true, wasMentioned: addressed },

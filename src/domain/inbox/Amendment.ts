@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema";
 import { carriedLines, clipped, type TranscriptEntry } from "../turn/Transcript.js";
 import { isOnlyForwarded } from "./Forwards.js";
-import { forwardsOf, InboundMessage, wordsOf } from "./Inbound.js";
+import { filesOf, forwardsOf, InboundMessage, wordsOf } from "./Inbound.js";
 
 /** A change to an earlier message of the conversation. It passes the queue. An operator's `cancellation` keeps the content. */
 export const Amendment = Schema.Union(
@@ -47,7 +47,7 @@ export const entryAfterEdit = (
 
 const textWithout = (text: string, message: InboundMessage): string => {
   const forwards = forwardsOf(message);
-  const media = [message, ...forwards].flatMap(({ attachments = [] }) => attachments);
+  const media = filesOf(message);
   const hadVoice = media.some(({ kind }) => kind === "voice" || kind === "audio");
   // The author's name in a forward's line may have been looked up since, so the line is known by its text.
   const endings = [...forwards.map((one) => `: ${JSON.stringify(clipped(one.text))}]`), ...carriedLines({ media })];
@@ -66,6 +66,6 @@ export const entryAfterDeletion = (
   isShared: boolean,
 ): TranscriptEntry => {
   if (!isShared) return { ...entry, text: DELETED_TEXT, attachments: undefined };
-  const attachments = entry.attachments?.filter(({ ref }) => !message.attachments?.some((own) => own.ref === ref));
+  const attachments = entry.attachments?.filter(({ ref }) => !filesOf(message).some((own) => own.ref === ref));
   return { ...entry, text: textWithout(entry.text, message), attachments };
 };

@@ -69,6 +69,10 @@ export const wordsOf = (message: InboundMessage): string =>
 export const forwardsOf = ({ forwarded, forwards = [] }: InboundMessage): ReadonlyArray<MessageQuote> =>
   forwarded ? [forwarded, ...forwards] : forwards;
 
+/** Its own files, then those of what it forwards and quotes. */
+export const filesOf = (message: InboundMessage): ReadonlyArray<MessageAttachment> =>
+  [message, ...forwardsOf(message), message.quote].flatMap((said) => said?.attachments ?? []);
+
 /** A quote that says which message it is, and nothing of what that message holds. */
 export const isBareReference = (quote: MessageQuote | undefined): quote is MessageQuote & { messageId: string } =>
   quote?.messageId !== undefined && quote.text === "" && !quote.attachments?.length;

@@ -29,7 +29,9 @@ export type TranscriptEntry = typeof TranscriptEntry.Type;
 /** Together with the number of turns kept, this bounds the size of a session. */
 const MAX_ENTRY_LENGTH = 32_000;
 
-const EXCERPT_LENGTH = 500;
+const QUOTE_LENGTH = 4096;
+/** Shorter, because every mention in a thread repeats it. */
+const THREAD_START_LENGTH = 1000;
 const MAX_ACTIONS = 20;
 
 export const clipped = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
@@ -56,8 +58,8 @@ const attributed = (what: string, { sender, text }: MessageQuote, limit: number)
 export const carriedLines = (message: Pick<UserMessage, "media" | "quotes" | "forwards" | "thread">): Array<string> => {
   const { media = [], quotes = [], forwards = [], thread = [] } = message;
   return [
-    ...thread.slice(0, 1).map((first) => attributed("Earlier in this thread, from", first, EXCERPT_LENGTH)),
-    ...quotes.map((quote) => attributed("In reply to", quote, EXCERPT_LENGTH)),
+    ...thread.slice(0, 1).map((first) => attributed("Earlier in this thread, from", first, THREAD_START_LENGTH)),
+    ...quotes.map((quote) => attributed("In reply to", quote, QUOTE_LENGTH)),
     ...forwards.map((forward) => attributed("Forwarded from", forward, MAX_ENTRY_LENGTH)),
     ...media.map((file) => `[${file.kind}${file.name ? `: ${file.name}` : ""}]`),
   ];

@@ -59,6 +59,23 @@ describe("one action, one turn", () => {
     expect(yield* w.gateway.run(w.turns.at(-1).transcript)).toMatchObject([{ text: "compare" }, {}, {}]);
   });
 
+  withEvents(
+    "an interrupted turn leaves its quote and forwarded file to the next",
+    { queue: "interrupt", ...SLOW },
+    function* (w) {
+      const forwarded = { text: "offer", attachments: [fileOf("x", { name: "offer.pdf" })] };
+      yield* w.arrive(said("1", "compare", { quote: { text: "ours" }, forwarded }));
+      yield* w.wait(3000);
+      yield* w.arrive(said("2", "briefly"));
+      yield* w.wait();
+      const [first] = yield* w.gateway.run(w.turns[1].transcript);
+      expect(first).toMatchObject({
+        text: expect.stringMatching(/"ours".*"offer"/s),
+        attachments: [{ name: "offer.pdf" }],
+      });
+    },
+  );
+
   withEvents("collected messages keep every quote", { queue: "collect", ...SLOW }, function* (w) {
     yield* w.arrive(said("1", "first"));
     yield* w.arrive(said("2", "a", { quote: { text: "qa" } }), said("3", "b", { quote: { text: "qb" } }));

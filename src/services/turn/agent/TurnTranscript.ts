@@ -1,3 +1,4 @@
+import { filesOf } from "../../../domain/inbox/Inbound.js";
 import { EMPTY_JOURNAL, type Journal } from "../../../domain/turn/Journal.js";
 import { actionsOf, assistantEntries, type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
 import type { Turn } from "../../ports/Agent.js";
@@ -13,7 +14,7 @@ export const transcriptOfTurn = (
   answer: { readonly texts: ReadonlyArray<string>; readonly id?: string },
   now: number,
 ): ReadonlyArray<TranscriptEntry> => {
-  const files = turn.media.length > 0 ? [record, ...merged].flatMap(({ message }) => message.attachments ?? []) : [];
+  const files = turn.media.length > 0 ? [record, ...merged].flatMap(({ message }) => filesOf(message)) : [];
   const asked = Object.assign(userEntry(turn, record.receivedAt), {
     turnId: turn.id,
     attachments: files.length > 0 ? files.slice(0, MAX_REMEMBERED_FILES) : undefined,
