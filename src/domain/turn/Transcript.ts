@@ -29,6 +29,7 @@ export type TranscriptEntry = typeof TranscriptEntry.Type;
 /** Together with the number of turns kept, this bounds the size of a session. */
 const MAX_ENTRY_LENGTH = 32_000;
 
+const EXCERPT_LENGTH = 500;
 const QUOTE_LENGTH = 4096;
 /** Shorter, because every mention in a thread repeats it. */
 const THREAD_START_LENGTH = 1000;
