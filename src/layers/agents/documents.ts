@@ -2,8 +2,10 @@
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import { clipped } from "../../domain/turn/Transcript.js";
 import type { TurnMedia } from "../../services/ports/Agent.js";
+import { FileBudgets } from "../../services/turn/media/FileBudgets.js";
 import { readBytes } from "../../services/turn/media/Spool.js";
 import { type InlineMedia, inlineMedia, type MediaFacts, mimeTypeOf } from "./media.js";
 
@@ -34,11 +36,12 @@ const decoded = (bytes: Buffer, mimeType: string, isWhole: boolean): string | un
   }
 };
 
-const withText = Effect.fnUntraced(function* (file: InlineMedia): Effect.fn.Return<ReadableMedia> {
+const withText = Effect.fnUntraced(function* (file: InlineMedia): Effect.fn.Return<ReadableMedia, never, Scope.Scope> {
   const { content, ...facts } = file;
   const type = mimeTypeOf(file);
   if (content === undefined || VIEWABLE.test(type)) return file;
   const limit = type === PDF ? content.file.size : Math.min(content.file.size, 4 * MAX_DOCUMENT_LENGTH + 8);
+  yield* (yield* FileBudgets).downloads.reserve(limit);
   const bytes = yield* Effect.promise(() => readBytes(content.file, limit));
   if (type === PDF) {
     const { pdfText } = yield* Effect.promise(() => import("./pdfText.js"));
@@ -47,7 +50,7 @@ const withText = Effect.fnUntraced(function* (file: InlineMedia): Effect.fn.Retu
   }
   const text = decoded(bytes, type, limit === content.file.size);
   return text === undefined ? { ...facts, omitted: "unsupported" } : { ...facts, text };
-});
+}, Effect.scoped);
 
 /** Text files and PDFs become text. Images, and PDFs that hold no text, stay as they are if the model can see. */
 export const readableMedia = (

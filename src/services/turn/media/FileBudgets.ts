@@ -33,11 +33,11 @@ const makeByteBudget = (capacity: number): ByteBudget => {
   };
 };
 
-/** A turn reserves `disk` before either of the others, and each of them once, so turns cannot deadlock. */
+/** A turn reserves `disk` first and `memory` once, and waits for neither while it holds `downloads`, so turns cannot deadlock. */
 export interface FileBudgetsService {
   /** Temporary files, until their turn ends. */
   readonly disk: ByteBudget;
-  /** Downloads whose channel may be holding them in memory, until they are on disk. */
+  /** Files that are in memory briefly: a download until it is on disk, or a document while its text is read. */
   readonly downloads: ByteBudget;
   /** Files that an agent has asked for as bytes, until its turn ends. */
   readonly memory: ByteBudget;
