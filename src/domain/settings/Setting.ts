@@ -111,7 +111,8 @@ const UNITS: ReadonlyArray<readonly [RegExp, Duration_.DurationInput]> = [
 ];
 
 const readDuration = (text: string): number | undefined => {
-  const [, amount, name = ""] = /^(\d{1,9}(?:\.\d+)?)\s*([a-z]+)$/i.exec(text) ?? [];
+  // Durations are encoded in milliseconds, which need more digits.
+  const [, amount, name = ""] = /^(\d{1,9}(?:\.\d+)?|\d{10,15}(?=ms$))\s*([a-z]+)$/i.exec(text) ?? [];
   // `M` is refused, since many read it as a month.
   const unit = name === "M" ? undefined : UNITS.find(([pattern]) => pattern.test(name.toLowerCase()))?.[1];
   return unit === undefined ? undefined : Math.round(Number(amount) * Duration_.toMillis(unit));

@@ -70,7 +70,7 @@ describe("retention", () => {
       agent.broken = true;
       yield* Effect.all([say("unanswered", { id: "m" }), failed("lost", FILE), held("doubted")]);
       expect(yield* call("prune")).toMatchObject({ intents: 0, events: 0 });
-      expect(yield* call("prune", { failed: true, held: true, olderThan: "1h" })).toMatchObject({
+      expect(yield* call("prune", { failed: true, held: true, olderThan: "30d" })).toMatchObject({
         intents: 0,
         events: 0,
       });

@@ -61,7 +61,7 @@ describe.skipIf(!hasPostgres)("one gateway on Postgres", () => {
     const [status, doctor, reload] = await Promise.all([ask("status"), ask("doctor"), afar.cli(["reload"])]);
     expect(status).toMatchObject({
       running: true,
-      problems: [{ account: "extra", message: "no gateway is running it" }],
+      problems: [{ account: "extra", kind: "standby" }],
     });
     expect(doctor.checks.at(-1).message).toContain("Logged in as waybill");
     expect(reload).toMatchObject({ code: 3, stderr: expect.stringContaining("runs elsewhere") });
