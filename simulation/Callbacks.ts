@@ -16,8 +16,8 @@ export interface Callbacks {
   readonly http: FakeHttp;
   /** Runs the callbacks at each start of the gateway. */
   readonly layer: Layer.Layer<never, never, Storage>;
-  /** The sends whose outcome the receiver has not taken. */
-  readonly unheard: (intents: ReadonlyArray<DurableSendIntent>) => ReadonlyArray<string>;
+  /** The outcomes that the receiver has refused, and has not been offered again yet. */
+  readonly awaited: () => ReadonlyArray<string>;
   readonly judge: (intents: ReadonlyArray<DurableSendIntent>) => void;
 }
 
@@ -47,7 +47,7 @@ export const makeCallbacks = (world: World): Callbacks => {
     return Effect.succeed(fate === "reset" || fate === "refuse" ? fate : { status: fate === "taken" ? 200 : 500 });
   };
 
-  const unheard: Callbacks["unheard"] = (intents) =>
+  const unheard = (intents: ReadonlyArray<DurableSendIntent>): ReadonlyArray<string> =>
     intents
       .flatMap((intent) => (isSettled(intent) && !intent.step ? outcomeKey(viewOf(intent)) : []))
       .filter((it) => !taken.has(it));
@@ -58,7 +58,7 @@ export const makeCallbacks = (world: World): Callbacks => {
   );
   return {
     http,
-    unheard,
+    awaited: () => [...idsByOutcome.keys()].filter((outcome) => !taken.has(outcome)),
     // The test gateway gives such a layer its event log and its transports too.
     layer: Layer.scopedDiscard(start) as Layer.Layer<never> as Callbacks["layer"],
     judge: (intents) => {

@@ -146,7 +146,7 @@ const drain = (
         ...traffic.waitingIn().map((chat) => `a caller waits in ${chat}`),
         ...(yield* readGatewayReport(gateway)).unfinished,
         ...(chains?.callersWaiting() ? ["a chain's caller waits"] : []),
-        ...(callbacks?.unheard(yield* gateway.intents) ?? []).map((outcome) => `no callback says that ${outcome}`),
+        ...(callbacks?.awaited() ?? []).map((outcome) => `no callback says that ${outcome}`),
       ].filter((work) => except === undefined || !work.includes(except));
       if (left.length === 0 || waitMs > LONGEST_RECOVERY_MS) return left;
     }
@@ -216,6 +216,8 @@ export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Sto
     world.injectingFaults = true;
     yield* faultPhase(simulation);
     yield* recoveryPhase(simulation);
+    // A callback that was in flight when the faults stopped holds up the others until it times out.
+    if (callbacks) yield* Effect.zipRight(gateway.advance("15 seconds"), drain(simulation));
     const totals = judge(world, platform.posts, yield* readGatewayReport(gateway), gateway.logs);
     chains?.judge(yield* gateway.intents);
     callbacks?.judge(yield* gateway.intents);

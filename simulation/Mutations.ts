@@ -8,14 +8,14 @@ import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
 import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
 import { Values, type ValuesService } from "../src/services/ports/store/Values.js";
-import { hasChains } from "./Episode.js";
 import type { Setup } from "./World.js";
 
 export interface Mutation {
   readonly name: string;
   /** The rule that it breaks, and the episodes in which it can. */
   readonly breaks: string;
-  readonly showsIn: (setup: Setup, seed: number) => boolean;
+  readonly showsIn: (setup: Setup) => boolean;
+  readonly needsChains?: boolean;
   readonly layer: Layer.Layer<never, never, Storage>;
 }
 
@@ -142,7 +142,8 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
   {
     name: "a callback's cursor moves before the callback is queued",
     breaks: "callback lost",
-    showsIn: (_, seed) => hasChains(seed),
+    showsIn: always,
+    needsChains: true,
     layer: commitWith((real) => (changes) => {
       const isCursor = (change: Change): boolean => change._tag === "PutValue" && change.scope.includes("position");
       const [cursor, rest] = [changes.filter(isCursor), changes.filter((change) => !isCursor(change))];
@@ -152,7 +153,8 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
   {
     name: "a chain starts all of its steps at once",
     breaks: "needless fallback",
-    showsIn: (_, seed) => hasChains(seed),
+    showsIn: always,
+    needsChains: true,
     layer: intentsWith((real) => ({
       insert: (intent, claimed, inSameCommit) => {
         const started = (change: Change): Change =>

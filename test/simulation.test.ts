@@ -7,13 +7,14 @@ import { drawSetup } from "../simulation/World.js";
 
 const run = (seed, provide?) => Effect.runPromise(runEpisode(seed, provide));
 
-/** The first seeds of a kind. Episodes with few crashes are the quick ones. */
-const seedsWhere = (suits, count, crashRate = 0.1) => {
+/** The first seeds of a kind. Episodes with few crashes and no chains are the quick ones. */
+const seedsWhere = (suits, count, crashRate = 0.1, chains = false) => {
   const seeds = [];
   for (let seed = 1; seeds.length < count; seed++) {
     const setup = drawSetup(makeRandom(seed));
-    if (setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && suits(setup, seed))
-      seeds.push(seed);
+    const isOfKind =
+      setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && hasChains(seed) === chains;
+    if (isOfKind && suits(setup)) seeds.push(seed);
   }
   return seeds;
 };
@@ -43,7 +44,7 @@ describe("the simulation", () => {
   });
 
   it("finds that fallback chains, updates and callbacks keep their promises", async () => {
-    const [seed] = seedsWhere((setup, seed) => hasChains(seed) && setup.platformFaultRate > 0, 1);
+    const [seed] = seedsWhere((setup) => setup.platformFaultRate > 0, 1, 0.03, true);
     const { violations, history } = await run(seed);
     expect(violations, `seed ${seed}`).toEqual([]);
     for (const sign of [/shows "chain/, /shows "update/, /callback that .*: 500/])
@@ -58,9 +59,9 @@ describe("the simulation", () => {
     expect(history.filter((line) => line.includes("CRASH")).length).toBeGreaterThan(5);
   });
 
-  it.each(MUTATIONS)("catches it when $name", async ({ breaks, showsIn, layer }) => {
+  it.each(MUTATIONS)("catches it when $name", async ({ breaks, showsIn, needsChains, layer }) => {
     const broken = new Set();
-    for (const seed of seedsWhere(showsIn, 30)) {
+    for (const seed of seedsWhere(showsIn, 30, needsChains ? 0.03 : 0.1, needsChains)) {
       for (const { rule } of (await run(seed, layer)).violations) broken.add(rule);
       if (broken.has(breaks)) break;
     }

@@ -20,7 +20,7 @@ export const withTelegram = async (work) => {
   let lastId = 0;
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     const chunks = [];
-    const isMessage = request.url.endsWith("/sendMessage");
+    const isMessage = /\/send(Rich)?Message$/.test(request.url);
     request.on("data", (chunk) => isMessage && chunks.push(chunk));
     request.on("end", () => {
       const sent = isMessage ? JSON.parse(Buffer.concat(chunks)) : {};
