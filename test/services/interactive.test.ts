@@ -9,7 +9,7 @@ import { parseMarkdown, splitDocument, toPlainText } from "../../src/domain/mark
 import { mentionedIn, withMentions } from "../../src/domain/markdown/mentions.js";
 import { matchTyped } from "../../src/domain/message/TypedChoice.js";
 import { CommandSettings } from "../../src/domain/settings/CommandSettings.js";
-import { withCardBlocks } from "../../src/layers/agents/cardBlocks.js";
+import { CARD_INSTRUCTIONS, instructedInEachTurn, withCardBlocks } from "../../src/layers/agents/cardBlocks.js";
 import { Adapter, decodeStrictly, problemsInWords } from "../../src/sdk/index.js";
 import { broadcast } from "../../src/services/automation/Broadcast.js";
 import { withSendContext } from "../../src/services/outbound/SendContext.js";
@@ -94,6 +94,16 @@ describe("bad input", () => {
 });
 
 describe("a press", () => {
+  it(
+    "works before its message's receipt is stored",
+    withBot(function* ({ fake, gateway, hear, turns }) {
+      fake.room.fail({ answer: "hang", accepted: true });
+      const sending = yield* gateway.submit({ account: "bot", to: "you", text: "Which?", buttons });
+      yield* hear(fake.press(sending, 1), 1);
+      expect([(yield* gateway.intents)[0].status, chosen(turns)]).toEqual(["sending", ["chose coffee"]]);
+    }),
+  );
+
   it(
     "that goes back to an earlier choice counts, and so does one on each copy of a broadcast",
     withBot(function* ({ fake, gateway, hear, turns }) {
@@ -380,6 +390,11 @@ describe("a model's card block", () => {
       { fake: { cards: true }, answer: answering(block('{"card": {"title": "Order 7"}, "mention": true}')) },
     ),
   );
+
+  it("is explained in each turn of an agent that has no system prompt, except in a command", () => {
+    const heard = (text) => instructedInEachTurn({ run: (turn) => turn.text }).run({ text });
+    expect([heard("hi"), heard("/compact")]).toEqual([`hi\n\n${CARD_INSTRUCTIONS}`, "/compact"]);
+  });
 
   it(
     "stays text if it is not valid, so it cannot notify anyone else",

@@ -109,7 +109,7 @@ export const agentConfigs = {
     token: optional(Secret),
     headers: optional(Headers),
   }),
-  acp: Schema.Struct({ type: Schema.Literal("acp"), command: Text, ...program }),
+  acp: Schema.Struct({ type: Schema.Literal("acp"), command: Text, ...program, cards: Schema.optional(Flag) }),
 } as const;
 
 /** Unlike a base address, an endpoint keeps its trailing slash: many frameworks answer the other form with a redirect. */

@@ -86,3 +86,10 @@ export const withCardBlocks = (agent: AgentService): AgentService => ({
     );
   },
 });
+
+/** For an agent that takes no system prompt. A command is left as it is, since all that follows it is its argument. */
+export const instructedInEachTurn = (agent: AgentService): AgentService => ({
+  ...agent,
+  run: (turn) =>
+    agent.run(turn.text.startsWith("/") ? turn : { ...turn, text: `${turn.text}\n\n${CARD_INSTRUCTIONS}` }),
+});

@@ -20,8 +20,12 @@ export const makeAgent = Effect.fnUntraced(function* (
       const system = [config.system, CARD_INSTRUCTIONS].filter(Boolean).join("\n\n");
       return withCardBlocks(openAiAgent({ ...config, system }, place, yield* Http));
     }
-    case "acp":
-      return (yield* Effect.promise(() => import("./acp/index.js"))).acpAgent(config, place);
+    case "acp": {
+      const agent = (yield* Effect.promise(() => import("./acp/index.js"))).acpAgent(config, place);
+      if (!config.cards) return agent;
+      const { instructedInEachTurn, withCardBlocks } = yield* Effect.promise(() => import("./cardBlocks.js"));
+      return withCardBlocks(instructedInEachTurn(agent));
+    }
     case "http":
       return (yield* Effect.promise(() => import("./http.js"))).httpAgent(config, yield* Http);
   }
