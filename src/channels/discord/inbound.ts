@@ -125,11 +125,13 @@ export const fromMessage = (
       mentionsOthers: mentions.some((user) => user.id !== self) || undefined,
       attachments,
       unreadable: isUnreadable ? "a message whose content Discord does not show to this bot" : undefined,
-      quote: replied
-        ? asQuote(replied, self, replied.channel_id ?? channel)
-        : repliedId
-          ? { messageId: repliedId, text: "" }
-          : undefined,
+      // The core looks a quoted forward up, and so knows that it was forwarded into this chat.
+      quote:
+        replied && !replied.message_snapshots?.length
+          ? asQuote(replied, self, replied.channel_id ?? channel)
+          : repliedId
+            ? { messageId: repliedId, text: "" }
+            : undefined,
       forwards,
     },
   };

@@ -25,4 +25,6 @@ export const resolveTarget = (to: string, threadId: string | undefined): Message
 export const budgets = ({ id }: MessageTarget): ReadonlyArray<Budget> => [
   { key: `channel:${id}`, intervalMs: 1000, burst: 3 },
   { key: "workspace", intervalMs: 200, burst: 20 },
+  // An app may edit about 50 times a minute in all. The rest is left for finals.
+  { key: "edits", intervalMs: 1500, burst: 6, previewsOnly: true },
 ];

@@ -50,7 +50,7 @@ const toEvent = (post: Post, listening: Listening): InboundEvent => {
   const id = String(post.post_id);
   const target = targetOf(post, listening);
   if (typeof target === "string") return ignoredEvent(id, target);
-  const file = post.file_name && `a file, ${post.file_name}, which Chat does not pass on`;
+  const file = post.file_name && `the file ${post.file_name}`;
   return {
     kind: "message",
     key: id,

@@ -81,6 +81,9 @@ const quoteOf = (message: Message, bot: Bot): MessageQuote | undefined => {
   if (story) return { text: Md.describe("A story, which bots cannot open"), sender: actorOf(story.chat, bot) };
   // Every message in a topic is marked as a reply to the topic's creation. That is not a quote.
   if (replied === undefined || replied.forum_topic_created !== undefined) return quote;
+  // The core finds it among what it has received, and so knows that it was forwarded into this chat.
+  if (replied.forward_origin && message.chat.type === "private")
+    return { messageId: String(replied.message_id), text: "" };
   // The words of a forward are its author's, whoever forwarded it.
   const sender = replied.forward_origin ? authorOf(replied.forward_origin, bot) : senderOf(replied, bot);
   return { messageId: String(replied.message_id), ...asQuote(replied, sender, quote?.text) };

@@ -4,6 +4,9 @@ import type { DeliveryFailure } from "../message/Failure.js";
 /** Attempts at one part while its account is healthy. */
 export const MAX_ATTEMPTS = 8;
 
+/** An answer that would wait longer to replace its draft is sent as a new message. */
+const LONGEST_WAIT_TO_EDIT_MS = 2000;
+
 export interface FailureFacts {
   readonly unit: RenderedMessageUnit;
   readonly attempt: number;
@@ -13,6 +16,8 @@ export interface FailureFacts {
   readonly canAsk: boolean;
   readonly canRefreshCredentials: boolean;
   readonly triedPlainText: boolean;
+  /** A rate limit on edits does not apply to new messages. */
+  readonly editsLimitedApart?: boolean;
   /** The batch goes on without this unit. */
   readonly optional: boolean;
 }
@@ -59,8 +64,12 @@ const whenNotFound = (failure: DeliveryFailure, facts: FailureFacts): Remedy => 
 export const remedyFor = (failure: DeliveryFailure, facts: FailureFacts): Remedy => {
   if (failure.certainty === "maybe_sent") return "doubt";
   switch (failure.kind) {
-    case "rate_limit":
-      return "wait_as_told";
+    case "rate_limit": {
+      const finalisesDraft =
+        facts.unit.action?.type === "edit" && facts.unit.action.role === "draft" && facts.unit.action.of !== undefined;
+      const isLong = (failure.retryAfterMs ?? 0) > LONGEST_WAIT_TO_EDIT_MS;
+      return facts.editsLimitedApart && finalisesDraft && isLong && !facts.inDoubt ? "send_fresh" : "wait_as_told";
+    }
     case "transient":
       if (!facts.accountHealthy) return "wait_for_account";
       return facts.attempt < MAX_ATTEMPTS ? "retry" : giveUp(facts);

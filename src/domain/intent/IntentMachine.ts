@@ -15,6 +15,14 @@ export type IntentEvent =
   /** `hooks` says that the adapter has hooks to run once the last part is done. */
   | { readonly type: "delivered"; readonly receipt: PartReceipt; readonly hooks: boolean; readonly by?: string }
   | { readonly type: "skipped"; readonly failure: DeliveryFailure; readonly hooks: boolean }
+  /** A file was refused for good. The other parts go on, and `units` ends with a notice about it. */
+  | {
+      readonly type: "file refused";
+      readonly failure: DeliveryFailure;
+      readonly units: ReadonlyArray<RenderedMessageUnit>;
+      readonly required: boolean;
+      readonly hooks: boolean;
+    }
   /** Certainly not sent this time, and to be tried again. `spent` says that the attempt counts towards the limit. */
   | { readonly type: "deferred"; readonly failure: DeliveryFailure; readonly until: number; readonly spent: boolean }
   /** The attempt had no clear answer. */
@@ -38,7 +46,13 @@ export type IntentEvent =
   /** The adapter's hooks have run, or have failed too often. */
   | { readonly type: "committed"; readonly problem?: string }
   /** The platform took a part, and later reported that it was not delivered. */
-  | { readonly type: "refuted"; readonly index: number; readonly failure: DeliveryFailure }
+  | {
+      readonly type: "refuted";
+      readonly index: number;
+      readonly failure: DeliveryFailure;
+      /** With a notice for the recipient added, if the part was a file. */
+      readonly units?: ReadonlyArray<RenderedMessageUnit>;
+    }
   /** The caller delivered it, or failed to, by its own means. */
   | { readonly type: "delivered by its caller"; readonly parts: DurableSendIntent["parts"] }
   | { readonly type: "failed by its caller"; readonly failure: DeliveryFailure }
@@ -59,6 +73,7 @@ const ALLOWED: Record<IntentEvent["type"], ReadonlyArray<IntentStatus>> = {
   claimed: ["pending", "unknown_after_send"],
   delivered: ["pending", "sending", "unknown_after_send"],
   skipped: ["pending", "sending", "unknown_after_send"],
+  "file refused": ["sending"],
   deferred: ["sending"],
   doubted: ["sending"],
   refused: ["sending"],
@@ -157,6 +172,17 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
         ? { ...moved, possibleDuplicate: true }
         : { ...moved, incomplete: true, failure: event.failure };
     }
+    case "file refused": {
+      // Like a part that is reported undelivered, it makes the intent end as failed, and a retry sends it again.
+      const refuted = event.required ? [...(intent.refuted ?? []), intent.cursor] : intent.refuted;
+      const changes = {
+        batch: { ...intent.batch, units: event.units },
+        refuted,
+        failure: event.failure,
+        incomplete: !event.required || intent.incomplete,
+      };
+      return { ...changes, ...advance({ ...intent, ...changes }, intent.parts, event.hooks) };
+    }
     case "deferred":
       return {
         status: doubt ? "unknown_after_send" : "pending",
@@ -205,13 +231,19 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
       };
     case "committed":
       return { status: intent.refuted ? "failed" : "sent" };
-    case "refuted":
+    case "refuted": {
+      const { units = intent.batch.units } = event;
+      const reopens =
+        (intent.status === "sent" || intent.status === "committing") && units.length > intent.batch.units.length;
       return {
-        status: intent.status === "sent" ? "failed" : intent.status,
+        status: reopens ? "pending" : intent.status === "sent" ? "failed" : intent.status,
+        attempt: reopens ? 0 : intent.attempt,
+        batch: { ...intent.batch, units },
         deadline: intent.deadline,
         failure: event.failure,
         refuted: [...(intent.refuted ?? []), event.index],
       };
+    }
     case "delivered by its caller":
       return {
         status: "sent",

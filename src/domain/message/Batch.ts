@@ -58,6 +58,8 @@ export const RenderedMessageUnit = Schema.Struct({
   action: Schema.optional(UnitAction),
   /** The unit's text without markup, where that differs, for the plain-text fallback. */
   plainText: Schema.optional(Schema.String),
+  /** It tells the recipient that the file at this index was refused. */
+  about: Schema.optional(Schema.Number),
 });
 export type RenderedMessageUnit = typeof RenderedMessageUnit.Type;
 

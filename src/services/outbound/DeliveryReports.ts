@@ -3,7 +3,7 @@ import * as Schedule from "effect/Schedule";
 import type { EvidenceEvent } from "../../domain/inbox/Inbound.js";
 import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
-import { parsePartKey } from "../../domain/message/Batch.js";
+import { parsePartKey, type RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { failureOf } from "../../domain/message/Failure.js";
 import type { Account } from "../account/Account.js";
 import { Inbox } from "../ports/store/Inbox.js";
@@ -14,6 +14,7 @@ import type { Lanes } from "../runtime/Lanes.js";
 import { usableReceipt } from "./CallAdapter.js";
 import { hasHooks } from "./FailureHandling.js";
 import type { IntentWriter } from "./IntentWriter.js";
+import { withFileNotice } from "./RefusedFile.js";
 
 /** Applies a platform's report to the send that it is about, and returns the reason to record for it. It is safe to repeat. */
 export type ApplyEvidence = (evidence: EvidenceEvent) => Effect.Effect<string, StoreError>;
@@ -30,13 +31,14 @@ const eventsFor = (
   intent: DurableSendIntent,
   index: number,
   evidence: EvidenceEvent,
+  units: ReadonlyArray<RenderedMessageUnit> | undefined,
 ): Array<IntentEvent> => {
   const events: Array<IntentEvent> = [];
   const settles = intent.cursor === index && !isFinished(intent) && intent.status !== "committing";
   const delivered = settles || intent.parts.some((part) => part.index === index);
   // The refusal goes first, so that nobody is told "sent" on the way to "failed".
   if (evidence.failure && delivered && !intent.refuted?.includes(index)) {
-    events.push({ type: "refuted", index, failure: failureOf(evidence.failure) });
+    events.push({ type: "refuted", index, failure: failureOf(evidence.failure), units });
   }
   if (settles)
     events.push({
@@ -101,7 +103,12 @@ export const makeApplyEvidence = Effect.fnUntraced(function* (
       const subject = yield* subjectOf(evidence);
       const intent = subject && (yield* intentOf(subject, evidence));
       if (!subject || intent?.accountId !== account.id) return "a report that settles nothing";
-      const events = eventsFor(account, intent, subject.index, evidence);
+      const { failure } = evidence;
+      const units =
+        failure?.kind === "invalid_payload" && account.now() < intent.expiresAt
+          ? yield* withFileNotice(account, intent, intent.batch.units[subject.index], failure)
+          : undefined;
+      const events = eventsFor(account, intent, subject.index, evidence, units);
       if (events.length > 0) {
         // The inbox drops a redelivered event only when it is written, which is after this.
         if (yield* inbox.findByKey(account.id, account.identity.binding(), evidence.key)) return "a repeated report";

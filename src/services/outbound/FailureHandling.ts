@@ -12,6 +12,7 @@ import type { Changes } from "../ports/store/Change.js";
 import { delayAfter, sendBackoff, untilStored } from "../runtime/Retry.js";
 import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { partOf, prepareUnits, recoveryOf } from "./Part.js";
+import { withFileNotice } from "./RefusedFile.js";
 import { asPlainText } from "./Render.js";
 
 export interface FailureOutcome {
@@ -83,6 +84,7 @@ export const handleFailure = Effect.fnUntraced(function* (
     inDoubt: intent.doubt !== undefined,
     canAsk: recovery.keyWindowMs !== undefined || recovery.lookup !== undefined,
     canRefreshCredentials: !refreshed && account.adapter.refreshCredentials !== undefined,
+    editsLimitedApart: account.connection.capabilities().live?.ownRateLimits,
     triedPlainText: intent.plainFallback === true,
     optional: isOptional(intent, unit) && !(unit.required && intent.doubt),
   });
@@ -112,6 +114,11 @@ export const handleFailure = Effect.fnUntraced(function* (
         onFailure: () => ({ event: { type: intent.doubt ? "refused" : "failed", failure } }),
       }),
     );
+
+  const units =
+    remedy === "skip" || remedy === "fail" ? yield* withFileNotice(account, intent, unit, failure) : undefined;
+  if (units && !intent.doubt)
+    return { event: { type: "file refused", failure, units, required: remedy === "fail", hooks: hasHooks(account) } };
 
   switch (remedy) {
     case "doubt":

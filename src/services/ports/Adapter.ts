@@ -134,6 +134,8 @@ export interface Budget {
   readonly key: string;
   readonly intervalMs: number;
   readonly burst: number;
+  /** Only previews spend it, as where edits have a limit of their own. */
+  readonly previewsOnly?: boolean;
 }
 
 export interface Login {

@@ -75,10 +75,12 @@ const makeTimes = (now: () => number): { get: (key: string) => number; raise: (k
 };
 
 export const makeRateLimiter = (
-  budgetsOf: (target: MessageTarget) => ReadonlyArray<Budget>,
+  allBudgetsOf: (target: MessageTarget) => ReadonlyArray<Budget>,
   clock: Clock.Clock,
   deadlines: Deadlines,
 ): RateLimiter => {
+  const budgetsOf = (target: MessageTarget): ReadonlyArray<Budget> =>
+    allBudgetsOf(target).filter((budget) => !budget.previewsOnly);
   const now = (): number => monotonicMillis(clock);
   const wallTime = (): number => clock.unsafeCurrentTimeMillis();
   const queues = new Map<string, PermitQueue>();
@@ -158,7 +160,7 @@ export const makeRateLimiter = (
     isPaced: (target) => !budgetsOf(target).every((budget) => isFree(budget, HEADROOM.final)),
     tryTake: (target, kind) => {
       if (kind !== "final" && previewsBlockedUntil > now()) return false;
-      const budgets = budgetsOf(target);
+      const budgets = kind === "preview" ? allBudgetsOf(target) : budgetsOf(target);
       if (blockedUntil(target) > 0 || !budgets.every((budget) => isFree(budget, HEADROOM[kind]))) return false;
       budgets.forEach(spend);
       return true;

@@ -12,6 +12,7 @@ export const THREAD = "900000000000000005";
 export const DM = "900000000000000006";
 export const HIDDEN = "900000000000000007";
 export const ROLE = "900000000000000008";
+export const BOT_ROLE = "900000000000000010";
 const NONCE_LIFE_MS = 150_000;
 const LATENCY_MS = 5;
 const DAY_MS = 86_400_000;
@@ -116,10 +117,23 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
     },
     "POST /users/@me/channels": () => ({ json: { id: DM } }),
     "GET /guilds/:/members/:": () => ({ json: { roles: [ROLE] } }),
-    "GET /channels/:": ([id]) => ({ json: CHANNELS.find((channel) => channel.id === id) }),
+    "GET /guilds/:/roles": () => ({
+      json: [
+        { id: ROLE, name: "team" },
+        { id: BOT_ROLE, name: "waybill", tags: { bot_id: BOT.id } },
+      ],
+    }),
+    "GET /channels/:": ([id]) => ({ json: CHANNELS.find((channel) => channel.id === id) ?? { id, type: 0 } }),
     "GET /channels/:/messages": ([id], _, { url }) => {
       if (id === HIDDEN) return refuse(403, 50001, "Missing Access");
-      const { after, limit } = Object.fromEntries(url.searchParams);
+      const { after, before, limit } = Object.fromEntries(url.searchParams);
+      if (before)
+        return {
+          json: messages
+            .filter((message) => message.channel_id === id && BigInt(message.id) < BigInt(before))
+            .slice(-limit)
+            .reverse(),
+        };
       const later = messages.filter((message) => message.channel_id === id && BigInt(message.id) > BigInt(after));
       return { json: later.slice(0, Number(limit)).reverse() };
     },

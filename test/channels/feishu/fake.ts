@@ -160,6 +160,7 @@ export const fakeFeishu = (mode, keys = {}) =>
       }
       if (headers.authorization !== "Bearer t-1") return refusal(99991663);
       if (resource === "info") return { json: { code: 0, bot: { open_id: "ou_bot" } } };
+      if (url.pathname.includes("/contact/v3/users/")) return ok({ user: { name: "Ada" } });
       if (knobs.refuse.length > 0)
         return { ...refusal(...knobs.refuse.shift()), headers: { "x-ogw-ratelimit-reset": "7" } };
       if (action === "comments") return onComment(method, extra, body);

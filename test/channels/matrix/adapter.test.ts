@@ -305,6 +305,28 @@ describe("Matrix receiving", () => {
     expect(yield* heard).toEqual(["private"]);
   });
 
+  scenario("an edit and a redaction amend the transcript, and a reply brings its file and its thread", function* () {
+    const { server, gateway, direct, say, heard, turns } = yield* start();
+    const [kept, removed] = [say("first"), say("oops")];
+    yield* heard;
+    const newContent = {
+      msgtype: "m.text",
+      body: "plan",
+      format: "org.matrix.custom.html",
+      formatted_body: '<a href="https://a.test">plan</a>',
+    };
+    say("* plan", { "m.new_content": newContent, "m.relates_to": { rel_type: "m.replace", event_id: kept } });
+    server.post(direct, ADA, "m.room.redaction", { redacts: removed });
+    const picture = say("a.png", { msgtype: "m.image", url: "mxc://hs.test/pic" });
+    yield* heard;
+    const transcript = JSON.stringify(yield* gateway.run(turns.at(-1).transcript));
+    expect([transcript.includes("[plan](https://a.test)"), transcript.includes('"oops"')]).toEqual([true, false]);
+
+    say("this", { "m.relates_to": { rel_type: "m.thread", event_id: kept, "m.in_reply_to": { event_id: picture } } });
+    yield* heard;
+    expect(turns.at(-1)).toMatchObject({ media: [{ name: "a.png" }], thread: [{ messageId: kept }] });
+  });
+
   scenario("gives files to the agent, and passes what it cannot read", function* () {
     const { server, gateway, direct, say, heard, turns } = yield* start();
     server.media.set("pic", Buffer.from("pixels"));

@@ -74,7 +74,6 @@ export const makeMattermost = (now) => {
     }),
     "GET /users/:": (id) =>
       id === PERSON ? { json: { id, username: "ann" } } : refuse(404, "app.user.missing_account.const"),
-    "GET /channels/:": (id) => ({ json: { id, type: typeOf(id) } }),
     "GET /posts/:": (id) => (find(id) ? { json: find(id) } : refuse(404, "app.post.get.app_error")),
     "POST /users/me/typing": () => ({ json: { status: "OK" } }),
     "POST /channels/direct": (_, pair) => (pair.includes(BOT) ? { status: 201, json: { id: DM } } : refuse(403, "")),
@@ -91,6 +90,18 @@ export const makeMattermost = (now) => {
         json: {
           order: page.map((post) => post.id),
           posts: Object.fromEntries(withRoots.map((post) => [post.id, post])),
+        },
+      };
+    },
+    "GET /channels/:": (id) => ({ json: { id, type: typeOf(id) } }),
+    "GET /posts/:/thread": (id, _, query) => {
+      const thread = posts.filter(
+        (post) => post.id === id || (post.root_id === id && post.id !== query.get("fromPost")),
+      );
+      return {
+        json: {
+          order: thread.map((post) => post.id),
+          posts: Object.fromEntries(thread.map((post) => [post.id, post])),
         },
       };
     },

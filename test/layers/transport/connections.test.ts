@@ -18,13 +18,18 @@ const text = (connection) => Effect.map(connection.receive, String);
 const host = "127.0.0.1";
 
 describe("WebSocket", () => {
-  const open = (onConnection, options) =>
+  const open = (onConnection, options, silenceTimeoutMs?) =>
     Effect.gen(function* () {
       const server = createHttpServer();
       new WebSocketServer({ server, ...options }).on("connection", onConnection);
       const url = `ws://${host}:${yield* listen(server)}/SECRET`;
-      return yield* (yield* Sockets).webSocket({ url, headers: { "x-a": "greeting" } });
+      return yield* (yield* Sockets).webSocket({ url, headers: { "x-a": "greeting" }, silenceTimeoutMs });
     });
+
+  live("closes a socket whose peer answers no ping", function* () {
+    const socket = yield* open(() => {}, { autoPong: false }, 60);
+    expect((yield* Effect.flip(socket.receive)).message).toContain("stopped answering pings");
+  });
 
   live("delivers what came before a close, then its code, and then refuses to send", function* () {
     const socket = yield* open((peer, request) => {

@@ -70,7 +70,9 @@ const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "
     // Meta sends each item of an album as a message of its own, and does not mark them.
     mayContinue: content.image !== undefined || content.video !== undefined || undefined,
     unreadable:
-      text || attachments ? undefined : Md.join(" ", ["a message that WhatsApp does not pass on", kind && `(${kind})`]),
+      text || attachments
+        ? undefined
+        : Md.join(" ", ["a WhatsApp message of an unsupported kind", kind && `(${kind})`]),
     quote: context?.id === undefined ? undefined : { messageId: context.id, text: "" },
   };
 };
