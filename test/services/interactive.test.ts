@@ -391,6 +391,13 @@ describe("a model's card block", () => {
     ),
   );
 
+  it("leaves the agent its host", () => {
+    const given = [];
+    const inner = { run: (_turn, host) => given.push(host) && Stream.empty };
+    Effect.runSync(Stream.runDrain(withCardBlocks(instructedInEachTurn(inner)).run({ text: "hi" }, "the host")));
+    expect(given).toEqual(["the host"]);
+  });
+
   it("is explained in each turn of an agent that has no system prompt, except in a command", () => {
     const heard = (text) => instructedInEachTurn({ run: (turn) => turn.text }).run({ text });
     expect([heard("hi"), heard("/compact")]).toEqual([`hi\n\n${CARD_INSTRUCTIONS}`, "/compact"]);

@@ -45,7 +45,7 @@ export const startBot = (channel, platform, settings = {}, { answer, connects = 
     yield* useTestTime();
     const fake = yield* platform;
     const turns = [];
-    const run = (turn) => {
+    const run = (turn, host) => {
       turns.push(turn);
       return answer?.(turn, host) ?? Stream.succeed({ type: "final", text: `re: ${turn.text}` });
     };

@@ -62,7 +62,7 @@ const safeLength = (text: string): number => {
 /** The block is held back while it streams, so that no preview shows it. */
 export const withCardBlocks = (agent: AgentService): AgentService => ({
   run: (turn, host) => {
-    if (host === undefined) return agent.run(turn);
+    if (host === undefined) return agent.run(turn, host);
     let [shown, held] = ["", ""];
     const output: AgentOutput = {
       ...host.output,
@@ -90,6 +90,6 @@ export const withCardBlocks = (agent: AgentService): AgentService => ({
 /** For an agent that takes no system prompt. A command is left as it is, since all that follows it is its argument. */
 export const instructedInEachTurn = (agent: AgentService): AgentService => ({
   ...agent,
-  run: (turn) =>
-    agent.run(turn.text.startsWith("/") ? turn : { ...turn, text: `${turn.text}\n\n${CARD_INSTRUCTIONS}` }),
+  run: (turn, host) =>
+    agent.run(turn.text.startsWith("/") ? turn : { ...turn, text: `${turn.text}\n\n${CARD_INSTRUCTIONS}` }, host),
 });

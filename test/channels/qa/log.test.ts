@@ -8,7 +8,7 @@ import { roomInFile } from "../../../src/channels/qa/log.js";
 it("a room comes back from its file with its edits and keys, and half a line spoils no other", () => {
   const folder = mkdtempSync(join(tmpdir(), "waybill-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  const inRoom = (use) => Effect.runSync(Effect.scoped(Effect.map(roomInFile(folder), use)));
+  const inRoom = (use) => Effect.runSync(Effect.scoped(Effect.map(roomInFile(folder), ({ room }) => use(room))));
   const message = (id, text) => ({ id, text, key: `k${id}`, conversation: "you", sender: "bot", fromBot: true, at: 0 });
   inRoom((room) => {
     room.put(message("1", "draft"));
