@@ -62,7 +62,9 @@ export const makeCore = Effect.fnUntraced(function* (
   yield* Effect.provide(startSweep, running);
   yield* Effect.provide(startChainWorker, running);
   yield* Effect.provide(startHandoffTimer, parts);
-  const outbox = makeOutbox((id) => Effect.map(accounts.get(id), ({ sendQueue }) => sendQueue));
+  const outbox = makeOutbox((id) =>
+    Effect.flatMap(accounts.get(id), (actor) => Effect.as(actor.ready, actor.sendQueue)),
+  );
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });
 

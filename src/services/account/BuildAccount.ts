@@ -13,7 +13,7 @@ import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
 import { clockWatchOf } from "../runtime/ClockWatch.js";
-import { makeDeadlines } from "../runtime/Deadlines.js";
+import { type Deadlines, makeDeadlines } from "../runtime/Deadlines.js";
 import { Events } from "../runtime/Events.js";
 import { isolate } from "../runtime/Isolate.js";
 import { makeRateLimiter } from "../runtime/RateLimiter.js";
@@ -31,6 +31,7 @@ export const buildAccount = Effect.fnUntraced(function* (
   spec: AccountSpec,
   runtimeConfig: () => RuntimeConfig,
   dataDirectory: string | undefined,
+  sharedDeadlines?: Deadlines,
 ): Effect.fn.Return<Account, StoreError | ChannelSetupError, Values | Events | Placement | Transports | Scope.Scope> {
   const scope = yield* Effect.scope;
   const clock = yield* Effect.clock;
@@ -63,7 +64,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     Effect.provideService(Scope.extend(Layer.build(adapterLayer()), scope), AccountHost, host),
   );
   const adapter = Context.get(built, Adapter);
-  const deadlines = yield* makeDeadlines;
+  const deadlines = sharedDeadlines ?? (yield* makeDeadlines);
   const calls = yield* Effect.annotateLogs(makeAdapterCalls(makeScrubber(spec.config), deadlines), "account", spec.id);
   connection = makeConnectionState(spec, adapter, identity, calls, yield* Events, now);
   const settings = { ...spec.settings };

@@ -44,8 +44,8 @@ export interface ConnectionState {
 
   /** Begins this node's ownership. The effect waits for its end. */
   readonly begin: (epoch: number, onOnline: () => void) => Effect.Effect<OwnershipEnd>;
-  /** Shows the account as not running on this node. */
-  readonly rest: (state: "standby" | "paused" | "parked", reason?: string) => Effect.Effect<void>;
+  /** Shows the account's state while this node does not own it. */
+  readonly rest: (state: Exclude<AccountState, "reconnecting">, reason?: string) => Effect.Effect<void>;
   /** Records why the login or the source is failing, or with `undefined` that it works. */
   readonly report: (part: "login" | "source", problem: string | undefined) => Effect.Effect<void>;
   readonly untilLoggedIn: Effect.Effect<void>;

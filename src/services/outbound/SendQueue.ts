@@ -16,7 +16,7 @@ import { type Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { type Compose, makeCompose } from "./Compose.js";
-import { loadRedirects } from "./ConversationRedirects.js";
+import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
 import { makeDeliveryWorker, type Progress, type SendClaim } from "./DeliveryWorker.js";
 import { makeIntentWriter } from "./IntentWriter.js";
@@ -56,7 +56,8 @@ const isFenced = (error: StoreError | Conflict): boolean => error._tag === "Conf
 
 export const makeSendQueue = Effect.fnUntraced(function* (
   account: Account,
-): Effect.fn.Return<SendQueue, StoreError, Storage | Events | Placement | OriginCodec | Scope.Scope> {
+  redirects: ConversationRedirects,
+): Effect.fn.Return<SendQueue, never, Storage | Events | Placement | OriginCodec | Scope.Scope> {
   const intents = yield* IntentStore;
   const events = yield* Events;
   const placement = yield* Placement;
@@ -67,7 +68,6 @@ export const makeSendQueue = Effect.fnUntraced(function* (
       if (hasChoicesInWords(intent)) typedAnswers.until = account.now() + TYPED_WITHIN_MS;
     },
   );
-  const redirects = yield* loadRedirects(account);
   const worker = yield* makeDeliveryWorker(account, redirects, () => lanes);
   const onAccept = new Map<string, () => void>();
   const unstored = new Map<string, Array<Intent>>();

@@ -84,6 +84,8 @@ const uncommitted = (event: GatewayEvent): LogEvent | undefined => {
 /** How much is kept for the log while the store is down. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
 const EVENTS_PER_APPEND = 512;
+/** When thousands of accounts start, their states then share a few commits. */
+const BETWEEN_APPENDS_MS = 50;
 const LAST_FLUSH_WITHIN = "1 second";
 
 /** Logs account states, and the endings of sends that were not stored. A crash can lose the newest of these. */
@@ -116,6 +118,9 @@ export const logUncommittedEvents: Effect.Effect<void, never, EventLog | Events 
       const event = uncommitted(published);
       if (event) keep(event);
     });
-    yield* supervise("event log writer", Effect.forever(Effect.zipRight(due.await, flush)));
+    yield* supervise(
+      "event log writer",
+      Effect.forever(Effect.all([due.await, flush, Effect.sleep(BETWEEN_APPENDS_MS)])),
+    );
   },
 );

@@ -10,27 +10,24 @@ import type { AccountHandle } from "../account/Accounts.js";
 import { buildAccount } from "../account/BuildAccount.js";
 import { registerCommands } from "../account/CommandMenu.js";
 import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
-import type { OriginCodec } from "../account/OriginCodec.js";
+import { platformIdOf } from "../account/Identity.js";
 import { type AccountSpec, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
-import { makeReceivers } from "../inbound/Receiver.js";
 import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
-import { removeLeftPreviews } from "../outbound/LeftPreviews.js";
-import { makeSendQueue, type SendQueue } from "../outbound/SendQueue.js";
+import { loadRedirects } from "../outbound/ConversationRedirects.js";
+import type { SendQueue } from "../outbound/SendQueue.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
+import type { Receiver } from "../ports/Receive.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
-import { Inbox } from "../ports/store/Inbox.js";
-import { IntentStore } from "../ports/store/IntentStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import type { Transports } from "../ports/transport/Transports.js";
-import { makeLaneFinder } from "../runtime/LaneFinder.js";
+import type { Deadlines } from "../runtime/Deadlines.js";
 import { restartBackoff, untilStored } from "../runtime/Retry.js";
 import { restartOnFailure, supervise } from "../runtime/Supervisor.js";
-import type { CrashIsolation } from "../turn/CrashIsolation.js";
-import { makeTurnQueue } from "../turn/TurnQueue.js";
-import type { TurnRunnerNeeds } from "../turn/TurnRunner.js";
+import type { QueueServices } from "./AccountQueues.js";
+import { queuesAtOnce, queuesOnDemand } from "./QueuesOnDemand.js";
 
 export interface ActorOptions {
   /** Where adapters may keep files. */
@@ -39,8 +36,17 @@ export interface ActorOptions {
   readonly graceMs: number;
 }
 
+/** Given to each account of a gateway that has very many, so that an idle one costs little. */
+export interface OneOfMany {
+  /** How long its login should wait, unless it gets work first. */
+  readonly loginDelay: Effect.Effect<number>;
+  readonly deadlines: Deadlines;
+}
+
 export interface AccountActor extends AccountHandle {
   readonly sendQueue: SendQueue;
+  /** Run this before a send that is not stored, which no later look at the store would find. */
+  readonly ready: Effect.Effect<void>;
   /** Runs the account on this node until it is interrupted. */
   readonly run: Effect.Effect<never>;
   readonly setPaused: (paused: boolean) => void;
@@ -48,7 +54,7 @@ export interface AccountActor extends AccountHandle {
   readonly setSettings: (settings: AccountSettings) => void;
 }
 
-export type ActorServices = TurnRunnerNeeds | Placement | OriginCodec | CrashIsolation | Transports;
+export type ActorServices = QueueServices | Transports;
 
 const DEPOSED = "another node took it";
 const betweenRestarts = Schedule.resetAfter(restartBackoff, "5 minutes");
@@ -57,31 +63,41 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   spec: AccountSpec,
   runtimeConfig: () => RuntimeConfig,
   options: ActorOptions,
+  oneOfMany?: OneOfMany,
 ): Effect.fn.Return<AccountActor, StoreError | ChannelSetupError, ActorServices | Scope.Scope> {
   const { id } = spec;
   const accountStore = yield* AccountStore;
   const { peers } = yield* Placement;
   const values = yield* Values;
-  const account = yield* buildAccount(spec, runtimeConfig, options.directory);
+  const account = yield* buildAccount(spec, runtimeConfig, options.directory, oneOfMany?.deadlines);
   const { connection, identity } = account;
-  const sendQueue = yield* makeSendQueue(account);
-  const turns = yield* makeTurnQueue(account, sendQueue);
-  const receiverNow = yield* makeReceivers(account, sendQueue, turns);
-  const webhook = watchRefusals(account, yield* Values, makeWebhook(account, receiverNow));
-  const woken = { send: sendQueue.lanes, turn: turns, chat: account.chats };
-  const finders = {
-    send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online),
-    turn: makeLaneFinder(id, yield* Inbox, turns, () => identity.current() !== undefined),
-  };
+  const { webhook: takesWebhooks, source } = account.adapter.receive ?? {};
+  // An account that polls, or holds a socket and nothing else, uses its queues at once.
+  const onDemand = oneOfMany !== undefined && (takesWebhooks !== undefined || source === undefined);
+  const queues = yield* (onDemand ? queuesOnDemand : queuesAtOnce)(account, yield* loadRedirects(account));
+  const receiverNow = (): Receiver => queues.get().receiverNow();
+  /** A webhook account's source may only register the webhook, which needs no queues. */
+  const sourceReceiver = (): Receiver =>
+    queues.ifMade()?.receiverNow() ?? {
+      identity: platformIdOf(identity.binding()),
+      accept: (events, cursor) => Effect.suspend(() => receiverNow().accept(events, cursor)),
+      cursor: Effect.suspend(() => receiverNow().cursor),
+    };
+  const webhook = watchRefusals(account, values, makeWebhook(account, receiverNow));
   const findWork = (): void => {
-    finders.send.request();
-    finders.turn.request();
+    for (const finder of Object.values(queues.ifMade()?.finders ?? {})) finder.request();
   };
-  const leftPreviewsRemoved = Effect.provideService(removeLeftPreviews(sendQueue), Values, yield* Values);
   const commandsChanged = yield* Effect.makeLatch(false);
   const keepMenuCurrent = Effect.forever(
-    Effect.all([commandsChanged.close, registerCommands(account, values), commandsChanged.await]),
+    Effect.suspend(() => {
+      commandsChanged.unsafeClose();
+      return Effect.zipRight(registerCommands(account, values), commandsChanged.await);
+    }),
   );
+  const turnToLogIn =
+    onDemand && oneOfMany
+      ? Effect.flatMap(oneOfMany.loginDelay, (ms) => (ms > 0 ? Effect.timeoutOption(queues.used, ms) : Effect.void))
+      : Effect.void;
   const resumed = yield* Effect.makeLatch(true);
   const paused = yield* Effect.makeLatch(false);
   let isPaused = false;
@@ -90,15 +106,10 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   const own = Effect.gen(function* () {
     const epoch = yield* untilStored(accountStore.takeOver(id));
     const ended = connection.begin(epoch, findWork);
-    yield* supervise("login", keepLoggedIn(account), id);
-    if (account.adapter.receive?.source) yield* supervise("source", keepSourceRunning(account, receiverNow), id);
+    yield* supervise("login", Effect.zipRight(turnToLogIn, keepLoggedIn(account)), id);
+    if (source) yield* supervise("source", keepSourceRunning(account, sourceReceiver), id);
     if (account.adapter.registerCommands) yield* supervise("command menu", keepMenuCurrent, id);
-    yield* sendQueue.lanes.open(options.graceMs);
-    yield* turns.open(options.graceMs);
-    yield* supervise("send finder", finders.send.run, id);
-    yield* supervise("turn finder", finders.turn.run, id);
-    finders.turn.request();
-    if (connection.capabilities().live?.delete) yield* supervise("preview clean-up", leftPreviewsRemoved, id);
+    yield* queues.open(options.graceMs);
     return yield* ended;
   }).pipe(Effect.scoped);
 
@@ -119,34 +130,53 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     Effect.repeat(betweenRestarts),
   );
 
+  /** With no source to run, an account needs no owner until it is used. One whose login fails is run in full at once. */
+  const idleUntilUsed = Effect.gen(function* () {
+    if (queues.ifMade() || source) return;
+    yield* connection.rest("starting");
+    yield* turnToLogIn;
+    if (queues.ifMade() || account.settings.commands || !(yield* Effect.isSuccess(connection.login))) return;
+    yield* connection.rest("connected");
+    yield* queues.used;
+  });
+
   const run = Effect.gen(function* () {
     if (isPaused) yield* Effect.zipRight(connection.rest("paused"), resumed.await);
     yield* Effect.raceFirst(serve, paused.await);
   }).pipe(
     Effect.forever,
-    (loop) => restartOnFailure("main loop", loop, id),
+    (loop) => restartOnFailure("main loop", Effect.zipRight(idleUntilUsed, loop), id),
     Effect.ensuring(connection.rest("standby")),
     Effect.annotateLogs("account", id),
   );
 
   return {
     account,
-    sendQueue,
+    get sendQueue() {
+      return queues.get().sendQueue;
+    },
+    ready: queues.ready,
     run,
     webhook: (request) => onAnyNode(webhook(request)),
-    wake: (kind, conversation, priority) => woken[kind].wake(conversation, priority),
-    sweep: (lane) => finders[lane].recheck(),
+    wake: (kind, conversation, priority) => {
+      if (kind === "chat") return account.chats.wake(conversation);
+      const { sendQueue, turns } = queues.get();
+      (kind === "send" ? sendQueue.lanes : turns).wake(conversation, priority);
+    },
+    sweep: (lane) => queues.get().finders[lane].recheck(),
     setSettings: (settings) => {
       if (isDeepStrictEqual(account.settings, settings)) return;
       const sameCommands = isDeepStrictEqual(account.settings.commands, settings.commands);
       updateSettings(account.settings, settings);
       if (!sameCommands) commandsChanged.unsafeOpen();
       // This makes running turns check that their senders still have access.
-      finders.turn.request();
+      queues.get().finders.turn.request();
     },
-    turnWaitOf: turns.waitOf,
+    turnWaitOf: (record) => queues.ifMade()?.turns.waitOf(record),
     setPaused: (value) => {
       isPaused = value;
+      // An idle account has to leave its wait to be shown as paused.
+      if (value) queues.get();
       connection.setPaused(value);
       (value ? resumed : paused).unsafeClose();
       (value ? paused : resumed).unsafeOpen();

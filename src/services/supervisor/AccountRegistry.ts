@@ -14,6 +14,8 @@ import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Caller } from "../runtime/Caller.js";
+import { makeDeadlines } from "../runtime/Deadlines.js";
+import { monotonicMillis } from "../runtime/MonotonicTime.js";
 import { makeKeyedMutex, makeMutex } from "../runtime/Mutex.js";
 import { startSignal } from "../runtime/StartGate.js";
 import { Supervisor, supervise } from "../runtime/Supervisor.js";
@@ -32,6 +34,9 @@ interface Registered {
 type BuildError = StoreError | ChannelSetupError;
 
 const BUILDS_AT_ONCE = 32;
+/** Accounts beyond this many make their queues at first use, and log in one after another. */
+const STARTED_IN_FULL = 100;
+const LOGIN_EVERY_MS = 2;
 
 const stop = ({ scope }: Registered): Effect.Effect<void> => Scope.close(scope, Exit.void);
 
@@ -44,6 +49,8 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const started = yield* startSignal;
   // Accounts outlive whoever applies a config, so they take their services and loggers from here.
   const runtime = yield* Effect.runtime<ActorServices>();
+  // Made before the accounts' scope, so that it outlasts them.
+  const deadlines = yield* makeDeadlines;
   const all = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel));
   const accounts = new Map<string, Registered>();
   const lockAccount = makeKeyedMutex();
@@ -73,11 +80,25 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     return known?.buildVersion === buildVersionOf(spec) && known.connection.status().state !== "parked";
   };
 
+  let [count, nextLoginAt] = [0, 0];
+  const countOut = Effect.sync(() => count--);
+  const loginDelay = Effect.map(Effect.clock, (clock) => {
+    const now = monotonicMillis(clock);
+    nextLoginAt = Math.max(nextLoginAt + LOGIN_EVERY_MS, now);
+    return nextLoginAt - now;
+  });
+
   const build = Effect.fnUntraced(function* (
     spec: AccountSpec,
   ): Effect.fn.Return<Registered, BuildError, ActorServices> {
     const scope = yield* Scope.fork(all, ExecutionStrategy.sequential);
-    const actor = yield* makeAccountActor(spec, () => config, options).pipe(
+    yield* Scope.addFinalizer(scope, countOut);
+    const actor = yield* makeAccountActor(
+      spec,
+      () => config,
+      options,
+      ++count > STARTED_IN_FULL ? { loginDelay, deadlines } : undefined,
+    ).pipe(
       Scope.extend(scope),
       Effect.catchTag(
         "ChannelSetupError",
