@@ -59,6 +59,8 @@ export const makeApplyEvidence = Effect.fnUntraced(function* (
   const receipts = yield* ReceiptStore;
   const inbox = yield* Inbox;
 
+  const runsElsewhere = (): boolean => account.connection.status().state === "standby";
+
   const subjectOf = ({ partKey, receipt, failure }: EvidenceEvent): Effect.Effect<Subject | undefined, StoreError> => {
     const parsed = partKey === undefined ? undefined : parsePartKey(partKey);
     if (parsed) return Effect.succeed({ intentId: parsed.batchKey, index: parsed.index });
@@ -68,7 +70,7 @@ export const makeApplyEvidence = Effect.fnUntraced(function* (
     // A report can arrive before the receipt that links its message id to a send is stored.
     return Effect.repeat(find, {
       schedule: Schedule.passthrough(awaitReceipt),
-      while: (found) => found === undefined && lanes.criticalCount() > 0,
+      while: (found) => found === undefined && (lanes.criticalCount() > 0 || runsElsewhere()),
     }) as Effect.Effect<Subject | undefined, StoreError>;
   };
 
