@@ -394,8 +394,8 @@ describe("a model's card block", () => {
   it("leaves the agent its host", () => {
     const given = [];
     const inner = { run: (_turn, host) => given.push(host) && Stream.empty };
-    Effect.runSync(Stream.runDrain(withCardBlocks(instructedInEachTurn(inner)).run({ text: "hi" }, "the host")));
-    expect(given).toEqual(["the host"]);
+    Effect.runSync(Stream.runDrain(withCardBlocks(instructedInEachTurn(inner)).run({ text: "hi" }, { agent: "main" })));
+    expect(given).toMatchObject([{ agent: "main" }]);
   });
 
   it("is explained in each turn of an agent that has no system prompt, except in a command", () => {

@@ -62,7 +62,7 @@ const safeLength = (text: string): number => {
 /** The block is held back while it streams, so that no preview shows it. */
 export const withCardBlocks = (agent: AgentService): AgentService => ({
   run: (turn, host) => {
-    if (host === undefined) return agent.run(turn, host);
+    if (host === undefined) return agent.run(turn);
     let [shown, held] = ["", ""];
     const output: AgentOutput = {
       ...host.output,
