@@ -217,7 +217,11 @@ it("serves metrics, a stream of events and a description that its answers fit, a
 
   const document = (await gateway.request("/v1/openapi.json")).body;
   const ajv = new Ajv2020({ strict: false }).addSchema(document, "api");
-  const asked = { "/v1/intents": "?bodies=true", "/v1/inbox": "?bodies=true" };
+  const asked = {
+    "/v1/intents": "?bodies=true",
+    "/v1/inbox": "?bodies=true",
+    "/v1/conversations/messages": "?account=local&to=you&bodies=true",
+  };
   const reads = Object.entries(document.paths).filter(([path, { get }]) => get && path !== "/v1/events");
   expect(reads.length).toBeGreaterThan(7);
   for (const [path] of reads) {

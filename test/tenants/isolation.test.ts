@@ -19,7 +19,7 @@ const SAMPLES = {
   accounts: ["mine"],
   scopes: ["read"],
 };
-const ALWAYS_GIVEN = ["text"];
+const ALWAYS_GIVEN = ["text", "sender"];
 /** Fields that name a record and not an account. */
 const RECORD_FIELDS = ["id", "code", "who", "sessionKey"];
 /** Cases that the document cannot show, because an account's config is open-ended. */
@@ -35,9 +35,14 @@ const populate = async () => {
   const gateway = await makeEmbedded().open({
     accounts: {
       mine: { channel: qaChannel(rooms.mine), dm: "open" },
-      [THEIRS]: { channel: qaChannel(rooms[THEIRS]), allowFrom: ["ann"] },
+      [THEIRS]: { channel: qaChannel(rooms[THEIRS]), allowFrom: ["ann", "bea"], staff: { to: "desk" } },
     },
-    agents: { main: (turn) => sessions.push(turn.sessionKey) && `${MARK} answer` },
+    agents: {
+      main: async function* (turn) {
+        sessions.push(turn.sessionKey);
+        yield turn.sender.id === "bea" ? { type: "handoff" } : `${MARK} answer`;
+      },
+    },
     slackApps: { app: { clientId: "1", clientSecret: "s", signingSecret: "s", publicUrl: "https://gateway.test" } },
   });
   const root = callerOf(gateway, TOKEN);
@@ -52,6 +57,9 @@ const populate = async () => {
   await root(`POST /hooks/${THEIRS}`, { sender: "ann", text: MARK, id: `${MARK}-message` });
   await root(`POST /hooks/${THEIRS}`, { sender: `${MARK}-stranger`, text: MARK });
   await until(() => rooms[THEIRS].texts("ann")).toContain(`${MARK} answer`);
+  await root(`POST /hooks/${THEIRS}`, { sender: "bea", text: MARK });
+  await until(() => rooms[THEIRS].texts("bea")).toHaveLength(1);
+  const [handoff] = (await owner("GET /v1/handoffs")).body.items;
   await until(async () => (await owner("GET /v1/intents?status=waiting")).body.items.length).toBeLessThan(2);
   await until(async () => (await owner("GET /v1/inbox?status=waiting")).body.items).toEqual([]);
   await until(() => rooms[THEIRS].texts(`${MARK}-stranger`)).toHaveLength(1);
@@ -60,7 +68,7 @@ const populate = async () => {
   const events = (await owner("GET /v1/inbox")).body.items.map(({ id }) => id);
   expect([sent.status, scheduled.status, failed.status]).toEqual(["sent", "pending", "failed"]);
 
-  const records = [sent.id, scheduled.id, failed.id, ...events, owner.id, pairing.code];
+  const records = [sent.id, scheduled.id, failed.id, ...events, owner.id, pairing.code, handoff.code];
   const names = [
     THEIRS,
     THEIRS_STORED,
@@ -70,7 +78,7 @@ const populate = async () => {
     sent.receipt.platformMessageIds[0],
   ];
   const state = async () => [
-    ...(await Promise.all(["intents", "inbox", "pairings"].map((kind) => owner(`GET /v1/${kind}`)))).map(
+    ...(await Promise.all(["intents", "inbox", "pairings", "handoffs"].map((kind) => owner(`GET /v1/${kind}`)))).map(
       ({ body }) => body,
     ),
     (await owner("GET /v1/accounts")).body.items.map(({ id, state, updatedAt }) => [id, state, updatedAt]).sort(),

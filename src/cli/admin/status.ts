@@ -45,11 +45,12 @@ const formatStory = ({ events, intents, timeline }: Story): string => {
     ...events.map(({ id }, index): [string, string] => [id, events.length > 1 ? `event ${index + 1}` : "event"]),
     ...intents.map(({ id }, index): [string, string] => [id, intents.length > 1 ? `send ${index + 1}` : "send"]),
   ]);
-  const steps = timeline.map(({ of, at, event, part, detail, until }) => {
+  const steps = timeline.map(({ of, at, event, part, detail, until, body }) => {
     const parts = intents.find(({ id }) => id === of)?.parts ?? 0;
     const notes = [
       part !== undefined && parts > 1 && `part ${part + 1} of ${parts}`,
       cell(detail),
+      body !== undefined && cell(body),
       until !== undefined && until > at && `for ${span(until - at)}`,
     ];
     const since = `+${span(at - (timeline[0]?.at ?? at))}`;

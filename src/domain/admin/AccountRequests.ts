@@ -31,6 +31,7 @@ export const ListAccounts = Schema.Struct({
   state: optional(Choice(...AccountHealth.fields.state.literals)),
   source: optional(Choice(...AccountSource.literals)),
   problems: optional(Flag).annotations({ description: "Only accounts that have problems, or only those with none" }),
+  problemKind: optional(Text).annotations({ description: "Only accounts with a problem of this kind" }),
   limit: optional(Int(1, 500)).annotations({ description: "50 unless given" }),
   cursor: optional(
     Schema.String.pipe(Schema.pattern(/^[01]:./, { message: () => 'expected the "next" of the page before' })),

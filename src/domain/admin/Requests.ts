@@ -16,7 +16,7 @@ const Moment = optional(Id).annotations({
   description: "A duration ago (2h), a date or time in ISO 8601, or epoch milliseconds",
 });
 const Cursor = optional(
-  Schema.String.pipe(Schema.pattern(/^(in|out)_\w+$/, { message: () => 'expected the "next" of the page before' })),
+  Schema.String.pipe(Schema.pattern(/^(in|out)_[\w.]+$/, { message: () => 'expected the "next" of the page before' })),
 );
 const Bodies = optional(Flag).annotations({ description: "Include what the messages say" });
 const Resolution = Choice("sent", "resend");
@@ -29,6 +29,13 @@ export const Search = Schema.Struct({
   cursor: Cursor,
 });
 export type Search = typeof Search.Type;
+
+const BulkFields = {
+  ...Search.fields,
+  ids: optional(Schema.Array(Text).pipe(Schema.minItems(1), Schema.maxItems(200))).annotations({
+    description: "Change only these records, and of them only those that still match the other fields",
+  }),
+};
 
 const ListFields = {
   ...Search.fields,
@@ -48,20 +55,20 @@ export const ShowIntent = Schema.Struct({ id: Text, bodies: Bodies });
 export const ResolveIntent = Schema.Struct({ id: Text, as: Resolution, platformMessageId: optional(Id) });
 export const RetryIntents = Schema.Struct({
   status: Choice("failed", "expired", "cancelled", "held"),
-  ...Search.fields,
+  ...BulkFields,
 });
 export const CancelIntents = Schema.Struct({
   status: Choice("waiting", "scheduled", "held", "pending", "unknown_after_send"),
-  ...Search.fields,
+  ...BulkFields,
 });
-export const ResolveIntents = Schema.Struct({ status: Choice("held"), as: Resolution, ...Search.fields });
+export const ResolveIntents = Schema.Struct({ status: Choice("held"), as: Resolution, ...BulkFields });
 
 export const ListInbox = Schema.Struct({ status: optional(Choice(...EVENT_FILTERS)), ...ListFields });
 export const CancelInboxEvents = Schema.Struct({
   status: Choice("waiting", "pending", "running", "held", "failed", "dead"),
-  ...Search.fields,
+  ...BulkFields,
 });
-export const RetryInboxEvents = Schema.Struct({ status: Choice("failed", "dead", "held"), ...Search.fields });
+export const RetryInboxEvents = Schema.Struct({ status: Choice("failed", "dead", "held"), ...BulkFields });
 
 export const DeleteMessage = Schema.Struct({
   id: Id.annotations({ description: "The intent's id, or one of the platform's message ids in its receipt" }),

@@ -101,12 +101,16 @@ export type Series = typeof Series.Type;
 export const Story = Schema.Struct({
   events: Schema.Array(EventView),
   intents: Schema.Array(IntentDetail),
-  /** Every step of those records, in order. `of` is the record's id. */
-  timeline: Schema.Array(Schema.Struct({ of: Schema.String, ...HistoryEntry.fields })),
+  /** Every step of those records, in order. `of` is the record's id. A tool step or a question can have a `body`. */
+  timeline: Schema.Array(Schema.Struct({ of: Schema.String, ...HistoryEntry.fields, body: optional(Schema.String) })),
 }).annotations({ identifier: "Story" });
 export type Story = typeof Story.Type;
 
-export const Stories = Schema.Struct({ stories: Schema.Array(Story) });
+export const Stories = Schema.Struct({
+  stories: Schema.Array(Story),
+  /** More messages have this id. `account` and `to` narrow the search. */
+  more: optional(Schema.Boolean),
+});
 export type Stories = typeof Stories.Type;
 
 export const Pause = Schema.Struct({ id: Schema.String, paused: Schema.Boolean });

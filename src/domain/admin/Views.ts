@@ -34,6 +34,10 @@ export const IntentDetail = Schema.Struct({
   /** How many platform requests it takes. */
   parts: Schema.Number,
   expiresAt: Schema.Number,
+  /** For a cancelled send: when it was due. A retry before then schedules it again. */
+  wasScheduledFor: optional(Schema.Number),
+  /** It tells a person that their message could not be answered. */
+  failureNotice: optional(Schema.Boolean),
   traceId: OptionalString,
   spanId: OptionalString,
   body: optional(Body),
@@ -41,7 +45,7 @@ export const IntentDetail = Schema.Struct({
 export type IntentDetail = typeof IntentDetail.Type;
 
 export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetail => {
-  const { relation, body, attachments } = intent.message;
+  const { relation, body, attachments, origin } = intent.message;
   const view = viewOf(intent);
   return {
     ...view,
@@ -56,11 +60,20 @@ export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetai
     eventId: intent.eventId,
     parts: intent.batch.units.length,
     expiresAt: intent.expiresAt,
+    wasScheduledFor: intent.status === "cancelled" ? (intent.sendAt ?? intent.chain?.sendAt) : undefined,
+    failureNotice: origin?.source === "openclaw" || undefined,
     traceId: intent.trace?.traceId,
     spanId: intent.trace?.spanId,
     body: bodies ? { ...body, attachments: described(attachments) } : undefined,
   };
 };
+
+export const UnsentAnswer = Schema.Struct({
+  id: Schema.String,
+  status: Schema.Literal("failed", "held", "expired", "cancelled", "waiting"),
+  cause: OptionalString,
+});
+export type UnsentAnswer = typeof UnsentAnswer.Type;
 
 export const EventView = Schema.Struct({
   id: Schema.String,
@@ -71,6 +84,10 @@ export const EventView = Schema.Struct({
   to: OptionalString,
   threadId: OptionalString,
   sender: OptionalString,
+  /** This and `unsentAnswer` are given in lists and traces, and not in the event stream. */
+  senderName: OptionalString,
+  /** One of its turn's messages that has not arrived. */
+  unsentAnswer: optional(UnsentAnswer),
   platformMessageId: OptionalString,
   agent: OptionalString,
   attempts: Schema.Number,

@@ -12,7 +12,7 @@ type AnyMethod = (input: unknown) => Effect.Effect<unknown, AdminError>;
 
 // biome-ignore format: a list of names
 const METHODS: Record<keyof AdminOperations, true> = {
-  getStatus: true, getSeries: true, trace: true, runningAccounts: true, checkAccount: true,
+  getStatus: true, getSummary: true, getSeries: true, trace: true, runningAccounts: true, checkAccount: true,
   listIntents: true, showIntent: true, retryIntent: true, cancelIntent: true, resolveIntent: true,
   retryIntents: true, cancelIntents: true, resolveIntents: true, editMessage: true, deleteMessage: true,
   listInbox: true, retryInboxEvent: true, retryInboxEvents: true, cancelInboxEvent: true, cancelInboxEvents: true,
@@ -21,6 +21,7 @@ const METHODS: Record<keyof AdminOperations, true> = {
   createKey: true, listKeys: true, changeKey: true, revokeKey: true,
   listCallbacks: true, listCallbackDeliveries: true, replayCallbacks: true, discardCallbacks: true,
   listQuarantined: true, restoreQuarantined: true, discardQuarantined: true,
+  listConversations: true, showConversation: true, listQuestions: true, listHandoffs: true, releaseHandoff: true,
   prune: true, erase: true, backup: true, reload: true, doctor: true,
 };
 

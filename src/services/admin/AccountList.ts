@@ -41,13 +41,21 @@ const summariesOf = Effect.fnUntraced(function* (status: Status): AdminReturn<Re
 /** Accounts with problems sort first, and then by name. This is also the cursor. */
 const positionOf = ({ id, problems }: AccountSummary): string => `${problems.length > 0 ? 0 : 1}:${id}`;
 
-const matcherFor = ({ search, channel, state, source, problems }: ListAccounts): ((one: AccountSummary) => boolean) => {
+const matcherFor = ({
+  search,
+  channel,
+  state,
+  source,
+  problems,
+  problemKind,
+}: ListAccounts): ((one: AccountSummary) => boolean) => {
   const part = search?.toLowerCase() ?? "";
   return (one) =>
     [one.id, one.identity, one.installation?.workspaceName].some((text) => text?.toLowerCase().includes(part)) &&
     one.channel === (channel ?? one.channel) &&
     one.state === (state ?? one.state) &&
     one.source === (source ?? one.source) &&
+    (problemKind === undefined || one.problems.some(({ kind }) => kind === problemKind)) &&
     (problems === undefined || problems === one.problems.length > 0);
 };
 

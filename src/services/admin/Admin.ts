@@ -5,11 +5,13 @@ import type { ApiKey, ApiKeyChanges, ApiKeyList, CreatedApiKey, NewApiKey } from
 import type { Pairing } from "../../domain/access/Pairing.js";
 import type { AccountDetail, AccountPage, ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import type * as Callbacks from "../../domain/admin/Callbacks.js";
+import type * as Conversations from "../../domain/admin/Conversations.js";
 import type { Erase, Erased } from "../../domain/admin/Erase.js";
 import type { Forbidden, InvalidRequest, InvalidState, NotRunning } from "../../domain/admin/Errors.js";
 import type * as Requests from "../../domain/admin/Requests.js";
 import type * as Results from "../../domain/admin/Results.js";
 import type { SecretsDiscarded, SecretsRotated } from "../../domain/admin/SecretResults.js";
+import type { GetSummary, Summary } from "../../domain/admin/Summary.js";
 import type { Verification, VerifyAccount } from "../../domain/admin/Verification.js";
 import type { EventView, IntentDetail } from "../../domain/admin/Views.js";
 import type { IntentView } from "../../domain/intent/IntentView.js";
@@ -24,6 +26,8 @@ type ById = typeof Requests.ById.Type;
 export interface AdminOperations {
   /** Each account's health and backlog, and whatever needs an operator. */
   readonly getStatus: () => Result<Results.Status>;
+  /** Status as totals, with its problems grouped by kind. Its size does not grow with the number of accounts. */
+  readonly getSummary: (input?: typeof GetSummary.Type) => Result<Summary>;
   /** Throughput and delay over the last window, in steps, oldest first. The last step is still filling. */
   readonly getSeries: (input?: typeof Requests.GetSeries.Type) => Result<Results.Series>;
   /** The history of an intent, an inbound event or a platform's message id. One platform id can have several. */
@@ -56,6 +60,23 @@ export interface AdminOperations {
   /** Withdraws an event that has not been answered, and stops its turn if that is running. */
   readonly cancelInboxEvent: (input: ById) => Result<EventView>;
   readonly cancelInboxEvents: (input: typeof Requests.CancelInboxEvents.Type) => Result<Results.Bulk>;
+
+  /** The latest conversations, or those that match a person or a chat. */
+  readonly listConversations: (
+    input?: typeof Conversations.ListConversations.Type,
+  ) => Result<Conversations.ConversationList>;
+  /** A page of one chat's inbound events and sends together, newest first. */
+  readonly showConversation: (
+    input: typeof Conversations.ShowConversation.Type,
+  ) => Result<Conversations.ConversationPage>;
+  /** The questions that turns are waiting on. */
+  readonly listQuestions: (input?: typeof Conversations.ListQuestions.Type) => Result<Conversations.QuestionList>;
+  /** The conversations that are with staff. */
+  readonly listHandoffs: (input?: typeof Conversations.ListHandoffs.Type) => Result<Conversations.HandoffList>;
+  /** Gives a conversation back to its agent, and tells both sides. */
+  readonly releaseHandoff: (
+    input: typeof Conversations.ReleaseHandoff.Type,
+  ) => Result<Results.Resolved & { readonly account: string }>;
 
   /** A page of accounts, those with problems first. */
   readonly listAccounts: (input?: ListAccounts) => Result<AccountPage>;

@@ -7,10 +7,12 @@ import * as Schema from "effect/Schema";
 import { ApiKeyChanges, NewApiKey } from "../../domain/access/ApiKey.js";
 import { ListAccounts, PutAccount } from "../../domain/admin/AccountRequests.js";
 import { ListCallbackDeliveries, ReplayCallbacks } from "../../domain/admin/Callbacks.js";
+import * as Conversations from "../../domain/admin/Conversations.js";
 import { Erase } from "../../domain/admin/Erase.js";
 import { Forbidden, InvalidRequest, NotRunning } from "../../domain/admin/Errors.js";
 import * as Requests from "../../domain/admin/Requests.js";
 import type { Bulk, Reloaded } from "../../domain/admin/Results.js";
+import { GetSummary } from "../../domain/admin/Summary.js";
 import { VerifyAccount } from "../../domain/admin/Verification.js";
 import { detailOf, eventViewOf, type IntentDetail } from "../../domain/admin/Views.js";
 import { decodeStrictly, problemsInWords } from "../../domain/Problems.js";
@@ -19,20 +21,24 @@ import { getAccount, listAccounts, putAccount, removeAccount } from "./AccountLi
 import { requireKnownAccount, runningAccounts } from "./AccountLookup.js";
 import type { AdminError, AdminOperations } from "./Admin.js";
 import { type AdminEffect, AdminHost, type AdminServices, VisibleAccounts } from "./AdminContext.js";
+import { describeWithAnswers } from "./Answers.js";
 import { changeKey, createKey, listKeys, revokeKey } from "./ApiKeys.js";
 import { discardCallbacks, listCallbackDeliveries, listCallbacks, replayCallbacks } from "./Callbacks.js";
 import { cancelEvent } from "./CancelEvent.js";
+import { listConversations, showConversation } from "./Conversations.js";
 import { doctor } from "./Doctor.js";
 import { erase } from "./Erase.js";
+import { listHandoffs, listQuestions, releaseHandoff } from "./People.js";
 import { listQuarantined, resolveQuarantined } from "./QuarantinedRows.js";
 import { BULK_PAGE, type RepairAction, repairAll, repairIntent, retryEvent } from "./Repair.js";
 import { prune } from "./Retention.js";
 import { getEvent, getIntent, searchByKey, searchEvents, searchIntents } from "./Search.js";
 import { changeMessage } from "./SentMessages.js";
 import { getSeries, getStatus } from "./Status.js";
+import { getSummary } from "./Summary.js";
 import { trace } from "./Trace.js";
 import { verifyAccount } from "./verify/Verify.js";
-import { describeEvents, describeIntents } from "./WaitingFor.js";
+import { describeIntents } from "./WaitingFor.js";
 
 const DEFAULT_LIMIT = 50;
 
@@ -76,6 +82,7 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
 
   return {
     getStatus: method(Requests.NoInput, () => getStatus),
+    getSummary: method(GetSummary, getSummary),
     getSeries: method(Requests.GetSeries, getSeries),
     trace: method(Requests.Trace, trace),
     runningAccounts: method(Requests.NoInput, () => runningAccounts),
@@ -109,7 +116,7 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
 
     listInbox: method(Requests.ListInbox, ({ limit = DEFAULT_LIMIT, bodies, ...given }) =>
       Effect.flatMap(searchEvents(given, { order: "newest", limit }), ({ items, next }) =>
-        Effect.map(describeEvents(items, bodies), (items) => ({ items, next })),
+        Effect.map(describeWithAnswers(items, bodies), (items) => ({ items, next })),
       ),
     ),
     retryInboxEvent: method(Requests.ById, ({ id }) =>
@@ -124,6 +131,12 @@ export const makeAdmin = (context: Context.Context<AdminServices>): AdminOperati
     cancelInboxEvents: method(Requests.CancelInboxEvents, (given) =>
       Effect.flatMap(searchEvents(given, BULK_PAGE), (page) => repairAll(page, cancelEvent)),
     ),
+
+    listConversations: method(Conversations.ListConversations, listConversations),
+    showConversation: method(Conversations.ShowConversation, showConversation),
+    listQuestions: method(Conversations.ListQuestions, listQuestions),
+    listHandoffs: method(Conversations.ListHandoffs, listHandoffs),
+    releaseHandoff: method(Conversations.ReleaseHandoff, releaseHandoff),
 
     listAccounts: method(ListAccounts, listAccounts),
     getAccount: method(Requests.ById, ({ id }) => getAccount(id)),

@@ -59,19 +59,19 @@ export const timeOf = (
   return Number.isNaN(time) ? Either.left(new InvalidRequest({ message })) : Either.right(time);
 };
 
-type Given<Status> = Search & { readonly status?: Status };
+type Given<Status> = Search & { readonly status?: Status; readonly ids?: ReadonlyArray<string> };
 type Paging = Omit<PageRequest, "cursor">;
 
 const search = Effect.fnUntraced(function* <Status, Item>(
   finder: (
     queries: QueriesService,
   ) => (filter: RecordFilter<Status>, page: PageRequest) => Effect.Effect<Page<Item>, StoreError>,
-  { account, status, to, cursor, ...times }: Given<NoInfer<Status>>,
+  { account, status, to, ids, cursor, ...times }: Given<NoInfer<Status>>,
   paging: Paging,
 ): AdminReturn<Page<Item>> {
   const now = yield* Clock.currentTimeMillis;
   const [since, until] = [yield* timeOf("since", times.since, now), yield* timeOf("until", times.until, now)];
-  const filter = { accounts: yield* accountFilter(account), status, to, since, until };
+  const filter = { accounts: yield* accountFilter(account), status, to, ids, since, until };
   const page = yield* finder(yield* requireQueries)(filter, { ...paging, cursor });
   if (account !== undefined && page.items.length === 0 && cursor === undefined) yield* requireKnownAccount(account);
   return page;

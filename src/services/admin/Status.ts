@@ -73,9 +73,15 @@ export const findProblems: AdminEffect<ReadonlyArray<Finding>> = Effect.flatMap(
   runChecks(CHECKS, facts),
 );
 
+export const inspect: AdminEffect<StatusFacts & { readonly findings: ReadonlyArray<Finding> }> = Effect.gen(
+  function* () {
+    const facts = yield* gatherFacts;
+    return { ...facts, findings: yield* runChecks([checkStore, checkQuarantine, ...CHECKS], facts) };
+  },
+);
+
 export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
-  const facts = yield* gatherFacts;
-  const findings = yield* runChecks([checkStore, checkQuarantine, ...CHECKS], facts);
+  const { findings, ...facts } = yield* inspect;
   const problems = findings.map((finding) => {
     const { kind, account, cause, remedy } = finding;
     return { kind, account, message: findingInWords(finding), cause, remedy };

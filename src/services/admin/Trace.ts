@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { journalHistory } from "../../domain/admin/JournalHistory.js";
 import type { Trace } from "../../domain/admin/Requests.js";
 import type { Stories, Story } from "../../domain/admin/Results.js";
 import type { History } from "../../domain/History.js";
@@ -7,9 +8,10 @@ import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { UnreadableRecord } from "../ports/store/StoreError.js";
 import { type AdminEffect, type AdminReturn, accountFilter, requireQueries } from "./AdminContext.js";
+import { describeWithAnswers } from "./Answers.js";
 import { findEvent, findIntent } from "./Search.js";
 import { intentsOfMessage } from "./SentMessages.js";
-import { describeEvents, describeIntents } from "./WaitingFor.js";
+import { describeIntents } from "./WaitingFor.js";
 
 type Intent = DurableSendIntent;
 
@@ -24,8 +26,17 @@ const historyOf = ({ trail, status, updatedAt, cursor, deadline }: Intent): Hist
 
 const STRAY = { event: "stray draft", detail: "it may be in the chat, and could not be found to be removed" };
 
-const eventHistoryOf = ({ trail, live }: InboxRecord): History => [
-  ...trail,
+const turnStart = (trail: History): number =>
+  Math.max(
+    0,
+    trail.findLastIndex(({ event }) => event === "claimed"),
+  ) + 1;
+
+const eventHistoryOf = ({ trail, live, journal }: InboxRecord, bodies: boolean): History => [
+  // The sort by time keeps this order within a millisecond, so the steps go between the turn's start and its end.
+  ...trail.slice(0, turnStart(trail)),
+  ...journalHistory(journal, bodies),
+  ...trail.slice(turnStart(trail)),
   ...(live?.strays ?? []).map((at) => ({ at, ...STRAY })),
 ];
 
@@ -48,11 +59,11 @@ const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bo
   );
   const intents = found.filter((intent) => intent !== undefined);
   const timeline = [
-    ...events.flatMap((record) => eventHistoryOf(record).map((entry) => ({ of: record.id, ...entry }))),
+    ...events.flatMap((record) => eventHistoryOf(record, bodies).map((entry) => ({ of: record.id, ...entry }))),
     ...intents.flatMap((intent) => historyOf(intent).map((entry) => ({ of: intent.id, ...entry }))),
   ];
   return {
-    events: yield* describeEvents(events, bodies),
+    events: yield* describeWithAnswers(events, bodies),
     intents: yield* describeIntents(intents, bodies),
     timeline: timeline.sort((a, b) => a.at - b.at),
   };
@@ -65,7 +76,7 @@ const byPlatformId = Effect.fnUntraced(function* ({
 }: typeof Trace.Type): AdminReturn<ReadonlyArray<Intent | InboxRecord>> {
   const sent = yield* intentsOfMessage({ platformMessageId: id, accountId: account, targetId: to });
   const filter = { accounts: yield* accountFilter(account), to };
-  return [...sent, ...(yield* (yield* requireQueries).findEventsByMessageId(id, filter, MAX_STORIES))];
+  return [...sent, ...(yield* (yield* requireQueries).findEventsByMessageId(id, filter, MAX_STORIES + 1))];
 });
 
 export const trace = Effect.fnUntraced(function* (request: typeof Trace.Type): AdminReturn<Stories> {
@@ -76,5 +87,6 @@ export const trace = Effect.fnUntraced(function* (request: typeof Trace.Type): A
     const message = `No intent, inbound event or platform message has the id "${id.slice(0, 100)}". It may have been pruned.`;
     return yield* new NotFound({ message });
   }
-  return { stories: yield* Effect.forEach(starts.slice(0, MAX_STORIES), (start) => storyAround(start, bodies)) };
+  const stories = yield* Effect.forEach(starts.slice(-MAX_STORIES), (start) => storyAround(start, bodies));
+  return { stories, more: starts.length > MAX_STORIES || undefined };
 });

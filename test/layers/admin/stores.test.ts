@@ -68,6 +68,10 @@ const operate = async (database) => {
     );
 
     expect(await ids({ to: "rare" })).toEqual([lost.id]);
+    expect(await ids({ to: "you", status: "held" })).toEqual([doubted.id]);
+    for (const search of ["rare", "RAR"])
+      expect((await call("listConversations", { search })).items).toMatchObject([{ account: "a", to: "rare" }]);
+    expect((await call("listConversations", { search: "you" })).items[0]).toMatchObject({ to: "you", sender: "you" });
     expect(await ids({ status: "failed", account: "a" })).toEqual([lost.id]);
     expect(await ids({ status: "held" })).toEqual([doubted.id]);
     expect(await ids({ status: "unknown_after_send" })).toEqual([doubted.id]);

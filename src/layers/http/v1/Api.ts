@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema";
 import { Authentication } from "./Endpoint.js";
 import { AccountsGroup } from "./groups/Accounts.js";
 import { CallbacksGroup } from "./groups/Callbacks.js";
+import { ConversationsGroup } from "./groups/Conversations.js";
 import { KeysGroup } from "./groups/Keys.js";
 import { MessagesGroup } from "./groups/Messages.js";
 import { MaintenanceGroup, MonitoringGroup } from "./groups/Operator.js";
@@ -31,6 +32,7 @@ export const WaybillApi = empty
   .add(MessagesGroup)
   .add(IntentsGroup)
   .add(InboxGroup)
+  .add(ConversationsGroup)
   .add(AccountsGroup)
   .add(KeysGroup)
   .add(CallbacksGroup)

@@ -1,9 +1,10 @@
 // Not released yet, so new tables and columns are appended here. Columns are TEXT or BIGINT, and every table has a
 // primary key: `copy-store` relies on both.
 import type { Dialect } from "../Database.js";
+import { chatOf } from "../queries/Chats.js";
 import { SEND_CONDITIONS } from "../queries/SendConditions.js";
 
-export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<string> => [
+export const format2 = ({ keyedTable, serialKey, name }: Dialect): ReadonlyArray<string> => [
   // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
   // "row_key" is a JSON array with the row's primary key.
   `CREATE TABLE quarantine (
@@ -34,5 +35,7 @@ export const format2 = ({ keyedTable, serialKey }: Dialect): ReadonlyArray<strin
   // Matrix's keys join the other secrets, which the gateway encrypts when it starts.
   `UPDATE stored_values SET scope = '["login"' || substr(scope, 11)
     WHERE scope LIKE '["adapter",%,"matrix:%' AND name LIKE 'keys/%'`,
+  // For a search by address. Only an insert writes to these.
+  ...["intents", "inbox"].map((table) => `CREATE INDEX ${table}_chat ON ${table} ((${chatOf({ name })}), id)`),
   `CREATE INDEX inbox_amendments ON inbox (account, conversation, seq) WHERE queued = 1 AND stop = 2`,
 ];

@@ -26,6 +26,8 @@ export const idAt = (table: Table, time: number): string =>
     .toString(36)
     .padStart(9, "0");
 
+export const timeOfId = (id: string): number => Number.parseInt(id.slice(id.indexOf("_") + 1).slice(0, 9), 36);
+
 /** Runs a statement and decodes its rows. */
 export const rowsOf = <A, I>(
   Result: Schema.Schema<A, I>,
@@ -46,6 +48,8 @@ export interface Selection {
   readonly where: ReadonlyArray<Fragment>;
   /** `where` matches an index of its own that is ordered by id. */
   readonly indexed?: boolean;
+  /** A condition that every match meets, and that has an index in which the ids follow it. */
+  readonly range?: Fragment;
   /** The conditions of partial indexes that together hold every match, in some other order. */
   readonly within?: ReadonlyArray<Fragment>;
   readonly since?: number;
@@ -57,7 +61,7 @@ const WINDOW = 5000;
 
 export const pageOfIds = Effect.fnUntraced(function* (
   { sql, database }: Connection,
-  { table, where, indexed, within, since = 0, until = END_OF_TIME }: Selection,
+  { table, where, indexed, range = sql`true`, within, since = 0, until = END_OF_TIME }: Selection,
   { order, cursor, limit }: PageRequest,
 ): Effect.fn.Return<ReadonlyArray<string>, StoreError> {
   const newest = order === "newest";
@@ -78,10 +82,10 @@ export const pageOfIds = Effect.fnUntraced(function* (
   while (true) {
     const [edge] = yield* rowsOf(
       IdRow,
-      sql`SELECT id FROM ${sql(table)} WHERE ${between(sql`id`, from, end)}
+      sql`SELECT id FROM ${sql(table)} WHERE ${range} AND ${between(sql`id`, from, end)}
         ORDER BY id ${direction} LIMIT 1 OFFSET ${WINDOW}`,
     );
-    yield* read(from, edge?.id ?? end);
+    yield* read(from, edge?.id ?? end, sql`id`, range);
     if (edge === undefined || found.length >= limit) return found;
     from = edge.id;
     yield* database.gather;

@@ -6,10 +6,12 @@ import type { Page } from "../../../domain/admin/Results.js";
 import { indexKey } from "../../../domain/IndexKey.js";
 import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
+import { conversationKey } from "../../../domain/message/Message.js";
 import type { PageRequest, RecordFilter, SearchQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { selectRecords } from "../SqlInbox.js";
 import { selectIntents } from "../SqlIntents.js";
+import { chatOf, chatValueOf } from "./Chats.js";
 import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection } from "./Paging.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
 
@@ -49,14 +51,25 @@ const planForEvents = (sql: SqlClient, status: EventStatusFilter | undefined): P
   return status === "pending" || status === "running" ? { where, within: [queued] } : { where, indexed: true };
 };
 
-const conditionsOf = (sql: SqlClient, { accounts, to }: RecordFilter<unknown>): ReadonlyArray<Fragment> => {
-  if (to === undefined) return [inAccounts(sql, accounts)];
-  // A conversation is the JSON list of its address and, if it has one, its thread.
-  const start = JSON.stringify([to]).slice(0, -1);
-  return [inAccounts(sql, accounts), sql`substr(conversation, 1, ${[...start].length}) = ${start}`];
+const conversationAt = (to: string): string => conversationKey({ kind: "direct", id: to });
+
+/** Every thread at an address. */
+export const atAddress = (sql: SqlClient, to: string): Fragment => {
+  const start = conversationAt(to).slice(0, -1);
+  return sql`substr(conversation, 1, ${[...start].length}) = ${start}`;
 };
 
-export const searchQueries = (connection: Connection): SearchQueries => {
+/** Uses the index of chats. Addresses that hold a quotation mark can share an entry, so `atAddress` is needed too. */
+export const inChatIndex = ({ sql, database }: Connection, to: string): Fragment =>
+  sql`${sql.literal(chatOf(database.dialect))} = ${chatValueOf(conversationAt(to))}`;
+
+const conditionsOf = (sql: SqlClient, { accounts, to, ids }: RecordFilter<unknown>): ReadonlyArray<Fragment> => [
+  inAccounts(sql, accounts),
+  ...(to === undefined ? [] : [atAddress(sql, to)]),
+  ...(ids === undefined ? [] : [sql`id IN ${sql.in(padded(ids))}`]),
+];
+
+export const searchQueries = (connection: Connection): Omit<SearchQueries, "findConversations"> => {
   const { sql, database } = connection;
 
   const pageOf = Effect.fnUntraced(function* <Item>(
@@ -66,7 +79,9 @@ export const searchQueries = (connection: Connection): SearchQueries => {
     load: (ids: ReadonlyArray<string>) => Found<Item>,
   ): Effect.fn.Return<Page<Item>, StoreError> {
     const where = [...plan.where, ...conditionsOf(sql, filter)];
-    const selection = { ...plan, where, since: filter.since, until: filter.until };
+    const { to, since, until } = filter;
+    const range = to === undefined ? undefined : inChatIndex(connection, to);
+    const selection = { ...plan, where, range, indexed: plan.indexed || filter.ids !== undefined, since, until };
     const found = yield* pageOfIds(connection, selection, { ...request, limit: request.limit + 1 });
     const ids = found.slice(0, request.limit);
     const items = yield* load(ids);

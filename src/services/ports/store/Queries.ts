@@ -1,5 +1,6 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { ConversationList } from "../../../domain/admin/Conversations.js";
 import type { EventStatusFilter, IntentStatusFilter } from "../../../domain/admin/Requests.js";
 import type { Backlog, Page, Point } from "../../../domain/admin/Results.js";
 import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
@@ -17,6 +18,8 @@ export interface RecordFilter<Status = never> {
   readonly status?: Status;
   /** An address, with every thread at it. */
   readonly to?: string;
+  /** No record but these may match. */
+  readonly ids?: Ids;
   /** Bounds on when the record was made, in epoch milliseconds. `until` is exclusive. */
   readonly since?: number;
   readonly until?: number;
@@ -48,6 +51,8 @@ export interface SearchQueries {
   readonly findEvents: (filter: RecordFilter<EventStatusFilter>, page: PageRequest) => Read<Page<InboxRecord>>;
   /** The newest `limit` matches, oldest first. Some platforms number messages chat by chat. */
   readonly findEventsByMessageId: (id: string, filter: RecordFilter, limit: number) => Read<ReadonlyArray<InboxRecord>>;
+  /** Whole addresses that match come first, and then the latest. An empty search matches every conversation. */
+  readonly findConversations: (search: string, accounts: AccountFilter, limit: number) => Read<ConversationList>;
 }
 
 export interface HealthQueries {

@@ -6,6 +6,7 @@ import { Erase, Erased } from "../../../../domain/admin/Erase.js";
 import * as Requests from "../../../../domain/admin/Requests.js";
 import * as Results from "../../../../domain/admin/Results.js";
 import { SecretsDiscarded, SecretsRotated } from "../../../../domain/admin/SecretResults.js";
+import { GetSummary, Summary } from "../../../../domain/admin/Summary.js";
 import { Choice, Text } from "../../../../domain/settings/Setting.js";
 import { ById, describe, inQuery } from "../Endpoint.js";
 
@@ -23,6 +24,12 @@ export const MonitoringGroup = HttpApiGroup.make("monitoring", { topLevel: true 
     get("getStatus", "/status")
       .annotateContext(describe("read", "Each account's health and backlog, and whatever needs an operator."))
       .addSuccess(Results.Status),
+  )
+  .add(
+    get("getSummary", "/summary")
+      .annotateContext(describe("read", "Status as totals, with its problems grouped by kind, worst first."))
+      .setUrlParams(inQuery(GetSummary))
+      .addSuccess(Summary),
   )
   .add(
     get("getSeries", "/series")
