@@ -1,10 +1,10 @@
 // What waits for a person: open questions, and conversations that were handed to staff.
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import type * as Conversations from "../../domain/admin/Conversations.js";
 import { NotRunning } from "../../domain/admin/Errors.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { kindOf } from "../../domain/turn/Question.js";
-import { Accounts } from "../account/Accounts.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { Values } from "../ports/store/Values.js";
 import { callerName } from "../runtime/Caller.js";
@@ -73,10 +73,10 @@ export const releaseHandoff = Effect.fnUntraced(function* ({
   const handoff = yield* Handoffs.findHandoff(yield* Values, code.toLowerCase());
   if (handoff === undefined || !(yield* canSeeAccount)(handoff.account))
     return yield* new NotFound({ message: `No open hand-off has the code "${code.slice(0, 40)}"` });
-  if (!(yield* AdminHost).running)
+  const directory = Option.getOrUndefined(yield* Effect.serviceOption(AccountDirectory));
+  if (directory === undefined || !(yield* AdminHost).running)
     return yield* new NotRunning({ message: "Both sides must be told, and that needs a running gateway" });
-  const accounts = yield* Accounts;
-  const services = yield* Effect.provideService(peopleServices, AccountDirectory, accounts.find);
+  const services = yield* Effect.provideService(peopleServices, AccountDirectory, directory);
   const name = yield* callerName;
   yield* Handoffs.closeHandoff(services, handoff, { id: name, name });
   return { id: handoff.code, account: handoff.account };

@@ -23,7 +23,7 @@ const rankOf = ({ kind }: ProblemGroup): number =>
 
 const totals = <Name extends string>(
   zero: Record<Name, number>,
-  all: ReadonlyArray<Record<Name, number>>,
+  all: ReadonlyArray<Record<NoInfer<Name>, number>>,
 ): Record<Name, number> => Record.map(zero, (_, name) => all.reduce((sum, counts) => sum + counts[name], 0));
 
 const NOTHING: Pick<Summary, "sends" | "events"> = NO_BACKLOG;

@@ -70,7 +70,12 @@ export const pageOfIds = Effect.fnUntraced(function* (
   const between = (key: Fragment, from: string, to: string): Fragment =>
     newest ? sql`${key} < ${from} AND ${key} >= ${to}` : sql`${key} > ${from} AND ${key} <= ${to}`;
   const found: Array<string> = [];
-  const read = (from: string, to: string, key = sql`id`, source = sql`true`): Effect.Effect<void, StoreError> =>
+  const read = (
+    from: string,
+    to: string,
+    key = sql`id`,
+    source: Fragment = sql`true`,
+  ): Effect.Effect<void, StoreError> =>
     rowsOf(
       IdRow,
       sql`SELECT id FROM ${sql(table)} WHERE ${sql.and([source, between(key, from, to), ...where])}
