@@ -3,8 +3,10 @@ import { readFileSync } from "node:fs";
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Redacted from "effect/Redacted";
+import { changesIn } from "../../src/channels/bluebubbles/inbound.js";
 import { fromMessage as fromDiscord } from "../../src/channels/discord/inbound.js";
 import { render as discordRender } from "../../src/channels/discord/render.js";
+import { makeContext as feishuContext } from "../../src/channels/feishu/context.js";
 import { toEvent as fromFeishu } from "../../src/channels/feishu/inbound.js";
 import { toEvent as fromGoogleChat } from "../../src/channels/googlechat/inbound.js";
 import { toEvent as fromLine } from "../../src/channels/line/inbound.js";
@@ -17,8 +19,9 @@ import { toEvents as fromSlack } from "../../src/channels/slack/inbound.js";
 import { toEvent as fromTelegram } from "../../src/channels/telegram/inbound.js";
 import { deletedBy } from "../../src/channels/tlon/posts.js";
 import { readStory } from "../../src/channels/tlon/story.js";
+import { toDeletion as twitchDeletion } from "../../src/channels/twitch/inbound.js";
 import { contentOf as fromBaileys } from "../../src/channels/whatsapp/linked/content.js";
-import { toEvent as fromZaloPersonal } from "../../src/channels/zalo-personal/inbound.js";
+import { toEvent as fromZaloPersonal, toDeletion as zaloDeletion } from "../../src/channels/zalo-personal/inbound.js";
 import { agentTextOf, parseMarkdown } from "../../src/sdk/index.js";
 import { specPath } from "../support/required.js";
 
@@ -491,3 +494,38 @@ it("Tlon: a story is Markdown, and a post that is set to null is deleted", () =>
     id: "1.234",
   });
 });
+
+reads("Deletions and edits", (event) => event, [
+  ["Twitch", twitchDeletion("frame", { message_id: "5" }), { kind: "delete", messageIds: ["5"] }],
+  [
+    "Zalo Personal",
+    zaloDeletion({ threadId: "7", isGroup: true, data: { uidFrom: "8", content: { globalMsgId: 5 } } }),
+    { kind: "delete", chatId: "group:7", senderId: "8", messageIds: ["5"] },
+  ],
+  ["BlueBubbles, unsent", changesIn({ guid: "G", dateEdited: 2 }, {})[0], { kind: "delete", messageIds: ["G"] }],
+  [
+    "BlueBubbles, edited",
+    changesIn(
+      { guid: "G", text: "new", dateEdited: 2, handle: { address: "+1" }, chats: [{ guid: "any;-;+1" }] },
+      { mentionNames: [] },
+    )[0],
+    { kind: "edit", id: "G", text: "new" },
+  ],
+]);
+
+it.effect("Feishu: merged forwards are fetched, and a failure costs only them", () =>
+  Effect.gen(function* () {
+    const event = feishu(["merge_forward", "Merged and Forwarded Message"]);
+    const inner = {
+      message_id: "om_2",
+      upper_message_id: "om_5",
+      msg_type: "text",
+      sender: { id: "ou_2" },
+      body: { content: '{"text":"theirs"}' },
+    };
+    const answering = (answer) => feishuContext(() => answer, "app").preflight(event);
+    const { message } = yield* answering(Effect.succeed({ data: { items: [{ message_id: "om_5" }, inner] } }));
+    expect(message).toMatchObject({ unreadable: undefined, forwards: [{ text: "theirs", sender: { id: "ou_2" } }] });
+    expect(yield* answering(Effect.fail({ kind: "permission" }))).toBeUndefined();
+  }),
+);

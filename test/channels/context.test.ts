@@ -51,6 +51,18 @@ describe("Slack", () => {
   );
 
   it(
+    "a webhook that was refused while the store was down is caught up",
+    withBot(function* ({ gateway, fake, hear, heard }) {
+      yield* gateway.advance("2 seconds");
+      gateway.setStoreDown(true);
+      yield* hear(fake.emit(fake.post({ text: "lost?", channel: DM })), 20);
+      gateway.setStoreDown(false);
+      yield* gateway.advance("20 seconds");
+      expect(heard()).toEqual(["lost?"]);
+    }),
+  );
+
+  it(
     "an answer does not wait for a rate limit on edits",
     withBot(
       function* ({ fake, hear, texts }) {
@@ -147,4 +159,28 @@ it(
     yield* hear(fake.socket.peer.send(JSON.stringify({ event: "post_edited", data: { post } })));
     expect(turns).toMatchObject([{ text: "why?", sender: { name: "ann" }, thread: [{ messageId: FIRST_POST }] }]);
   }),
+);
+
+it(
+  "Teams: a quote's preview gives way to the whole message with its file",
+  withBotOn(teams, fakeTeams())(
+    function* ({ fake, hear, turns }) {
+      const attachments = [
+        { contentType: "image/png", contentUrl: "https://teams.test/v3/attachments/1/views/original" },
+      ];
+      yield* hear(fake.activity({ id: "77", text: "the whole text", attachments }));
+      for (const messageId of ["77", "unknown"])
+        yield* hear(
+          fake.activity({
+            text: "this",
+            entities: [{ quotedReply: { messageId, senderId: "29:ada", preview: "the wh…" } }],
+          }),
+        );
+      expect(turns.slice(1)).toMatchObject([
+        { quote: { text: "the whole text" }, media: [{ source: "quote" }] },
+        { quote: { text: "the wh…" } },
+      ]);
+    },
+    { settings: { requireMention: false } },
+  ),
 );

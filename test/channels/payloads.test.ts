@@ -53,7 +53,7 @@ const PLATFORMS = {
   discord: {
     channel: discord,
     platform: Discord.makeDiscord,
-    post: (fake, { body }, n) => {
+    post: (fake, { body }) => {
       const { type, data, ...interaction } = replacing(
         replacing(body, DISCORD_BOT, Discord.BOT.id),
         DISCORD_BOT_ROLE,
@@ -61,7 +61,7 @@ const PLATFORMS = {
       );
       return typeof type === "string"
         ? fake.dispatch(type.replace("GATEWAY_", ""), data)
-        : fake.dispatch("INTERACTION_CREATE", { ...interaction, id: String(n + 1), type, data, token: "press-token" });
+        : fake.dispatch("INTERACTION_CREATE", { ...interaction, id: fake.nextId(), type, data, token: "press-token" });
     },
   },
   whatsapp: {

@@ -191,7 +191,7 @@ const fromMessage = (payload: Payload): InboundEvent => {
         text || markdown || attachments?.length || isForward
           ? undefined
           : "a kind of Google Chat message that apps are not shown",
-      quote: quoted && !isForward ? quoteOf(quoted) : undefined,
+      quote: quoted && !isForward ? { ...quoteOf(quoted), isExcerpt: true } : undefined,
       forwarded: quoted && isForward ? quoteOf(quoted) : undefined,
     },
   };

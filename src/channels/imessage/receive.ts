@@ -53,7 +53,7 @@ const quoteOf = (message: Message): MessageQuote | undefined => {
   if (text === undefined) return { messageId, text: "" };
   const sender =
     author && author !== message.destination_caller_id ? { id: author.toLowerCase() } : { id: "me", isSelf: true };
-  return { messageId, text: AppleMessages.textOf(text), sender };
+  return { messageId, text: AppleMessages.textOf(text), sender, isExcerpt: true };
 };
 
 const toEvent = (

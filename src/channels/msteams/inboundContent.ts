@@ -86,7 +86,14 @@ export const readContent = (
     return id === sender.id || sender.aliases?.includes(id) ? sender : { id, name, isSelf: id === botId };
   };
   const quotes: Array<MessageQuote> = entities.flatMap(({ quotedReply: it }) =>
-    it ? { messageId: it.messageId, text: it.preview ?? "", sender: authorOf(it.senderId, it.senderName) } : [],
+    it
+      ? {
+          messageId: it.messageId,
+          text: it.preview ?? "",
+          isExcerpt: true,
+          sender: authorOf(it.senderId, it.senderName),
+        }
+      : [],
   );
   const forwards: Array<MessageQuote> = [];
   const own = entities.find(({ mentioned }) => mentioned?.id === botId);
@@ -106,7 +113,7 @@ export const readContent = (
       else if (type === "Forward") forwards.push({ text: content.trim() });
       else if (type !== "Reply") return undefined;
       else if (!quotes.some(({ messageId }) => messageId === itemid))
-        quotes.push({ messageId: itemid, text: content.trim(), sender: quotedAuthor });
+        quotes.push({ messageId: itemid, text: content.trim(), sender: quotedAuthor, isExcerpt: true });
       return "";
     });
 

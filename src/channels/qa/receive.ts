@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import {
   type AccountHostService,
+  contentKey,
   decodeStrictly,
   type InboundMessage,
   MessageAttachment,
@@ -32,7 +33,7 @@ export const QaSay = Schema.Struct({
   /** Left out, it is the direct chat with the sender. Any other is a group. */
   conversation: optional(Name),
   threadId: optional(Name),
-  kind: optional(Schema.Literal("message", "interaction", "reaction")),
+  kind: optional(Schema.Literal("message", "interaction", "reaction", "edit", "delete")),
   /** A control's `token`, as the room shows it. It makes the event an interaction. */
   press: optional(Press),
   isBot: optional(Flag),
@@ -95,6 +96,15 @@ const serveScripts = (room: QaRoom, name: string): Webhook =>
       target: { kind: conversation === sender ? "direct" : "group", id: conversation, threadId },
     };
     const at = yield* Clock.currentTimeMillis;
+    if (kind === "edit" || kind === "delete") {
+      const key = `${id}:${kind}:${at}:${contentKey(body)}`;
+      yield* receiver.accept([
+        kind === "edit"
+          ? { kind, key, message }
+          : { kind, key, chatId: conversation, senderId: sender, messageIds: [id] },
+      ]);
+      return { body: { id } };
+    }
     if (!room.get(id)) room.put({ id, conversation, threadId, sender, fromBot: false, text: body.text, at });
     const key = body.id ?? `${id}@${at}`;
     const { responses } = yield* receiver.accept([{ kind, key, message }]);

@@ -134,15 +134,16 @@ const attachmentOf = ({ id, contentType, filename, size }: typeof File.Type): Me
   ref: id,
 });
 
-/** A quote has only a thumbnail of a file. With nothing else in it, the core looks the whole message up. */
+/** A quote has only a thumbnail of a file. */
 const quoteOf = (quote: NonNullable<(typeof DataMessage.Type)["quote"]>, self: string): MessageQuote => {
   const sender = actor(quote.authorUuid, quote.authorNumber, self);
   const text = Md.withSpans(quote.text ?? "", mentionSpans(quote.mentions));
-  const files = text === "" ? [] : (quote.attachments ?? []);
+  const files = quote.attachments ?? [];
   return {
     messageId: idOf(quote.id, sender),
     text: Md.lines(text, ...files.map(({ filename, contentType }) => Md.describe("File", filename ?? contentType))),
     sender,
+    isExcerpt: files.length > 0 || undefined,
     attachments: nonEmpty(files.flatMap(({ thumbnail }) => (thumbnail ? attachmentOf(thumbnail) : []))),
   };
 };

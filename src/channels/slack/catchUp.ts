@@ -38,6 +38,8 @@ export const CATCH_UP_SCOPES: ReadonlyArray<string> = Object.values(LIST_SCOPES)
 export interface CatchUp {
   /** Notes a conversation in which an event came. */
   readonly heardFrom: (conversation: string) => void;
+  /** Notes that an event could not be stored. The outage may outlast Slack's retries. */
+  readonly missedOne: Effect.Effect<void>;
   /** Notes that Slack has asked for a new connection. */
   readonly handingOver: Effect.Effect<void>;
   /** Reads what was missed, then records the account's progress for as long as it runs. Start it once connected. */
@@ -110,7 +112,13 @@ export const makeCatchUp = Effect.fnUntraced(function* (
   const heard = new Set<string>();
   const changed = yield* Effect.makeLatch();
   let caughtUp = false;
+  let misses = 0;
   let handedOverAt = Number.NEGATIVE_INFINITY;
+
+  const progress = (heardUntil: number): typeof Progress.Type => ({
+    heardUntil,
+    conversations: [...heard].slice(-MAX_REMEMBERED),
+  });
 
   const readMissed = Effect.fnUntraced(function* (
     receiver: Receiver,
@@ -135,6 +143,11 @@ export const makeCatchUp = Effect.fnUntraced(function* (
       const [oldest = conversation] = heard;
       if (heard.size > MAX_REMEMBERED) heard.delete(oldest);
     },
+    missedOne: Effect.sync(() => {
+      misses++;
+      caughtUp = false;
+      changed.unsafeOpen();
+    }),
     handingOver: Effect.map(Clock.currentTimeMillis, (now) => {
       if (caughtUp) handedOverAt = now;
     }),
@@ -144,16 +157,21 @@ export const makeCatchUp = Effect.fnUntraced(function* (
       for (const conversation of stored?.conversations ?? []) heard.add(conversation);
       // A first connection reads nothing: older messages start no turns.
       let heardUntil = stored?.heardUntil ?? startedAt;
-      caughtUp = false;
-      if (stored && startedAt - handedOverAt > HANDOVER_MS) {
-        yield* readMissed(receiver, Math.max(heardUntil, startedAt - LONGEST_GAP_MS));
-      }
-      caughtUp = true;
+      caughtUp = stored === undefined || startedAt - handedOverAt <= HANDOVER_MS;
       while (true) {
-        heardUntil = Math.max(heardUntil, api.clock.before(yield* Clock.currentTimeMillis));
+        const now = yield* Clock.currentTimeMillis;
+        if (!caughtUp) {
+          // It waits for the store first, so that an outage costs no requests to Slack.
+          yield* Effect.retry(state.set(KEY, progress(heardUntil)), Schedule.spaced("5 seconds"));
+          const missesBefore = misses;
+          yield* readMissed(receiver, Math.max(heardUntil, now - LONGEST_GAP_MS));
+          caughtUp = misses === missesBefore;
+          continue;
+        }
+        heardUntil = Math.max(heardUntil, api.clock.before(now));
         yield* changed.close;
         // A write that fails only makes the next catch-up read more.
-        yield* Effect.ignore(state.set(KEY, { heardUntil, conversations: [...heard].slice(-MAX_REMEMBERED) }));
+        yield* Effect.ignore(state.set(KEY, progress(heardUntil)));
         yield* Effect.timeoutOption(changed.await, SAVE_EVERY);
         yield* Effect.sleep("1 second");
       }

@@ -98,7 +98,10 @@ export const makeReceive = (
     const events = toEvents(payload, { self: receiver.identity, replyInThread });
     for (const event of events) if (event.kind === "message") catchUp.heardFrom(event.message.target.id);
     return Effect.as(
-      Effect.flatMap(receiver.accept(events), () => assistant(payload, events)),
+      Effect.flatMap(
+        Effect.tapError(receiver.accept(events), () => catchUp.missedOne),
+        () => assistant(payload, events),
+      ),
       undefined,
     );
   };

@@ -110,10 +110,10 @@ export const toEvent = (value: unknown, me: string): InboundEvent =>
         attachments: file && [file],
         unreadable: text || file ? undefined : `a Zalo message of the type ${msgType}`,
         albumId: (!isText && content.params?.group_layout_id && String(content.params.group_layout_id)) || undefined,
-        // With no text, the core looks the message up, and finds its file.
         quote: quote && {
           messageId: String(quote.globalMsgId),
-          text: quote.msg ? Md.lines(quote.msg, quotedLink) : "",
+          text: Md.lines(quote.msg, quotedLink),
+          isExcerpt: true,
           sender: { id: quote.ownerId, name: quote.fromD, isSelf: quote.ownerId === me },
         },
         // Zalo wants the whole original back in order to quote it.

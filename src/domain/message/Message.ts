@@ -97,6 +97,8 @@ export const MessageQuote = Schema.Struct({
   messageId: OptionalString,
   text: Schema.String,
   sender: Schema.optional(MessageActor),
+  /** Inbound: the platform gave a shortened copy, or left out its files. The core prefers the message itself. */
+  isExcerpt: Schema.optional(Schema.Boolean),
   /** Inbound: its files. */
   attachments: Schema.optional(Schema.Array(MessageAttachment)),
 });

@@ -44,15 +44,23 @@ const isInThread = ({ id, target }: InboundMessage): boolean =>
 const isOpenToAll = (account: Account, { target }: InboundMessage): boolean =>
   everyoneIsAllowed(account.settings, dmPolicyOf(account), target);
 
+const needsLookup = (quote: InboundMessage["quote"]): boolean => quote?.isExcerpt === true || isBareReference(quote);
+
 const withQuote = ({ account, lookups }: ContextServices, message: InboundMessage): Effect.Effect<InboundMessage> => {
   const { quote, target, omitted = [] } = message;
-  if (!isBareReference(quote)) return Effect.succeed(message);
+  if (quote?.messageId === undefined || !needsLookup(quote)) return Effect.succeed(message);
+  const hasExcerpt = quote.text !== "";
   return Effect.map(lookups.quoted(target, quote.messageId), (found) => {
     const without = (why: string): InboundMessage => ({ ...message, quote: undefined, omitted: [...omitted, why] });
-    if (found === undefined || (found.text === "" && !found.attachments?.length)) return without(QUOTE_UNAVAILABLE);
+    if (found === undefined || (found.text === "" && !found.attachments?.length))
+      return hasExcerpt ? message : without(QUOTE_UNAVAILABLE);
     const isAllowed =
       isOpenToAll(account, message) || (!!found.wasForwarded && showsForwards(account.settings, message));
-    const visible = visibleMessage(account.settings, { ...message, quote: { ...quote, ...found } }, isAllowed);
+    const visible = visibleMessage(
+      account.settings,
+      { ...message, quote: { ...quote, isExcerpt: undefined, ...found } },
+      isAllowed,
+    );
     return isBareReference(visible.quote) ? without(QUOTE_OMITTED) : visible;
   });
 };
@@ -117,7 +125,7 @@ export const gatherContext = Effect.fnUntraced(function* (
   const { last, files } = request;
   const { fetchThread, fetchName } = account.adapter.receive ?? {};
   let gathered: Gathered = request;
-  if ((fetchThread && isInThread(last)) || request.messages.some(({ quote }) => isBareReference(quote))) {
+  if ((fetchThread && isInThread(last)) || request.messages.some(({ quote }) => needsLookup(quote))) {
     const quoted = Effect.forEach(request.messages, (one) => withQuote(services, one), { concurrency: "unbounded" });
     const [messages, thread] = yield* Effect.zip(quoted, readThread(services, request), { concurrent: true });
     gathered = { history: request.history, messages, ...thread };
