@@ -6,7 +6,7 @@ import { conversing, telegramAccount, withPool, withTelegram } from "./telegram.
 
 const COUNT = 5000;
 /** The collector gives back what the start used at a time of its own choosing. */
-const SETTLE_MS = 40_000;
+const SETTLE_MS = 15_000;
 
 const call = async ({ url }, method, path, json) => {
   const headers = { authorization: `Bearer ${API_TOKEN}` };
@@ -26,7 +26,7 @@ export const tenants = () =>
         let added = 0;
         await closedLoop(
           32,
-          () => added < COUNT && add(server, `bot${added++ || ""}`),
+          () => added < COUNT && add(server, added++ ? `a${added}` : "bot"),
           () => added >= COUNT,
         );
         return before;
@@ -38,9 +38,7 @@ export const tenants = () =>
         const sinceStart = () => performance.now() - server.readyAt + server.startMs;
         row("Start to ready, ms", server.startMs, 5000);
         await withPool(server.url, (post) => conversing(platform, post)());
-        row("Start to a first reply, ms", sinceStart());
-        while ((await call(server, "GET", "/accounts?state=connected&limit=1")).total < COUNT) await setTimeout(500);
-        row("Start to all logged in, ms", sinceStart());
+        row("Start to a reply from the last account, ms", sinceStart());
         await setTimeout(SETTLE_MS);
         const cpuBefore = server.cpuMs();
         await setTimeout(10_000);

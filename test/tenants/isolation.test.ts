@@ -12,6 +12,7 @@ const [THEIRS, THEIRS_STORED] = [`${MARK}-file`, `${MARK}-stored`];
 /** Values for fields that are required, or without which a request says nothing. */
 const SAMPLES = {
   to: "ann",
+  sender: "ann",
   text: "hello",
   channel: "qa",
   app: "app",
@@ -212,7 +213,8 @@ it("shows one tenant nothing of another, and lets it change nothing, through any
 
   // The same requests do find something for root, so the 404s above came from the key's limits.
   await tenant("POST /v1/accounts/mine/resume");
-  const removesLast = (a, b) => /^(remove|revoke|delete)/.test(a.name) - /^(remove|revoke|delete)/.test(b.name);
+  const removesLast = (a, b) =>
+    /^(remove|revoke|delete|erase)/.test(a.name) - /^(remove|revoke|delete|erase)/.test(b.name);
   for (const { name, cases } of controls.filter((one) => one.name !== "streamEvents").sort(removesLast)) {
     let found = false;
     for (const asked of cases) found ||= ![400, 404].includes((await root(...asked)).status);

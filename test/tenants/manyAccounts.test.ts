@@ -36,3 +36,27 @@ it("treats an account that has been idle since the start like any other", async 
   await open();
   await until(() => room.texts("ann")).toEqual(["a", "b", "c"]);
 });
+
+it("leaves stored accounts idle after a start until something names them, but not those that poll", async () => {
+  const { fake, config, say } = await startTelegram();
+  const { open } = makeEmbedded({ accounts: {} });
+  const first = await open();
+  await Promise.all(Array.from({ length: 100 }, (_, n) => first.admin.putAccount({ id: `a${n}`, channel: "web" })));
+  for (const id of ["hooked", "backlog", "removed", "unused"]) await first.admin.putAccount({ id, ...config });
+  await first.admin.putAccount({ id: "polls", ...(await startTelegram()).config, mode: "polling" });
+  await first.submit({ account: "backlog", to: "1001", text: "waited", sendAt: Date.now() + 1000 });
+  await first.close();
+
+  const gateway = await open();
+  const stateOf = async (id) => (await gateway.admin.getAccount({ id })).state;
+  expect(await stateOf("hooked")).toBe("idle");
+  await say(`${gateway.url}/hooks/hooked`, "hello");
+  await gateway.admin.removeAccount({ id: "removed" });
+  await until(() => fake.texts("1001").toSorted()).toEqual(["hello", "waited"]);
+  await until(() => Promise.all(["hooked", "polls", "unused"].map(stateOf))).toEqual([
+    "connected",
+    "connected",
+    "idle",
+  ]);
+  expect((await gateway.admin.getStatus()).problems).toEqual([]);
+});

@@ -58,8 +58,9 @@ export const NO_BACKLOG: Backlog = {
 
 export const AccountHealth = Schema.Struct({
   ...AccountStatus.fields,
-  /** `stopped` while the gateway is down, and `removed` for one that has left work behind and is not configured. */
-  state: Schema.Literal(...AccountState.literals, "stopped", "removed"),
+  /** `stopped` while the gateway is down, and `removed` for one that has left work behind and is not configured.
+   * `idle` for one of very many stored accounts that has not been used since the start. */
+  state: Schema.Literal(...AccountState.literals, "stopped", "removed", "idle"),
   channel: optional(Schema.String),
   since: optional(Schema.Number),
   guarantee: optional(Schema.String),

@@ -41,6 +41,9 @@ interface Parts {
   readonly remember: (id: string, record: StoredAccount | undefined) => void;
 }
 
+/** Two accounts that name each other, put at the same moment, would otherwise wait for each other. */
+const STAFF_LOAD_MS = 5000;
+
 const noAccount = (id: string): NotFound => new NotFound({ message: `There is no account "${id.slice(0, 100)}"` });
 const invalid = ({ message }: { readonly message: string }): InvalidRequest => new InvalidRequest({ message });
 
@@ -86,24 +89,31 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
     const spec = yield* Effect.mapError(storedSpec(id, keys, installation, config(), accounts.agentNames()), invalid);
     const staff = spec.settings.staff?.account ?? id;
     if (staff !== id && !inFile(staff) && !(yield* rows.record(staff))) return yield* noAccount(staff);
+    if (staff !== id) yield* Effect.ignore(Effect.timeout(accounts.load(staff), STAFF_LOAD_MS));
 
-    const record: StoredAccount = {
+    let record: StoredAccount = {
       channel: spec.channel.id,
       revision: randomUUID(),
       maxEventAge: spec.settings.maxEventAge,
       expiresIn: spec.settings.expiresIn,
+      agent: spec.settings.agent,
+      staffAccount: spec.settings.staff && staff,
+      canBeIdle: before?.canBeIdle ?? false,
       updatedAt: yield* Clock.currentTimeMillis,
       updatedBy: yield* callerName,
       installation,
     };
-    const store = yield* rows.prepare(id, record, keys);
-    yield* accounts
-      .put(spec, (built) => (built && options.check ? Effect.zipRight(checkLogin(built), store) : store))
-      .pipe(
-        Effect.catchTag("ChannelSetupError", invalid),
-        Effect.map(() => remember(id, record)),
-        Effect.uninterruptible,
-      );
+    const store = yield* rows.prepare(id, keys);
+    const confirm = (built: Account | undefined): Effect.Effect<void, AccountChangeError> => {
+      if (built) record = { ...record, canBeIdle: !built.adapter.receive?.source && !built.adapter.forget };
+      const stored = Effect.suspend(() => store(record));
+      return built && options.check ? Effect.zipRight(checkLogin(built), stored) : stored;
+    };
+    yield* accounts.put(spec, confirm).pipe(
+      Effect.catchTag("ChannelSetupError", invalid),
+      Effect.map(() => remember(id, record)),
+      Effect.uninterruptible,
+    );
   });
 
   const remove: AccountChanges["remove"] = Effect.fnUntraced(function* (id) {

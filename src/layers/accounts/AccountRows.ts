@@ -21,12 +21,11 @@ export interface AccountRows {
   readonly record: (id: string) => Effect.Effect<StoredAccount | undefined, StoreError>;
   /** Undefined if it was discarded with its key. */
   readonly config: (id: string) => Effect.Effect<AccountKeys | undefined, StoreError>;
-  /** Encrypts now, and gives the effect that stores. */
+  /** Encrypts now, and gives the way to store. */
   readonly prepare: (
     id: string,
-    record: StoredAccount,
     keys: AccountKeys,
-  ) => Effect.Effect<Effect.Effect<void, StoreError>, StoreError>;
+  ) => Effect.Effect<(record: StoredAccount) => Effect.Effect<void, StoreError>, StoreError>;
   readonly remove: (id: string, revision: string) => Effect.Effect<void, StoreError>;
 }
 
@@ -41,11 +40,11 @@ export const makeAccountRows = (values: ValuesService, secrets: SecretsService):
     ),
     record: (id) => Records.get(values, id),
     config: (id) => readSecret(secrets, values, configAt(id), Keys),
-    prepare: (id, record, keys) =>
-      Effect.map(secrets.encrypt(configAt(id), keys), (value) =>
-        Effect.suspend(() =>
+    prepare: (id, keys) =>
+      Effect.map(
+        secrets.encrypt(configAt(id), keys),
+        (value) => (record) =>
           commit(record.revision, [Records.put(id, record), { _tag: "PutValue", ...configAt(id), value }]),
-        ),
       ),
     remove: (id, revision) => commit(revision, [Records.remove(id), { _tag: "RemoveValue", ...configAt(id) }]),
   };

@@ -1,4 +1,5 @@
 // Keeps this node's running accounts in step with those in the store.
+import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
@@ -14,6 +15,7 @@ import type { AccountStore } from "../../services/ports/store/AccountStore.js";
 import { StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { makeKeyedMutex, makeMutex } from "../../services/runtime/Mutex.js";
+import { startSignal } from "../../services/runtime/StartGate.js";
 import { supervise } from "../../services/runtime/Supervisor.js";
 import { ConfigService } from "../config/ConfigService.js";
 import type { AccountChanges } from "./AccountChanges.js";
@@ -24,6 +26,8 @@ import { storedSpec } from "./StoredSpec.js";
 const POLL_MS = 1000;
 const RETRY_FAILED_MS = 30_000;
 const BUILDS_AT_ONCE = 32;
+/** A start waits for this many accounts. Any other is built when a request names it, if it has not been by then. */
+const BUILT_AT_START = 100;
 
 type Services = Accounts | ConfigService | Values | AccountStore;
 
@@ -39,6 +43,7 @@ const make = Effect.fnUntraced(function* (
   const failures = new Map<string, string>();
   /** What each running account was built from. */
   const versions = new Map<string, string>();
+  const deferred = new Set<string>();
   let seenRevision: string | undefined;
 
   const inFile = (id: string): boolean => Object.hasOwn(config().accounts, id);
@@ -47,6 +52,7 @@ const make = Effect.fnUntraced(function* (
 
   const remember = (id: string, record: StoredAccount | undefined): void => {
     failures.delete(id);
+    deferred.delete(id);
     if (record) {
       records.set(id, record);
       versions.set(id, versionOf(record));
@@ -67,6 +73,7 @@ const make = Effect.fnUntraced(function* (
           const isNews = failures.get(id) !== message;
           records.set(id, record);
           versions.delete(id);
+          deferred.delete(id);
           failures.set(id, message);
           const logged =
             isNews && running ? Effect.logError(`Account ${id} cannot be started: ${message}`) : Effect.void;
@@ -93,13 +100,40 @@ const make = Effect.fnUntraced(function* (
       Effect.flatMap(rows.record(id), (record) => Effect.uninterruptible(apply(id, record))),
     );
 
+  /** A turn looks up a staff chat's account without waiting, so both ends of one are built at the start. */
+  const deferMost = (stored: ReadonlyMap<string, StoredAccount>): void => {
+    const staffAccounts = new Set(Array.from(stored.values(), ({ staffAccount }) => staffAccount));
+    for (const [id, record] of [...stored].slice(BUILT_AT_START)) {
+      if (inFile(id) || record.staffAccount !== undefined || staffAccounts.has(id)) continue;
+      records.set(id, record);
+      deferred.add(id);
+    }
+  };
+  /** In a cluster every node needs every account, since any of them may have to run it. */
+  const canStayIdle = (id: string): boolean => records.get(id)?.canBeIdle === true && !config().cluster;
+  const buildDeferred = (wanted: (id: string) => boolean): Effect.Effect<void, StoreError> =>
+    Effect.suspend(() =>
+      Effect.forEach(
+        Arr.chunksOf([...deferred].filter(wanted), BUILDS_AT_ONCE),
+        // The pause lets requests in.
+        (ids) => Effect.delay(Effect.forEach(ids, refresh, { concurrency: "unbounded" }), 1),
+        { discard: true },
+      ),
+    );
+
+  let isStarting = true;
   const oneSync = makeMutex();
   const syncAll = Effect.gen(function* () {
     const revision = yield* rows.revision;
     const stored = revision === undefined ? new Map<string, StoredAccount>() : yield* rows.list;
+    if (isStarting) deferMost(stored);
+    isStarting = false;
+    const agents = accounts.agentNames();
     const changed = [...new Set([...stored.keys(), ...records.keys()])].filter((id) => {
       const record = inFile(id) ? undefined : stored.get(id);
-      return record ? versions.get(id) !== versionOf(record) : records.has(id);
+      if (record === undefined) return records.has(id);
+      if (deferred.has(id)) return record.revision !== records.get(id)?.revision || !agents.has(record.agent);
+      return versions.get(id) !== versionOf(record);
     });
     yield* Effect.forEach(changed, refresh, { concurrency: BUILDS_AT_ONCE, discard: true });
     seenRevision = revision;
@@ -131,6 +165,14 @@ const make = Effect.fnUntraced(function* (
         else yield* Effect.sleep(POLL_MS);
       }
     });
+    if (deferred.size > 0)
+      yield* supervise(
+        "start of stored accounts",
+        Effect.zipRight(
+          yield* startSignal,
+          buildDeferred((id) => !canStayIdle(id)),
+        ),
+      );
     yield* supervise("stored accounts' reload", afterReloads);
     // SQLite has one writer, which is this process.
     if (config().database)
@@ -146,6 +188,8 @@ const make = Effect.fnUntraced(function* (
   return {
     all: () => records,
     failures: () => failures,
+    stateBeforeBuild: (id) => (deferred.has(id) ? (canStayIdle(id) ? "idle" : "starting") : undefined),
+    buildAll: buildDeferred(() => true),
     sync: Effect.asVoid(sync),
     redactedConfig: (id) =>
       records.has(id) ? withChanges((changes) => changes.redactedConfig(id)) : Effect.succeed(undefined),

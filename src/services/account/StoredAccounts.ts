@@ -13,6 +13,11 @@ export const StoredAccount = Schema.Struct({
   revision: Schema.String,
   maxEventAge: Schema.Number,
   expiresIn: Schema.Number,
+  agent: Schema.String,
+  /** The account that holds its staff chat, if it has one. */
+  staffAccount: Schema.optional(Schema.String),
+  /** It has no connection to hold and no files to prune, so it need not run until it is used. */
+  canBeIdle: Schema.Boolean,
   updatedAt: Schema.Number,
   updatedBy: Schema.String,
   installation: Schema.optional(Installation),
@@ -35,6 +40,9 @@ export interface StoredAccountsService {
   readonly all: () => ReadonlyMap<string, StoredAccount>;
   /** Why each account that cannot be built is not running. */
   readonly failures: () => ReadonlyMap<string, string>;
+  /** The state of an account that is left to be built later: at its first use, or in the background. */
+  readonly stateBeforeBuild: (id: string) => "idle" | "starting" | undefined;
+  readonly buildAll: Effect.Effect<void, StoreError>;
   /** Applies what other nodes have stored. */
   readonly sync: Effect.Effect<void, StoreError>;
   /** With `<redacted>` for secrets, and for what the `Caller` may not set. */

@@ -13,7 +13,8 @@ import { type AdminEffect, type AdminReturn, canSeeAccount, VisibleAccounts } fr
 export const setPaused = Effect.fnUntraced(function* (id: string, paused: boolean): AdminReturn<Pause> {
   yield* requireConfiguredAccount(id);
   const accounts = yield* Accounts;
-  yield* (accounts.find(id) ? accounts : yield* AccountStore).setPaused(id, paused);
+  const isBuilt = yield* Effect.orElseSucceed(accounts.load(id), () => undefined);
+  yield* (isBuilt ? accounts : yield* AccountStore).setPaused(id, paused);
   return { id, paused };
 });
 

@@ -1,5 +1,6 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
@@ -7,6 +8,7 @@ import type { Check, Diagnosis } from "../../domain/admin/Results.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
 import { parseProxy, proxyName } from "../../domain/settings/Proxy.js";
 import { Accounts } from "../account/Accounts.js";
+import { StoredAccounts } from "../account/StoredAccounts.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 import { runningAccounts } from "./AccountLookup.js";
@@ -71,6 +73,7 @@ const checkAccountProxies: AdminEffect<ReadonlyArray<Check>> = Effect.map(Accoun
 export const doctor: AdminEffect<Diagnosis> = Effect.gen(function* () {
   const host = yield* AdminHost;
   const accounts = yield* Accounts;
+  yield* Option.getOrUndefined(yield* Effect.serviceOption(StoredAccounts))?.buildAll ?? Effect.void;
   const running = yield* runningAccounts;
   const runsElsewhere = ({ id, state }: AccountStatus): boolean =>
     running !== undefined && (!host.running || accounts.find(id)?.account.connection.status().state !== state);

@@ -41,14 +41,14 @@ const gatherFacts: AdminEffect<StatusFacts> = Effect.gen(function* () {
   const paused = new Set(yield* (yield* AccountStore).paused);
   const backlogs = yield* queries.backlogs(visible);
   const lastReceives = yield* queries.lastReceives(visible);
-  const failures = Option.getOrUndefined(yield* Effect.serviceOption(StoredAccounts))?.failures();
+  const stored = Option.getOrUndefined(yield* Effect.serviceOption(StoredAccounts));
   const idleState = (id: string): AccountHealth["state"] => {
     if (!configured.has(id)) return "removed";
     if (paused.has(id)) return "paused";
-    return running ? "standby" : "stopped";
+    return running ? (stored?.stateBeforeBuild(id) ?? "standby") : "stopped";
   };
   const accounts = [...new Set([...configured.keys(), ...live.keys(), ...backlogs.keys()])].map((id): AccountHealth => {
-    const reason = running ? failures?.get(id) : undefined;
+    const reason = running ? stored?.failures().get(id) : undefined;
     const state = reason === undefined ? idleState(id) : "parked";
     const status = live.get(id) ?? { id, channel: configured.get(id), state, reason, warnings: [] };
     const lastReceiveAt = Math.max(live.get(id)?.lastReceiveAt ?? 0, lastReceives.get(id) ?? 0) || undefined;

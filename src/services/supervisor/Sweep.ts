@@ -5,7 +5,7 @@ import type * as Scope from "effect/Scope";
 import { isWork } from "../../domain/inbox/InboxRecord.js";
 import { isSettled } from "../../domain/intent/Intent.js";
 import { priorityOf } from "../../domain/intent/Priority.js";
-import { Accounts } from "../account/Accounts.js";
+import { type AccountHandle, Accounts } from "../account/Accounts.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
@@ -17,6 +17,7 @@ import { supervise } from "../runtime/Supervisor.js";
 
 const TIMERS_EVERY_MS = 1000;
 const SWEEP_EVERY_MS = 3000;
+const LOAD_WITHIN_MS = 1000;
 const PAGE = 256;
 
 /** A store that is down is reported by the lanes, so here the next round simply tries again. */
@@ -72,10 +73,18 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
       }
     });
 
+    /** An account that cannot be built must not keep the others from being swept. */
+    const loaded = (id: string): Effect.Effect<AccountHandle | undefined> => {
+      const known = accounts.find(id);
+      return known
+        ? Effect.succeed(known)
+        : Effect.orElseSucceed(Effect.timeout(accounts.load(id), LOAD_WITHIN_MS), () => undefined);
+    };
+
     const findWork = Effect.gen(function* () {
       yield* accounts.syncPaused;
-      for (const id of yield* intents.accountsWithWork) accounts.find(id)?.sweep("send");
-      for (const id of yield* inbox.accountsWithWork) accounts.find(id)?.sweep("turn");
+      for (const id of yield* intents.accountsWithWork) (yield* loaded(id))?.sweep("send");
+      for (const id of yield* inbox.accountsWithWork) (yield* loaded(id))?.sweep("turn");
       yield* recheckAwaited;
     });
 
