@@ -61,10 +61,10 @@ it.skipIf(!installed)(
     const startsAt = new Date(Date.now() - 60_000).toISOString();
     const [disk, load] = ["DiskFull", "HighLoad"].map((alertname) => ({
       labels: { alertname, team: "ops" },
-      annotations: { summary: "2*3*4 > C:\\_x" },
+      annotations: { summary: "2*3*4 in C:\\_x" },
       startsAt,
     }));
-    const titles = () => fake.texts(ALICE.id).map((text) => text.split("\n")[0].replace(/^\S+ /, ""));
+    const titles = () => fake.texts(ALICE.id).map((text) => /(Firing|Resolved): \w+/.exec(text)[0]);
 
     await alertmanager.post(disk);
     await eventually(async () => (await gateway.request("/v1/intents?status=sent")).body.items.length === 1);
@@ -79,6 +79,6 @@ it.skipIf(!installed)(
     await alertmanager.post(...[disk, load].map((alert) => ({ ...alert, endsAt: new Date().toISOString() })));
     await eventually(() => titles().every((title) => title.startsWith("Resolved")));
     expect(titles()).toEqual(["Resolved: DiskFull", "Resolved: HighLoad"]);
-    expect([fake.texts(ALICE.id)[0], fake.violations]).toEqual([expect.stringContaining("2*3*4 > C:\\_x"), []]);
+    expect([fake.texts(ALICE.id)[0], fake.violations]).toEqual([expect.stringContaining("2*3*4 in C:\\_x"), []]);
   },
 );

@@ -67,6 +67,25 @@ describe("a notify endpoint", () => {
     expect([statuses, await texts()]).toEqual([[401, 200, 200], [expect.stringContaining("Issue opened: #3 Crash")]]);
   });
 
+  it("withdraws an alert that resolves while it waits, and updates one where its fallback put it", async () => {
+    const { room, gateway, post, texts } = await open({
+      format: "alertmanager",
+      fallback: [{ account: "local", to: "backup" }],
+    });
+    const notify = (alertname, status) => post({ groupKey: alertname, alerts: [{ status, labels: { alertname } }] });
+    room.fail({ conversation: "ops", answer: { kind: "permission", certainty: "not_sent", message: "Kicked" } });
+    await notify("Disk", "firing");
+    await eventually(() => room.texts("backup").length === 1);
+    await notify("Disk", "resolved");
+    await eventually(() => room.texts("backup")[0].includes("Resolved: Disk"));
+
+    await gateway.request("/v1/accounts/local/pause", {});
+    for (const status of ["firing", "resolved"]) await notify("Load", status);
+    await gateway.request("/v1/accounts/local/resume", {});
+    expect(await texts()).toEqual([expect.stringContaining("Resolved: Load")]);
+    expect(room.visible("ops")[0].edits).toBeUndefined();
+  });
+
   it("fills a template, keeps long ids whole, and updates by a key", async () => {
     const { post, texts } = await open({ format: "json", template: "Order {{id}} is {{state}}", updateKey: "{{id}}" });
     for (const state of ["open", "paid", "open"]) await post(`{"id": 12345678901234567891, "state": "${state}"}`);

@@ -132,6 +132,16 @@ describe("a fallback", () => {
     expect([w.texts(), sms.texts()]).toEqual([[], ["resolved"]]);
   });
 
+  withSms("gets the update of a message that it is still delivering", {}, function* (w, sms) {
+    w.fail(KICKED);
+    sms.fail({ accepted: true, answer: "hang" });
+    const fields = { updateKey: "disk", fallback: [SMS] };
+    yield* w.submit("firing", fields);
+    yield* w.wait(100);
+    yield* w.send("resolved", fields);
+    expect([w.texts(), sms.texts()]).toEqual([[], ["resolved"]]);
+  });
+
   withSms("is not put off by updates, and sends only the latest", {}, function* (w, sms) {
     w.fail(THROTTLED);
     for (const text of ["1", "2", "3"]) {

@@ -1,7 +1,9 @@
 // Alertmanager's webhook, and Grafana's, which extends it. Each notification repeats its whole group, so the group's
 // messages are remembered: new alerts get a new message, and a message is updated as its own alerts resolve.
+
 import type * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import { indexKey } from "../../domain/IndexKey.js";
 import { type Inlines, type MarkdownDocument, textOf } from "../../domain/markdown/Document.js";
 import {
   bold,
@@ -96,7 +98,8 @@ export const readAlerts = (payload: unknown): Either.Either<AlertPayload, Unread
 export const groupOf = ({ receiver, groupKey, groupLabels }: AlertPayload): string =>
   hashOf(receiver, groupKey ?? groupLabels);
 
-const idOf = ({ fingerprint, labels, startsAt }: Alert): string => hashOf(fingerprint ?? labels, startsAt).slice(0, 16);
+const idOf = ({ fingerprint, labels, startsAt }: Alert): string =>
+  indexKey(`${fingerprint ?? hashOf(labels)} ${startsAt}`);
 
 const detailsOf = ({
   labels: { alertname = "Alert", ...labels },
@@ -231,6 +234,9 @@ export const planAlerts = (
       postedAt: added.length > 0 ? now : postedAt,
       messages: [...current.filter(isKept), ...added].slice(-MAX_MESSAGES),
     },
-    notifications: [...updated, ...added].map(notificationOf),
+    notifications: [
+      ...updated.map(notificationOf),
+      ...added.map((message) => ({ ...notificationOf(message), isFirst: true })),
+    ],
   };
 };

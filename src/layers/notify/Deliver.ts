@@ -1,13 +1,16 @@
 // Turns an endpoint's notifications into sends. Every send has an idempotency key that a retry of the webhook repeats,
 // so a request that was cut short is completed by its retry, and nothing shows twice.
+
 import { randomUUID } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
-import { type NotifySettings, targetsOf } from "../../domain/settings/NotifySettings.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
+import { type NotifySettings, type NotifyTarget, targetsOf } from "../../domain/settings/NotifySettings.js";
 import { Outbox } from "../../services/outbound/Outbox.js";
 import type { Changes } from "../../services/ports/store/Change.js";
+import { IntentStore } from "../../services/ports/store/IntentStore.js";
 import { type Conflict, isStoreOutage, type StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { valueTable } from "../../services/ports/store/ValueTable.js";
@@ -26,8 +29,8 @@ export interface Delivered {
   readonly refusals: ReadonlyArray<string>;
 }
 
-type Result = Effect.Effect<Delivered, StoreError | Conflict, Outbox | Values>;
-type Return = Effect.fn.Return<Delivered, StoreError | Conflict, Outbox | Values>;
+type Result = Effect.Effect<Delivered, StoreError | Conflict, Outbox | Values | IntentStore>;
+type Return = Effect.fn.Return<Delivered, StoreError | Conflict, Outbox | Values | IntentStore>;
 
 const DEFAULT_DEDUPE_WINDOW_MS = 2 * 60_000;
 const DEFAULT_REMIND_AFTER_MS = 60 * 60_000;
@@ -37,6 +40,33 @@ const GROUP_KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 const RecentBodies = valueTable(["notify", "bodies"], Schema.String);
 const AlertGroups = valueTable(["notify", "alert groups"], AlertGroup);
 
+const keyOf = ({ name }: Endpoint, id: string, { account, to, threadId }: NotifyTarget): string =>
+  `waybill:notify:${hashOf(name, id, account, to, threadId)}`;
+
+const requestFor = (endpoint: Endpoint, id: string, notification: Notification, target: NotifyTarget): SendRequest => {
+  const { name, format, silent, expiresIn, priority = format === "alertmanager" ? "high" : undefined } = endpoint;
+  const { content, updateKey, isFirst, withoutMentions } = notification;
+  return {
+    account: target.account,
+    to: target.to,
+    threadId: target.threadId,
+    text: content.text,
+    card: content.card,
+    silent,
+    priority,
+    mentions: withoutMentions ? undefined : target.mentions,
+    fallback: target.fallback?.map(({ after, mentions, ...step }) => ({
+      ...step,
+      mentions: withoutMentions ? undefined : mentions,
+      afterMs: after,
+    })),
+    updateKey: updateKey === undefined || isFirst ? undefined : `notify:${name}:${updateKey}`,
+    idempotencyKey: keyOf(endpoint, id, target),
+    expiresInMs: expiresIn,
+    metadata: { notify: name },
+  };
+};
+
 /** `withFirst` and `withLast` commit together with the first and the last send. */
 const sendAll = Effect.fnUntraced(function* (
   endpoint: Endpoint,
@@ -44,28 +74,20 @@ const sendAll = Effect.fnUntraced(function* (
   { withFirst = [], withLast = [] }: { readonly withFirst?: Changes; readonly withLast?: Changes },
 ): Return {
   const outbox = yield* Outbox;
-  const { name, silent, expiresIn, priority = endpoint.format === "alertmanager" ? "high" : undefined } = endpoint;
   const targets = targetsOf(endpoint);
-  const requests = sends.flatMap(([id, { content, updateKey, withoutMentions }]) =>
-    targets.map(({ account, to, threadId, mentions, fallback }) => ({
-      ...content,
-      ...{ account, to, threadId, silent, priority },
-      mentions: withoutMentions ? undefined : mentions,
-      fallback: fallback?.map(({ after, ...step }) => ({
-        ...step,
-        mentions: withoutMentions ? undefined : step.mentions,
-        afterMs: after,
-      })),
-      updateKey: updateKey && `notify:${name}:${updateKey}`,
-      idempotencyKey: `waybill:notify:${hashOf(name, id, account, to, threadId)}`,
-      expiresInMs: expiresIn,
-      metadata: { notify: name },
-    })),
-  );
+  const all = sends.flatMap((send) => targets.map((target) => [send, target] as const));
   const delivered = { ids: [] as Array<string>, refusals: [] as Array<string> };
-  for (const [index, request] of requests.entries()) {
-    const inSameCommit = [...(index === 0 ? withFirst : []), ...(index === requests.length - 1 ? withLast : [])];
-    const result = yield* Effect.either(outbox.accept(request, { internalKey: true, inSameCommit }));
+  for (const [index, [[id, notification], target]] of all.entries()) {
+    const { updateKey, isFirst } = notification;
+    const request = requestFor(endpoint, id, notification, target);
+    const inSameCommit = [...(index === 0 ? withFirst : []), ...(index === all.length - 1 ? withLast : [])];
+    const isAlertUpdate = endpoint.format === "alertmanager" && updateKey !== undefined && !isFirst;
+    const original = isAlertUpdate
+      ? yield* (yield* IntentStore).findByKey(keyOf(endpoint, updateKey, target))
+      : undefined;
+    const result = yield* Effect.either(
+      outbox.accept(request, { internalKey: true, inSameCommit, updates: original?.id }),
+    );
     if (Either.isRight(result)) {
       delivered.ids.push(result.right.id);
       continue;
@@ -114,7 +136,8 @@ export const makeDeliver = (): Deliver => {
     const now = yield* Clock.currentTimeMillis;
     const before = yield* AlertGroups.get(yield* Values, key);
     const { group, notifications } = planAlerts(payload, before, now, endpoint.remindAfter ?? DEFAULT_REMIND_AFTER_MS);
-    const sends = notifications.map((it) => [hashOf(group.revision, it), it] as const);
+    // A new message's id is its update key, by which its first update finds it.
+    const sends = notifications.map((it) => [(it.isFirst && it.updateKey) || hashOf(group.revision, it), it] as const);
     return yield* sendAll(endpoint, sends, { withLast: [AlertGroups.put(key, group, now + GROUP_KEPT_MS)] });
   });
 

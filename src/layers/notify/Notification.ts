@@ -18,8 +18,10 @@ import { decodeQuietly } from "../../sdk/decode.js";
 export class UnreadablePayload extends Data.TaggedError("UnreadablePayload")<{ readonly message: string }> {}
 
 export interface Notification {
-  readonly content: Content;
+  readonly content: Pick<Content, "text" | "card">;
   readonly updateKey?: string;
+  /** It is the first with its update key, so nothing need be looked up or stored for that key yet. */
+  readonly isFirst?: boolean;
   /** It is good news, so the destination's `mentions` are left out. */
   readonly withoutMentions?: boolean;
 }

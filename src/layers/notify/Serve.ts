@@ -1,4 +1,5 @@
 // POST /notify/<name>. The webhook is stored, as sends, before it is answered.
+
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -8,6 +9,7 @@ import * as Redacted from "effect/Redacted";
 import { isSafeNumber, parse } from "lossless-json";
 import { hmacSha256, secretsMatch } from "../../sdk/webhook.js";
 import type { Outbox } from "../../services/outbound/Outbox.js";
+import type { IntentStore } from "../../services/ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { clearProblem, reportProblem } from "../../services/runtime/ReportedProblems.js";
@@ -23,7 +25,7 @@ import { hashOf, UnreadablePayload } from "./Notification.js";
 import { readSlack } from "./Slack.js";
 import { readJson } from "./Template.js";
 
-type Answer = Effect.Effect<OutgoingResponse, ApiError, Outbox | Values>;
+type Answer = Effect.Effect<OutgoingResponse, ApiError, Outbox | Values | IntentStore>;
 export type ServeNotify = (config: Config, name: string, request: IncomingRequest) => Answer;
 
 const SHOWN_FOR_MS = 60 * 60_000;
@@ -67,7 +69,7 @@ export const makeServeNotify = (): ServeNotify => {
     endpoint: Endpoint,
     request: IncomingRequest,
     body: Buffer,
-  ): Effect.fn.Return<Delivered, UnreadablePayload | StoreError | Conflict, Outbox | Values> {
+  ): Effect.fn.Return<Delivered, UnreadablePayload | StoreError | Conflict, Outbox | Values | IntentStore> {
     const { format } = endpoint;
     const payload = yield* parseBody(endpoint, body);
     if (format === "alertmanager") return yield* deliver.alerts(endpoint, yield* readAlerts(payload));

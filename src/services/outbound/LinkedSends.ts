@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { dueAtOf, takeBack } from "../../domain/intent/ChainPolicy.js";
-import { type DurableSendIntent, isFinished, REPLACED } from "../../domain/intent/Intent.js";
+import { type DurableSendIntent, isFinished, isSettled, isUnsent, REPLACED } from "../../domain/intent/Intent.js";
 import { type IntentUpdate, newIntent } from "../../domain/intent/IntentMachine.js";
 import type { ChainStep, Follows } from "../../domain/intent/Links.js";
 import { InvalidMessage, type NotFound, type SendRequest } from "../../domain/intent/SendRequest.js";
@@ -23,11 +23,12 @@ import { chainTimersFor, readLinked, readSteps, sendersOf } from "./ChainTimers.
 import type { ComposeOptions } from "./Compose.js";
 import { findShown } from "./Follow.js";
 import { blobIdsOf, makeIntentWriter } from "./IntentWriter.js";
+import type { AcceptOptions } from "./Outbox.js";
 import type { SendQueue } from "./SendQueue.js";
 
 type Intent = DurableSendIntent;
 type Refusal = InvalidMessage | NotFound | StoreError;
-type Options = ComposeOptions & { readonly inSameCommit?: Changes };
+type Options = ComposeOptions & Pick<AcceptOptions, "inSameCommit" | "updates">;
 
 export type AcceptLinked = (request: SendRequest, options: Options) => Effect.Effect<Intent, Refusal | Conflict>;
 
@@ -146,12 +147,13 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
 
   const successionOf = Effect.fnUntraced(function* (
     updateKey: string,
+    original: string | undefined,
     { accountId, conversation, message, createdAt: now, sendAt = now }: Intent,
   ): Effect.fn.Return<Succession, StoreError> {
     const key = createHash("sha256")
       .update(JSON.stringify([accountId, conversation, message.privateTo, updateKey]))
       .digest("base64url");
-    const earlierId = yield* LatestUpdates.get(values, key);
+    const earlierId = (yield* LatestUpdates.get(values, key)) ?? original;
     const earlier = earlierId === undefined ? undefined : yield* readLinked(intents, earlierId);
     const changes = (id: string): Changes => [
       Successors.claim(earlierId ?? key, true, now, now + SUCCESSOR_KEPT_MS),
@@ -163,15 +165,29 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
     return { revises: taken ? earlier.follows?.revises : earlier.id, dueAt, updates, changes };
   });
 
+  /** An update goes first to where the earlier message was delivered, or is just being delivered. */
+  const whereDelivered = Effect.fnUntraced(function* (
+    earlierId: string | undefined,
+    isDestination: (intent: Intent) => boolean,
+  ): Effect.fn.Return<Intent | undefined, StoreError> {
+    const shown = yield* findShown(intents, earlierId, isDestination);
+    const earlier = shown || earlierId === undefined ? undefined : yield* readLinked(intents, earlierId);
+    const senders = earlier ? yield* sendersOf(intents, earlier) : [];
+    const mayShow = (it: Intent): boolean => it.status === "sent" || !(isSettled(it) || isUnsent(it));
+    return shown ?? senders.findLast((it) => isDestination(it) && mayShow(it));
+  });
+
   const store = Effect.fnUntraced(function* (
     first: Composed,
     composed: ReadonlyArray<Composed>,
     request: SendRequest,
-    inSameCommit: Changes,
+    { inSameCommit = [], updates: original }: Options,
   ): Effect.fn.Return<Intent, StoreError | Conflict> {
     const { updateKey, replyToId } = request;
     const succession =
-      updateKey === undefined ? NO_SUCCESSION : yield* successionOf(yield* inCallerNamespace(updateKey), first.intent);
+      updateKey === undefined
+        ? NO_SUCCESSION
+        : yield* successionOf(yield* inCallerNamespace(updateKey), original, first.intent);
     const { revises } = succession;
     const quotes = isIntentId(replyToId) ? replyToId : undefined;
     const follows: Follows | undefined = (quotes ?? revises) ? { quotes, revises } : undefined;
@@ -182,8 +198,7 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
       return yield* Effect.zipLeft(first.queue.enqueue(primary, changes), replaced.announce);
     }
 
-    // An update goes first to wherever the message that it updates was delivered.
-    const shown = yield* findShown(intents, revises, (it) => composed.some(({ intent }) => isSameChat(it, intent)));
+    const shown = yield* whereDelivered(revises, (it) => composed.some(({ intent }) => isSameChat(it, intent)));
     const start = (shown && composed.find(({ intent }) => isSameChat(shown, intent))) ?? first;
     const ordered = [start, ...composed.filter((it) => it !== start)].map((it) =>
       it === first ? primary : { ...it.intent, follows },
@@ -215,7 +230,7 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
     const kept = composed.map(({ intent }) => !isFinished(intent));
     const fallback = request.fallback?.filter((_, index) => kept[index + 1]);
     const steps = composed.filter((_, index) => kept[index]);
-    return yield* Effect.retry(Effect.uninterruptible(store(first, steps, { ...request, fallback }, inSameCommit)), {
+    return yield* Effect.retry(Effect.uninterruptible(store(first, steps, { ...request, fallback }, options)), {
       times: MAX_CONFLICTS,
       while: (error) => error._tag === "Conflict" && error.change !== "InsertIntent",
     });

@@ -33,6 +33,8 @@ export interface AcceptOptions
   readonly internalKey?: boolean;
   /** Commits with the intent. If one of its guards fails, nothing is accepted. */
   readonly inSameCommit?: Changes;
+  /** The intent that the request's `updateKey` stands for, if that intent was sent without the key. */
+  readonly updates?: string;
   /** Succeed only once the intent has ended or is held. */
   readonly wait?: boolean;
 }
