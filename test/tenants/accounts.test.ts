@@ -18,7 +18,13 @@ it("adds, changes and removes an account, keeps it across a restart, and disturb
   await until(() => first.accounts()[0].state).toBe("connected");
   const [local] = first.accounts();
   const added = await callerOf(first, TOKEN)("PUT /v1/accounts/shop", config);
-  expect(added.body).toMatchObject({ id: "shop", source: "api", identity: "4242", updatedBy: "an operator" });
+  expect(added.body).toMatchObject({
+    id: "shop",
+    source: "api",
+    problems: [],
+    identity: "4242",
+    updatedBy: "an operator",
+  });
   expect(added.body.config).toEqual({ ...config, token: "<redacted>", webhookSecret: "<redacted>" });
   await say(`${first.url}/hooks/shop`, "one");
   await until(() => fake.texts("1001")).toEqual(["one"]);

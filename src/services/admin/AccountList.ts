@@ -90,7 +90,11 @@ export const putAccount = Effect.fnUntraced(function* ({
   ...keys
 }: PutAccount): AdminReturn<AccountDetail> {
   yield* (yield* requireStoredAccounts).put(id, keys, { check });
-  return yield* getAccount(id);
+  const account = yield* getAccount(id);
+  // The node that is to run it has not taken it yet.
+  return account.state === "standby"
+    ? { ...account, state: "starting", problems: account.problems.filter(({ kind }) => kind !== "standby") }
+    : account;
 });
 
 export const removeAccount = (id: string): AdminEffect<Resolved> =>
