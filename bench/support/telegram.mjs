@@ -14,18 +14,23 @@ export const telegramAccount = (apiUrl) => ({
   ...{ dm: "open", pacing: "off" },
 });
 
-/** `platform.onMessage` is told of each sendMessage. With `platform.retryAfter`, each gets a 429. Uploads are read and dropped. */
+/**
+ * `platform.onMessage` is told of each new message, and `onEdit` of each edit. With `platform.retryAfter`, each new
+ * message gets a 429. Uploads are read and dropped.
+ */
 export const withTelegram = async (work) => {
-  const platform = { onMessage: () => {} };
+  const platform = { onMessage: () => {}, onEdit: () => {} };
   let lastId = 0;
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     const chunks = [];
     const isMessage = /\/send(Rich)?Message$/.test(request.url);
-    request.on("data", (chunk) => isMessage && chunks.push(chunk));
+    const isEdit = request.url.endsWith("/editMessageText");
+    request.on("data", (chunk) => (isMessage || isEdit) && chunks.push(chunk));
     request.on("end", () => {
-      const sent = isMessage ? JSON.parse(Buffer.concat(chunks)) : {};
+      const sent = isMessage || isEdit ? JSON.parse(Buffer.concat(chunks)) : {};
       const chat = { id: Number(sent.chat_id), type: "private" };
-      const message = { message_id: ++lastId, date: Math.floor(Date.now() / 1000), chat, from: BOT, text: sent.text };
+      const message_id = sent.message_id ?? ++lastId;
+      const message = { message_id, date: Math.floor(Date.now() / 1000), chat, from: BOT, text: sent.text };
       const result = request.url.endsWith("/getMe") ? BOT : request.url.endsWith("/sendChatAction") || message;
       const retry_after = isMessage ? platform.retryAfter : undefined;
       const refusal = retry_after && { error_code: 429, description: "Too Many Requests", parameters: { retry_after } };
@@ -37,9 +42,10 @@ export const withTelegram = async (work) => {
         })
         .end(body);
       if (isMessage) platform.onMessage(sent);
+      if (isEdit) platform.onEdit(sent);
     });
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
   platform.url = `http://127.0.0.1:${server.address().port}`;
   try {
     return await work(platform);
@@ -66,6 +72,19 @@ export const withPool = async (url, work) => {
   }
 };
 
+/** Posts a direct message to the bot's webhook. */
+export const postUpdate = (post, id, chatId, text) => {
+  const person = { id: chatId, first_name: "Someone" };
+  const message = {
+    message_id: id,
+    date: Math.floor(Date.now() / 1000),
+    text,
+    chat: { ...person, type: "private" },
+    from: { ...person, is_bot: false },
+  };
+  return post("/hooks/bot", { "x-telegram-bot-api-secret-token": WEBHOOK_SECRET }, { update_id: id, message });
+};
+
 /** A job that posts one update, and ends once it is acknowledged and the platform has had the same text back. */
 export const conversing = (platform, post, chats = CHATS, earlierUpdates = 0) => {
   const waiting = new Map();
@@ -73,19 +92,11 @@ export const conversing = (platform, post, chats = CHATS, earlierUpdates = 0) =>
   platform.onMessage = ({ chat_id, text }) => waiting.get(`${chat_id} ${text}`)?.();
   return async () => {
     const id = ++updates;
-    const person = { id: 10_000 + (id % chats), first_name: "Someone" };
+    const chatId = 10_000 + (id % chats);
     const text = `Hello number ${id} how are you today`;
-    const key = `${person.id} ${text}`;
-    const date = Math.floor(Date.now() / 1000);
-    const message = {
-      message_id: id,
-      date,
-      text,
-      chat: { ...person, type: "private" },
-      from: { ...person, is_bot: false },
-    };
+    const key = `${chatId} ${text}`;
     const answered = new Promise((resolve) => waiting.set(key, resolve));
-    await post("/hooks/bot", { "x-telegram-bot-api-secret-token": WEBHOOK_SECRET }, { update_id: id, message });
+    await postUpdate(post, id, chatId, text);
     await answered;
     waiting.delete(key);
   };

@@ -15,6 +15,9 @@ export type Execute = (
   mode?: "unprepared",
 ) => Effect.Effect<Rows, StoreError>;
 
+/** A limit given as a parameter. With a bare `LIMIT ?`, SQLite compiles the statement again each time that it runs. */
+export const LIMIT_PARAMETER = "LIMIT CAST(? AS BIGINT)";
+
 /** Everything that differs between SQLite and Postgres. Statements are written with `?` for each parameter. */
 export interface Dialect {
   readonly name: "sqlite" | "pg";

@@ -3,7 +3,7 @@ import { indexKey } from "../../domain/IndexKey.js";
 import { InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
@@ -173,10 +173,14 @@ export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox
     pendingAmendments: (account, conversation) =>
       selectRecords(database, `queued = 1 AND stop = 2 AND ${IN_LANE} ORDER BY seq LIMIT 100`, [account, conversation]),
     waiting: (account, conversation, limit) =>
-      selectRecords(database, `queued = 1 AND ${IN_LANE} ORDER BY seq LIMIT ?`, [account, conversation, limit]),
+      selectRecords(database, `queued = 1 AND ${IN_LANE} ORDER BY seq ${LIMIT_PARAMETER}`, [
+        account,
+        conversation,
+        limit,
+      ]),
     history: (account, conversation, limit) =>
       Effect.map(
-        selectRecords(database, `status = 'context' AND ${IN_LANE} ORDER BY seq DESC LIMIT ?`, [
+        selectRecords(database, `status = 'context' AND ${IN_LANE} ORDER BY seq DESC ${LIMIT_PARAMETER}`, [
           account,
           conversation,
           limit,

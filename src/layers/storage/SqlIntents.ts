@@ -5,7 +5,7 @@ import { PRIORITIES, priorityOf, RANK } from "../../domain/intent/Priority.js";
 import type { LaneFront, SendLaneIndex } from "../../services/ports/store/IntentStore.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
-import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
 import {
   allParts,
@@ -223,7 +223,7 @@ const IN_LANE = "i.queued = 1 AND i.account = ? AND i.conversation = ?";
 /** Neither database reads a value to give its `octet_length`. */
 const FRONT = `SELECT i.*, ${EARLIER_PARTS}, octet_length(c.content) AS bytes,
     CASE WHEN octet_length(c.content) <= ? THEN c.content END AS content
-  FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${IN_LANE} ORDER BY i.seq LIMIT ?`;
+  FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${IN_LANE} ORDER BY i.seq ${LIMIT_PARAMETER}`;
 
 const CONVERSATIONS_AT = distinct("intents", "conversation", "AND account = ? AND priority = ?");
 
@@ -264,7 +264,7 @@ const sqlSendLaneIndex = (database: DatabaseService): SendLaneIndex => {
 };
 
 /** A scheduled intent is not queued, so this tells the two kinds of timer apart. */
-const DUE = "i.timer_at <= ? AND (i.queued = 0 OR i.timer_at <= ?) ORDER BY i.timer_at, i.seq LIMIT ?";
+const DUE = `i.timer_at <= ? AND (i.queued = 0 OR i.timer_at <= ?) ORDER BY i.timer_at, i.seq ${LIMIT_PARAMETER}`;
 const DUE_SIZES = `SELECT octet_length(c.content) AS bytes
   FROM intents i LEFT JOIN intent_contents c ON c.id = i.id WHERE ${DUE}`;
 const MAX_DUE_BYTES = 4 * 2 ** 20;
@@ -287,7 +287,7 @@ export const sqlIntentStore = (database: DatabaseService): StorageDriverService[
     get: (id) => first("i.id = ?", id),
     findByKey: (key) => first("i.idempotency_key = ?", key),
     waiting: (account, conversation, limit) =>
-      selectIntents(database, `${IN_LANE} ORDER BY i.seq LIMIT ?`, [account, conversation, limit]),
+      selectIntents(database, `${IN_LANE} ORDER BY i.seq ${LIMIT_PARAMETER}`, [account, conversation, limit]),
     due: dueIntents(database),
   };
 };

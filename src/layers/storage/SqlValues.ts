@@ -7,7 +7,7 @@ import type { ValueKey } from "../../services/ports/store/Change.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { StoredValue } from "../../services/ports/store/Values.js";
-import type { DatabaseService, Dialect, Rows } from "./Database.js";
+import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import {
   decodeFirstRow,
   decodeRows,
@@ -90,7 +90,7 @@ export const sqlValues = (database: DatabaseService): StorageDriverService["valu
     },
     list: (scope, schema, limit, { after, before, descending } = {}) => {
       const bounds = `${after === undefined ? "" : "AND name > ?"} ${before === undefined ? "" : "AND name < ?"}`;
-      const rows = unexpired(`scope = ? ${bounds} ORDER BY name ${descending ? "DESC" : ""} LIMIT ?`, [
+      const rows = unexpired(`scope = ? ${bounds} ORDER BY name ${descending ? "DESC" : ""} ${LIMIT_PARAMETER}`, [
         scope,
         ...[after, before].flatMap((bound) => (bound === undefined ? [] : [indexKey(bound)])),
         limit,

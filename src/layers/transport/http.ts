@@ -71,7 +71,9 @@ const exchange = (
     if (error) started?.abort(error);
     responseHandler.end(error);
   };
-  const fail = (why: string): void => end((started ? unanswered : unreachable)(url.host, why));
+  const fail = (why: string): void => {
+    if (!ended) end((started ? unanswered : unreachable)(url.host, why));
+  };
   const deadline = setTimeout(fail, wire.timeoutMs, "timed out");
 
   agent.dispatch(

@@ -42,6 +42,7 @@ export interface Drafts {
   readonly usable: () => boolean;
   /** The index of the first unit that its draft does not show yet, or -1. */
   readonly firstOutdated: (units: ReadonlyArray<Unit>) => number;
+  readonly exists: (position: number) => boolean;
   /** Makes one request, which updates the draft at that position or creates it. */
   readonly show: (position: number, unit: Unit) => Effect.Effect<void, Conflict>;
   /** Another message was sent, so the drafts are no longer last in the conversation. */
@@ -58,6 +59,10 @@ export interface Drafts {
 const LONGEST_REQUEST_MS = 10_000;
 
 const shownBy = ({ payload }: Unit): Shown => ({ appearance: appearance(payload), text: payload.text });
+
+/** The text nearly always differs, and is much cheaper to compare than the whole appearance. */
+const shows = (draft: LiveDraft | undefined, { payload }: Unit): boolean =>
+  draft?.text === payload.text && draft.appearance === appearance(payload);
 
 export const makeDrafts = (
   account: Account,
@@ -185,9 +190,10 @@ export const makeDrafts = (
       return units.slice(0, state.streaming ? 1 : units.length).findIndex((unit, position) => {
         const draft = shown[position];
         const spent = (draft?.edits ?? 0) >= (live?.maxEdits ?? Number.POSITIVE_INFINITY) - 1;
-        return draft?.appearance !== appearance(unit.payload) && !spent;
+        return !spent && !shows(draft, unit);
       });
     },
+    exists: (position) => position < activeDrafts(state).length,
     show: (position, unit) => {
       const draft = activeDrafts(state)[position];
       return draft ? update(draft, unit) : create(unit);

@@ -24,7 +24,6 @@ const DEFAULT_INTERVAL_MS = 1000;
 const BUSY_RETRY_MS = 250;
 /** Each refresh renders all that is shown, so what lies past this waits for the final. */
 const MAX_PREVIEW_LENGTH = 40_000;
-const HOOK_TIMEOUT_MS = 5000;
 const TYPING_TIMEOUT_MS = 5000;
 
 export interface PreviewServices {
@@ -68,9 +67,7 @@ const keepPreviewing = Effect.fnUntraced(function* (
   const render = Effect.gen(function* () {
     const body = bodyOf(account, preview);
     if (rendered?.text === body.text) return rendered.units;
-    // The final answer waits for this refresh, so a hook that hangs must not hold it.
-    const hooked = Effect.disconnect(applySendingHook({ message: { ...reply, body }, preview: true }));
-    const message = yield* Effect.timeout(hooked, HOOK_TIMEOUT_MS);
+    const message = yield* applySendingHook({ message: { ...reply, body }, preview: true });
     const units = message ? yield* inSteps(renderUnits(account, message), account.now, String) : [];
     rendered = { text: body.text, units };
     return units;
@@ -83,8 +80,9 @@ const keepPreviewing = Effect.fnUntraced(function* (
     const position = drafts.firstOutdated(units);
     const unit = units[position];
     if (unit === undefined) return;
-    const nothingWaits = !(yield* sendQueue.hasWaiting(conversation)) && laneIsIdle();
-    if (nothingWaits && account.rateLimiter.tryTake(reply.target, "preview"))
+    // A new draft must not overtake a stored send. An edit changes no order, so it does not ask the store.
+    const wouldOvertake = !drafts.exists(position) && (yield* sendQueue.hasWaiting(conversation));
+    if (!wouldOvertake && laneIsIdle() && account.rateLimiter.tryTake(reply.target, "preview"))
       yield* critical(drafts.show(position, unit));
     if (drafts.firstOutdated(units) !== -1) latest.changed.unsafeOpen();
   });

@@ -23,6 +23,11 @@ export type ApplySendingHook = (sending: Sending) => Effect.Effect<ChannelMessag
 
 const isBody = Schema.is(MessageBody);
 
+/** The final answer waits for a preview, so a hook that hangs must not hold one for long. */
+const PREVIEW_TIMEOUT_MS = 5000;
+const withinPreviewTime = <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A, E | Cause.TimeoutException> =>
+  Effect.timeout(Effect.disconnect(call), PREVIEW_TIMEOUT_MS);
+
 export const makeApplySendingHook: Effect.Effect<ApplySendingHook> = Effect.map(
   Effect.serviceOption(SendingHook),
   Option.match({
@@ -31,6 +36,7 @@ export const makeApplySendingHook: Effect.Effect<ApplySendingHook> = Effect.map(
       (hook): ApplySendingHook =>
       (sending) =>
         isolate(() => hook(sending)).pipe(
+          (call) => (sending.preview ? withinPreviewTime(call) : call),
           Effect.filterOrFail(
             (body) => body === "suppress" || isBody(body),
             () => 'it gave neither a body nor "suppress"',
