@@ -23,6 +23,7 @@ import { readGatewayReport } from "./GatewayReport.js";
 import { judge, type Totals } from "./Judge.js";
 import { makePlatform, type Platform, SECRET } from "./Platform.js";
 import { makeRandom } from "./Random.js";
+import { hasSteps, withSteps } from "./Steps.js";
 import { ACCOUNT, makeTraffic, type Traffic } from "./Traffic.js";
 import { CHATS, drawSetup, SEND_TIMEOUT_MS, type Setup, type Violation, type World } from "./World.js";
 
@@ -203,7 +204,7 @@ export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Sto
       seed,
       platform: { http: callbacks?.http },
       provide: callbacks ? Layer.provideMerge(callbacks.layer, faulty) : faulty,
-      agents: { main: traffic.agent },
+      agents: { main: hasSteps(seed) ? withSteps(world, traffic.agent) : traffic.agent },
       accounts: {
         [ACCOUNT]: { channel, token: SECRET, dm: "allowlist", allowFrom: ["ann", "bob"], ...setup.settings },
         ...(backup && { [BACKUP_ACCOUNT]: { channel: backup, token: SECRET, ...setup.settings } }),

@@ -8,6 +8,7 @@ import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
 import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
 import { Values, type ValuesService } from "../src/services/ports/store/Values.js";
+import { hasSteps } from "./Steps.js";
 import type { Setup } from "./World.js";
 
 export interface Mutation {
@@ -149,6 +150,15 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
       const [cursor, rest] = [changes.filter(isCursor), changes.filter((change) => !isCursor(change))];
       return cursor.length === 0 ? real.commit(changes) : Effect.zipRight(real.commit(cursor), real.commit(rest));
     }),
+  },
+  {
+    name: "a rerun forgets its turn's steps",
+    breaks: "a step with a result ran again",
+    showsIn: (_, seed) => hasSteps(seed),
+    layer: inboxWith((real) => ({
+      waiting: (...query) =>
+        Effect.map(real.waiting(...query), (records) => records.map((record) => ({ ...record, journal: undefined }))),
+    })),
   },
   {
     name: "a chain starts all of its steps at once",

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { hasChains, runEpisode } from "../simulation/Episode.js";
 import { MUTATIONS } from "../simulation/Mutations.js";
 import { makeRandom } from "../simulation/Random.js";
+import { hasSteps } from "../simulation/Steps.js";
 import { drawSetup } from "../simulation/World.js";
 
 const run = (seed, provide?) => Effect.runPromise(runEpisode(seed, provide));
@@ -14,7 +15,7 @@ const seedsWhere = (suits, count, crashRate = 0.1, chains = false) => {
     const setup = drawSetup(makeRandom(seed));
     const isOfKind =
       setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && hasChains(seed) === chains;
-    if (isOfKind && suits(setup)) seeds.push(seed);
+    if (isOfKind && suits(setup, seed)) seeds.push(seed);
   }
   return seeds;
 };
@@ -49,6 +50,16 @@ describe("the simulation", () => {
     expect(violations, `seed ${seed}`).toEqual([]);
     for (const sign of [/shows "chain/, /shows "update/, /callback that .*: 500/])
       expect(history.join("\n")).toMatch(sign);
+  });
+
+  it("finds that a step with a result never runs again", async () => {
+    const history = [];
+    for (const seed of seedsWhere((_, seed) => hasSteps(seed), 2)) {
+      const episode = await run(seed);
+      expect(episode.violations, `seed ${seed}`).toEqual([]);
+      history.push(...episode.history);
+    }
+    for (const sign of [/step .* is replayed/, /step .* is in doubt/]) expect(history.join("\n")).toMatch(sign);
   });
 
   it("gives the same history for the same seed, and another for another", async () => {
