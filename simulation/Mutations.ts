@@ -8,7 +8,6 @@ import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
 import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
 import { Values, type ValuesService } from "../src/services/ports/store/Values.js";
-import { hasSteps } from "./Steps.js";
 import type { Setup } from "./World.js";
 
 export interface Mutation {
@@ -154,7 +153,7 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
   {
     name: "a rerun forgets its turn's steps",
     breaks: "a step with a result ran again",
-    showsIn: (_, seed) => hasSteps(seed),
+    showsIn: always,
     layer: inboxWith((real) => ({
       waiting: (...query) =>
         Effect.map(real.waiting(...query), (records) => records.map((record) => ({ ...record, journal: undefined }))),

@@ -15,7 +15,7 @@ const seedsWhere = (suits, count, crashRate = 0.1, chains = false) => {
     const setup = drawSetup(makeRandom(seed));
     const isOfKind =
       setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && hasChains(seed) === chains;
-    if (isOfKind && suits(setup, seed)) seeds.push(seed);
+    if (isOfKind && suits(setup)) seeds.push(seed);
   }
   return seeds;
 };
@@ -54,7 +54,9 @@ describe("the simulation", () => {
 
   it("finds that a step with a result never runs again", async () => {
     const history = [];
-    for (const seed of seedsWhere((_, seed) => hasSteps(seed), 2)) {
+    for (const seed of seedsWhere(() => true, 12)
+      .filter(hasSteps)
+      .slice(0, 2)) {
       const episode = await run(seed);
       expect(episode.violations, `seed ${seed}`).toEqual([]);
       history.push(...episode.history);
