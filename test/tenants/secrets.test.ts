@@ -119,3 +119,22 @@ it("deletes an account's login with it, so that the next holder of its name has 
   await opened.close();
   expect(onStore(data, `SELECT name FROM stored_values WHERE content LIKE '"sealed:%'`)).toEqual([]);
 });
+
+it("moves the Matrix keys of a format 1 store among the secrets, and leaves the channel's other state", async () => {
+  const { data, open } = makeEmbedded();
+  cpSync(join(import.meta.dirname, "../fixtures/format-1/sqlite/waybill.db"), join(data, "waybill.db"));
+  const scope = (kind) => JSON.stringify([kind, "room", "matrix:@bot:example.org"]);
+  for (const name of ["keys/DEVICE", "device"])
+    onStore(
+      data,
+      "INSERT INTO stored_values (scope, name, content) VALUES (?, ?, ?)",
+      scope("adapter"),
+      name,
+      '"page"',
+    );
+  await (await open()).close();
+  expect(onStore(data, "SELECT scope, name, content FROM stored_values WHERE scope LIKE '%example.org%'")).toEqual([
+    { scope: scope("adapter"), name: "device", content: '"page"' },
+    { scope: scope("login"), name: "keys/DEVICE", content: expect.stringMatching(/^"sealed:/) },
+  ]);
+});
