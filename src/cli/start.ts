@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import { type Config, DEFAULT_HTTP } from "../layers/config/Config.js";
 import { ConfigService } from "../layers/config/ConfigService.js";
 import { loadConfig } from "../layers/config/File.js";
+import { FiberSettings } from "../layers/FiberSettings.js";
 import { openGateway } from "../layers/Gateway.js";
 import { httpServer, Listening } from "../layers/http/Server.js";
 import { MetricsFromEnvironment, TracesFromEnvironment } from "../layers/telemetry/FromEnvironment.js";
@@ -60,6 +61,7 @@ const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliEr
         Layer.provide(config.file === undefined ? DemoAgent : Layer.empty),
         Layer.provideMerge(TracesFromEnvironment),
         Layer.provideMerge(logging(config.log.level)),
+        Layer.provideMerge(FiberSettings),
         startWhenBuilt,
       ),
     ),

@@ -32,6 +32,7 @@ import { callAdmin, mapAdminMethods } from "./admin/AdminLayer.js";
 import { type AgentFunction, agentFromFunction } from "./agents/promise.js";
 import { decodeConfig, type GatewayOptions } from "./config/Config.js";
 import type { AgentInput } from "./config/ResolveConfig.js";
+import { FiberSettings } from "./FiberSettings.js";
 import { Gateway, type GatewayServices } from "./Gateway.js";
 import { ApiError } from "./http/ApiError.js";
 import { type HttpHandlers, makeHttpHandlers } from "./http/Embedded.js";
@@ -97,7 +98,10 @@ export const createGateway = async ({
   const services = Record.map(agents, (agent) => (typeof agent === "function" ? agentFromFunction(agent) : agent));
   const { log, http } = Either.getOrThrowWith(decodeConfig(options, process.cwd()), (error) => error);
   const managed = ManagedRuntime.make(
-    Layer.provideMerge(Gateway.layer({ ...options, agents: services }), logging(log.level)),
+    Gateway.layer({ ...options, agents: services }).pipe(
+      Layer.provideMerge(logging(log.level)),
+      Layer.provideMerge(FiberSettings),
+    ),
   );
   const runtime = Exit.getOrElse(await Effect.runPromiseExit(managed.runtimeEffect), (cause) => {
     throw Cause.squash(cause);

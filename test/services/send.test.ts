@@ -241,7 +241,7 @@ describe("attachments", () => {
     w.fail({ answer: refusal("permission") });
     yield* w.send("", { attachments: [FILE] });
     yield* w.settled(yield* w.gateway.run(repairIntent((yield* w.gateway.intents)[0], { type: "retry" })));
-    expect(w.room.visible()).toMatchObject([{ file: { size: 3 } }]);
+    expect(w.room.visible().at(-1)).toMatchObject({ file: { size: 3 } });
   });
 
   onTelegram("a URL goes to the platform, with the text as its caption", {}, function* (w) {

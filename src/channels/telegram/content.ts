@@ -113,11 +113,11 @@ export const readContent = (content: Content, bot?: Bot): Reading => {
     .map(({ text, url }) => Md.describe("Button", text, url));
   const holders = [content, content.poll?.media, ...(content.paid_media?.paid_media ?? [])];
   return {
-    ...found,
     text: Md.lines(described, typed),
     // A message that is nothing but the bot's name is still something to answer.
     markdown: Md.lines(described, spans.length === 0 ? typed : Md.withSpans(typed, spans).trim() || typed, ...links),
     attachments: [...holders.flatMap((holder) => (holder && attachmentOf(holder)) ?? []), ...(rich?.attachments ?? [])],
+    ...found,
   };
 };
 

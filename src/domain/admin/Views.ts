@@ -47,12 +47,11 @@ export type IntentDetail = typeof IntentDetail.Type;
 export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetail => {
   const { relation, body, attachments, origin } = intent.message;
   const view = viewOf(intent);
-  return {
-    ...view,
+  return Object.assign(view, {
     // A platform's own answer may repeat the text.
     receipt: view.receipt && {
       ...view.receipt,
-      parts: view.receipt.parts.map((part) => ({ ...part, raw: undefined })),
+      parts: view.receipt.parts.map((part) => (part.raw === undefined ? part : { ...part, raw: undefined })),
     },
     channel: intent.channel,
     relation: relation?.kind,
@@ -65,7 +64,7 @@ export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetai
     traceId: intent.trace?.traceId,
     spanId: intent.trace?.spanId,
     body: bodies ? { ...body, attachments: described(attachments) } : undefined,
-  };
+  });
 };
 
 export const UnsentAnswer = Schema.Struct({

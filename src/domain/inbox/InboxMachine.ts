@@ -215,14 +215,15 @@ export const transition = (
   }
   const patch = patchFor(record, event, now);
   const entry = historyEntry(event, patch, now);
-  return Either.right(
-    Object.assign({}, record, patch, {
-      // Retention counts from `updatedAt`, so emptying a record must not extend its life.
-      updatedAt: event.type === "emptied" ? record.updatedAt : now,
-      version: record.version + 1,
-      trail: entry ? extendHistory(event.type === "erased" ? [] : record.trail, entry) : record.trail,
-    }),
-  );
+  return Either.right({
+    ...record,
+    ...patch,
+
+    // Retention counts from `updatedAt`, so emptying a record must not extend its life.
+    updatedAt: event.type === "emptied" ? record.updatedAt : now,
+    version: record.version + 1,
+    trail: entry ? extendHistory(event.type === "erased" ? [] : record.trail, entry) : record.trail,
+  });
 };
 
 /** `transition` for a caller that knows the record's status, so that an illegal event is a defect. */
@@ -243,6 +244,10 @@ export const received = (fields: NewRecord, outcome: AdmissionOutcome, now: numb
     receivedAt: now,
     updatedAt: now,
     version: 0,
+    // Named here so that an ordinary turn adds no property, which in V8 makes a copy several times slower.
+    reason: undefined,
+    live: undefined,
+    intentIds: undefined,
     trail: [{ at: now, event: "received", detail }],
     ...fields,
   };

@@ -162,7 +162,8 @@ const patchFor = (intent: DurableSendIntent, event: IntentEvent, now: number): P
         possibleDuplicate: event.blind || intent.possibleDuplicate,
       };
     case "delivered": {
-      const part = unit && isVisible(unit) ? [{ ...event.receipt, kind: unit.kind, index: unit.index }] : [];
+      const part =
+        unit && isVisible(unit) ? [Object.assign({}, event.receipt, { kind: unit.kind, index: unit.index })] : [];
       return advance(intent, intent.parts.concat(part), event.hooks);
     }
     case "skipped": {

@@ -8,7 +8,7 @@ import type { MessageReceipt, MessageReceiptPart, PartReceipt } from "../message
 export type Unit = Omit<RenderedMessageUnit, "index">;
 
 export const numbered = (units: ReadonlyArray<Unit>): ReadonlyArray<RenderedMessageUnit> =>
-  units.map((unit, index) => ({ ...unit, index }));
+  units.map((unit, index) => Object.assign({}, unit, { index }));
 
 export const deletion = (of: PartReceipt, required: boolean, stream?: boolean): Unit => ({
   kind: "unknown",

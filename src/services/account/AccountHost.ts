@@ -27,9 +27,12 @@ const CLEARED_AT_ONCE = 500;
 
 const needsOwnership = FiberRef.unsafeMake(true);
 
-/** For adapter calls that any node may make, such as handling a webhook. What they store is not fenced. */
+/**
+ * For adapter calls that any node may make, such as handling a webhook. What they store is not fenced.
+ * It holds for the rest of the fiber, so use it inside `account.call` or `callWithin`.
+ */
 export const onAnyNode = <A, E, R>(call: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.locally(call, needsOwnership, false);
+  Effect.zipRight(FiberRef.set(needsOwnership, false), call);
 
 const removeAll = (
   values: ValuesService,

@@ -1,15 +1,16 @@
 import * as Cause from "effect/Cause";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
 import * as FiberSet from "effect/FiberSet";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import { DeliveryError, DeliveryFailure, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
 import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
-import { isolate } from "../runtime/Isolate.js";
+import { inFiberScope, isolate } from "../runtime/Isolate.js";
 
 /** Calls into an adapter. Each runs on its own fiber and in its own scope. */
 export interface AdapterCalls {
@@ -40,13 +41,19 @@ export const makeAdapterCalls = Effect.fnUntraced(function* (
   scrub: (text: string) => string,
   deadlines: Deadlines,
 ): Effect.fn.Return<AdapterCalls, never, Scope.Scope> {
-  const fork = yield* Effect.interruptible(FiberSet.makeRuntime());
+  const fibers = yield* FiberSet.make();
+  // Each call adds its own scope. Replacing one instead would make Effect compare the two contexts, service by service.
+  const fork = yield* Effect.interruptible(
+    Effect.mapInputContext(FiberSet.runtime(fibers)(), (context: Context.Context<never>) =>
+      Context.omit(Scope.Scope)(context),
+    ),
+  );
   return {
     call: (run) => Effect.catchAllCause(isolate(run), (cause) => classify(cause, scrub)),
     callWithin: (ms, run) =>
       Effect.withFiberRuntime(({ currentSpan }) =>
         Effect.async((resume) => {
-          const call = Effect.exit(Effect.scoped(Effect.suspend(run)));
+          const call = Effect.exit(inFiberScope(run));
           const cancelTimer = deadlines.after(ms, () => {
             resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
             fiber.unsafeInterruptAsFork(FiberId.none);

@@ -1,7 +1,6 @@
 // Decides what becomes of an inbound event, by running the first half of the turn kernel, and makes its inbox record.
 
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import { everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
 import { visibleMessage } from "../../domain/access/Visibility.js";
 import { defaultEventClass } from "../../domain/inbox/EventClass.js";
@@ -16,6 +15,7 @@ import {
 import { received } from "../../domain/inbox/InboxMachine.js";
 import { type InboxRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type { InteractionResponse } from "../../domain/inbox/Interaction.js";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import { shouldDropOpenClawEcho } from "../../domain/message/Origin.js";
 import type { ChannelEventClass, ChannelTurnAdmission } from "../../domain/turn/TurnFacts.js";
@@ -67,7 +67,7 @@ interface Resolved extends Resolution {
   readonly command?: InboxRecord["command"];
 }
 
-const isEvent = Schema.is(InboundEvent);
+const isEvent = quickIs(InboundEvent);
 const drop = (reason: string): ChannelTurnAdmission => ({ kind: "drop", reason });
 /** The store skips a record whose key it knows, so this verdict is never stored. */
 const REDELIVERED: Verdict = { outcome: "dropped", fields: { reason: "redelivered" } };

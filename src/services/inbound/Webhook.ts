@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Account } from "../account/Account.js";
+import { onAnyNode } from "../account/AccountHost.js";
 import { type Receiver, type WebhookHandler, WebhookRefused } from "../ports/Receive.js";
 import { StoreError } from "../ports/store/StoreError.js";
 import { makeMutex } from "../runtime/Mutex.js";
@@ -20,7 +21,7 @@ export const makeWebhook = (account: Account, receiverNow: () => Receiver): Webh
   const logIn = Effect.suspend(() => {
     if (account.connection.hasLoggedIn() || account.now() < nextLoginAt) return Effect.void;
     return Effect.ensuring(
-      Effect.ignore(account.connection.login),
+      Effect.ignore(account.call(() => onAnyNode(account.connection.login))),
       Effect.sync(() => {
         nextLoginAt = account.now() + LOGIN_RETRY_MS;
       }),
@@ -32,7 +33,9 @@ export const makeWebhook = (account: Account, receiverNow: () => Receiver): Webh
 
   const serve: WebhookHandler = (request) => {
     const receiver = account.identity.current() === undefined ? { ...receiverNow(), accept: notYet } : receiverNow();
-    const handled = account.call(() => Effect.catchTag(handle(request, receiver), "WebhookRefused", Effect.succeed));
+    const handled = account.call(() =>
+      Effect.catchTag(onAnyNode(handle(request, receiver)), "WebhookRefused", Effect.succeed),
+    );
     return Effect.flatMap(handled, (answer) => ("_tag" in answer ? Effect.fail(answer) : Effect.succeed(answer)));
   };
 

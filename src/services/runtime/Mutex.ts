@@ -11,14 +11,15 @@ interface Ticket {
 export const makeMutex = (): Mutex => {
   const line = new Set<Ticket>();
   const holder = (): Ticket | undefined => line.values().next().value;
+  const turnOf = (ticket: Ticket): Effect.Effect<void> =>
+    Effect.async((wake) => {
+      if (holder() === ticket) wake(Effect.void);
+      else ticket.wake = wake;
+    });
   return (work) =>
     Effect.uninterruptibleMask((restore) => {
       const ticket: Ticket = { wake: undefined };
-      const turn = Effect.async<void>((wake) => {
-        if (holder() === ticket) wake(Effect.void);
-        else ticket.wake = wake;
-      });
-      const inTurn = line.add(ticket).size === 1 ? work : Effect.zipRight(turn, work);
+      const inTurn = line.add(ticket).size === 1 ? work : Effect.zipRight(turnOf(ticket), work);
       return Effect.flatMap(Effect.exit(restore(inTurn)), (exit) => {
         line.delete(ticket);
         holder()?.wake?.(Effect.void);

@@ -5,7 +5,6 @@ import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { AccountSettings } from "../../domain/settings/Settings.js";
-import { onAnyNode } from "../account/AccountHost.js";
 import type { AccountHandle } from "../account/Accounts.js";
 import { buildAccount } from "../account/BuildAccount.js";
 import { registerCommands } from "../account/CommandMenu.js";
@@ -157,7 +156,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     },
     ready: queues.ready,
     run,
-    webhook: (request) => onAnyNode(webhook(request)),
+    webhook,
     wake: (kind, conversation, priority) => {
       if (kind === "chat") return account.chats.wake(conversation);
       const { sendQueue, turns } = queues.get();

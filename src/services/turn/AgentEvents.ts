@@ -1,9 +1,9 @@
 // Reads an agent's events, checks them against their schema and limits, and turns them into messages.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
 import { completeBlocksEnd } from "../../domain/markdown/blocks.js";
 import { Content } from "../../domain/message/Content.js";
@@ -42,7 +42,7 @@ const YIELD_EVERY = 2000;
 const SHORTEST_BLOCK = 200;
 const ANSWER_FIELDS = [...Object.keys(Content.fields), "replyToId", "model"] as ReadonlyArray<keyof FinalEvent>;
 
-const isEvent = Schema.is(AgentEvent);
+const isEvent = quickIs(AgentEvent);
 
 /** Names the field of a known event that is wrong, such as one of a card's. */
 const notAnEvent = (event: unknown): AgentError => {

@@ -4,15 +4,15 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
-import * as Queue from "effect/Queue";
-import * as Scope from "effect/Scope";
+import type * as Scope from "effect/Scope";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
 import { type LatestOutput, makeLatestOutput } from "../live/LatestOutput.js";
 import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from "../live/Preview.js";
 import type { Conflict } from "../ports/store/StoreError.js";
+import { inFiberScope } from "../runtime/Isolate.js";
 import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
-import { CurrentTurnWaits, type TurnWaits } from "./Waiting.js";
+import type { TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
   | { readonly type: "answered"; readonly payload: ReplyPayload | undefined; readonly answerId?: string }
@@ -25,11 +25,27 @@ export type AgentOutcome =
   /** The record was changed elsewhere, so this run may write no more. */
   | { readonly type: "lost"; readonly conflict: Conflict };
 
-/** What a running turn waits for. The first outcome offered ends it, whatever the agent is doing. */
-export type TurnSignals = Queue.Queue<AgentOutcome | "slow">;
+/** What a running turn waits for. */
+export interface TurnSignals {
+  /** The first outcome ends the turn, whatever the agent is doing. Later ones are dropped. */
+  readonly end: (outcome: AgentOutcome) => void;
+  readonly outcome: () => AgentOutcome | undefined;
+  /** Opens when there is an outcome, and before that when the turn turns out to be slow. */
+  readonly changed: Effect.Latch;
+}
 
-/** There is room for "slow" and for the first outcome. Later ones are dropped. */
-export const makeTurnSignals: Effect.Effect<TurnSignals> = Queue.dropping(2);
+export const makeTurnSignals = (): TurnSignals => {
+  const changed = Effect.unsafeMakeLatch(false);
+  let first: AgentOutcome | undefined;
+  return {
+    changed,
+    outcome: () => first,
+    end: (outcome) => {
+      first ??= outcome;
+      changed.unsafeOpen();
+    },
+  };
+};
 
 /** How the turn queue reaches a running turn. */
 export interface TurnControl {
@@ -73,62 +89,57 @@ const showActivity = Effect.fnUntraced(function* (
   // Another bot would take a draft's first words for the answer.
   if (mode === "off" || mode === "block" || turn.sender.isBot) return;
   const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
-  yield* showPreviews(services, preview, (conflict) => Queue.unsafeOffer(signals, { type: "lost", conflict }));
+  yield* showPreviews(services, preview, (conflict) => signals.end({ type: "lost", conflict }));
 });
 
-/** After this returns, the agent and preview fibers can no longer write or send. */
-export const runAgent = (services: AgentServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
-  Effect.scopedWith((scope) => runInScope(services, run, scope));
-
-const runInScope = Effect.fnUntraced(function* (
-  services: AgentServices,
-  run: AgentRun,
-  scope: Scope.Scope,
-): Effect.fn.Return<AgentOutcome> {
-  const { deadlines, settings } = services.account;
-  // The turn may have been stopped while its context was being fetched.
-  const [early] = yield* Queue.takeAll(run.signals);
-  if (early !== undefined && early !== "slow") return early;
-  const latest = makeLatestOutput();
-  const signal = (value: AgentOutcome | "slow"): void => void Queue.unsafeOffer(run.signals, value);
-  const timedOut = (): void => {
-    const message = `The turn took longer than ${settings.turnTimeout / 1000} s`;
-    signal({ type: "failed", error: new AgentError({ message }) });
-  };
-
+/** Runs the agent, and signals its outcome from inside its scope, so that a slow finalizer delays no answer. */
+const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput): Effect.Effect<void> => {
+  const { end } = run.signals;
   let answerId: string | undefined;
   const setAnswerId = (id: string): void => {
     answerId = id.slice(0, MAX_ANSWER_ID_LENGTH);
   };
   const onLost = (conflict: Conflict): Effect.Effect<never> => {
-    signal({ type: "lost", conflict });
+    end({ type: "lost", conflict });
     return Effect.interrupt;
   };
+  const dialogue = Effect.matchCause(runDialogue(services, run, { latest, onLost, setAnswerId }), {
+    onSuccess: (payload) => end({ type: "answered", payload, answerId }),
+    onFailure: (cause) => end(outcomeOfFailure(cause)),
+  });
+  return Effect.interruptible(inFiberScope(() => dialogue));
+};
 
-  // The outcome is signalled from inside the agent's scope, so a slow finalizer of the agent's delays no answer.
-  const agent = Effect.matchCause(runDialogue(services, run, { latest, onLost, setAnswerId }), {
-    onSuccess: (payload) => signal({ type: "answered", payload, answerId }),
-    onFailure: (cause) => signal(outcomeOfFailure(cause)),
-  }).pipe(Effect.scoped, Effect.provideService(CurrentTurnWaits, run.waits), Effect.interruptible);
+const awaitOutcome = (services: AgentServices, run: AgentRun, latest: LatestOutput): Effect.Effect<AgentOutcome> =>
+  Effect.flatMap(run.signals.changed.await, () => {
+    const outcome = run.signals.outcome();
+    // A preview in flight must finish before its fiber is interrupted, or its draft would be left behind unrecorded.
+    if (outcome) return Effect.as(run.writer.seal, outcome);
+    run.signals.changed.unsafeClose();
+    return Effect.scoped(Effect.zipRight(showActivity(services, run, latest), awaitOutcome(services, run, latest)));
+  });
 
-  yield* Effect.flatMap(Effect.forkDaemon(agent), (fiber) => {
-    run.waits.startTimeout(settings.turnTimeout, timedOut);
-    const cancelSlow = deadlines.after(QUICK_ANSWER_MS, () => signal("slow"));
-    const stop = Effect.sync(() => {
-      run.waits.close();
-      cancelSlow();
-      // The agent is not waited for, because it may ignore interruption.
-      if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none);
+/** After this returns, the agent and preview fibers can no longer write or send. */
+export const runAgent = (services: AgentServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
+  Effect.uninterruptibleMask((restore) => {
+    const { deadlines, settings } = services.account;
+    const { signals, waits } = run;
+    // The turn may have been stopped while its context was being fetched.
+    const early = signals.outcome();
+    if (early) return Effect.succeed(early);
+    const latest = makeLatestOutput();
+    return Effect.flatMap(Effect.forkDaemon(agentFiber(services, run, latest)), (fiber) => {
+      waits.startTimeout(settings.turnTimeout, () => {
+        const message = `The turn took longer than ${settings.turnTimeout / 1000} s`;
+        signals.end({ type: "failed", error: new AgentError({ message }) });
+      });
+      const cancelSlow = deadlines.after(QUICK_ANSWER_MS, () => signals.changed.unsafeOpen());
+      return Effect.flatMap(Effect.exit(restore(awaitOutcome(services, run, latest))), (exit) => {
+        waits.close();
+        cancelSlow();
+        // The agent is not waited for, because it may ignore interruption.
+        if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none);
+        return exit;
+      });
     });
-    return Scope.addFinalizer(scope, stop);
-  }).pipe(Effect.uninterruptible);
-
-  let outcome = yield* run.signals;
-  while (outcome === "slow") {
-    yield* Scope.extend(showActivity(services, run, latest), scope);
-    outcome = yield* run.signals;
-  }
-  // A preview in flight must finish before its fiber is interrupted, or its draft would be left behind unrecorded.
-  yield* run.writer.seal;
-  return outcome;
-});
+  });

@@ -1,6 +1,5 @@
 // The turns that run on this node, and what stops one early: /stop, a newer message, a deletion, or the end of access.
 import * as Effect from "effect/Effect";
-import * as Queue from "effect/Queue";
 import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import { continues, MAX_MERGED, standsAlone } from "../../domain/inbox/Merging.js";
 import type { AccountSettings } from "../../domain/settings/Settings.js";
@@ -69,4 +68,4 @@ const reasonToStop = Effect.fnUntraced(function* (
 
 /** If the store is down, the next sweep asks again. */
 export const stopIfNeeded = (services: RunningTurnServices, turn: RunningTurn): Effect.Effect<void> =>
-  Effect.ignore(Effect.tap(reasonToStop(services, turn), (outcome) => outcome && Queue.offer(turn.signals, outcome)));
+  Effect.ignore(Effect.tap(reasonToStop(services, turn), (outcome) => outcome && turn.signals.end(outcome)));

@@ -1,5 +1,6 @@
 // Picks each conversation's next stored message, gets it a turn slot, and claims it.
 import * as Effect from "effect/Effect";
+import * as FiberRef from "effect/FiberRef";
 import { type InboxEvent, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { hasMessage, type InboxRecord, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
 import { MAX_MERGED, mergedWith, quietPeriod } from "../../domain/inbox/Merging.js";
@@ -19,7 +20,7 @@ import { ACCESS_REVOKED, type RunningTurn, stopIfNeeded } from "./RunningTurns.j
 import { isRevoked } from "./SenderAccess.js";
 import { makeTurnRunner, type RunResult, type TurnRunner, type TurnRunnerNeeds } from "./TurnRunner.js";
 import { makeTurnSlots } from "./TurnSlots.js";
-import { makeTurnWaits } from "./Waiting.js";
+import { currentTurnWaits, makeTurnWaits } from "./Waiting.js";
 
 /** Turns that wait, and so hold no slot, still hold memory. */
 const MAX_WAITING_TURNS = 10_000;
@@ -76,13 +77,14 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     });
 
   const run = (record: MessageRecord, merged: ReadonlyArray<MessageRecord>): Effect.Effect<RunResult, Conflict> =>
-    Effect.flatMap(makeTurnSignals, (signals) => {
+    Effect.suspend(() => {
       const { conversation, message } = record;
       const onWait = (): void => leaveIsolation(conversation);
       const waits = makeTurnWaits({ slots, conversation, message, deadlines, elapsed, onWait });
-      const turn = { record, merged, signals, waits };
+      const turn = { record, merged, signals: makeTurnSignals(), waits };
       running.set(conversation, turn);
-      const work = runner.run(record, merged, turn);
+      // Each drain has a fiber of its own and runs one turn, so this need not be undone.
+      const work = Effect.zipRight(FiberRef.set(currentTurnWaits, waits), runner.run(record, merged, turn));
       return Effect.ensuring(
         lanes.isDirty(conversation) ? Effect.zipRight(checkRunning(conversation), work) : work,
         Effect.sync(() => running.delete(conversation)),

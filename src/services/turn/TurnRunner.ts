@@ -35,7 +35,6 @@ import { closeJournal, relayIfHandedOff } from "./people/PeopleTurns.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
 import { type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
 import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
-import { CurrentTurnWaits } from "./Waiting.js";
 
 /** How a run left its record: ended, or with work left in its lane. */
 export type RunResult = "ended" | "retry";
@@ -202,7 +201,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
     const assemble = assembleTurn(contextServices, claimed, { history, files, agent: agentName, approval });
     const pipeline = execute(stages, {
       admission,
-      assemble: Effect.provideService(assemble, CurrentTurnWaits, control.waits),
+      assemble,
       // The message was stored on arrival, and `changes` commit with the answer.
       record: () => Effect.void,
       dispatch: (turn) =>

@@ -1,7 +1,6 @@
 // Lets a running turn wait, for a person or for a model that is down, without holding a turn slot.
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
+import * as FiberRef from "effect/FiberRef";
 import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 import type { TurnSlots } from "./TurnSlots.js";
@@ -27,17 +26,15 @@ export interface TurnWaits {
   readonly close: () => void;
 }
 
-/** Provided to the agent's fiber, and so to every fiber that it forks. */
-export class CurrentTurnWaits extends Context.Tag("waybill/CurrentTurnWaits")<CurrentTurnWaits, TurnWaits>() {}
+/** Set on the fiber that runs a turn, and so on the agent's fiber and every fiber that it forks. */
+export const currentTurnWaits = FiberRef.unsafeMake<TurnWaits | undefined>(undefined);
 
 /**
  * Runs `work` with the turn's slot given up, and queues for a slot afterwards. Later messages in the conversation still
  * wait for the turn. Outside a gateway's turn it only runs `work`.
  */
 export const whileWaiting = <A, E, R>(wait: Wait, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.flatMap(Effect.serviceOption(CurrentTurnWaits), (waits) =>
-    Option.isSome(waits) ? waits.value.during(wait, work) : work,
-  );
+  FiberRef.getWith(currentTurnWaits, (waits) => (waits ? waits.during(wait, work) : work));
 
 export interface TurnWaitsOptions {
   readonly slots: TurnSlots;

@@ -1,36 +1,26 @@
 // Checks each change before it reaches a store, so that whatever is written can be read back.
 import * as Either from "effect/Either";
+import type { ParseError } from "effect/ParseResult";
 import * as Schema from "effect/Schema";
 import { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
 import { DurableSendIntent } from "../../../domain/intent/Intent.js";
+import { jsonGuard } from "../../../domain/JsonGuard.js";
 import { MessageOrigin } from "../../../domain/message/Origin.js";
 import { TranscriptEntry } from "../../../domain/turn/Transcript.js";
 import type { Change, Changes } from "./Change.js";
 import { invalidField } from "./InvalidField.js";
 import { UnstorableRecord } from "./StoreError.js";
 
-/** Ends the search in a value that refers to itself. */
-const MAX_DEPTH = 32;
-
-/** True if JSON keeps the value as it is. This is several times cheaper than writing it and reading it back. */
-const isPlainJson = (value: unknown, depth: number): boolean => {
-  if (typeof value === "string" || typeof value === "boolean" || value === undefined || value === null) return true;
-  if (typeof value !== "object") return Number.isFinite(value);
-  if (depth > MAX_DEPTH) return false;
-  if (Array.isArray(value)) return value.every((item) => isPlainJson(item, depth + 1));
-  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
-  for (const key in value) if (!isPlainJson((value as Record<string, unknown>)[key], depth + 1)) return false;
-  return true;
-};
-
 /** Returns what is wrong with a value, if anything. */
 type Check = (value: unknown) => string | undefined;
 
 const checkAgainst = <A, I>(what: string, schema: Schema.Schema<A, I>): Check => {
-  const is = Schema.is(schema);
-  const validate = Schema.validateEither(schema);
+  const isValidJson = jsonGuard(schema);
+  let validator: ((value: unknown) => Either.Either<A, ParseError>) | undefined;
   return (value) => {
-    if (isPlainJson(value, 0) && is(value)) return undefined;
+    if (isValidJson(value)) return undefined;
+    validator ??= Schema.validateEither(schema);
+    const validate = validator;
     return Either.match(
       Either.try((): unknown => JSON.parse(JSON.stringify(value))),
       {
@@ -42,6 +32,15 @@ const checkAgainst = <A, I>(what: string, schema: Schema.Schema<A, I>): Check =>
           }),
       },
     );
+  };
+};
+
+/** For an update, which has only some of the fields. The schema is derived at first use, to keep the start short. */
+const checkFieldsAgainst = <A, I>(what: string, schema: Schema.Schema<A, I>): Check => {
+  let check: Check | undefined;
+  return (value) => {
+    check ??= checkAgainst(what, Schema.partial(schema));
+    return check(value);
   };
 };
 
@@ -62,9 +61,9 @@ const changedIntentFields = (before: DurableSendIntent, after: DurableSendIntent
 };
 
 const intent = checkAgainst("message", DurableSendIntent);
-const intentFields = checkAgainst("message", Schema.partial(DurableSendIntent));
+const intentFields = checkFieldsAgainst("message", DurableSendIntent);
 const event = checkAgainst("inbound event", InboxRecord);
-const eventFields = checkAgainst("inbound event", Schema.partial(InboxRecord));
+const eventFields = checkFieldsAgainst("inbound event", InboxRecord);
 const transcript = checkAgainst("transcript", Schema.Array(TranscriptEntry));
 const receipt = checkAgainst(
   "receipt",

@@ -127,53 +127,51 @@ export const runDialogue = (
     );
   };
 
-  const handOff = Effect.fnUntraced(function* (reason: string | undefined): Effect.fn.Return<ReplyPayload, AgentError> {
-    yield* Effect.mapError(
-      untilStored(openHandoff(services, account, claimed, { reason, text: bare.text })),
-      ({ message }) => new AgentError({ message: `The conversation cannot be handed off: ${message}` }),
-    );
-    return { text: notice(settings, "handedOff"), format: "plain" };
-  });
+  const handOff = (reason: string | undefined): Effect.Effect<ReplyPayload, AgentError> =>
+    Effect.mapBoth(untilStored(openHandoff(services, account, claimed, { reason, text: bare.text })), {
+      onFailure: ({ message }) => new AgentError({ message: `The conversation cannot be handed off: ${message}` }),
+      onSuccess: () => ({ text: notice(settings, "handedOff"), format: "plain" }),
+    });
 
   const savedQuestions = (round: number): ReadonlyArray<Question> | undefined =>
     checkpoint(`questions ${round}`) as ReadonlyArray<Question> | undefined;
   const needsPeople = (): boolean => !bare.observeOnly && (questions.length > 0 || handoff !== undefined);
 
   /** A round's questions are stored, so a rerun waits for their answers without running the agent up to them again. */
-  const continueWithPeople = Effect.fnUntraced(function* (
-    first: ReplyPayload | undefined,
-  ): Effect.fn.Return<ReplyPayload | undefined, AgentError> {
-    let payload = first;
-    const answers: Array<TurnAnswer> = [];
-    for (let round = 1; ; round++) {
-      let asked = savedQuestions(round);
-      if (asked === undefined) {
-        if (!needsPeople()) return payload;
-        if (payload) yield* written(interim().send(payload));
-        if (handoff) return yield* handOff(handoff.reason);
-        asked = questions.map((question, index) => ({
-          ...question,
-          id: question.id ?? `${answers.length + index + 1}`,
-        }));
-        yield* saveCheckpoint(`questions ${round}`, asked);
+  // Not `fnUntraced`, which would be paid for by every turn.
+  const continueWithPeople = (first: ReplyPayload | undefined): Answered =>
+    Effect.gen(function* () {
+      let payload = first;
+      const answers: Array<TurnAnswer> = [];
+      for (let round = 1; ; round++) {
+        let asked = savedQuestions(round);
+        if (asked === undefined) {
+          if (!needsPeople()) return payload;
+          if (payload) yield* written(interim().send(payload));
+          if (handoff) return yield* handOff(handoff.reason);
+          asked = questions.map((question, index) => ({
+            ...question,
+            id: question.id ?? `${answers.length + index + 1}`,
+          }));
+          yield* saveCheckpoint(`questions ${round}`, asked);
+        }
+        [reader, questions] = [undefined, []];
+        for (const question of asked) {
+          const answer = yield* ask({ ...question, id: `${round} ${question.id}` });
+          answers.push({ ...answer, id: question.id ?? "", round });
+        }
+        if (savedQuestions(round + 1)) continue;
+        const [only] = asked.length === 1 && asked[0]?.kind === "approval" ? answers.slice(-1) : [];
+        const said = writer.sent().flatMap(({ text }) => text || []);
+        journal().rewind();
+        payload = yield* runOnce({
+          answers: [...answers],
+          round,
+          said,
+          approval: only && { id: only.id, approved: only.approved },
+        });
       }
-      [reader, questions] = [undefined, []];
-      for (const question of asked) {
-        const answer = yield* ask({ ...question, id: `${round} ${question.id}` });
-        answers.push({ ...answer, id: question.id ?? "", round });
-      }
-      if (savedQuestions(round + 1)) continue;
-      const [only] = asked.length === 1 && asked[0]?.kind === "approval" ? answers.slice(-1) : [];
-      const said = writer.sent().flatMap(({ text }) => text || []);
-      journal().rewind();
-      payload = yield* runOnce({
-        answers: [...answers],
-        round,
-        said,
-        approval: only && { id: only.id, approved: only.approved },
-      });
-    }
-  });
+    });
 
   return Effect.suspend(() =>
     savedQuestions(1)

@@ -1,0 +1,115 @@
+// `Schema.is` builds a copy of the value and a result for each field. On every write, that was 15% of a send's CPU.
+import * as Option from "effect/Option";
+import * as Schema from "effect/Schema";
+import * as SchemaAST from "effect/SchemaAST";
+
+type Guard = (value: unknown) => boolean;
+
+/** Ends the search in a value that refers to itself. */
+const MAX_DEPTH = 32;
+
+const isPlainObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+/** True if JSON keeps the value as it is. */
+const isPlainJson = (value: unknown, depth = 0): boolean => {
+  if (typeof value === "string" || typeof value === "boolean" || value === undefined || value === null) return true;
+  if (typeof value !== "object") return Number.isFinite(value);
+  if (depth > MAX_DEPTH) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlainJson(item, depth + 1));
+  if (!isPlainObject(value)) return false;
+  for (const key in value) if (!isPlainJson(value[key], depth + 1)) return false;
+  return true;
+};
+
+const structGuard = ({ propertySignatures }: SchemaAST.TypeLiteral): Guard => {
+  const fields = new Map(
+    propertySignatures.map(({ name, type, isOptional }) => [name, { matches: guardOf(type), isOptional }]),
+  );
+  const required = propertySignatures.filter(({ isOptional }) => !isOptional).length;
+  return (value) => {
+    if (!isPlainObject(value)) return false;
+    let found = 0;
+    for (const key in value) {
+      const item = value[key];
+      if (item === undefined) continue;
+      const field = fields.get(key);
+      if (field === undefined ? !isPlainJson(item) : !field.matches(item)) return false;
+      if (field?.isOptional === false) found++;
+    }
+    return found === required;
+  };
+};
+
+const arrayGuard =
+  (matches: Guard): Guard =>
+  (value) => {
+    if (!Array.isArray(value)) return false;
+    for (const item of value) if (item === undefined || !matches(item)) return false;
+    return true;
+  };
+
+const unionGuard =
+  (members: ReadonlyArray<Guard>): Guard =>
+  (value) => {
+    for (const matches of members) if (matches(value)) return true;
+    return false;
+  };
+
+/** Refinements, records, tuples and whatever else is rare are left to Schema. */
+const schemaGuard = (ast: SchemaAST.AST): Guard => {
+  let is: Guard | undefined;
+  return (value) => {
+    is ??= Schema.is(Schema.make(ast));
+    return isPlainJson(value) && is(value);
+  };
+};
+
+const guardOf = (ast: SchemaAST.AST): Guard => {
+  if (Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast);
+  switch (ast._tag) {
+    case "StringKeyword":
+      return (value) => typeof value === "string";
+    case "NumberKeyword":
+      return Number.isFinite;
+    case "BooleanKeyword":
+      return (value) => typeof value === "boolean";
+    case "UnknownKeyword":
+      return isPlainJson;
+    case "Literal":
+      return (value) => value === ast.literal;
+    case "Union":
+      return unionGuard(ast.types.filter((member) => !SchemaAST.isUndefinedKeyword(member)).map(guardOf));
+    case "TypeLiteral":
+      return ast.indexSignatures.length === 0 ? structGuard(ast) : schemaGuard(ast);
+    case "TupleType": {
+      const [items] = ast.elements.length === 0 && ast.rest.length === 1 ? ast.rest : [];
+      return items ? arrayGuard(guardOf(items.type)) : schemaGuard(ast);
+    }
+    default:
+      return schemaGuard(ast);
+  }
+};
+
+/**
+ * True only for a value that JSON keeps as it is and that matches the schema. As in JSON, a field that is `undefined`
+ * counts as absent. False proves nothing, so the caller then asks Schema, which also says what is wrong.
+ */
+export const jsonGuard = <A, I>(schema: Schema.Schema<A, I>): ((value: unknown) => value is A) => {
+  let matches: Guard | undefined;
+  return (value): value is A => {
+    matches ??= guardOf(SchemaAST.typeAST(schema.ast));
+    return matches(value);
+  };
+};
+
+/** `Schema.is`, for a value that is checked with every message and is usually plain JSON. */
+export const quickIs = <A, I>(schema: Schema.Schema<A, I>): ((value: unknown) => value is A) => {
+  const isValidJson = jsonGuard(schema);
+  let is: Guard | undefined;
+  return (value): value is A => {
+    if (isValidJson(value)) return true;
+    is ??= Schema.is(schema);
+    return is(value);
+  };
+};
