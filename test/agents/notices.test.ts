@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { expect, it } from "@effect/vitest";
+import * as Schema from "effect/Schema";
+import { DEFAULT_NOTICES, Notices } from "../../src/domain/settings/Notices.js";
+import { withAgent } from "./world.js";
+
+withAgent(
+  "an account replaces notices, and a value is never read as a placeholder",
+  { notices: { stopped: "Halt.", chosenBy: "{choice}, sagt {name}" } },
+  function* (w) {
+    w.agent = async (turn) => void (await turn.ask({ text: "Was?", choices: ["{name}"] }));
+    for (const text of ["hi", "1", "/stop"]) yield* w.say(text);
+    expect(w.room.texts()).toEqual(["Was?\n\n{name}, sagt you", "Halt."]);
+  },
+);
+
+it("a placeholder that a notice does not have is refused", () =>
+  expect(() => Schema.decodeSync(Notices)({ pairing: "Code: {cod}" })).toThrow("{cod} is not a placeholder"));
+
+it("the manual lists every notice", () => {
+  const page = readFileSync("docs/notices.md", "utf8");
+  for (const [key, text] of Object.entries(DEFAULT_NOTICES)) expect(page).toContain(`| \`${key}\` | \`${text}\` |`);
+});
