@@ -26,7 +26,10 @@ const untilStopped: Effect.Effect<never, ApiError, Admin> = isRunning.pipe(
   Effect.repeat({ while: (running) => running, schedule: Schedule.spaced(CHECK_EVERY_MS) }),
   Effect.mapError(asApiError),
   Effect.zipRight(
-    new ApiError({ error: "unavailable", message: "The gateway has stopped, and goes on with this when it starts" }),
+    new ApiError({
+      error: "unavailable",
+      message: "The gateway has stopped, and will continue with this at its next start",
+    }),
   ),
   Effect.delay(CHECK_EVERY_MS),
 );

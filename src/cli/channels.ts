@@ -21,7 +21,7 @@ const featuresOf = ({ attachments, threads, interactive, live, delivery }: Messa
     .flatMap(([feature, declared]) => (declared ? feature : []))
     .join(", ");
 
-const HEADINGS = ["Channel", "Platform", "Sends arrive", "Inbound", "Beyond text"];
+const HEADINGS = ["Channel", "Platform", "Delivery", "Missed events", "Features"];
 
 const rowOf = ({ id, label, capabilities }: Pick<AnyChannel, "id" | "label" | "capabilities">): Array<string> => [
   id,
@@ -33,13 +33,13 @@ const rowOf = ({ id, label, capabilities }: Pick<AnyChannel, "id" | "label" | "c
 
 /** What each feature is where a channel declares it, and what the core does where it does not. */
 const INTERACTIVE = [
-  ["cards", "Cards", "words"],
+  ["cards", "Cards", "text"],
   ["tables", "Tables", "columns"],
   ["buttons", "Buttons", "numbered"],
   ["selects", "Selects", "numbered"],
   ["forms", "Forms", "questions"],
   ["commands", "Commands", "typed"],
-  ["mentions", "Mentions", "name"],
+  ["mentions", "Mentions", "text"],
   ["privateReplies", "Private", "direct or refused"],
 ] as const;
 const INTERACTIVE_HEADINGS = ["Channel", ...INTERACTIVE.map(([, heading]) => heading)];
@@ -79,6 +79,6 @@ const list = Effect.fnUntraced(function* (json: boolean, markdown: boolean): Eff
 });
 
 export const channels = (run: Run): CommandUnknownOpts =>
-  command("channels", "list the built-in channels, with what each declares")
+  command("channels", "list the built-in channels, with their delivery guarantees and features")
     .option("--markdown", "print the tables of docs/channels.md", false)
     .action(({ json, markdown }) => run(list(json, markdown)));

@@ -95,7 +95,7 @@ export const listCommand = (
 ): Command<[], CommonOptions & FilterOptions & { limit?: string; cursor?: string; bodies?: true }> =>
   filterCommand("list", description, statuses.join(", "))
     .option("-n, --limit <count>", "how many, up to 500 (default: 50)")
-    .option("--cursor <id>", "go on after this id")
+    .option("--cursor <id>", "continue after this id")
     .option("--bodies", "show what the messages say");
 
 export const noteMore = ({ next }: { readonly next?: string }, json: boolean): Effect.Effect<void> =>

@@ -33,7 +33,7 @@ export const callbacks = (run: Run): CommandUnknownOpts =>
   new Command("callbacks")
     .description("list, replay and discard callbacks")
     .addCommand(
-      command("list", "list the receivers, or what one of them has not taken")
+      command("list", "list the receivers, or one receiver's failed and pending callbacks")
         .argument("[name]")
         .action((id, { config, json }) =>
           run(
@@ -48,7 +48,7 @@ export const callbacks = (run: Run): CommandUnknownOpts =>
     .addCommand(
       command("replay", "post a receiver's failed and pending callbacks now")
         .argument("<name>")
-        .option("--since <time>", "also post again what it has taken since then, such as 2h")
+        .option("--since <time>", "also repeat the callbacks that it accepted since then, such as 2h")
         .action((id, { config, json, since }) =>
           run(
             Effect.gen(function* () {

@@ -36,10 +36,10 @@ const openFor = (path: string | undefined, account: string): Work<Client> =>
   });
 
 export const erase = (run: Run): CommandUnknownOpts =>
-  command("erase", "delete for good what is stored about one sender or one account")
+  command("erase", "permanently delete what is stored about one sender or one account")
     .requiredOption("-a, --account <name>", "the account")
     .option("--sender <id>", "one person, by their id on the platform")
-    .option("--all", "everything of the account")
+    .option("--all", "everything stored for the account")
     .action(({ config, json, ...fields }) =>
       run(
         Effect.gen(function* () {

@@ -124,8 +124,8 @@ export const intents = (run: Run): CommandUnknownOpts =>
     .addCommand(
       filterCommand("resolve", "settle a held send, once you have looked at the chat", "held")
         .argument("[id]", ID)
-        .option("--sent", "it is there")
-        .option("--resend", "it is not there: send it again")
+        .option("--sent", "the message is in the chat: mark it as sent")
+        .option("--resend", "the message is not in the chat: send it again")
         .option("--message-id <id>", "with --sent, the platform's id for it")
         .action((id, { sent, resend, messageId, ...options }) => {
           if (sent === resend) return run(invalid("Give either --sent or --resend"));

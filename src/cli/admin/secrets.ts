@@ -6,11 +6,11 @@ import { checkOwner } from "../Owner.js";
 import { openStore, storeConfig } from "./Shared.js";
 
 const DISCARD_WARNING =
-  "This deletes for good every stored secret whose key is missing. Those accounts then need their credentials, or a new login. To go on, add --yes";
+  "This permanently deletes every stored secret whose key is missing. Those accounts then need their credentials, or a new login. To confirm, add --yes";
 
 export const secrets = (run: Run): CommandUnknownOpts =>
   new Command("secrets")
-    .description("look after the key that encrypts stored credentials")
+    .description("manage the key that encrypts stored credentials")
     .addCommand(
       command("rotate", "encrypt every stored secret again, under a new key").action(({ config, json }) =>
         run(

@@ -133,7 +133,7 @@ export const storedAccountCommands = (run: Run): ReadonlyArray<CommandUnknownOpt
     .option("--source <source>", "file, api or install")
     .option("--problems", "only those with problems")
     .option("-n, --limit <count>", "how many, up to 500 (default: 50)")
-    .option("--cursor <cursor>", "go on after this one")
+    .option("--cursor <cursor>", "continue after this account")
     .action(({ config, json, ...filter }) =>
       run(
         Effect.gen(function* () {

@@ -45,7 +45,7 @@ const format = (verification: Verification): string =>
   `${formatChecks(verification)}\n\nFor a bug report. It has no secrets, addresses or ids:\n\n${verification.report}`;
 
 export const verify = (run: Run): CommandUnknownOpts =>
-  command("verify", "prove an account against its real platform, by sending test messages to a chat")
+  command("verify", "test an account against its real platform, by sending test messages to a chat")
     .argument("<account>")
     .requiredOption("-t, --to <address>", "a chat that you can read and reply in")
     .option("--thread <id>", "a thread in that chat, to test threads with")

@@ -64,6 +64,6 @@ export const afterRestore: AdminEffect<void> = Effect.gen(function* () {
   const events = yield* changeAll((page) => findEvents({ ...all, status: "waiting" }, page), hold);
   yield* (yield* Values).remove(RESTORED);
   yield* Effect.logWarning(
-    `The store was restored from a backup. Sends that are now in doubt: ${waiting + due}. Events that are held: ${events}`,
+    `The store was restored from a backup. Sends whose outcome is now unknown: ${waiting + due}. Events that are held: ${events}`,
   );
 });

@@ -138,13 +138,13 @@ const step = Effect.fnUntraced(function* (
     Effect.zipRight(values.commit(move(name, cursor, { ...cursor, through: now })), log);
   const { rewoundFrom = Number.NaN } = cursor;
   if (timing.byCalendar && due <= rewoundFrom && rewoundFrom < timing.next(now, cursor.since)) {
-    return yield* skip(Effect.logInfo(`Schedule ${name} was passed over: it fired before the clock was set back`));
+    return yield* skip(Effect.logInfo(`Schedule ${name} was skipped: it ran before the clock was set back`));
   }
   if (timing.next(Math.max(cursor.through, now - catchUp - 1), cursor.since) > now) {
-    return yield* skip(Effect.logWarning(`Schedule ${name} was passed over: it is later than its catchUp`));
+    return yield* skip(Effect.logWarning(`Schedule ${name} was skipped: it is later than its catchUp`));
   }
   if (yield* isWaiting(cursor)) {
-    return yield* skip(Effect.logWarning(`Schedule ${name} was passed over: its last firing is still waiting`));
+    return yield* skip(Effect.logWarning(`Schedule ${name} was skipped: its previous run is still waiting`));
   }
   return yield* Effect.catchIf(
     fire(schedule, cursor, now),

@@ -58,7 +58,7 @@ const delayOf = (intent: Intent, { state, lastSendAt = 0 }: AccountHealth, now: 
   if (failure?.kind === "rate_limit" && nextAttemptAt > now - LONG_RATE_LIMIT_MS) {
     const lasts = Math.max(nextAttemptAt, now) - since;
     if (lasts < LONG_RATE_LIMIT_MS) return undefined;
-    const remedy = `Sends go on when it ends. Send less, or ask the platform for a higher limit. ${trace}`;
+    const remedy = `Sends continue when it ends. Send less, or ask the platform for a higher limit. ${trace}`;
     const summary = `is rate limited for ${minutes(lasts)}`;
     return { ...common, kind: "rate_limited", summary, cause: failure.message, remedy };
   }

@@ -40,7 +40,7 @@ export const waitOutOutage = Effect.fnUntraced(function* (
 
   const expiresAt = until + LAST_TRY_MARGIN_MS;
   const summary = "has turns that wait for an agent that is down or busy";
-  const remedy = "Check the agent's server. The turns go on by themselves once it answers";
+  const remedy = "Check the agent's server. The turns continue by themselves once it answers";
   const finding = { kind: "agent_unavailable", account: account.id, summary, cause: reason, remedy };
   // Only a long outage raises an alert.
   yield* reportProblem(values, { ...finding, at: now - since >= 60_000 ? since : undefined }, expiresAt - now);
