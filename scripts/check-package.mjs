@@ -101,7 +101,10 @@ try {
   await answersAMessage();
   entriesImport();
   sharesEffect();
-  console.log(`The installed package answers a message, serves its console and imports, and ${docsCompile()}.`);
+  const megabytes = Number.parseInt(run("du", ["-sm", "node_modules"]), 10);
+  console.log(
+    `The installed package (${megabytes} MB) answers a message, serves its console and imports, and ${docsCompile()}.`,
+  );
 } finally {
   rmSync(folder, { recursive: true, force: true });
 }
