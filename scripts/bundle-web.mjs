@@ -12,7 +12,7 @@ await Promise.all([
       { in: "web/chat.tsx", out: "chat" },
       { in: "web/chat.html", out: "chat" },
       { in: "web/page.css", out: "page" },
-      { in: "web/console/main.js", out: "console" },
+      { in: "web/console/main.tsx", out: "console" },
       { in: "web/console/index.html", out: "console" },
       { in: "web/icon.svg", out: "icon" },
     ],

@@ -10,10 +10,12 @@ const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(
 
 export const hasBrowser = available("Chromium", executablePath !== undefined);
 
+export const launchBrowser = async () =>
+  (await import("playwright-core")).chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+
 /** A page in a browser that closes when the test ends. `errors` gathers what the page throws or logs as an error. */
 export const openPage = async (url, options = {}) => {
-  const { chromium } = await import("playwright-core");
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const browser = await launchBrowser();
   onTestFinished(() => browser.close());
   const page = await browser.newPage(options);
   const errors = [];
@@ -25,7 +27,7 @@ export const openPage = async (url, options = {}) => {
 
 /** The serious and critical findings of axe, in both colour schemes, and whether the page scrolls sideways. */
 export const accessibilityFindings = async (page) => {
-  await page.evaluate((await import("axe-core")).default.source);
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate((await import("axe-core")).default.source);
   const findings = [];
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });

@@ -8,12 +8,12 @@ import { makeQaRoom, qaChannel } from "../../src/testing/index.js";
 
 export const TOKEN = "a-token-for-tests";
 
-/** Its one account, `local`, lives in `room`. Each `open` is a new gateway on the same data. */
-export const makeEmbedded = ({ account = {}, ...options } = {}) => {
+/** Its one account, `local`, lives in `room`. Each `open` is a new gateway on the same data. `onEnd` takes the clean-up. */
+export const makeEmbedded = ({ account = {}, ...options } = {}, onEnd = onTestFinished) => {
   const data = mkdtempSync(join(tmpdir(), "waybill-"));
   const room = makeQaRoom();
   const opened = [];
-  onTestFinished(async () => {
+  onEnd(async () => {
     for (const gateway of opened) await gateway.close();
     rmSync(data, { recursive: true, force: true });
   });

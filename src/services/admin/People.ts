@@ -1,14 +1,16 @@
 // What waits for a person: open questions, and conversations that were handed to staff.
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
+import { ROOT } from "../../domain/access/Principal.js";
 import type * as Conversations from "../../domain/admin/Conversations.js";
 import { NotRunning } from "../../domain/admin/Errors.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { kindOf } from "../../domain/turn/Question.js";
+import { Accounts } from "../account/Accounts.js";
+import { Outbox } from "../outbound/Outbox.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { Values } from "../ports/store/Values.js";
-import { callerName } from "../runtime/Caller.js";
-import { AccountDirectory, peopleServices } from "../turn/people/Directory.js";
+import { asCaller, callerName } from "../runtime/Caller.js";
+import { AccountDirectory, type OtherAccount, peopleServices } from "../turn/people/Directory.js";
 import * as Handoffs from "../turn/people/Handoffs.js";
 import { allOpenQuestions } from "../turn/people/OpenQuestions.js";
 import { requireKnownAccount } from "./AccountLookup.js";
@@ -73,10 +75,15 @@ export const releaseHandoff = Effect.fnUntraced(function* ({
   const handoff = yield* Handoffs.findHandoff(yield* Values, code.toLowerCase());
   if (handoff === undefined || !(yield* canSeeAccount)(handoff.account))
     return yield* new NotFound({ message: `No open hand-off has the code "${code.slice(0, 40)}"` });
-  const directory = Option.getOrUndefined(yield* Effect.serviceOption(AccountDirectory));
-  if (directory === undefined || !(yield* AdminHost).running)
+  if (!(yield* AdminHost).running)
     return yield* new NotRunning({ message: "Both sides must be told, and that needs a running gateway" });
-  const services = yield* Effect.provideService(peopleServices, AccountDirectory, directory);
+  const sides = new Map<string, OtherAccount>();
+  for (const id of [handoff.account, handoff.staffAccount]) {
+    const handle = (yield* Accounts).find(id);
+    // Staff must be told even if their chat is on an account that the caller cannot see.
+    if (handle) sides.set(id, { ...handle, sendQueue: yield* asCaller(ROOT, (yield* Outbox).queueOf(id)) });
+  }
+  const services = yield* Effect.provideService(peopleServices, AccountDirectory, (id) => sides.get(id));
   const name = yield* callerName;
   yield* Handoffs.closeHandoff(services, handoff, { id: name, name });
   return { id: handoff.code, account: handoff.account };
