@@ -1,7 +1,7 @@
 // Installs the package outside the checkout, as a stranger would, and uses it. With --git it comes from a git URL of
 // the last commit, and otherwise from a tarball of the last build.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -21,6 +21,8 @@ const install = () => {
   run("npm", ["pack", "--ignore-scripts", "--loglevel=error", "--pack-destination", folder], checkout);
   const tarball = readdirSync(folder).find((name) => name.endsWith(".tgz"));
   run("npm", ["install", "--ignore-scripts", `./${tarball}`, ...flags]);
+  const unbuilt = spawnSync(join(folder, "node_modules/.bin/waybill"), ["start"], { cwd: folder, timeout: 30_000 });
+  assert.match(String(unbuilt.stderr), /npm rebuild better-sqlite3/, "With its install script blocked, it must say so");
   // The checkout has compiled SQLite already, which takes minutes.
   const addon = "node_modules/better-sqlite3/build/Release/better_sqlite3.node";
   cpSync(join(checkout, addon), join(folder, addon));

@@ -108,12 +108,19 @@ const executeOn =
     return Effect.mapBoth(rows, { onFailure: storeError, onSuccess: restoreText });
   };
 
+const NOT_BUILT =
+  "the SQLite driver is not built for this Node. Run `npm install-scripts approve better-sqlite3`, if your npm blocks " +
+  "install scripts, and then `npm rebuild better-sqlite3`";
+
+const explain = (defect: unknown): string =>
+  /Could not locate the bindings file|NODE_MODULE_VERSION/.test(String(defect)) ? NOT_BUILT : String(defect);
+
 const connect = (filename: string): Effect.Effect<Execute, StoreError, Scope.Scope> =>
   SqliteClient.make({ filename, disableWAL: true, prepareCacheTTL: Number.POSITIVE_INFINITY }).pipe(
     Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
     Effect.flatMap((client) => client.reserve),
     Effect.mapBoth({ onFailure: storeError, onSuccess: executeOn }),
-    Effect.catchAllDefect((defect) => new StoreError({ message: `Cannot open ${filename}: ${defect}` })),
+    Effect.catchAllDefect((defect) => new StoreError({ message: `Cannot open ${filename}: ${explain(defect)}` })),
   );
 
 type Guard = <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
