@@ -1,10 +1,8 @@
 // Bundles the simulator and runs it. A bundle runs faster than a loader, and stays as it is while the source is edited.
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
-const { peerDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
 const outfile = resolve("node_modules/.cache/waybill/simulate.mjs");
 
 await build({
@@ -14,7 +12,7 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  external: ["better-sqlite3", "../../channels/*", ...Object.keys(peerDependencies)],
+  external: ["better-sqlite3", "../../channels/*"],
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },

@@ -6,25 +6,25 @@ import {
   type AnyChannel,
   type ChannelMessageAdapter,
   defineChannelMessageAdapter,
+  type InboundEvent,
   type KeyValues,
-  type MessageEvent,
   type MessageReceiveAdapter,
   Setting,
 } from "../src/sdk/index.js";
 import type { Defects } from "./Defects.js";
 import type { Platform } from "./Platform.js";
-import { SEND_TIMEOUT_MS, type World } from "./World.js";
+import { fileFor, SEND_TIMEOUT_MS, type World } from "./World.js";
 
 export interface Feed {
-  readonly publish: (event: MessageEvent) => void;
+  readonly publish: (event: InboundEvent) => void;
   /** The conversations that have events which the platform would still deliver. */
-  readonly unacknowledged: () => ReadonlyArray<MessageEvent>;
-  readonly source: NonNullable<MessageReceiveAdapter["source"]>;
+  readonly unacknowledged: () => ReadonlyArray<InboundEvent>;
+  readonly receive: Pick<MessageReceiveAdapter, "source" | "webhook">;
 }
 
 export const makeFeed = (world: World, defects: Defects): Feed => {
   const { random, setup } = world;
-  const events: Array<MessageEvent> = [];
+  const events: Array<InboundEvent> = [];
   const published = Effect.unsafeMakeLatch(false);
   let acknowledged = 0;
   return {
@@ -33,31 +33,36 @@ export const makeFeed = (world: World, defects: Defects): Feed => {
       events.push(event);
       published.unsafeOpen();
     },
-    source: (receiver) =>
-      Effect.gen(function* () {
-        const byCursor = setup.resumes === "cursor";
-        if (byCursor) acknowledged = Number((yield* receiver.cursor) ?? 0);
-        yield* receiver.ready;
-        while (true) {
-          while (acknowledged === events.length) yield* Effect.zipRight(published.close, published.await);
-          const end = Math.min(events.length, acknowledged + random.between(1, 3));
-          const again = acknowledged > 0 && random.happens(0.2) ? random.between(0, acknowledged - 1) : undefined;
-          const batch = [
-            ...(again === undefined ? [] : events.slice(again, again + 1)),
-            ...events.slice(acknowledged, end),
-          ];
-          world.note(`deliver ${batch.map(({ key }) => key)}`);
-          defects.maybeThrow("the source");
-          yield* receiver.accept(batch, byCursor ? String(end) : undefined);
-          // An acknowledgement can be lost on its way.
-          if (byCursor || !world.injectingFaults || random.happens(0.9)) acknowledged = end;
-          world.note(`acknowledged ${acknowledged} events`);
-        }
-      }),
+    receive: {
+      source: (receiver) =>
+        Effect.gen(function* () {
+          const byCursor = setup.resumes === "cursor";
+          if (byCursor) acknowledged = Number((yield* receiver.cursor) ?? 0);
+          yield* receiver.ready;
+          while (true) {
+            while (acknowledged === events.length) yield* Effect.zipRight(published.close, published.await);
+            const end = Math.min(events.length, acknowledged + random.between(1, 3));
+            const again = acknowledged > 0 && random.happens(0.2) ? random.between(0, acknowledged - 1) : undefined;
+            const batch = [
+              ...(again === undefined ? [] : events.slice(again, again + 1)),
+              ...events.slice(acknowledged, end),
+            ];
+            world.note(`deliver ${batch.map(({ key }) => key)}`);
+            defects.maybeThrow("the source");
+            yield* receiver.accept(batch, byCursor ? String(end) : undefined);
+            // An acknowledgement can be lost on its way.
+            if (byCursor || !world.injectingFaults || random.happens(0.9)) acknowledged = end;
+            world.note(`acknowledged ${acknowledged} events`);
+          }
+        }),
+    },
   };
 };
 
-const Config = Schema.Struct({ token: Setting.Secret });
+/** Chats whose names start with this share one rate limit. */
+export const CROWD = "crowd";
+
+const Config = Schema.Struct({ token: Setting.Secret, server: Schema.optional(Schema.Number) });
 
 export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, defects: Defects): AnyChannel => {
   /** An adapter can throw as it builds a request, or as it reads the response. */
@@ -80,8 +85,11 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
       return id === "odd" ? { kind: "direct", id, label: null as never } : { kind: "direct", id };
     },
     login: Effect.as(Effect.suspend(buggy("login", () => platform.login)), { identity: "bot" }),
-    receive: { source: feed.source },
-    budgets: ({ id }) => (setup.paced ? [{ key: id, intervalMs: 200, burst: 3 }] : []),
+    receive: { ...feed.receive, download: buggy("download", ({ ref = "" }) => Effect.succeed(fileFor(ref).content)) },
+    budgets: ({ id }) => {
+      if (id.startsWith(CROWD)) return [{ key: CROWD, intervalMs: 100, burst: 1 }];
+      return setup.paced ? [{ key: id, intervalMs: 200, burst: 3 }] : [];
+    },
     live: { stream: { supports: () => true, start: send, update: edit, finish: edit, cancel: remove } },
     send: {
       send: (part) => (setup.defectRate > 0 ? defects.aroundSend(state, send(part)) : send(part)),
@@ -99,6 +107,8 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
     config: Config,
     capabilities: {
       text: { maxLength: setup.maxLength },
+      attachments: { upload: true, remoteUrl: false },
+      interactive: { buttons: true, cards: true },
       threads: { reply: true, nativeThread: true },
       live: { edit: setup.edits, delete: setup.edits, nativeStream: setup.edits, progress: true, intervalMs: 400 },
       delivery: {

@@ -1,4 +1,4 @@
-// One seed's run: traffic under injected faults, a fault-free phase in which all work must end, and the checks.
+// One seed's run: it builds the gateway and the world around it, runs the phases, and has the outcome judged.
 
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
@@ -8,220 +8,182 @@ import * as Runtime from "effect/Runtime";
 import * as RuntimeFlags from "effect/RuntimeFlags";
 import * as RuntimeFlagsPatch from "effect/RuntimeFlagsPatch";
 import * as Scope from "effect/Scope";
-import { Accounts } from "../src/services/account/Accounts.js";
+import type { AgentService } from "../src/services/ports/Agent.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
-import { StoreError } from "../src/services/ports/store/StoreError.js";
 import { Events } from "../src/services/runtime/Events.js";
-import type { FaultPlan } from "../src/testing/Faults.js";
-import { makeTestGateway, type TestGateway } from "../src/testing/Gateway.js";
+import { makeTestGateway, type TestConfig, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
-import { type Callbacks, makeCallbacks } from "./Callbacks.js";
-import { BACKUP_ACCOUNT, type Chains, makeChains } from "./Chains.js";
-import { type Feed, makeChannel, makeFeed } from "./Channel.js";
-import { type Defects, makeDefects } from "./Defects.js";
-import { readGatewayReport } from "./GatewayReport.js";
+import { makeAccount, type SimulatedAccount, worldOfAnotherAccount } from "./Account.js";
+import { makeCallbacks } from "./Callbacks.js";
+import { BACKUP_ACCOUNT, makeChains } from "./Chains.js";
+import { makeChannel, makeFeed } from "./Channel.js";
+import { makeDefects } from "./Defects.js";
+import { WAITING_PERSON } from "./Fairness.js";
+import { reportOf } from "./GatewayReport.js";
 import { judge, type Totals } from "./Judge.js";
-import { makePlatform, type Platform, SECRET } from "./Platform.js";
+import { makePeople, PEOPLE } from "./People.js";
+import { faultPhase, recoveryPhase, type Simulation } from "./Phases.js";
+import { makePlatform, SECRET } from "./Platform.js";
 import { makeRandom } from "./Random.js";
-import { hasSteps, withSteps } from "./Steps.js";
-import { ACCOUNT, makeTraffic, type Traffic } from "./Traffic.js";
-import { CHATS, drawSetup, SEND_TIMEOUT_MS, type Setup, type Violation, type World } from "./World.js";
+import { FIRST_CONFIG, makeReloads, type Reloadable } from "./Reloads.js";
+import { withSteps } from "./Steps.js";
+import { ACCOUNT } from "./Traffic.js";
+import { makeWebhookFeed, WEBHOOK_ACCOUNT } from "./Webhooks.js";
+import { drawFeatures, drawSetup, type Features, type Setup, type Violation, type World, wordsIn } from "./World.js";
 
 export interface Episode extends Totals {
   readonly seed: number;
   readonly setup: Setup;
+  readonly features: Features;
   readonly crashes: number;
   readonly defects: number;
   readonly violations: ReadonlyArray<Violation>;
   readonly history: ReadonlyArray<string>;
 }
 
-interface Simulation {
-  readonly world: World;
-  readonly gateway: TestGateway;
-  readonly platform: Platform;
-  readonly feed: Feed;
-  readonly traffic: Traffic;
-  readonly defects: Defects;
-  readonly chains?: Chains;
-  readonly callbacks?: Callbacks;
+export interface EpisodeOptions {
+  /** Left out, the seed chooses them. */
+  readonly features?: Features;
+  /** How long the faults last. */
+  readonly steps?: number;
+  /** These two are how a test applies a mutation: by replacing services, or calls to the gateway. */
+  readonly layer?: Layer.Layer<never, never, Storage>;
+  readonly wrap?: (gateway: TestGateway) => TestGateway;
 }
 
-/** These episodes also have a second account, fallback chains, update keys and a callback receiver. */
-export const hasChains = (seed: number): boolean => seed % 5 === 0;
-
 const STEPS = 60;
-const LONGEST_RECOVERY_MS = 30 * 60_000;
-const COMMIT_FAILED = new StoreError({ message: "The commit failed" });
 
-/** Sets a condition, and lifts it after a while. */
-const forAWhile = ({ random, note, after }: World, name: string, set: (on: boolean) => void): void => {
-  note(`${name} begins`);
-  set(true);
-  after(random.between(100, 3 * SEND_TIMEOUT_MS), () => {
-    note(`${name} ends`);
-    set(false);
-  });
-};
+const makeWorld = Effect.fnUntraced(function* (seed: number, features: Features) {
+  const random = makeRandom(seed);
+  const setup = drawSetup(random);
+  const time = yield* useTestTime();
+  yield* Effect.locallyScoped(FiberRef.currentMaxOpsBeforeYield, setup.stepsBeforeYield);
+  yield* Effect.locallyScoped(FiberRef.currentMinimumLogLevel, setup.logs ? LogLevel.Debug : LogLevel.None);
+  const fork = Runtime.runFork(yield* Effect.runtime<never>());
+  const began = time.now();
+  const history: Array<string> = [];
+  const violations: Array<Violation> = [];
+  let [words, clockError, faults] = [0, 0, false];
+  const world: World = {
+    ...{ setup, features, random, fork, expectedMessages: [] },
+    now: () => time.now() - clockError,
+    nextWord: () => `w${words++}x`,
+    after: (ms, action) => void fork(Effect.map(Effect.sleep(ms), () => void action())),
+    note: (line) => history.push(`${world.now() - began} ${line}`),
+    violate: (rule, detail) => {
+      violations.push({ rule, detail });
+      world.note(`VIOLATION: ${rule}: ${detail}`);
+    },
+    get injectingFaults() {
+      return faults;
+    },
+  };
+  const setClockError = (ms: number): void => {
+    if (ms !== clockError) world.note(`the clock steps by ${ms - clockError} ms`);
+    time.stepClock(ms - clockError);
+    clockError = ms;
+  };
+  const setFaults = (on: boolean): void => {
+    faults = on;
+  };
+  return { world, history, violations, setClockError, setFaults };
+});
 
-const storeOutage = ({ world, gateway, platform }: Simulation): void => {
-  if (platform.conditions.storeDown) return;
-  forAWhile(world, "a store outage", (on) => {
-    platform.conditions.storeDown = on;
-    gateway.setStoreDown(on);
-    platform.noteGatewayFault();
-  });
-};
+type Cast = Omit<Simulation, "setClockError" | "setFaults">;
 
-/** An operator pauses the account, which cuts short what it is doing, and soon resumes it. */
-const pause = ({ world, gateway, platform }: Simulation): Effect.Effect<void> => {
-  const set = (paused: boolean): Effect.Effect<void, unknown> =>
-    Effect.suspend(() => {
-      world.note(paused ? "a pause" : "the pause is lifted");
-      platform.conditions.paused = paused;
-      if (paused) platform.noteGatewayFault();
-      return gateway.call(Effect.flatMap(Accounts, (accounts) => accounts.setPaused(ACCOUNT, paused)));
-    });
-  const resume = Effect.eventually(Effect.delay(set(false), world.random.between(1, 1000)));
-  return Effect.zipRight(Effect.ignore(set(true)), resume);
-};
+const startGateway = Effect.fnUntraced(function* (
+  seed: number,
+  world: World,
+  { layer, wrap = (gateway) => gateway }: EpisodeOptions,
+): Effect.fn.Return<Cast, never, Scope.Scope> {
+  const { features, setup } = world;
+  const noteFault = (): void => {
+    for (const { platform } of accounts) platform.noteGatewayFault();
+  };
+  const defects = makeDefects(world, noteFault);
+  const platform = makePlatform(world);
+  const chains = features.chains ? makeChains(world, platform) : undefined;
+  const callbacks = chains && makeCallbacks(world);
+  const backup = chains && makeChannel(world, chains.platform, makeFeed(world, defects), defects);
+  const first = makeAccount(ACCOUNT, world, chains?.platform ?? platform, makeFeed(world, defects), defects);
+  const accounts: [SimulatedAccount, ...Array<SimulatedAccount>] = [first];
+  if (features.webhooks) {
+    const own = worldOfAnotherAccount(world, WEBHOOK_ACCOUNT);
+    const feed = makeWebhookFeed(own, defects, () => gateway);
+    accounts.push(makeAccount(WEBHOOK_ACCOUNT, own, makePlatform(own), feed, defects));
+  }
+  const last = accounts.at(-1) ?? first;
+  const people = features.reloads ? makePeople(last.world, last.platform, last.feed) : undefined;
 
-const boundaryFaults =
-  (simulation: Simulation): FaultPlan =>
-  ({ at, phase }) => {
-    const { world, platform } = simulation;
-    const { random, setup } = world;
-    const crashes = random.happens(setup.crashRate);
-    if (!crashes && (at !== "commit" || !random.happens(setup.commitFailureRate))) return undefined;
-    world.note(`${crashes ? "CRASH" : "store error"} ${phase} a ${at}`);
-    platform.noteGatewayFault();
-    if (!crashes && random.happens(0.2)) storeOutage(simulation);
-    return crashes ? "crash" : COMMIT_FAILED;
+  const ofTraffic: AgentService = {
+    run: (turn) => (accounts.find(({ id }) => id === turn.account) ?? first).traffic.agent.run(turn),
+  };
+  const agents = {
+    main: features.steps ? withSteps(world, ofTraffic) : ofTraffic,
+    echo: { type: "echo" },
+    ...(people && { people: people.agent }),
+  } as const;
+  const routes = [
+    { sender: WAITING_PERSON, agent: "echo" },
+    ...(people ? PEOPLE.map((sender) => ({ sender, agent: "people" })) : []),
+  ];
+  const configOf = ({ people: allowed, ...keys }: Reloadable): TestConfig => {
+    const shared = {
+      token: SECRET,
+      dm: "allowlist",
+      allowFrom: ["ann", "bob", WAITING_PERSON, ...allowed],
+      ...keys,
+    } as const;
+    const own = accounts.map(({ id, channel, world }) => [id, { channel, ...shared, ...world.setup.settings }]);
+    const ofChains = backup && { [BACKUP_ACCOUNT]: { channel: backup, token: SECRET, ...setup.settings } };
+    return { agents, routes, accounts: { ...Object.fromEntries(own), ...ofChains } };
+  };
+  const onRestart = (restarting: boolean): void => {
+    for (const { platform } of accounts) platform.conditions.restarting = restarting;
+    noteFault();
   };
 
-const faultPhase = (simulation: Simulation): Effect.Effect<void> =>
-  Effect.gen(function* () {
-    const { world, gateway, platform, traffic, defects } = simulation;
-    const { random, setup } = world;
-    const { conditions } = platform;
-    const withdraw = gateway.inject(boundaryFaults(simulation));
-    for (let step = 0; step < STEPS; step++) {
-      // A start can fail while the store is down. As under any supervisor, it is tried again.
-      if (gateway.status(ACCOUNT) === undefined) yield* Effect.ignore(gateway.start());
-      const chat = random.oneOf(CHATS);
-      const roll = random.between(1, 100);
-      if (roll <= 30) traffic.write(chat);
-      else if (roll <= 60) yield* Effect.fork(traffic.send(gateway, chat));
-      else if (roll <= 62 && setup.commitFailureRate > 0) storeOutage(simulation);
-      else if (roll > 63 && roll <= 66 && !conditions.down && setup.platformFaultRate > 0) {
-        forAWhile(world, "a platform outage", (on) => (conditions.down = on));
-      } else if (roll === 63) yield* Effect.fork(pause(simulation));
-      else if (roll > 66 && random.happens(3 * setup.crashRate)) {
-        const clean = random.happens(0.1);
-        world.note(clean ? "a clean stop" : "CRASH");
-        platform.noteGatewayFault();
-        yield* clean ? gateway.stop : gateway.crash;
-        if (random.happens(0.2)) yield* gateway.advance(random.between(1, 6000));
-        yield* Effect.ignore(gateway.start());
-      }
-      if (simulation.chains && random.happens(0.3)) yield* Effect.fork(simulation.chains.send(gateway));
-      if (defects.strikes("the values offered")) yield* Effect.fork(traffic.offerUnstorable(gateway));
-      if (random.happens(0.8)) yield* gateway.advance(random.between(0, 1200));
-    }
-    withdraw();
-    world.injectingFaults = false;
-    yield* gateway.until(() => !conditions.down && !conditions.storeDown);
-    yield* Effect.orDie(gateway.start());
-  });
+  const faulty = layer ? Layer.provideMerge(defects.layer, layer) : defects.layer;
+  const gateway: TestGateway = yield* makeTestGateway({
+    seed,
+    platform: { http: callbacks?.http },
+    provide: callbacks ? Layer.provideMerge(callbacks.layer, faulty) : faulty,
+    ...configOf(FIRST_CONFIG),
+  }).pipe(Effect.map(wrap), Effect.orDie);
+  const listen = Effect.flatMap(Events, (events) => events.listen(() => defects.maybeThrow("a listener")));
+  yield* Effect.orDie(gateway.call(Scope.extend(listen, yield* Effect.scope)));
+  const reloads = people && makeReloads(world, people, { gateway, configOf, onRestart });
+  return { world, gateway, accounts, defects, chains, callbacks, people, reloads };
+});
 
-/** Waits until nothing is left to do, outside the chat that is `except`, and gives what is left if that never comes. */
-const drain = (
-  { gateway, feed, traffic, chains, callbacks }: Simulation,
-  except?: string,
-): Effect.Effect<ReadonlyArray<string>> =>
-  Effect.gen(function* () {
-    for (let waitMs = 2 * SEND_TIMEOUT_MS; ; waitMs *= 1.5) {
-      yield* gateway.advance(Math.ceil(waitMs));
-      const left = [
-        ...feed.unacknowledged().map(({ key }) => `${key} is not acknowledged`),
-        ...traffic.waitingIn().map((chat) => `a caller waits in ${chat}`),
-        ...(yield* readGatewayReport(gateway)).unfinished,
-        ...(chains?.callersWaiting() ? ["a chain's caller waits"] : []),
-        ...(callbacks?.awaited() ?? []).map((outcome) => `no callback says that ${outcome}`),
-      ].filter((work) => except === undefined || !work.includes(except));
-      if (left.length === 0 || waitMs > LONGEST_RECOVERY_MS) return left;
-    }
-  });
+const judgeEpisode = Effect.fnUntraced(function* ({ world, gateway, accounts, chains, callbacks, people }: Cast) {
+  const [intents, inbox] = [yield* gateway.intents, yield* gateway.inbox];
+  const totals: Totals = { asked: 0, delivered: 0, flaggedDuplicates: 0, endedWithReason: 0 };
+  for (const account of accounts) {
+    // The backup account posts on the first account's platform.
+    const isOwn = ({ accountId }: { readonly accountId: string }): boolean =>
+      (accountId === BACKUP_ACCOUNT ? ACCOUNT : accountId) === account.id;
+    const report = reportOf(intents.filter(isOwn), inbox.filter(isOwn));
+    judge(account.world, account.platform.posts, report, totals);
+    if (account === accounts.at(-1)) people?.judge(report);
+  }
+  chains?.judge(intents);
+  callbacks?.judge(intents);
+  for (const line of gateway.logs) if (line.includes(SECRET) || wordsIn(line).length > 0) world.violate("leak", line);
+  return totals;
+});
 
-const recoveryPhase = (simulation: Simulation): Effect.Effect<void> =>
+export const runEpisode = (seed: number, options: EpisodeOptions = {}): Effect.Effect<Episode> =>
   Effect.gen(function* () {
-    const { world, gateway, platform, traffic } = simulation;
-    const chat = world.random.oneOf(CHATS);
-    world.note("the faults have stopped");
-    traffic.write(chat);
-    yield* Effect.fork(traffic.send(gateway, chat));
-    if (simulation.chains) yield* Effect.fork(simulation.chains.send(gateway));
-    if (world.random.happens(0.2)) {
-      platform.conditions.throttled = "bob";
-      for (const work of yield* drain(simulation, "bob")) world.violate("held up by another chat", work);
-      platform.conditions.throttled = undefined;
-    }
-    for (const work of yield* drain(simulation)) world.violate("never ended", work);
-  });
-
-/** `provide` replaces services of the gateway, which is how a test applies a mutation. */
-export const runEpisode = (seed: number, provide?: Layer.Layer<never, never, Storage>): Effect.Effect<Episode> =>
-  Effect.gen(function* () {
-    const random = makeRandom(seed);
-    const setup = drawSetup(random);
-    const time = yield* useTestTime();
-    yield* Effect.locallyScoped(FiberRef.currentMaxOpsBeforeYield, setup.stepsBeforeYield);
-    yield* Effect.locallyScoped(FiberRef.currentMinimumLogLevel, setup.logs ? LogLevel.Debug : LogLevel.None);
-    const fork = Runtime.runFork(yield* Effect.runtime<never>());
-    const began = time.now();
-    const history: Array<string> = [];
-    const violations: Array<Violation> = [];
-    const world: World = {
-      setup,
-      random,
-      now: time.now,
-      after: (ms, action) => void fork(Effect.map(Effect.sleep(ms), () => void action())),
-      note: (line) => history.push(`${time.now() - began} ${line}`),
-      violate: (rule, detail) => violations.push({ rule, detail }),
-      expectedMessages: [],
-      injectingFaults: false,
-    };
-    const platform = makePlatform(world);
-    const defects = makeDefects(world, platform.noteGatewayFault);
-    const feed = makeFeed(world, defects);
-    const traffic = makeTraffic(world, feed, defects);
-    const chains = hasChains(seed) ? makeChains(world, platform) : undefined;
-    const callbacks = chains && makeCallbacks(world);
-    const channel = makeChannel(world, chains?.platform ?? platform, feed, defects);
-    const backup = chains && makeChannel(world, chains.platform, makeFeed(world, defects), defects);
-    const faulty = provide ? Layer.provideMerge(defects.layer, provide) : defects.layer;
-    const gateway = yield* makeTestGateway({
-      seed,
-      platform: { http: callbacks?.http },
-      provide: callbacks ? Layer.provideMerge(callbacks.layer, faulty) : faulty,
-      agents: { main: hasSteps(seed) ? withSteps(world, traffic.agent) : traffic.agent },
-      accounts: {
-        [ACCOUNT]: { channel, token: SECRET, dm: "allowlist", allowFrom: ["ann", "bob"], ...setup.settings },
-        ...(backup && { [BACKUP_ACCOUNT]: { channel: backup, token: SECRET, ...setup.settings } }),
-      },
-    }).pipe(Effect.orDie);
-    const simulation = { world, gateway, platform, feed, traffic, defects, chains, callbacks };
-    const listen = Effect.flatMap(Events, (events) => events.listen(() => defects.maybeThrow("a listener")));
-    yield* Effect.orDie(gateway.call(Scope.extend(listen, yield* Effect.scope)));
-
-    world.injectingFaults = true;
-    yield* faultPhase(simulation);
+    // The features have a generator of their own, so a seed has the same setup with any of them.
+    const { features = drawFeatures(makeRandom(seed + 2 ** 52)), steps = STEPS } = options;
+    const { world, history, violations, ...controls } = yield* makeWorld(seed, features);
+    const simulation = { ...(yield* startGateway(seed, world, options)), ...controls };
+    const { gateway, defects } = simulation;
+    yield* faultPhase(simulation, steps);
     yield* recoveryPhase(simulation);
-    // A callback that was in flight when the faults stopped holds up the others until it times out.
-    if (callbacks) yield* Effect.zipRight(gateway.advance("15 seconds"), drain(simulation));
-    const totals = judge(world, platform.posts, yield* readGatewayReport(gateway), gateway.logs);
-    chains?.judge(yield* gateway.intents);
-    callbacks?.judge(yield* gateway.intents);
+    const totals = yield* judgeEpisode(simulation);
     yield* gateway.stop;
-    return { seed, setup, crashes: gateway.crashes(), defects: defects.count(), violations, history, ...totals };
+    const counts = { crashes: gateway.crashes(), defects: defects.count() };
+    return { seed, setup: world.setup, features, violations, history, ...counts, ...totals };
   }).pipe(Effect.scoped, Effect.withRuntimeFlagsPatch(RuntimeFlagsPatch.disable(RuntimeFlags.RuntimeMetrics)));

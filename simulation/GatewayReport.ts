@@ -1,10 +1,11 @@
 // The only thing that the judge reads from the gateway: the outcomes that a caller or an operator would be shown.
-import * as Effect from "effect/Effect";
-import { isWork } from "../src/domain/inbox/InboxRecord.js";
-import { isSettled } from "../src/domain/intent/Intent.js";
+import { type InboxRecord, isWork } from "../src/domain/inbox/InboxRecord.js";
+import { type DurableSendIntent, hasExpired, isSettled } from "../src/domain/intent/Intent.js";
 import { viewOf } from "../src/domain/intent/IntentView.js";
-import type { TestGateway } from "../src/testing/Gateway.js";
-import { chatOf, wordsIn } from "./World.js";
+import { chatOf, wordOfFile, wordsIn } from "./World.js";
+
+type Intents = ReadonlyArray<DurableSendIntent>;
+type Records = ReadonlyArray<InboxRecord>;
 
 export interface SendOutcome {
   /** Why not all of it was delivered. None if it is said to be sent. */
@@ -12,6 +13,7 @@ export interface SendOutcome {
   /** It is admitted that a part may be on the platform without a receipt. */
   readonly inDoubt: boolean;
   readonly held: boolean;
+  readonly expired: boolean;
   readonly possibleDuplicate: boolean;
   /** The posts that its receipt names. */
   readonly posts: ReadonlyArray<string>;
@@ -22,35 +24,43 @@ export interface GatewayReport {
   readonly sends: ReadonlyMap<string, SendOutcome>;
   /** Why a message has no answer, by its id. */
   readonly unanswered: ReadonlyMap<string, string>;
+  /** The messages whose senders had no access. */
+  readonly refused: ReadonlySet<string>;
   /** Chats in which something is held, and keeps its drafts until an operator acts. */
   readonly heldIn: ReadonlySet<string>;
-  readonly unfinished: ReadonlyArray<string>;
 }
 
-export const readGatewayReport = (gateway: TestGateway): Effect.Effect<GatewayReport> =>
-  Effect.zipWith(gateway.intents, gateway.inbox, (intents, inbox) => ({
-    sends: new Map(
-      intents.flatMap((intent) => {
-        const { outcome, failure, held = false, receipt } = viewOf(intent);
-        const sendOutcome: SendOutcome = {
-          reason: outcome === "sent" ? undefined : failure?.message,
-          inDoubt: outcome !== "sent" && failure?.certainty === "maybe_sent",
-          held,
-          possibleDuplicate: receipt?.possibleDuplicate === true,
-          posts: receipt?.platformMessageIds ?? [],
-        };
-        return wordsIn(intent.message.body.text).map((word) => [word, sendOutcome] as const);
-      }),
+export const unfinishedOf = (intents: Intents, inbox: Records): ReadonlyArray<string> =>
+  [...intents.filter((intent) => !isSettled(intent)), ...inbox.filter(isWork)].map(
+    ({ id, status, conversation }) => `${id} is ${status} in ${conversation}`,
+  );
+
+/** Give it one account's records. */
+export const reportOf = (intents: Intents, inbox: Records): GatewayReport => ({
+  sends: new Map(
+    intents.flatMap((intent) => {
+      const { outcome, failure, held = false, receipt } = viewOf(intent);
+      const sendOutcome: SendOutcome = {
+        reason: outcome === "sent" ? undefined : failure?.message,
+        inDoubt: outcome !== "sent" && failure?.certainty === "maybe_sent",
+        held,
+        expired: hasExpired(intent),
+        possibleDuplicate: receipt?.possibleDuplicate === true,
+        posts: receipt?.platformMessageIds ?? [],
+      };
+      const { body, attachments = [] } = intent.message;
+      return [...wordsIn(body.text), ...attachments.map(wordOfFile)].map((word) => [word, sendOutcome] as const);
+    }),
+  ),
+  unanswered: new Map(
+    inbox.flatMap(({ status, key, reason }) =>
+      reason && (status === "dead" || (status === "failed" && reason.includes("sending hook")))
+        ? [[key, reason] as const]
+        : [],
     ),
-    unanswered: new Map(
-      inbox.flatMap(({ status, key, reason }) =>
-        reason && (status === "dead" || (status === "failed" && reason.includes("sending hook")))
-          ? [[key, reason] as const]
-          : [],
-      ),
-    ),
-    heldIn: new Set(intents.flatMap(({ held, message }) => (held ? chatOf(message.target) : []))),
-    unfinished: [...intents.filter((intent) => !isSettled(intent)), ...inbox.filter(isWork)].map(
-      ({ id, status, conversation }) => `${id} is ${status} in ${conversation}`,
-    ),
-  }));
+  ),
+  refused: new Set(
+    inbox.flatMap(({ key, reason }) => (reason === "access_revoked" || reason === "sender_not_allowed" ? key : [])),
+  ),
+  heldIn: new Set(intents.flatMap(({ held, message }) => (held ? chatOf(message.target) : []))),
+});

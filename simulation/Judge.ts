@@ -13,14 +13,9 @@ export interface Totals {
   endedWithReason: number;
 }
 
-export const judge = (
-  world: World,
-  posts: ReadonlyArray<Post>,
-  report: GatewayReport,
-  logs: ReadonlyArray<string>,
-): Totals => {
+/** Judges one account, and adds its messages to `totals`. */
+export const judge = (world: World, posts: ReadonlyArray<Post>, report: GatewayReport, totals: Totals): void => {
   const { setup, violate } = world;
-  const totals: Totals = { asked: 0, delivered: 0, flaggedDuplicates: 0, endedWithReason: 0 };
   const visible = posts.filter((post) => !post.deleted);
 
   // A draft that showed the final text already is kept as the message, with no request to say so.
@@ -42,7 +37,7 @@ export const judge = (
   };
 
   const judgeMessage = (expected: ExpectedMessage): void => {
-    const { words, chat, answers, accepted, afterFaults } = expected;
+    const { words, chat, answers, accepted, afterFaults, mayExpire } = expected;
     // A caller that got no answer is owed nothing, but a message that has begun is owed its end.
     if (answers === undefined && accepted === undefined && !words.some((word) => copies.has(word))) return;
     totals.asked++;
@@ -51,6 +46,8 @@ export const judge = (
       const outcome = report.sends.get(word);
       const reason = outcome ? outcome.reason : report.unanswered.get(answers ?? "");
       if (shown.length === 0 && (reason === undefined || afterFaults)) violate("lost", `${word} never reached ${chat}`);
+      if (outcome?.expired && !mayExpire) violate("disturbed by a clock step", `${word} expired`);
+      if (reason?.includes("attachment is gone")) violate("file lost", word);
       if (shown.length > 1) judgeCopies(word, shown, outcome);
       if (shown.some((post) => post.chat !== chat)) violate("wrong place", `${word} belongs in ${chat}`);
       if (shown.length > 0 && !outcome?.inDoubt && !shown.some(({ id }) => outcome?.posts.includes(id))) {
@@ -97,7 +94,6 @@ export const judge = (
   for (const { id, text, chat } of posts) {
     if (text.includes(RAW_ERROR) || text.includes(SECRET) || chat === "stranger") violate("leak", `post ${id}`);
   }
-  for (const line of logs) if (line.includes(SECRET) || wordsIn(line).length > 0) violate("leak", line);
-  for (const work of report.unfinished) violate("never ended", work);
-  return totals;
+  const ownWords = new Set(world.expectedMessages.flatMap(({ words }) => words));
+  for (const word of copies.keys()) if (!ownWords.has(word)) violate("wrong place", `${word} is another account's`);
 };

@@ -2,9 +2,11 @@
 import * as Effect from "effect/Effect";
 import { MAX_ATTEMPTS } from "../src/domain/intent/FailurePolicy.js";
 import { type DeliveryError, maybeSent, notSent, type OutboundPart, type PartReceipt } from "../src/sdk/index.js";
-import { chatOf, SEND_TIMEOUT_MS, type World } from "./World.js";
+import { chatOf, fileFor, SEND_TIMEOUT_MS, type World, wordOfFile } from "./World.js";
 
 export const SECRET = "the-bot-token";
+/** The retry-after for a chat that is `throttled`. */
+export const THROTTLED_MS = 5000;
 
 export interface Post {
   readonly id: string;
@@ -26,6 +28,8 @@ type Answer<A> = Effect.Effect<A, DeliveryError>;
 export interface Platform {
   /** In the order in which people see them. */
   readonly posts: ReadonlyArray<Post>;
+  /** Tells of each post as it is made or edited. */
+  readonly watch: (listener: (post: Post, part: OutboundPart) => void) => void;
   readonly login: Answer<void>;
   readonly send: (part: OutboundPart) => Answer<PartReceipt>;
   readonly edit: (part: OutboundPart, of: PartReceipt) => Answer<PartReceipt>;
@@ -33,8 +37,14 @@ export interface Platform {
   readonly find: (part: OutboundPart) => Answer<PartReceipt | undefined>;
   /** The gateway crashed or its store failed. */
   readonly noteGatewayFault: () => void;
-  /** `paused` is set from when a pause is asked for, which is a commit before it cuts anything short. */
-  readonly conditions: { down: boolean; storeDown: boolean; paused?: boolean; throttled?: string };
+  /** `paused` and `restarting` are set from when that is asked for, which is some time before it cuts anything short. */
+  readonly conditions: {
+    down: boolean;
+    storeDown: boolean;
+    paused?: boolean;
+    restarting?: boolean;
+    throttled?: string;
+  };
 }
 
 export const makePlatform = (world: World): Platform => {
@@ -43,6 +53,7 @@ export const makePlatform = (world: World): Platform => {
   const byKey = new Map<string, Post>();
   const drafts = new Set<Post>();
   const conditions: Platform["conditions"] = { down: false, storeDown: false };
+  const listeners: Array<Parameters<Platform["watch"]>[0]> = [];
   let gatewayFaults = 0;
 
   const countFault = (chat: string | undefined): void => {
@@ -66,7 +77,7 @@ export const makePlatform = (world: World): Platform => {
         case "served":
           return random.happens(0.5) ? answer(act()) : after(random.between(1, 300), () => answer(act()));
         case "throttled":
-          return answer(throttled(5000));
+          return answer(throttled(THROTTLED_MS));
         case "429":
           return answer(throttled(random.between(0, 3000)));
         case "refused":
@@ -85,11 +96,12 @@ export const makePlatform = (world: World): Platform => {
     });
 
   const write = (post: Post, part: OutboundPart): void => {
-    post.text = part.text;
+    post.text = part.attachment ? `${part.text} ${wordOfFile(part.attachment)}` : part.text;
     post.draft = part.kind === "preview";
     if (post.draft) drafts.add(post);
     else drafts.delete(post);
     note(`post ${post.id} in ${post.chat} shows ${post.draft ? "the draft " : ""}"${post.text}"`);
+    for (const listener of listeners) listener(post, part);
   };
 
   const create = (part: OutboundPart): Post => {
@@ -115,6 +127,7 @@ export const makePlatform = (world: World): Platform => {
   return {
     posts,
     conditions,
+    watch: (listener) => void listeners.push(listener),
     login: Effect.suspend(() => (conditions.down ? refused() : Effect.void)),
     noteGatewayFault: () => {
       gatewayFaults++;
@@ -122,15 +135,17 @@ export const makePlatform = (world: World): Platform => {
     },
     send: (part) => {
       const chat = chatOf(part.target);
-      const [faultsBefore, { paused }] = [gatewayFaults, conditions];
+      const [faultsBefore, stopping] = [gatewayFaults, conditions.paused || conditions.restarting];
       if (part.text.length > setup.maxLength) world.violate("too long", part.text);
+      if (part.attachment && part.content?.size !== fileFor(wordOfFile(part.attachment)).content.length)
+        world.violate("wrong file", `${part.attachment.name} has ${part.content?.size} bytes`);
       const act = (): Answer<Post> =>
         world.injectingFaults && random.happens(setup.platformFaultRate / 20)
           ? notSent(random.oneOf(["permission", "invalid_payload"]), "Refused")
           : Effect.succeed(create(part));
       return Effect.map(request(`send ${part.key}`, chat, act), (post) => {
         if (part.kind !== "preview") resetFaults(chat);
-        else after(1, () => (post.known ||= gatewayFaults === faultsBefore && !paused && !conditions.storeDown));
+        else after(1, () => (post.known ||= gatewayFaults === faultsBefore && !stopping && !conditions.storeDown));
         return { platformMessageId: post.id };
       });
     },

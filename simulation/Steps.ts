@@ -4,8 +4,6 @@ import * as Stream from "effect/Stream";
 import type { AgentService, Turn } from "../src/services/ports/Agent.js";
 import type { World } from "./World.js";
 
-export const hasSteps = (seed: number): boolean => seed % 3 === 1;
-
 const STEPS = [
   { name: "lookup", idempotent: true },
   { name: "refund", idempotent: false },

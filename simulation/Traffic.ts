@@ -2,13 +2,15 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Stream from "effect/Stream";
+import { PRIORITIES } from "../src/domain/intent/Priority.js";
+import type { Content } from "../src/domain/message/Content.js";
 import { AgentError, type AgentEvent } from "../src/domain/turn/AgentEvent.js";
 import { Outbox } from "../src/services/outbound/Outbox.js";
-import type { AgentService } from "../src/services/ports/Agent.js";
+import type { AgentService, Turn } from "../src/services/ports/Agent.js";
 import { GatewayDown, type TestGateway } from "../src/testing/Gateway.js";
 import type { Feed } from "./Channel.js";
 import { type Defects, InjectedDefect } from "./Defects.js";
-import { type Chat, type ExpectedMessage, targetOf, type World } from "./World.js";
+import { type Chat, type ExpectedMessage, fileFor, targetOf, type World } from "./World.js";
 
 export const ACCOUNT = "bot";
 export const RAW_ERROR = "a raw error";
@@ -35,23 +37,33 @@ export interface Traffic {
 const spaced = (words: ReadonlyArray<string>): ReadonlyArray<string> =>
   words.map((word, index) => (index === 0 ? word : `${index % 8 === 0 ? "\n\n" : " "}${word}`));
 
-export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic => {
-  const { random, setup, note } = world;
+const textWords = ({ words, file }: ExpectedMessage): ReadonlyArray<string> => words.filter((word) => word !== file);
+
+const contentOf = (expected: ExpectedMessage): Pick<Content, "text" | "attachments"> => ({
+  text: spaced(textWords(expected)).join(""),
+  ...(expected.file && { attachments: [fileFor(expected.file)] }),
+});
+
+export const makeTraffic = (world: World, account: string, feed: Feed, defects: Defects): Traffic => {
+  const { random, setup, features, note } = world;
   const scripts = new Map<string, ReadonlyArray<Step>>();
   const waiting = new Set<ExpectedMessage>();
-  let wordCount = 0;
+  /** By message id, the word whose file came with it. */
+  const inboundFiles = new Map<string, string>();
   let messageCount = 0;
 
-  const expectMessage = (chat: Chat, length: number, answers?: string): ExpectedMessage => {
-    const words = Array.from({ length }, () => `w${wordCount++}x`);
-    const expected = { chat, words, answers, afterFaults: !world.injectingFaults };
+  const someFile = (): string | undefined =>
+    features.attachments && random.happens(0.3) ? world.nextWord() : undefined;
+  const expectMessage = (chat: Chat, length: number, answers?: string, file?: string): ExpectedMessage => {
+    const words = [...Array.from({ length }, world.nextWord), ...(file ? [file] : [])];
+    const expected = { chat, words, file, answers, afterFaults: !world.injectingFaults };
     world.expectedMessages.push(expected);
     return expected;
   };
   const someLength = (): number => (random.happens(0.6) ? 2 : random.between(3, 14));
 
   const streaming = (answer: ExpectedMessage): ReadonlyArray<Step> => {
-    const pieces = spaced(answer.words);
+    const pieces = spaced(textWords(answer));
     const size = Math.ceil(pieces.length / random.between(2, 4));
     return Array.from({ length: Math.ceil(pieces.length / size) }, (_, index) => ({
       waitMs: random.between(100, 700),
@@ -75,8 +87,8 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
       return [...steps, { waitMs: 0, event: { type: "text", text: "half" } }, { waitMs: 800, event: failure }];
     }
     const inBlocks = slow && setup.settings.live === "block" && setup.maxLength > 100;
-    const answer = expectMessage(chat, inBlocks ? 80 : someLength(), id);
-    const final = { type: "final", text: spaced(answer.words).join("") } as const;
+    const answer = expectMessage(chat, inBlocks ? 80 : someLength(), id, someFile());
+    const final = { type: "final", ...contentOf(answer) } as const;
     const waitMs = slow ? random.between(0, 700) : 0;
     return [...steps, ...(slow ? streaming(answer) : []), { waitMs, event: final, offers: answer }];
   };
@@ -88,6 +100,14 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
       return event instanceof AgentError ? event : Effect.succeed(event);
     });
 
+  /** A download may fail while there are faults, and must never give other bytes. */
+  const readFile = ({ messageId, media }: Turn, word: string): Effect.Effect<void> =>
+    Effect.map(Effect.either(media[0]?.content ?? Effect.succeed([])), (read) => {
+      note(`the agent reads the file of ${messageId}`);
+      if (Either.isRight(read) ? read.right.length !== fileFor(word).content.length : !world.injectingFaults)
+        world.violate("wrong file", `the file of ${messageId}`);
+    });
+
   return {
     waitingIn: () => Array.from(waiting, ({ chat }) => chat),
     agent: {
@@ -95,12 +115,14 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
         const script = scripts.get(turn.messageId);
         note(`turn ${turn.messageId}, attempt ${turn.attempt}`);
         if (script === undefined) world.violate("stranger admitted", turn.messageId);
-        return Stream.unfoldEffect(0, (index) => {
+        const events = Stream.unfoldEffect(0, (index) => {
           const step = script?.[index];
           return step
             ? Effect.asSome(Effect.map(play(step), (event) => [event, index + 1] as const))
             : Effect.succeedNone;
         });
+        const file = inboundFiles.get(turn.messageId);
+        return file ? Stream.unwrap(Effect.as(readFile(turn, file), events)) : events;
       },
     },
     write: (chat) => {
@@ -109,7 +131,11 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
       const target = targetOf(stranger ? "stranger" : chat);
       if (!stranger) scripts.set(id, scriptFor(chat, id));
       note(`${id} is written in ${stranger ? "a stranger's chat" : chat}`);
-      feed.publish({ kind: "message", key: id, message: { id, target, sender: { id: target.id }, text: "w0x" } });
+      const file = someFile();
+      if (file) inboundFiles.set(id, file);
+      const attachments = file ? [{ kind: "file", ref: file } as const] : undefined;
+      const message = { id, target, sender: { id: target.id }, text: "w0x", attachments };
+      feed.publish({ kind: "message", key: id, message });
     },
     offerUnstorable: (gateway) =>
       Effect.suspend(() => {
@@ -120,18 +146,19 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
         note(`${id} and a scheduled send hold values that cannot be stored`);
         feed.publish({ kind: "message", key: id, message: { id, target, sender, text: "odd", ...flaw } });
         // The adapter resolves a string address to a target whose label is null.
-        const request = { account: ACCOUNT, to: "odd", text: "odd", sendAt: world.now() + 500 };
+        const request = { account, to: "odd", text: "odd", sendAt: world.now() + 500 };
         return Effect.asVoid(Effect.exit(gateway.call(Effect.flatMap(Outbox, (outbox) => outbox.submit(request)))));
       }),
     send: (gateway, chat) =>
       Effect.gen(function* () {
-        const expected = expectMessage(chat, someLength());
+        const expected = expectMessage(chat, someLength(), undefined, someFile());
         const [name] = expected.words;
         const scheduled = random.happens(0.1);
         const request = {
-          account: ACCOUNT,
+          account,
           to: targetOf(chat),
-          text: spaced(expected.words).join(""),
+          ...contentOf(expected),
+          priority: features.priorities ? PRIORITIES[random.between(0, 2)] : undefined,
           idempotencyKey: random.happens(0.6) ? name : undefined,
           sendAt: scheduled ? world.now() + random.between(1, 5000) : undefined,
           expiresInMs: world.injectingFaults && random.happens(0.1) ? random.between(500, 8000) : undefined,
@@ -146,6 +173,7 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
             ),
           );
         expected.scheduled = scheduled;
+        expected.mayExpire = request.expiresInMs !== undefined;
         waiting.add(expected);
         expected.offered = note(`a caller sends ${name} to ${chat}`);
         let answer = yield* Effect.either(ask);
@@ -155,7 +183,12 @@ export const makeTraffic = (world: World, feed: Feed, defects: Defects): Traffic
         }
         waiting.delete(expected);
         if (Either.isRight(answer)) expected.accepted = note(`${name} is accepted as ${answer.right.id}`);
-        else if (defects.refusedByHook.has(name ?? "")) note(`${name} is refused: ${answer.left.message}`);
+        // To a clock that is days ahead, a `sendAt` looks like a mistake.
+        else if (
+          defects.refusedByHook.has(name ?? "") ||
+          (features.clockSteps && answer.left.message.includes("sendAt"))
+        )
+          note(`${name} is refused: ${answer.left.message}`);
         else if (answer.left._tag !== "GatewayDown" && answer.left._tag !== "StoreError") {
           world.violate("good send refused", `${name}: ${answer.left.message}`);
         }

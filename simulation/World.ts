@@ -1,4 +1,5 @@
 // What one episode is like, and what everyone outside the gateway has seen of it.
+import type * as Effect from "effect/Effect";
 import type { AccountSettings } from "../src/domain/settings/Settings.js";
 import type { Random } from "./Random.js";
 
@@ -50,6 +51,32 @@ export const drawSetup = ({ oneOf, happens, between }: Random): Setup => {
   };
 };
 
+/** What an episode has besides one account's sends and turns. Each makes it slower, so not all episodes have all. */
+export interface Features {
+  /** A backup account, fallback chains, update keys and a callback receiver. */
+  readonly chains?: boolean;
+  /** The agent takes steps before it answers. */
+  readonly steps?: boolean;
+  /** Another account, on another kind of platform, that receives by webhook. */
+  readonly webhooks?: boolean;
+  readonly attachments?: boolean;
+  /** Reloads, and people who press, decide, edit and delete while reloads take their access and give it back. */
+  readonly reloads?: boolean;
+  readonly clockSteps?: boolean;
+  /** Callers set priorities, and bulk and urgent sends share a rate limit. */
+  readonly priorities?: boolean;
+}
+
+export const drawFeatures = ({ happens }: Random): Features => ({
+  chains: happens(0.2),
+  steps: happens(0.33),
+  webhooks: happens(0.3),
+  attachments: happens(0.5),
+  reloads: happens(0.4),
+  clockSteps: happens(0.3),
+  priorities: happens(0.3),
+});
+
 /** A conversation, and a thread in it after a slash. */
 export const CHATS = ["ann", "ann/side", "bob"] as const;
 export type Chat = (typeof CHATS)[number];
@@ -67,10 +94,20 @@ export const targetOf = (
 /** Every word is said once in an episode, so a word on the platform names the message that it belongs to. */
 export const wordsIn = (text: string): ReadonlyArray<string> => text.match(/\bw\d+x\b/g) ?? [];
 
+/** A file stands for a word. Its name and its size both follow from the word's number. */
+export const fileFor = (word: string): { readonly name: string; readonly content: Uint8Array } => {
+  const number = Number(word.slice(1, -1));
+  return { name: `file${number}.bin`, content: new Uint8Array(number + 1) };
+};
+
+export const wordOfFile = ({ name = "" }: { readonly name?: string }): string => `w${name.replace(/\D/g, "")}x`;
+
 /** Something that a caller or an agent wants said. */
 export interface ExpectedMessage {
   readonly chat: Chat;
+  /** In order. The last may be a file's. */
   readonly words: ReadonlyArray<string>;
+  readonly file?: string;
   /** The message that it answers. None for a caller's send. */
   readonly answers?: string;
   /** It was asked for after the last fault, so nothing excuses its loss. */
@@ -80,6 +117,8 @@ export interface ExpectedMessage {
   accepted?: number;
   /** It has a `sendAt`, so it joins its conversation's order only then. */
   scheduled?: boolean;
+  /** Its caller set an expiry. The default one outlasts the episode. */
+  mayExpire?: boolean;
 }
 
 export interface Violation {
@@ -87,16 +126,21 @@ export interface Violation {
   readonly detail: string;
 }
 
+/** Each account has its own `setup` and `expectedMessages`, and shares the rest. */
 export interface World {
   readonly setup: Setup;
+  readonly features: Features;
   readonly random: Random;
+  /** The true time, whatever the gateway's clock says. */
   readonly now: () => number;
+  readonly nextWord: () => string;
   /** Runs something later, whatever becomes of the gateway. */
   readonly after: (ms: number, action: () => void) => void;
+  readonly fork: (work: Effect.Effect<unknown>) => void;
   /** Adds to the history, and gives the place in it. */
   readonly note: (line: string) => number;
   readonly violate: (rule: string, detail: string) => void;
   readonly expectedMessages: Array<ExpectedMessage>;
   /** Faults strike only while this is set. */
-  injectingFaults: boolean;
+  readonly injectingFaults: boolean;
 }

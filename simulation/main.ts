@@ -39,7 +39,7 @@ const printViolations = ({ seed, violations }: Report): void => {
 
 const replay = async (seed: number): Promise<void> => {
   const episode = await Effect.runPromise(runEpisode(seed));
-  console.log([JSON.stringify(episode.setup), ...episode.history].join("\n"));
+  console.log([JSON.stringify({ ...episode.setup, ...episode.features }), ...episode.history].join("\n"));
   printViolations(episode);
 };
 

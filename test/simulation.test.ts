@@ -1,23 +1,38 @@
 import * as Effect from "effect/Effect";
 import { describe, expect, it } from "vitest";
-import { hasChains, runEpisode } from "../simulation/Episode.js";
+import { runEpisode } from "../simulation/Episode.js";
 import { MUTATIONS } from "../simulation/Mutations.js";
 import { makeRandom } from "../simulation/Random.js";
-import { hasSteps } from "../simulation/Steps.js";
 import { drawSetup } from "../simulation/World.js";
 
-const run = (seed, provide?) => Effect.runPromise(runEpisode(seed, provide));
+/** Half as long as the simulator's own episodes, and with only the features that are asked for. */
+const run = (seed, options?) => Effect.runPromise(runEpisode(seed, { features: {}, steps: 30, ...options }));
 
-/** The first seeds of a kind. Episodes with few crashes and no chains are the quick ones. */
-const seedsWhere = (suits, count, crashRate = 0.1, chains = false) => {
+/** The first seeds of a kind. Episodes with few crashes are the quick ones. */
+const seedsWhere = (suits, count, crashRate = 0.1) => {
   const seeds = [];
   for (let seed = 1; seeds.length < count; seed++) {
     const setup = drawSetup(makeRandom(seed));
-    const isOfKind =
-      setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && hasChains(seed) === chains;
-    if (isOfKind && suits(setup)) seeds.push(seed);
+    if (setup.crashRate === crashRate && (setup.defectRate === 0) === crashRate > 0 && suits(setup)) seeds.push(seed);
   }
   return seeds;
+};
+
+/** Runs seeds, which must break no rule, until their histories show all the signs. */
+const expectSigns = async (seeds, options, signs) => {
+  let history = "";
+  for (const seed of seeds) {
+    const episode = await run(seed, options);
+    expect(episode.violations, `seed ${seed}`).toEqual([]);
+    history += episode.history.join("\n");
+    if (signs.every((sign) => sign.test(history))) break;
+  }
+  expect(signs.filter((sign) => !sign.test(history))).toEqual([]);
+};
+
+const ALL_FEATURES = {
+  ...{ chains: true, steps: true, webhooks: true, attachments: true },
+  ...{ reloads: true, clockSteps: true, priorities: true },
 };
 
 describe("the simulation", () => {
@@ -28,54 +43,55 @@ describe("the simulation", () => {
       expect(episode.violations, `seed ${seed}`).toEqual([]);
       [crashes, asked, delivered] = [crashes + episode.crashes, asked + episode.asked, delivered + episode.delivered];
     }
-    expect(crashes).toBeGreaterThan(30);
+    expect(crashes).toBeGreaterThan(15);
     // A gateway could keep every promise by refusing everything.
     expect(delivered / asked).toBeGreaterThan(0.75);
   });
 
   it("finds that defects, throwing listeners and unstorable values stop nothing else", async () => {
-    const history = [];
-    for (const seed of seedsWhere((setup) => setup.defectRate === 0.05, 6, 0)) {
-      const episode = await run(seed);
-      expect(episode.violations, `seed ${seed}`).toEqual([]);
-      history.push(...episode.history);
-    }
     const places = ["adapter", "source", "agent", "sending hook", "store's", "listener", "raw", "state key", "values"];
-    for (const place of places) expect(history.join("\n")).toMatch(new RegExp(`DEFECT in .*${place}`));
-  });
-
-  it("finds that fallback chains, updates and callbacks keep their promises", async () => {
-    const [seed] = seedsWhere((setup) => setup.platformFaultRate > 0, 1, 0.03, true);
-    const { violations, history } = await run(seed);
-    expect(violations, `seed ${seed}`).toEqual([]);
-    for (const sign of [/shows "chain/, /shows "update/, /callback that .*: 500/])
-      expect(history.join("\n")).toMatch(sign);
+    const signs = places.map((place) => new RegExp(`DEFECT in .*${place}`));
+    await expectSigns(
+      seedsWhere((setup) => setup.defectRate === 0.05, 20, 0),
+      {},
+      signs,
+    );
   });
 
   it("finds that a step with a result never runs again", async () => {
-    const history = [];
-    for (const seed of seedsWhere(() => true, 12)
-      .filter(hasSteps)
-      .slice(0, 2)) {
-      const episode = await run(seed);
-      expect(episode.violations, `seed ${seed}`).toEqual([]);
-      history.push(...episode.history);
-    }
-    for (const sign of [/step .* is replayed/, /step .* is in doubt/]) expect(history.join("\n")).toMatch(sign);
+    const signs = [/step .* is replayed/, /step .* is in doubt/];
+    await expectSigns(
+      seedsWhere(() => true, 10),
+      { features: { steps: true } },
+      signs,
+    );
+  });
+
+  it("finds no broken promise with every feature at once", async () => {
+    const signs = [
+      ...[/shows "chain/, /shows "update/, /callback that .*: 500/, /webhook with .*: 200/, /reads the file/],
+      ...[/is revoked/, /presses/, /the clock steps/, /shows "low"/],
+    ];
+    await expectSigns(
+      seedsWhere((setup) => setup.platformFaultRate > 0, 10, 0.03),
+      { features: ALL_FEATURES },
+      signs,
+    );
   });
 
   it("gives the same history for the same seed, and another for another", async () => {
-    const [seed, other] = seedsWhere((setup) => setup.platformFaultRate > 0 && setup.commitFailureRate > 0, 2);
-    const { history } = await run(seed);
-    expect((await run(other)).history).not.toEqual(history);
-    expect((await run(seed)).history).toEqual(history);
-    expect(history.filter((line) => line.includes("CRASH")).length).toBeGreaterThan(5);
+    const [seed, other] = seedsWhere((setup) => setup.platformFaultRate > 0 && setup.commitFailureRate > 0, 2, 0.03);
+    const options = { features: ALL_FEATURES, steps: 10 };
+    const { history } = await run(seed, options);
+    expect((await run(other, { steps: 10 })).history).not.toEqual(history);
+    expect((await run(seed, options)).history).toEqual(history);
+    expect(history.filter((line) => line.includes("CRASH")).length).toBeGreaterThan(1);
   });
 
-  it.each(MUTATIONS)("catches it when $name", async ({ breaks, showsIn, needsChains, layer }) => {
+  it.each(MUTATIONS)("catches it when $name", async ({ breaks, showsIn = () => true, ...mutation }) => {
     const broken = new Set();
-    for (const seed of seedsWhere(showsIn, 30, needsChains ? 0.03 : 0.1, needsChains)) {
-      for (const { rule } of (await run(seed, layer)).violations) broken.add(rule);
+    for (const seed of seedsWhere(showsIn, 40, mutation.features ? 0.03 : 0.1)) {
+      for (const { rule } of (await run(seed, mutation)).violations) broken.add(rule);
       if (broken.has(breaks)) break;
     }
     expect([...broken]).toContain(breaks);

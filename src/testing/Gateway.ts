@@ -105,6 +105,8 @@ export interface TestGateway {
   readonly crashes: () => number;
   readonly stop: Effect.Effect<void>;
   readonly start: (config?: TestConfig) => Effect.Effect<void, StartError>;
+  /** Applies a config to the running gateway, and keeps it for later starts. Like `call`, it does not advance the clock. */
+  readonly reload: (config: TestConfig) => Effect.Effect<void, StartError | GatewayDown>;
   /** A crash and a start. */
   readonly restart: Effect.Effect<void, StartError>;
 }
@@ -208,6 +210,10 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     if (config) runtimeConfig = yield* resolveConfig(config);
     yield* driven(instances.start);
   });
+  const reload: TestGateway["reload"] = Effect.fnUntraced(function* (config) {
+    runtimeConfig = yield* resolveConfig(config);
+    yield* call(instances.current()?.reload ?? new GatewayDown());
+  });
   const crash = driven(instances.end("crash"));
 
   yield* start();
@@ -221,6 +227,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     events,
     logs,
     start,
+    reload,
     crash,
     advance: time.adjust,
     send: (request) => Effect.flatMap(submit(request), ({ id }) => settled(id)),

@@ -14,6 +14,7 @@ import { type CoreServices, makeCore } from "../layers/Core.js";
 import { Database } from "../layers/storage/Database.js";
 import type { SqlServices } from "../layers/storage/Sqlite.js";
 import { makeSqlStorage } from "../layers/storage/SqlStorage.js";
+import { Accounts } from "../services/account/Accounts.js";
 import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
 import { Admin } from "../services/admin/Admin.js";
 import { makeAdmin } from "../services/admin/Operations.js";
@@ -30,6 +31,8 @@ export interface Instance {
   readonly services: Context.Context<TestServices>;
   /** Completed when this instance stops or crashes. */
   readonly ended: Deferred.Deferred<void>;
+  /** Applies the latest config. */
+  readonly reload: Effect.Effect<void, StoreError | ChannelSetupError>;
 }
 
 export interface GatewayInstances {
@@ -90,18 +93,18 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
         Runtime.runFork(runtime, Effect.zipRight(end("stop"), Effect.ignore(oneAtATime(begin))), { scope: all });
       },
     };
-    const runtimeConfig = options.runtimeConfig();
-    const accounts = runtimeConfig.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) }));
+    const wiredConfig = (): RuntimeConfig => {
+      const config = options.runtimeConfig();
+      const accounts = config.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) }));
+      return { ...config, accounts };
+    };
     const database = wiredDatabase(Context.get(options.persistent, Database), wiring);
     const wired = Context.merge(options.persistent, wiredTransports(options.persistent, wiring));
     const build = Effect.gen(function* () {
       const stored = Context.merge(Context.add(wired, Database, database), yield* makeSqlStorage(database));
       const added = options.provide ? yield* Effect.provide(Layer.build(options.provide), stored) : Context.empty();
       const given = Context.merge(stored, added);
-      const core = makeCore(
-        { ...runtimeConfig, accounts },
-        { graceMs: options.graceMs ?? 0, directory: options.directory },
-      );
+      const core = makeCore(wiredConfig(), { graceMs: options.graceMs ?? 0, directory: options.directory });
       const services = Context.merge(given, yield* Effect.provide(core, given));
       // Not `AdminLive`: the test clock would run on while that loads its code.
       const withQueries = Context.merge(services, yield* withAdminServices(services));
@@ -109,7 +112,8 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
     });
     running = { sever, close, severed: wiring.severed };
     const services = yield* Effect.onError(Scope.extend(build, scope), () => close);
-    running = { sever, close, severed: wiring.severed, instance: { services, ended } };
+    const reload = Effect.suspend(() => Context.get(services, Accounts).apply(wiredConfig()));
+    running = { sever, close, severed: wiring.severed, instance: { services, ended, reload } };
   });
   const start: GatewayInstances["start"] = Effect.async((resume) => {
     Runtime.runFork(runtime, Effect.map(Effect.exit(oneAtATime(begin)), resume));

@@ -1,0 +1,52 @@
+// A mutation is a real bug that the simulation must catch. These helpers add one by wrapping the gateway's stores.
+
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
+import { Inbox, type InboxService } from "../src/services/ports/store/Inbox.js";
+import { IntentStore, type IntentStoreService } from "../src/services/ports/store/IntentStore.js";
+import type { Storage } from "../src/services/ports/store/Storage.js";
+import { Values, type ValuesService } from "../src/services/ports/store/Values.js";
+import type { EpisodeOptions } from "./Episode.js";
+import type { Setup } from "./World.js";
+
+export interface Mutation extends EpisodeOptions {
+  readonly name: string;
+  /** The rule that it breaks, and the episodes in which it can. */
+  readonly breaks: string;
+  readonly showsIn?: (setup: Setup) => boolean;
+}
+
+type Stores = Layer.Layer<never, never, Storage>;
+
+export const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Stores =>
+  Layer.effect(
+    IntentStore,
+    Effect.map(IntentStore, (real) => ({ ...real, ...change(real) })),
+  );
+
+export const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Stores =>
+  Layer.effect(
+    Inbox,
+    Effect.map(Inbox, (real) => ({ ...real, ...change(real) })),
+  );
+
+export const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Stores =>
+  intentsWith((real) => ({
+    insert: (intent, _claimed, inSameCommit) => real.insert(intent, undefined, inSameCommit),
+    update: (before, after, inSameCommit) => real.update(before, alter(after), inSameCommit),
+  }));
+
+/** Alters the intents that a lane reads from the front of its queue. */
+export const readAs = (
+  alter: (intents: ReadonlyArray<DurableSendIntent>) => ReadonlyArray<DurableSendIntent>,
+): Stores =>
+  intentsWith((real) => ({
+    front: (...query) => Effect.map(real.front(...query), (front) => ({ ...front, intents: alter(front.intents) })),
+  }));
+
+export const commitWith = (change: (real: ValuesService) => ValuesService["commit"]): Stores =>
+  Layer.effect(
+    Values,
+    Effect.map(Values, (real) => ({ ...real, commit: change(real) })),
+  );
