@@ -212,7 +212,9 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   });
   const reload: TestGateway["reload"] = Effect.fnUntraced(function* (config) {
     runtimeConfig = yield* resolveConfig(config);
-    yield* call(instances.current()?.reload ?? new GatewayDown());
+    const instance = instances.current();
+    if (instance === undefined) return yield* new GatewayDown();
+    yield* call(instance.reload);
   });
   const crash = driven(instances.end("crash"));
 
