@@ -138,15 +138,15 @@ export const FEATURE_MUTATIONS: ReadonlyArray<Mutation> = [
     layer: Layer.effect(
       Values,
       Effect.map(Values, (real) => {
-        const opened = new Map<string, ReadonlyArray<StoredValue<never>>>();
+        const opened = new Map<string, ReadonlyArray<StoredValue<unknown>>>();
         return {
           ...real,
           list: (scope, ...rest) =>
             Effect.map(real.list(scope, ...rest), (rows) => {
               if (!scope.includes("approval")) return rows;
-              const known = opened.get(scope) ?? [];
+              const known = (opened.get(scope) ?? []) as typeof rows;
               const added = rows.filter(({ key }) => !known.some((row) => row.key === key));
-              opened.set(scope, [...known, ...(added as typeof known)]);
+              opened.set(scope, [...known, ...added]);
               return [...known, ...added];
             }),
         };

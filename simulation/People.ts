@@ -160,7 +160,7 @@ export const makePeople = (world: World, platform: Platform, feed: Feed): People
     if (revokedSince(sender.id) !== undefined) violate("revoked sender served", `the turn ${id} of ${sender.id}`);
     if (entry === undefined) {
       judgePress(turn);
-      return Stream.make({ type: "final", text: "noted" });
+      return Stream.succeed<AgentEvent>({ type: "final", text: "noted" });
     }
     entry.runs++;
     if (entry.amendedInTime && text !== "edited") violate(entry.edit ? "edit ignored" : "deleted message served", id);

@@ -102,7 +102,7 @@ export const makeTraffic = (world: World, account: string, feed: Feed, defects: 
 
   /** A download may fail while there are faults, and must never give other bytes. */
   const readFile = ({ messageId, media }: Turn, word: string): Effect.Effect<void> =>
-    Effect.map(Effect.either(media[0]?.content ?? Effect.succeed([])), (read) => {
+    Effect.map(Effect.either(media[0]?.content ?? Effect.succeed(new Uint8Array())), (read) => {
       note(`the agent reads the file of ${messageId}`);
       if (Either.isRight(read) ? read.right.length !== fileFor(word).content.length : !world.injectingFaults)
         world.violate("wrong file", `the file of ${messageId}`);
