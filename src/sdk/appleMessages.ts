@@ -6,6 +6,7 @@ import type { InboundEvent } from "../domain/inbox/Inbound.js";
 import type { MessageCapabilities } from "../domain/message/Capabilities.js";
 import type { MessageAttachment, MessageQuote, MessageTarget } from "../domain/message/Message.js";
 import * as Setting from "../domain/settings/Setting.js";
+import { wholeWordPattern } from "../domain/Text.js";
 import type { Budget } from "../services/ports/Adapter.js";
 import type { Receiver } from "../services/ports/Receive.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
@@ -88,8 +89,7 @@ export interface Row {
   readonly reaction?: { readonly emoji: string; readonly to: string };
 }
 
-const names = (text: string, name: string): boolean =>
-  new RegExp(`(?<![\\p{L}\\p{N}])${name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}(?![\\p{L}\\p{N}])`, "iu").test(text);
+const names = (text: string, name: string): boolean => wholeWordPattern([name], "iu").test(text);
 
 /** Messages keeps a link's preview as a file, and gives a voice message no type. */
 export const filesOf = (files: ReadonlyArray<MessageAttachment>): ReadonlyArray<MessageAttachment> =>

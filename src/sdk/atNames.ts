@@ -1,3 +1,5 @@
+import { escapeRegExp } from "../domain/Text.js";
+
 /**
  * For platforms that find `@name` in raw text and have no escape for it: a zero-width space after the sign keeps it
  * from notifying anyone. E-mail addresses and URL paths are left whole.
@@ -6,7 +8,9 @@ export const breakAtNames = (text: string): string => text.replace(/(?<![A-Za-z0
 
 /** Whether the text has `@name` as a word, and the text without it. */
 export const findAtName = (text: string, name: string): { readonly mentioned: boolean; readonly rest: string } => {
-  const literal = name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  const rest = text.replace(new RegExp(`(?<![\\p{L}\\p{N}_/])@${literal}(?![\\p{L}\\p{N}_-])[,:]? ?`, "giu"), "");
+  const rest = text.replace(
+    new RegExp(`(?<![\\p{L}\\p{N}_/])@${escapeRegExp(name)}(?![\\p{L}\\p{N}_-])[,:]? ?`, "giu"),
+    "",
+  );
   return { mentioned: rest !== text, rest: rest.trim() };
 };

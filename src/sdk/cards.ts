@@ -2,6 +2,7 @@
 import { type CommonMarkOptions, literalDocument, toCommonMark, toPlainText } from "../domain/markdown/index.js";
 import type { PartPayload } from "../domain/message/Batch.js";
 import { cardAsDocument } from "../domain/message/Degrade.js";
+import { clip } from "../domain/Text.js";
 
 export interface ControlLimits {
   readonly buttons: number;
@@ -25,10 +26,6 @@ export const controlsFit = ({ buttons = [], selects = [] }: PartPayload, limits:
     )
   );
 };
-
-/** Shortens a text that is shown whole somewhere else, such as in a notification. */
-export const clip = (text: string, maxLength: number): string =>
-  text.length <= maxLength ? text : `${text.slice(0, maxLength - 1).replace(/[\uD800-\uDBFF]$/, "")}…`;
 
 /** A line about a card, for notifications and for clients that cannot show it. */
 export const cardSummary = ({ card, selects }: PartPayload, maxLength: number): string =>

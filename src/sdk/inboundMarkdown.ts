@@ -1,5 +1,6 @@
 // Builds the Markdown that agents read from a platform's rich text. People's words are never escaped, so that a path
 // or a sum reaches the agent as it was typed.
+import { fenceFor } from "../domain/markdown/commonMark.js";
 
 type Maybe = string | null | undefined | false;
 
@@ -19,9 +20,6 @@ const marked =
 export const bold = marked("**");
 export const italic = marked("*");
 export const strike = marked("~~");
-
-const fenceFor = (code: string, shortest: number): string =>
-  "`".repeat((code.match(/`+/g) ?? []).reduce((length, run) => Math.max(length, run.length + 1), shortest));
 
 export const code = (text: string): string => {
   const fence = fenceFor(text, 1);

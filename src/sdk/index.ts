@@ -4,6 +4,7 @@ export type { CommandInfo } from "../domain/inbox/Commands.js";
 export * from "../domain/inbox/Inbound.js";
 export * from "../domain/inbox/Interaction.js";
 export { MAX_ATTACHMENT_BYTES } from "../domain/Limits.js";
+export { escapeHtml } from "../domain/markdown/html.js";
 export {
   type Block,
   type CommonMarkOptions,
@@ -38,8 +39,10 @@ export * from "../domain/message/Message.js";
 export { MessageOrigin, shouldDropOpenClawEcho } from "../domain/message/Origin.js";
 export { MessageReceipt, PartKind, PartReceipt } from "../domain/message/Receipt.js";
 export { MessageTemplate } from "../domain/message/Template.js";
+export { nonEmpty } from "../domain/NonEmpty.js";
 export { decodeStrictly, problemsInWords } from "../domain/Problems.js";
 export * as Setting from "../domain/settings/Setting.js";
+export { clip } from "../domain/Text.js";
 export * from "../services/ports/AccountHost.js";
 export * from "../services/ports/Adapter.js";
 export * from "../services/ports/Channel.js";

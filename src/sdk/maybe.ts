@@ -13,7 +13,3 @@ export const lenient = <A, I>(
   Schema.optionalWith(Schema.UndefinedOr(schema).annotations({ decodingFallback: () => Either.right(undefined) }), {
     exact: true,
   });
-
-/** Undefined for an empty list, which then takes no room in the stored event. */
-export const nonEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined =>
-  list.length === 0 ? undefined : list;

@@ -4,6 +4,7 @@ import {
   callbackData,
   controlsFit,
   type Dialect,
+  escapeHtml,
   hexColor,
   type PartPayload,
   parseMarkdown,
@@ -16,8 +17,6 @@ import {
 /** A whole message may be 32,000 bytes, and a card may have 100 widgets. */
 const MAX_BYTES = 31_000;
 
-const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
-const escapeHtml = (text: string): string => text.replace(/[&<>"]/g, (sign) => ENTITIES[sign] ?? sign);
 const tag =
   (name: string) =>
   (content: string): string =>

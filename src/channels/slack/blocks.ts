@@ -2,6 +2,7 @@
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { emojiNamed, lenient, Md } from "../../sdk/index.js";
+import { unescapeSlack } from "./entities.js";
 
 const Text = lenient(Schema.String);
 const Flag = lenient(Schema.Boolean);
@@ -61,8 +62,6 @@ export const Block: Schema.Schema<Block> = Schema.Struct({
 export type Mention = (userId: string, label?: string) => string;
 export const showMention: Mention = (userId, label) => `@${label || userId}`;
 
-const ENTITIES: Readonly<Record<string, string>> = { "&amp;": "&", "&lt;": "<", "&gt;": ">" };
-
 const reference = (address: string, label: string | undefined, mention: Mention): string => {
   if (address.startsWith("!")) return label ?? `@${address.slice(1)}`;
   if (address.startsWith("@")) return mention(address.slice(1), label);
@@ -72,9 +71,11 @@ const reference = (address: string, label: string | undefined, mention: Mention)
 
 /** The text as it was typed, without Slack's escapes and angle brackets. */
 export const readable = (text: string, mention: Mention = showMention): string =>
-  text
-    .replace(/<([^<>|]+)(?:\|([^<>]*))?>/g, (_, address: string, label?: string) => reference(address, label, mention))
-    .replace(/&(?:amp|lt|gt);/g, (entity) => ENTITIES[entity] ?? entity);
+  unescapeSlack(
+    text.replace(/<([^<>|]+)(?:\|([^<>]*))?>/g, (_, address: string, label?: string) =>
+      reference(address, label, mention),
+    ),
+  );
 
 const styled = (text: string, style: Block["style"]): string => {
   if (!Predicate.isRecord(style)) return text;

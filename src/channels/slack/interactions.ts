@@ -17,6 +17,7 @@ import {
 } from "../../sdk/index.js";
 import { Done, type Params, type WebApi } from "./api.js";
 import { modalOf, noticeBlocks, noticeModal } from "./cards.js";
+import { unescapeSlack } from "./entities.js";
 import type { Payload } from "./inbound.js";
 import { escapeText } from "./render.js";
 import { targetOf } from "./target.js";
@@ -102,13 +103,9 @@ const fromSubmission = ({ user, view, trigger_id }: typeof Submission.Type): Inb
   };
 };
 
-const ENTITIES: Readonly<Record<string, string>> = { "&amp;": "&", "&lt;": "<", "&gt;": ">" };
-
 const fromCommand = (command: typeof SlashCommand.Type, secret: Redacted.Redacted<string>): InboundEvent => {
   const { trigger_id: id, user_id: user, team_id: team, response_url: url } = command;
-  const text = `${command.command} ${command.text ?? ""}`
-    .trim()
-    .replace(/&(?:amp|lt|gt);/g, (entity) => ENTITIES[entity] ?? entity);
+  const text = unescapeSlack(`${command.command} ${command.text ?? ""}`.trim());
   return {
     kind: "command",
     key: id,

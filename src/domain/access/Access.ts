@@ -11,17 +11,17 @@ export const isListed = (list: ReadonlyArray<string>, sender: MessageActor): boo
   [sender.id, ...(sender.aliases ?? [])].some((id) => !id.startsWith("role:") && list.includes(id)) ||
   sender.roles?.some((role) => list.includes(`role:${role}`)) === true;
 
-export const dmDecision = (policy: DmPolicy, listed: boolean): "allow" | "pairing" | "deny" => {
+const dmDecision = (policy: DmPolicy, listed: boolean): "allow" | "pairing" | "deny" => {
   if (policy === "disabled") return "deny";
   if (policy === "open" || listed) return "allow";
   return policy === "pairing" ? "pairing" : "deny";
 };
 
-export const isAllowedGroup = (settings: AccountSettings, target: MessageTarget): boolean =>
+const isAllowedGroup = (settings: AccountSettings, target: MessageTarget): boolean =>
   settings.allowGroups.some((id) => id === target.id || id === target.parentId);
 
 /** Anyone admitted may reset or stop their own direct chat. Approvals, and commands in a group, need a listed or paired sender. */
-export const mayCommand = (
+const mayCommand = (
   settings: AccountSettings,
   command: Command,
   { sender, target }: { readonly sender: MessageActor; readonly target: MessageTarget },

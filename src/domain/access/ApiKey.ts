@@ -6,7 +6,7 @@ import { AccessScope, type Principal } from "./Principal.js";
 const { optional } = Schema;
 const Names = Schema.Array(Schema.String);
 
-export const EVERY_ACCOUNT = "*";
+const EVERY_ACCOUNT = "*";
 export const DEFAULT_RATE_LIMIT = 6000;
 const MAX_ACCOUNTS = 10_000;
 

@@ -26,7 +26,7 @@ export const ReceiverHealth = Schema.Struct({
 });
 export type ReceiverHealth = typeof ReceiverHealth.Type;
 
-export const CallbackReceiver = Schema.Struct({
+const CallbackReceiver = Schema.Struct({
   /** Its name in the config. */
   id: Schema.String,
   /** Its URL without the path, which may hold a secret. */

@@ -14,7 +14,7 @@ export const storedCallerKey = (key: string): string =>
   INTERNAL_PREFIXES.some((prefix) => key.startsWith(prefix)) ? ESCAPE + key : key;
 
 /** A stored key as its sender gave it. */
-export const keyAsGiven = (stored: string): string => stored.slice(stored.lastIndexOf(ESCAPE) + 1);
+const keyAsGiven = (stored: string): string => stored.slice(stored.lastIndexOf(ESCAPE) + 1);
 
 /** A stored key as its caller gave it, or `undefined` if it is one of the gateway's own. */
 export const callersKey = (stored: string | undefined): string | undefined =>

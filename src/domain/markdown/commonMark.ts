@@ -40,7 +40,8 @@ const guardLineStarts = (content: string): string =>
     .replace(/^(?:[#>+=-]|:(?=-))/gm, "\\$&")
     .replace(/^(\d{1,9})([.)])(?=\s|$)/gm, "$1\\$2");
 
-const fenceFor = (code: string, shortest: number): string =>
+/** A run of backticks that is longer than any in the code. */
+export const fenceFor = (code: string, shortest: number): string =>
   "`".repeat((code.match(/`+/g) ?? []).reduce((length, run) => Math.max(length, run.length + 1), shortest));
 
 const codeSpan = (code: string): string => {

@@ -3,7 +3,7 @@ import { type Dialect, toMarkup } from "./markup.js";
 
 const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
 
-const escapeHtml = (text: string): string => text.replace(/[&<>"]/g, (character) => ENTITIES[character] ?? "");
+export const escapeHtml = (text: string): string => text.replace(/[&<>"]/g, (character) => ENTITIES[character] ?? "");
 
 const tag = (name: string, content: string, attributes = ""): string => `<${name}${attributes}>${content}</${name}>`;
 

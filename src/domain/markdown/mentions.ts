@@ -1,4 +1,6 @@
 // Marks the people that a message may notify. Markdown has no syntax for this, so text alone never makes a mention.
+
+import { escapeRegExp } from "../Text.js";
 import { type Block, type Inline, type Inlines, type MarkdownDocument, paragraphOf, textOf } from "./Document.js";
 
 export interface Mentioned {
@@ -9,8 +11,6 @@ export interface Mentioned {
 const withAt = (name: string): string => (name.startsWith("@") ? name : `@${name}`);
 
 const mentionOf = ({ id, name }: Mentioned): Inline => ({ type: "text", text: withAt(name ?? id), mention: id });
-
-const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
 /**
  * Turns `<@id>`, `@id` and `@name` into mentions, for the given people only. Those whom the text does not name are

@@ -75,7 +75,7 @@ export const CardTable = Schema.Struct({
 );
 export type CardTable = typeof CardTable.Type;
 
-export const NAMED_COLORS = { info: "#2f81f7", success: "#2da44e", warning: "#d4a72c", danger: "#cf222e" } as const;
+const NAMED_COLORS = { info: "#2f81f7", success: "#2da44e", warning: "#d4a72c", danger: "#cf222e" } as const;
 
 const CardColor = Schema.String.pipe(
   Schema.pattern(/^(?:info|success|warning|danger|#[0-9a-fA-F]{6})$/, {

@@ -12,7 +12,7 @@ export const MAX_STEP_VALUE_LENGTH = 256 * 1024;
 export const MAX_JOURNAL_LENGTH = 2 * 1024 * 1024;
 
 /** `started` is stored before the work begins. `unknown` means that it began, and nobody learnt how it ended. */
-export const StepStatus = Schema.Literal("started", "done", "failed", "unknown");
+const StepStatus = Schema.Literal("started", "done", "failed", "unknown");
 
 export const Step = Schema.Struct({
   /** Made from the name, the input and how many equal steps came before. */

@@ -66,8 +66,6 @@ export const outcomeLine = (
     : notice(settings, "chosenBy", { name, choice });
 };
 
-export const escapeMarkdown = (text: string): string => text.replace(/[!-/:-@[-`{-~]/g, "\\$&");
-
 const FORM_ID_PREFIX = "question-";
 
 export const formIdOf = (code: string): string => FORM_ID_PREFIX + code;

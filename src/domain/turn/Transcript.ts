@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { type MessageActor, MessageAttachment, type MessageQuote, type MessageTarget } from "../message/Message.js";
+import { truncate } from "../Text.js";
 import type { Journal } from "./Journal.js";
 
 /** A step or a question of an earlier turn, shortened, so that later turns know what was done. */
@@ -36,7 +37,7 @@ const THREAD_START_LENGTH = 1000;
 const MAX_ACTIONS = 20;
 
 export const clipped = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
-  text.length <= limit ? text : `${text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, "")}…`;
+  text.length <= limit ? text : `${truncate(text, limit)}…`;
 
 interface UserMessage {
   readonly text: string;

@@ -1,8 +1,8 @@
 // How a model's answer ended, so that one that is empty, cut off or filtered never passes as whole.
 import * as Either from "effect/Either";
 import { notice, type Wording } from "../../domain/settings/Notices.js";
+import { escapePunctuation } from "../../domain/Text.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
-import { escapeMarkdown } from "../../domain/turn/QuestionText.js";
 import { withoutSilenceMarker } from "../../domain/turn/Silence.js";
 
 export type Ending = "whole" | "cutOff" | "filtered" | "broken";
@@ -30,5 +30,5 @@ export const checkEnding = (
   if (withoutSilenceMarker(text).trim() === "")
     return fail("The model reached its token limit before its answer", { notice: "unfinished" });
   const closesFence = text.split("```").length % 2 === 0 ? "\n```" : "";
-  return Either.right(`${closesFence}\n\n${escapeMarkdown(notice(wording, "cutOff"))}`);
+  return Either.right(`${closesFence}\n\n${escapePunctuation(notice(wording, "cutOff"))}`);
 };

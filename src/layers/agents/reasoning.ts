@@ -1,4 +1,5 @@
 // Takes reasoning out of a model's text, for servers that leave it there.
+import { escapeRegExp } from "../../domain/Text.js";
 
 /** How models open and close their reasoning. A server that separates it uses other fields, which are never shown. */
 const SPANS: ReadonlyArray<readonly [open: string, close: string]> = [
@@ -18,7 +19,7 @@ const SPANS: ReadonlyArray<readonly [open: string, close: string]> = [
 const LEADING_SPANS = [...SPANS, ["Here is my thought process:", "Here is my response:"] as const];
 
 const MAY_OPEN = /[<[◁]/;
-const CLOSERS = new RegExp(SPANS.map(([, close]) => close.replace(/[|[\]]/g, "\\$&")).join("|"), "g");
+const CLOSERS = new RegExp(SPANS.map(([, close]) => escapeRegExp(close)).join("|"), "g");
 const LONGEST_CLOSER = 32;
 const SENTENCE_END = /(?:^|[\n.!?:。！？])[ \t]*$/;
 

@@ -5,10 +5,11 @@ import type * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { indexKey } from "../../domain/IndexKey.js";
 import { type Inlines, type MarkdownDocument, textOf } from "../../domain/markdown/Document.js";
+import { clip } from "../../domain/Text.js";
+import { maybe } from "../../sdk/maybe.js";
 import {
   bold,
   cardOf,
-  clip,
   decodePayload,
   hashOf,
   joined,
@@ -21,7 +22,7 @@ import {
 } from "./Notification.js";
 
 const { optional } = Schema;
-const Maybe = Schema.optionalWith(Schema.String, { nullable: true });
+const Maybe = maybe(Schema.String);
 const Labels = Schema.optionalWith(Schema.Record({ key: Schema.String, value: Schema.String }), {
   nullable: true,
   default: () => ({}),
@@ -45,7 +46,7 @@ const Payload = Schema.Struct({
   receiver: Maybe,
   groupKey: Maybe,
   groupLabels: Labels,
-  truncatedAlerts: Schema.optionalWith(Schema.Number, { nullable: true }),
+  truncatedAlerts: maybe(Schema.Number),
 });
 export type AlertPayload = typeof Payload.Type;
 

@@ -2,19 +2,10 @@
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { type Inlines, literalDocument, type MarkdownDocument, textOf } from "../../domain/markdown/Document.js";
-import {
-  cardOf,
-  clip,
-  decodePayload,
-  linesOf,
-  link,
-  type Notification,
-  present,
-  UnreadablePayload,
-} from "./Notification.js";
+import { clip } from "../../domain/Text.js";
+import { maybe } from "../../sdk/maybe.js";
+import { cardOf, decodePayload, linesOf, link, type Notification, present, UnreadablePayload } from "./Notification.js";
 
-const maybe = <A, I>(schema: Schema.Schema<A, I>): Schema.optionalWith<Schema.Schema<A, I>, { nullable: true }> =>
-  Schema.optionalWith(schema, { nullable: true });
 const [Text, Flag] = [maybe(Schema.String), maybe(Schema.Boolean)];
 
 /** The fields that issues, pull requests, comments, reviews, releases, runs and alerts have between them. */

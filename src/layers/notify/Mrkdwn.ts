@@ -1,4 +1,6 @@
 // Reads Slack's mrkdwn, which is not Markdown: `*a*` is bold, and a link is `<url|label>`.
+
+import { unescapeSlack } from "../../channels/slack/entities.js";
 import {
   type Inline,
   type Inlines,
@@ -8,11 +10,7 @@ import {
 } from "../../domain/markdown/Document.js";
 import { link } from "./Notification.js";
 
-const ENTITIES: Readonly<Record<string, string>> = { "&amp;": "&", "&lt;": "<", "&gt;": ">" };
 const MARKS = { "*": "bold", _: "italic", "~": "strike" } as const;
-
-export const unescapeSlack = (text: string): string =>
-  text.replace(/&(?:amp|lt|gt);/g, (entity) => ENTITIES[entity] ?? entity);
 
 const marked = (mark: string): string =>
   `(?<![\\p{L}\\p{N}\\\\/])[${mark}](?!\\s)[^${mark}\\n]+(?<!\\s)[${mark}](?![\\p{L}\\p{N}])`;

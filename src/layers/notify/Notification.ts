@@ -40,10 +40,6 @@ type Maybe<A> = A | null | undefined | false | "";
 export const present = <A>(items: ReadonlyArray<Maybe<A>>): Array<A> =>
   items.filter((item): item is A => Boolean(item));
 
-/** At most `max` UTF-16 units, without cutting a character in two. */
-export const clip = (text: string, max: number): string =>
-  text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\uD800-\uDBFF]$/, "")}…`;
-
 const MAX_URL_LENGTH = 2000;
 
 export const webUrl = (url: Maybe<string>): string | undefined =>

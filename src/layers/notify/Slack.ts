@@ -1,6 +1,7 @@
 // The body of a Slack incoming webhook: text, Block Kit blocks and legacy attachments. Its `channel` is ignored.
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
+import { unescapeSlack } from "../../channels/slack/entities.js";
 import {
   type Inline,
   type Inlines,
@@ -10,7 +11,7 @@ import {
 } from "../../domain/markdown/Document.js";
 import { parseMarkdown } from "../../domain/markdown/parse.js";
 import { toPlainText } from "../../domain/markdown/plain.js";
-import { readMrkdwn, readMrkdwnInlines, unescapeSlack } from "./Mrkdwn.js";
+import { readMrkdwn, readMrkdwnInlines } from "./Mrkdwn.js";
 import {
   bold,
   type CardParts,

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { verifySigned } from "../../channels/slack/signature.js";
+import { maybe } from "../../sdk/maybe.js";
 import { decodeWebhookBody } from "../../sdk/webhook.js";
 import { Accounts } from "../../services/account/Accounts.js";
 import { type AccountChangeError, StoredAccounts } from "../../services/account/StoredAccounts.js";
@@ -15,8 +16,6 @@ import { serveWebhook } from "../http/Hooks.js";
 import { appPrincipal, findWorkspace, type SlackApp } from "./Workspaces.js";
 
 const { Struct } = Schema;
-const maybe = <A, I>(schema: Schema.Schema<A, I>): Schema.optional<Schema.NullOr<Schema.Schema<A, I>>> =>
-  Schema.optional(Schema.NullOr(schema));
 const Text = maybe(Schema.String);
 const WithId = maybe(Struct({ id: Text }));
 /** A slash command is a form, where it is text. */
@@ -48,7 +47,7 @@ const endsInstallation = Schema.is(
 );
 
 /** In a channel that two workspaces share, `team_id` can be the sender's. `authorizations` names the installation. */
-const workspaceOf = (payload: Routed): string | null | undefined => {
+const workspaceOf = (payload: Routed): string | undefined => {
   const ids = payload.authorizations?.[0] ?? payload;
   const enterprise = ids.enterprise_id ?? payload.enterprise?.id;
   if (String(ids.is_enterprise_install) === "true") return enterprise;

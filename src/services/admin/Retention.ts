@@ -13,7 +13,7 @@ import { Blobs } from "../ports/store/Blobs.js";
 import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
-import { StoreFull, UnreadableRecord } from "../ports/store/StoreError.js";
+import { StoreFull, skipUnreadable } from "../ports/store/StoreError.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
 import { fileRemover, removeUnneededFiles } from "./AttachmentFiles.js";
@@ -54,12 +54,7 @@ const inStepsThatFit = (ids: Ids, remove: (ids: Ids) => AdminEffect<number>): Ad
 /** Removes an event's content and keeps its dedupe key. False if the event has changed meanwhile. */
 const emptyEvent = Effect.fnUntraced(function* (id: string): AdminReturn<boolean> {
   const inbox = yield* Inbox;
-  // One unreadable event must not stop retention. Reading it has quarantined it.
-  const record = yield* Effect.catchIf(
-    inbox.get(id),
-    (error) => error instanceof UnreadableRecord,
-    () => Effect.succeed(undefined),
-  );
+  const record = yield* skipUnreadable(inbox.get(id));
   if (record === undefined) return false;
   return yield* transition(record, { type: "emptied" }, record.updatedAt).pipe(
     Effect.flatMap((emptied) => inbox.update(record, emptied, [])),

@@ -6,7 +6,7 @@ import type { History } from "../../domain/History.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
-import { UnreadableRecord } from "../ports/store/StoreError.js";
+import { skipUnreadable } from "../ports/store/StoreError.js";
 import { type AdminEffect, type AdminReturn, accountFilter, requireQueries } from "./AdminContext.js";
 import { describeWithAnswers } from "./Answers.js";
 import { findEvent, findIntent } from "./Search.js";
@@ -51,11 +51,7 @@ const storyAround = Effect.fnUntraced(function* (start: Intent | InboxRecord, bo
   const chain = head && "batch" in head && head.chain ? [head.id, ...head.chain.steps.map(({ id }) => id)] : [];
   // A quarantined answer is left out, so that the rest of the story can still be read.
   const found = yield* Effect.forEach(new Set([...chain, ...[start.id, ...answers].sort()]), (id) =>
-    Effect.catchIf(
-      findIntent(id),
-      (error) => error instanceof UnreadableRecord,
-      () => Effect.succeed(undefined),
-    ),
+    skipUnreadable(findIntent(id)),
   );
   const intents = found.filter((intent) => intent !== undefined);
   const timeline = [

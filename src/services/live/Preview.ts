@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import type { Unit } from "../../domain/intent/Plan.js";
 import type { LiveMessageState } from "../../domain/live/Live.js";
 import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
+import { escapePunctuation, truncate } from "../../domain/Text.js";
 import { withoutPossibleMarker } from "../../domain/turn/Silence.js";
 import type { Account } from "../account/Account.js";
 import { obeyPreviewRateLimit } from "../outbound/FailureHandling.js";
@@ -46,12 +47,12 @@ export interface Preview {
 const bodyOf = (account: Account, { latest, mode }: Preview): ChannelMessage["body"] => {
   const { text, progress } = latest.read();
   // A piece may end in half a character, or in what could still become NO_REPLY.
-  const whole = withoutPossibleMarker(text.slice(0, MAX_PREVIEW_LENGTH).replace(/[\uD800-\uDBFF]$/, ""));
+  const whole = withoutPossibleMarker(truncate(text, MAX_PREVIEW_LENGTH));
   if (mode === "progress" || whole.trim() === "") {
     return { text: progress.map((line) => `… ${line}`).join("\n"), format: "plain" };
   }
   const folded = account.connection.capabilities().live?.progress && mode === "partial" ? progress.at(-1) : undefined;
-  return { text: folded === undefined ? whole : `${whole}\n\n… ${folded.replace(/[!-/:-@[-`{-~]/g, "\\$&")}` };
+  return { text: folded === undefined ? whole : `${whole}\n\n… ${escapePunctuation(folded)}` };
 };
 
 const keepPreviewing = Effect.fnUntraced(function* (

@@ -5,7 +5,7 @@ import { chainToAdvance, type Steps } from "../../domain/intent/ChainPolicy.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import type { Change } from "../ports/store/Change.js";
 import type { IntentStoreService } from "../ports/store/IntentStore.js";
-import { type StoreError, UnreadableRecord } from "../ports/store/StoreError.js";
+import { type StoreError, skipUnreadable } from "../ports/store/StoreError.js";
 import { timeKey, valueTable } from "../ports/store/ValueTable.js";
 
 type Intent = DurableSendIntent;
@@ -26,11 +26,7 @@ export const chainTimersFor = (before: Intent | undefined, after: Intent): Array
 
 /** An unreadable row has been quarantined, and must not stop the intents that refer to it. */
 export const readLinked = (intents: IntentStoreService, id: string): Effect.Effect<Intent | undefined, StoreError> =>
-  Effect.catchIf(
-    intents.get(id),
-    (error) => error instanceof UnreadableRecord,
-    () => Effect.succeed(undefined),
-  );
+  skipUnreadable(intents.get(id));
 
 /** Empty for an intent that is not a head. */
 export const readSteps = (intents: IntentStoreService, { chain }: Intent): Effect.Effect<Steps, StoreError> =>

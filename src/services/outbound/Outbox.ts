@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
 import { canUseAccount, isRoot } from "../../domain/access/Principal.js";
+import { canonicalJson } from "../../domain/CanonicalJson.js";
 import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
@@ -51,16 +52,11 @@ export interface OutboxService {
   readonly settled: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
 }
 
-const sortedKeys = (_key: string, value: unknown): unknown =>
-  value === null || typeof value !== "object" || Array.isArray(value)
-    ? value
-    : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-
 /** Covers the content and the destination. Durability, priority and expiry may differ between repeats of a request. */
 const contentHashOf = (request: SendRequest): Effect.Effect<string, InvalidMessage> =>
   Effect.map(Effect.forEach(request.attachments ?? [], attachmentHash), (attachments) => {
     const content = { ...request, attachments, durability: undefined, priority: undefined, expiresInMs: undefined };
-    return createHash("sha256").update(JSON.stringify(content, sortedKeys)).digest("base64url");
+    return createHash("sha256").update(canonicalJson(content)).digest("base64url");
   });
 
 const ifSettled = (intent: Intent): Intent | undefined => (isSettled(intent) ? intent : undefined);

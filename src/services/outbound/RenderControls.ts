@@ -8,6 +8,7 @@ import { CardContent, showsSomething } from "../../domain/message/Card.js";
 import { type Controls, choicesOf, controlsOf } from "../../domain/message/Controls.js";
 import { cardAsDocument, controlsAsText } from "../../domain/message/Degrade.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
+import { nonEmpty } from "../../domain/NonEmpty.js";
 import type { Account } from "../account/Account.js";
 
 export interface Presentation {
@@ -22,8 +23,6 @@ const MAX_OPTIONS_AS_BUTTONS = 12;
 
 /** With words added, a card can outgrow what a part may hold. */
 const isCardContent = Schema.is(CardContent);
-
-const nonEmpty = <A>(items: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (items.length > 0 ? items : undefined);
 
 const selectsAsButtons = ({ selects, buttons }: Required<Controls>): Presentation => {
   const options = selects.flatMap(({ label, options }) =>

@@ -8,7 +8,7 @@ import { fileRemover } from "../../../services/admin/AttachmentFiles.js";
 import { repairAll, repairIntent } from "../../../services/admin/Repair.js";
 import { Inbox } from "../../../services/ports/store/Inbox.js";
 import { IntentStore } from "../../../services/ports/store/IntentStore.js";
-import { UnreadableRecord } from "../../../services/ports/store/StoreError.js";
+import { skipUnreadable } from "../../../services/ports/store/StoreError.js";
 import type { Row } from "../../storage/Database.js";
 import type { Connection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
@@ -59,17 +59,13 @@ export const findEvents = (connection: Connection, subject: Subject): AdminEffec
 const emptyEvent = Effect.fnUntraced(
   function* (id: string) {
     const inbox = yield* Inbox;
-    const record = yield* inbox.get(id);
+    const record = yield* skipUnreadable(inbox.get(id));
     if (record === undefined) return false;
     yield* inbox.update(record, transitionOrThrow(record, { type: "erased" }, yield* Clock.currentTimeMillis), []);
     return true;
   },
   Effect.retry({ while: (error) => error._tag === "Conflict" }),
   Effect.catchTag("Conflict", Effect.die),
-  Effect.catchIf(
-    (error) => error instanceof UnreadableRecord,
-    () => Effect.succeed(false),
-  ),
 );
 
 /** While the account is configured, an event keeps its dedupe key, so that a redelivery does not store it again. */

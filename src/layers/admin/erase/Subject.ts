@@ -42,7 +42,7 @@ export const isTheirs = ({ ids }: Person, actor: unknown): boolean =>
 export const isTheirChat = ({ ids }: Person, conversation: unknown): boolean =>
   isIn(ids, field(parseOrNothing(conversation), 0));
 
-export const pointsAtRecord = ({ records }: Subject, text: string): boolean =>
+const pointsAtRecord = ({ records }: Subject, text: string): boolean =>
   text.match(/\b(?:in|out)_\w+/g)?.some((id) => records.has(id)) ?? false;
 
 const PERSON_KEYS = ["sender", "senderId", "userId", "customer", "to", "chatId", "target"];
@@ -54,7 +54,7 @@ const anyField = (value: unknown, test: (key: string, value: unknown) => boolean
   return Object.entries(value).some(([key, inside]) => test(key, inside) || anyField(inside, test));
 };
 
-export const namesPerson = (person: Person, value: unknown): boolean =>
+const namesPerson = (person: Person, value: unknown): boolean =>
   anyField(value, (key, inside) => PERSON_KEYS.includes(key) && (isIn(person.ids, inside) || isTheirs(person, inside)));
 
 const keyHolds = (key: string, id: string): boolean =>

@@ -7,6 +7,7 @@ import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
 import type { SendRequest } from "../../../domain/intent/SendRequest.js";
 import { guaranteeOf } from "../../../domain/message/Capabilities.js";
+import { wholeWordPattern } from "../../../domain/Text.js";
 import { Accounts } from "../../account/Accounts.js";
 import { targetOf } from "../../outbound/Validate.js";
 import { type AdminReturn, requireQueries } from "../AdminContext.js";
@@ -165,10 +166,7 @@ const reportOf = ({ account, request }: Trial, checks: ReadonlyArray<Check>): st
   const names = [request.to, request.threadId, account.identity.binding(), request.id].filter(
     (name) => name !== undefined,
   );
-  const isName = new RegExp(
-    `(?<![\\p{L}\\p{N}])(?:${names.map((name) => name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")).join("|")})(?![\\p{L}\\p{N}])`,
-    "giu",
-  );
+  const isName = wholeWordPattern(names, "giu");
   const redacted = (text: string): string =>
     text
       .replace(/\S+:\/\/\S+|\S*@\S+|[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]*\d[\w-]{5,}/g, "<redacted>")

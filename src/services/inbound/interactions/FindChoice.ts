@@ -19,7 +19,7 @@ export interface Chosen {
 type Found<A> = Effect.Effect<A | undefined, StoreError>;
 
 /** A press can arrive before its message's receipt is stored, and then only the intent knows the controls. */
-export const findOffer = ({ account, values, intents }: InteractionContext, intentId: string): Found<Offer> =>
+const findOffer = ({ account, values, intents }: InteractionContext, intentId: string): Found<Offer> =>
   Effect.flatMap(Offers.partition(account.id).get(values, intentId), (offer) =>
     offer
       ? Effect.succeed(offer)

@@ -1,6 +1,7 @@
 // A running turn's access to its journal, shared by its steps, questions and checkpoints.
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
+import { canonicalJson } from "../../../domain/CanonicalJson.js";
 import { AgentError } from "../../../domain/turn/AgentEvent.js";
 import { type Journal, MAX_JOURNAL_LENGTH } from "../../../domain/turn/Journal.js";
 import type { Changes } from "../../ports/store/Change.js";
@@ -19,14 +20,9 @@ export interface TurnJournal {
   readonly rewind: () => void;
 }
 
-/** A model may give the same arguments in another order. */
-const sortedKeys = (_key: string, value: unknown): unknown =>
-  value === null || typeof value !== "object" || Array.isArray(value)
-    ? value
-    : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-
+/** The order of keys does not count, since a model may give the same arguments in another order. */
 export const shortHash = (content: unknown, length: number): string =>
-  createHash("sha256").update(JSON.stringify(content, sortedKeys)).digest("hex").slice(0, length);
+  createHash("sha256").update(canonicalJson(content)).digest("hex").slice(0, length);
 
 export const makeTurnJournal = (
   writer: TurnWriter,

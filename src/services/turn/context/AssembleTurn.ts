@@ -4,6 +4,7 @@ import { forwardsOf, type InboundMessage, ONLY_FORWARDED, wordsOf } from "../../
 import { hasMessage, type InboxRecord, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
 import { continues } from "../../../domain/inbox/Merging.js";
 import type { MessageQuote } from "../../../domain/message/Message.js";
+import { nonEmpty } from "../../../domain/NonEmpty.js";
 import { type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
 import { bareQuote } from "../../../domain/turn/TurnFacts.js";
 import type { Turn, TurnMedia } from "../../ports/Agent.js";
@@ -44,8 +45,6 @@ const partsAmong = (earlier: ReadonlyArray<MessageRecord>, record: MessageRecord
   return parts;
 };
 
-const unlessEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (list.length > 0 ? list : undefined);
-
 type PointedAt = Pick<Turn, "quote" | "forwarded" | "quotes" | "forwards" | "thread" | "omitted" | "media">;
 
 const pointedAt = ({ messages, thread = [], omitted = [] }: Gathered, files: TurnFiles): PointedAt => {
@@ -63,10 +62,10 @@ const pointedAt = ({ messages, thread = [], omitted = [] }: Gathered, files: Tur
   return {
     quote: quoted.at(-1),
     forwarded: forwarded.at(-1),
-    quotes: unlessEmpty(quoted),
-    forwards: unlessEmpty(forwarded),
-    thread: unlessEmpty(thread.map(bareQuote)),
-    omitted: unlessEmpty([...new Set([...messages.flatMap((message) => message.omitted ?? []), ...omitted])]),
+    quotes: nonEmpty(quoted),
+    forwards: nonEmpty(forwarded),
+    thread: nonEmpty(thread.map(bareQuote)),
+    omitted: nonEmpty([...new Set([...messages.flatMap((message) => message.omitted ?? []), ...omitted])]),
     media: [
       ...filesOf(messages),
       ...filesOf(forwards, "forward"),

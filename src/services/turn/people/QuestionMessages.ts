@@ -5,8 +5,9 @@ import { editing } from "../../../domain/intent/Plan.js";
 import type { ReplyPayload } from "../../../domain/intent/SendRequest.js";
 import { InvalidMessage } from "../../../domain/intent/SendRequest.js";
 import { notice } from "../../../domain/settings/Notices.js";
+import { escapePunctuation } from "../../../domain/Text.js";
 import { kindOf } from "../../../domain/turn/Question.js";
-import { buttonsFor, escapeMarkdown, formIdOf, outcomeLine } from "../../../domain/turn/QuestionText.js";
+import { buttonsFor, formIdOf, outcomeLine } from "../../../domain/turn/QuestionText.js";
 import type { Account } from "../../account/Account.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
 import { untilStored } from "../../runtime/Retry.js";
@@ -17,7 +18,7 @@ import { questionKey, type WaitingQuestion } from "./OpenQuestions.js";
 const textOf = ({ settings, id }: Account, { record, asked }: WaitingQuestion, lastLine?: string): string => {
   const { text, format } = asked.question;
   const literal = (line: string | undefined): string | undefined =>
-    line && (format === "markdown" ? escapeMarkdown(line) : line);
+    line && (format === "markdown" ? escapePunctuation(line) : line);
   const customer = nameAndId(record.message.sender);
   const header = asked.ofStaff ? notice(settings, "staffQuestion", { customer, account: id }) : undefined;
   return [literal(header), text, literal(lastLine)].filter(Boolean).join("\n\n");
