@@ -43,7 +43,9 @@ const typed = (value: unknown): unknown => {
     : value;
 };
 
-const Fields = Schema.Record({ key: Schema.String, value: Schema.Unknown });
+const Fields = Schema.Record({ key: Schema.String, value: Schema.Unknown }).annotations({
+  jsonSchema: { type: "object" },
+});
 
 /** As JSON text, it is sent exactly as it is written. */
 const Body = Schema.Union(
