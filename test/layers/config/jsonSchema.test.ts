@@ -60,8 +60,8 @@ it("docs/configuration.md names every key", () => {
     typeof node === "object"
       ? Object.entries(node).flatMap(([key, child]) => [
           ...(key === "properties" ? Object.keys(child) : []),
-          // A channel's own keys, and an agent's, are on its own page.
-          ...(key === "allOf" || key === "agents" ? [] : namesIn(child)),
+          // A channel's own keys, an agent's and the notices are on pages of their own.
+          ...(["allOf", "agents", "notices"].includes(key) ? [] : namesIn(child)),
         ])
       : [];
   const names = namesIn(schema);
