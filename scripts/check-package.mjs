@@ -92,6 +92,8 @@ const docsCompile = () => {
     target: "es2023",
     skipLibCheck: true,
     types: ["node"],
+    // One example uses the AI SDK, which Waybill does not depend on.
+    paths: { ai: [join(checkout, "node_modules/ai/dist/index.d.ts")] },
   };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
   execFileSync(join(checkout, "node_modules/.bin/tsc"), { cwd: folder, stdio: "inherit" });

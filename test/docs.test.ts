@@ -7,7 +7,7 @@ import { EXECUTABLE } from "./support/gatewayProcess.js";
 const root = join(import.meta.dirname, "..");
 const read = (page) => readFileSync(join(root, page), "utf8");
 const inDocs = readdirSync(join(root, "docs"), { recursive: true }).map((name) => join("docs", name));
-const pages = ["README.md", "examples/README.md", ...inDocs].filter((page) => page.endsWith(".md"));
+const pages = ["README.md", "CHANGELOG.md", "examples/README.md", ...inDocs].filter((page) => page.endsWith(".md"));
 
 const anchorsOf = (page) =>
   Array.from(read(page).matchAll(/^#+ (.*)$/gm), ([, title]) =>
