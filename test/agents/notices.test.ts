@@ -14,6 +14,17 @@ withAgent(
   },
 );
 
+withAgent(
+  "an approval that is decided in a turn of its own uses the account's notices",
+  { notices: { approve: "Ja", deny: "Nein", notOpen: "Vorbei.", severalOpen: "Welche? {codes}" } },
+  function* (w) {
+    w.agent = ({ text }) => ({ type: "approval", id: text, text });
+    for (const text of ["/approve", "a", "b", "/approve"]) yield* w.say(text, { sender: "owner" });
+    expect(w.room.texts()).toEqual(["Vorbei.", "a", "b", expect.stringMatching(/^Welche\? \w+, \w+$/)]);
+    expect(w.room.visible()[1].buttons.map(({ label }) => label)).toEqual(["Ja", "Nein"]);
+  },
+);
+
 it("a placeholder that a notice does not have is refused", () =>
   expect(() => Schema.decodeSync(Notices)({ pairing: "Code: {cod}" })).toThrow("{cod} is not a placeholder"));
 

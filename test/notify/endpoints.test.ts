@@ -20,6 +20,14 @@ const open = async (endpoint, options = {}) => {
 };
 
 describe("a notify endpoint", () => {
+  it("shows its problems to nobody whose key is limited to some accounts", async () => {
+    const { gateway, post, problems } = await open({ format: "slack" });
+    await post({});
+    const { key } = await gateway.admin.createKey({ name: "tenant", accounts: ["other"], scopes: ["read"] });
+    const { body } = await gateway.request("/v1/status", undefined, { headers: { authorization: `Bearer ${key}` } });
+    expect([await problems(), body.problems]).toEqual([[expect.stringContaining('"hook"')], []]);
+  });
+
   it("takes its token in three ways, and the token opens nothing else", async () => {
     const { gateway, post, texts, problems } = await open({ format: "slack" });
     const basic = `Basic ${btoa(`anyone:${HERE.token}`)}`;

@@ -371,6 +371,25 @@ describe("the send context", () => {
     ]);
   });
 
+  onQa("a private message has no preview", {}, function* (w) {
+    yield* within(
+      w,
+      "secret",
+      previewing((context) => context.send),
+      { to: "team", privateTo: "ann" },
+    );
+    expect([w.everShown, w.room.texts("ann")]).toEqual([["secret"], ["secret"]]);
+  });
+
+  onQa("a preview is deleted when the final updates or quotes an earlier intent", {}, function* (w) {
+    const send = previewing((context) => context.send);
+    const [, , first] = yield* within(w, "first", send, { updateKey: "k" });
+    yield* within(w, "updated", send, { updateKey: "k" });
+    yield* within(w, "a reply", send, { replyToId: first.id });
+    yield* w.wait();
+    expect(w.texts()).toEqual(["updated", "a reply"]);
+  });
+
   onQa("a preview that the caller edits into the final stays", {}, function* (w) {
     yield* within(
       w,

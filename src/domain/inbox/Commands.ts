@@ -55,6 +55,9 @@ export const parseCommandCall = (settings: Settings, text: string, native: boole
 export const isBuiltInHelp = ({ commands }: Settings, call: CommandCall): boolean =>
   call.name === "help" && commands?.help === undefined;
 
+export const hasPrivateCommands = ({ commands = {} }: Settings): boolean =>
+  Object.values(commands).some((command) => typeof command === "object" && command.private === true);
+
 /** Its answers are shown only to the person who used it. */
 export const isPrivateCommand = ({ commands }: Settings, call: CommandCall | undefined): boolean => {
   const command = call && commands?.[call.name];

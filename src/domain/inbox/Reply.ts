@@ -6,6 +6,12 @@ import type { InboundMessage } from "./Inbound.js";
 
 export type ReplyRequest = SendRequest & { readonly to: MessageTarget };
 
+/** The only person who may see this message's turn, if it is a private command in a shared chat. */
+export const privateAudienceOf = (
+  settings: AccountSettings,
+  { command, sender, target }: InboundMessage,
+): string | undefined => (target.kind !== "direct" && isPrivateCommand(settings, command) ? sender.id : undefined);
+
 /** Where an answer goes. It depends on the inbound message alone, so nothing later can redirect it. */
 export const replyTo = (
   { id, settings }: { readonly id: string; readonly settings: AccountSettings },

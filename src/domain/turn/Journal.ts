@@ -38,6 +38,8 @@ export const AskedQuestion = Schema.Struct({
   to: Schema.String,
   threadId: optional(Schema.String),
   ofStaff: Schema.Boolean,
+  /** The only person who may see it. It may have gone to their direct chat. */
+  privateTo: optional(Schema.String),
   askedAt: Schema.Number,
   expiresAt: Schema.Number,
   answer: optional(Answer),

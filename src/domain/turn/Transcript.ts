@@ -24,6 +24,8 @@ export const TranscriptEntry = Schema.Struct({
   turnId: Schema.optional(Schema.String),
   attachments: Schema.optional(Schema.Array(MessageAttachment)),
   actions: Schema.optional(Schema.Array(PastAction)),
+  /** Its turn was answered privately, and only this person's later turns may read it. */
+  privateTo: Schema.optional(Schema.String),
 });
 export type TranscriptEntry = typeof TranscriptEntry.Type;
 
@@ -48,6 +50,9 @@ interface UserMessage {
   readonly forwards?: ReadonlyArray<MessageQuote>;
   readonly thread?: ReadonlyArray<MessageQuote>;
 }
+
+export const visibleTo = (senderId: string, entries: ReadonlyArray<TranscriptEntry>): ReadonlyArray<TranscriptEntry> =>
+  entries.filter(({ privateTo = senderId }) => privateTo === senderId);
 
 export const nameOf = (actor: MessageActor | undefined): string | undefined =>
   actor?.name ?? actor?.username ?? (actor?.id || undefined);

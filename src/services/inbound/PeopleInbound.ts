@@ -2,6 +2,7 @@
 
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import { hasPrivateCommands } from "../../domain/inbox/Commands.js";
 import { commandTextOf, type InboundMessage, type MessageEvent } from "../../domain/inbox/Inbound.js";
 import type { AdmissionOutcome, NewRecord } from "../../domain/inbox/InboxMachine.js";
 import { parseCommand } from "../../domain/inbox/InboxRecord.js";
@@ -26,6 +27,7 @@ import { isInChat, type PeopleNeeds, peopleServices, sendOnce } from "../turn/pe
 import { codeOfThread, findHandoff } from "../turn/people/Handoffs.js";
 import {
   claimOutcome,
+  privateQuestion,
   questionKey,
   questionsInChat,
   readOutcome,
@@ -186,7 +188,10 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
       return command ? yield* refuse(event, "not_an_answer", notice(settings, "notAnAnswer")) : undefined;
     const isAsker = admitted && (record.trigger !== undefined || message.sender.id === record.message.sender.id);
     const isOwnChoice = isAsker && !asked.ofStaff && kindOf(asked.question) !== "approval";
-    if (!isOwnChoice && !(yield* mayDecide(account, services, event))) return yield* refuseOutsider(event);
+    // Who may decide a private question depends on its turn's chat, wherever the answer is given.
+    const target = asked.privateTo === undefined ? message.target : record.message.target;
+    if (!isOwnChoice && !(yield* mayDecide(account, services, { message: { ...message, target } })))
+      return yield* refuseOutsider(event);
     // A typed number stands for the newest request, which may not be the one that staff were reading.
     if (asked.ofStaff && event.kind === "message" && message.choice && !message.quote) {
       const open = yield* questionsInChat(services, account.id, asked.to);
@@ -247,8 +252,16 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
     // Typed words in the turn's own conversation are read by the turn, in their order.
     if (waiting)
       return command || waiting.asked.ofStaff ? yield* judgeAnswer(event, waiting, command, admitted) : undefined;
+    const redirected =
+      message.target.kind === "direct" &&
+      (yield* privateQuestion(services, account.id, message.sender.id, subject.code));
+    // Its asker was admitted in the turn's own chat, and need not be allowed a direct chat as well.
+    if (redirected) return yield* judgeAnswer(event, redirected, command, true);
     return command && admitted ? yield* judgeClosed(event, subject.code) : undefined;
   });
+
+  const takesAnswersByReply = ({ target }: InboundMessage): boolean =>
+    holdsStaffChat(account) || (target.kind === "direct" && hasPrivateCommands(settings));
 
   return (event, admitted) => {
     const { message } = event;
@@ -257,7 +270,7 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
     const code = codeOfForm(message.submission?.id);
     const command: PeopleCommand | undefined = code ? { name: "answer", code, text } : parsePeopleCommand(text);
     const pointsAtMessage = message.quote?.messageId !== undefined || message.target.threadId !== undefined;
-    if (!command && !(pointsAtMessage && holdsStaffChat(account) && !parseCommand(text))) return undefined;
+    if (!command && !(pointsAtMessage && takesAnswersByReply(message) && !parseCommand(text))) return undefined;
     return Effect.flatMap(
       services.inbox.findByKey(account.id, account.identity.binding(), event.key),
       (known): Judged =>

@@ -32,7 +32,7 @@ type Options = ComposeOptions & Pick<AcceptOptions, "inSameCommit" | "updates">;
 
 export type AcceptLinked = (request: SendRequest, options: Options) => Effect.Effect<Intent, Refusal | Conflict>;
 
-const isIntentId = (id: string | undefined): id is string => id !== undefined && /^out_[0-9a-z]{24}$/.test(id);
+export const isIntentId = (id: string | undefined): id is string => id !== undefined && /^out_[0-9a-z]{24}$/.test(id);
 
 export const isLinked = ({ fallback, updateKey, replyToId }: SendRequest): boolean =>
   updateKey !== undefined || (fallback !== undefined && fallback.length > 0) || isIntentId(replyToId);

@@ -26,7 +26,8 @@ export interface MessageSendContext {
   readonly preview: SendPreviewState | undefined;
   /**
    * Shows unfinished text, or the first text of a rendered batch: the first call posts a message, and later calls edit it. `send` turns it into the final, or
-   * deletes it. It does nothing where the channel cannot edit and delete, or the account is not connected on this node.
+   * deletes it. It does nothing for a private message, where the channel cannot edit and delete, or where
+   * the account is not connected on this node.
    */
   readonly previewUpdate: (
     content: string | RenderedMessageBatch,

@@ -8,6 +8,7 @@ import { type MessageReceipt, receiptFromParts } from "../../domain/message/Rece
 import type { ValuesService } from "../ports/store/Values.js";
 import { makeMutex } from "../runtime/Mutex.js";
 import { shownPreviewsOf } from "./LeftPreviews.js";
+import { isIntentId } from "./LinkedSends.js";
 import type { AcceptOptions, OutboxService, SendError } from "./Outbox.js";
 import type { SendQueue } from "./SendQueue.js";
 
@@ -49,11 +50,16 @@ export const makeSendPreview = (
   values: ValuesService,
   request: SendRequest,
 ): SendPreview => {
-  const { account: accountId, to, threadId, relation, replyToId, format, priority } = request;
+  const { account: accountId, to, threadId, relation, format, priority } = request;
+  const quotesIntent = isIntentId(request.replyToId);
+  const replyToId = quotesIntent ? undefined : request.replyToId;
+  // A scheduled final would leave the preview in the chat until its time, and one that follows another intent is planned anew.
+  const finalTakesOver = request.sendAt === undefined && request.updateKey === undefined && !quotesIntent;
   const address = { account: accountId, to, threadId, relation, priority };
   const oneAtATime = makeMutex();
   let shown: SendPreviewState | undefined;
-  let stopped = false;
+  // A preview is shown to everyone in the chat.
+  let stopped = request.privateTo !== undefined;
   let strayDraft = false;
   const records = shownPreviewsOf(account.id);
   let recordKey: string | undefined;
@@ -138,8 +144,7 @@ export const makeSendPreview = (
             if (!planned) return units;
             return inPlace ? finaliseInPlace(units, taken) : [...units, ...removals(taken)];
           };
-          // A scheduled final would leave the preview in the chat until its time.
-          const sent = send({ plan: taken.length > 0 && request.sendAt === undefined ? plan : undefined, strayDraft });
+          const sent = send({ plan: taken.length > 0 && finalTakesOver ? plan : undefined, strayDraft });
           return Effect.tap(sent, () => {
             if (planned) shown = undefined;
           });

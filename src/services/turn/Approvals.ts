@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema";
 import { commandTextOf } from "../../domain/inbox/Inbound.js";
 import { type MessageRecord, parseCommand } from "../../domain/inbox/InboxRecord.js";
 import type { ReplyPayload } from "../../domain/intent/SendRequest.js";
+import { notice, type Wording } from "../../domain/settings/Notices.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
@@ -15,7 +16,6 @@ const OPEN_FOR_MS = 24 * 60 * 60 * 1000;
 /** For this long, a decision whose turn failed can be retried. */
 const DECIDED_FOR_MS = 14 * OPEN_FOR_MS;
 const MAX_LISTED = 1000;
-const NOT_OPEN = "That request is not open. It was decided already, or it has expired.";
 
 const Stored = Schema.Struct({
   id: Schema.String,
@@ -27,6 +27,7 @@ const Stored = Schema.Struct({
 const Approvals = valueTable("approval", Stored);
 
 export const openApproval = (
+  wording: Wording,
   turn: { readonly id: string; readonly sessionKey: string },
   asked: Pick<typeof Stored.Type, "id" | "agent">,
   text: string,
@@ -35,8 +36,8 @@ export const openApproval = (
   const code = createHash("sha256").update(`${turn.id} ${asked.id}`).digest("hex").slice(0, 8);
   const value = { ...asked, askedAt: now };
   const buttons = [
-    { label: "Approve", value: `/approve ${code}` },
-    { label: "Deny", value: `/deny ${code}` },
+    { label: notice(wording, "approve"), value: `/approve ${code}` },
+    { label: notice(wording, "deny"), value: `/deny ${code}` },
   ];
   return {
     code,
@@ -57,6 +58,7 @@ export interface OpenApproval {
  * before its agent is told, so a turn that fails does not leave it open to a second, different decision.
  */
 export const takeApproval = Effect.fnUntraced(function* (
+  wording: Wording,
   values: ValuesService,
   sessionKey: string,
   decision: MessageRecord,
@@ -71,8 +73,8 @@ export const takeApproval = Effect.fnUntraced(function* (
     ({ key, value }) => value.decidedIn === undefined && (code ? key === code : value.askedAt < decision.receivedAt),
   );
   const [match, another] = taken.length > 0 ? taken : meant;
-  if (match === undefined) return NOT_OPEN;
-  if (another) return `Several requests are open. Add the code: ${meant.map(({ key }) => key).join(", ")}.`;
+  if (match === undefined) return notice(wording, "notOpen");
+  if (another) return notice(wording, "severalOpen", { codes: meant.map(({ key }) => key).join(", ") });
   yield* approvals.set(values, match.key, { ...match.value, decidedIn: decision.id }, now + DECIDED_FOR_MS);
   return { ...match.value, close: approvals.remove(match.key) };
 });

@@ -3,6 +3,7 @@
 import * as Effect from "effect/Effect";
 import type { SentMessage } from "../../domain/inbox/InboxRecord.js";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
+import type { Account } from "../account/Account.js";
 import { attachmentHash } from "../outbound/Attachments.js";
 import type { Turn } from "../ports/Agent.js";
 import type { Conflict } from "../ports/store/StoreError.js";
@@ -27,7 +28,7 @@ export const makeInterimMessages = (
   turn: Turn,
   agent: string,
   writer: TurnWriter,
-  now: () => number,
+  { settings, now }: Pick<Account, "settings" | "now">,
 ): InterimMessages => {
   const fromEarlierRuns = [...(record.said ?? [])];
 
@@ -53,7 +54,7 @@ export const makeInterimMessages = (
         ? Effect.void
         : writer.send({ payload: { text, format: "plain" }, replacesDrafts: true, sent: { text: "", mark } }),
     askApproval: (id, text) => {
-      const { code, prompt, change } = openApproval(turn, { id, agent }, text, now());
+      const { code, prompt, change } = openApproval(settings, turn, { id, agent }, text, now());
       // Some platforms limit messages that are not replies, so the request keeps the message's reply token.
       const relation = { kind: "system", reason: "approval", context: record.message.replyContext } as const;
       return sendOnce({ payload: { ...prompt, relation }, replacesDrafts: true, inSameCommit: [change] }, code);

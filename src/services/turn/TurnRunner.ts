@@ -4,6 +4,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import { transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord, MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { privateAudienceOf } from "../../domain/inbox/Reply.js";
 import { contentAsText } from "../../domain/message/Degrade.js";
 import { notice } from "../../domain/settings/Notices.js";
 import type { AgentError } from "../../domain/turn/AgentEvent.js";
@@ -98,8 +99,15 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
   ): Effect.Effect<RunResult | "done", Conflict> => {
     const { attempts } = claimed.record;
     const sent = writer.sent().map(({ text }) => text);
-    const withTranscript = (answer: string, id?: string): Changes => {
-      const entries = transcriptOfTurn(claimed, turn, writer.journal(), { texts: [...sent, answer], id }, now());
+    const withTranscript = (answer: string, id?: string, answeredTo?: string): Changes => {
+      const privateTo = answeredTo ?? privateAudienceOf(settings, claimed.last);
+      const entries = transcriptOfTurn(
+        claimed,
+        turn,
+        writer.journal(),
+        { texts: [...sent, answer], id, privateTo },
+        now(),
+      );
       return [...changes, sessions.append(claimed.sessionKey, entries, settings.transcriptTurns, now())];
     };
     switch (outcome.type) {
@@ -111,7 +119,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const heard = reason === "answered" && !turn.trigger ? noteAnswered(account, claimed.last) : [];
         const inSameCommit = unrecorded
           ? changes
-          : [...withTranscript(payload ? contentAsText(payload) : "", outcome.answerId), ...heard];
+          : [...withTranscript(payload ? contentAsText(payload) : "", outcome.answerId, payload?.privateTo), ...heard];
         return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
           Effect.as<RunResult | "done">("done"),
           Effect.catchTag("InvalidMessage", (error) =>
@@ -181,7 +189,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         : [];
     if (budget === "spent")
       return yield* Effect.as(writer.finishAnyway({ type: "dropped", reason: "bot_turn_budget" }), "ended" as const);
-    const decided = record.command && (yield* untilStored(takeApproval(values, sessionKey, record, now())));
+    const decided = record.command && (yield* untilStored(takeApproval(settings, values, sessionKey, record, now())));
     if (typeof decided === "string") return yield* notify("no_open_approval", decided, budget);
     const agentName = decided?.agent ?? record.agent ?? settings.agent;
     const agent = account.runtimeConfig().agents.get(agentName);

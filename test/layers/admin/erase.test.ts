@@ -47,6 +47,7 @@ const erases = async (database) => {
     ),
   );
   await say("ada-id", "ADAWORDS in a group", { conversation: "team", id: "g1" });
+  await say("ada-id", "/help", { conversation: "team" });
   await say("bob", "BOBGROUP", { conversation: "team" });
   await say("bob", "BOBREPLY", { quote: { text: "ADAWORDS quoted", sender: { id: "ada-id" } } });
   await say("stranger-id", "hello", {}, "other");
@@ -60,13 +61,13 @@ const erases = async (database) => {
     expect((await gateway.request("/v1/erase", { account: "local", ...vague })).status).toBe(400);
   expect((await gateway.request("/v1/erase", { account: "locl", all: true })).status).toBe(404);
   const { removed } = await gateway.admin.erase({ account: "local", sender: "ada-id" });
-  expect(removed).toMatchObject({ events: 22, intents: 22, attachments: 1, quotes: 1 });
+  expect(removed).toMatchObject({ events: 22, intents: 23, attachments: 1, quotes: 1 });
   released.unsafeOpen();
   await say("bob", "BOBAFTER");
   await eventually(isIdle);
   expect(["ADAWORDS", "ADAFILE", "ada-id"].filter(isStored)).toEqual([]);
   const { items } = (await gateway.request("/v1/inbox?account=local&status=done&limit=500")).body;
-  expect([items.length, isStored("result for BOBGROUP")]).toEqual([43, true]);
+  expect([items.length, isStored("result for BOBGROUP")]).toEqual([44, true]);
 
   // A redelivery starts nothing.
   await say("ada-id", "again", { conversation: "team", id: "g1" });
@@ -102,6 +103,16 @@ it.skipIf(!hasPostgres)("erases a sender and then an account from Postgres, and 
   const postgres = await startPostgres();
   onTestFinished(postgres.remove);
   await erases(await postgres.createDatabase());
+});
+
+it("erases what a staff chat was told about a hand-off, to its end", async () => {
+  const accounts = { local: { ...CHAT, staff: { account: "team", to: "desk" } }, team: CHAT };
+  const gateway = await makeEmbedded({ accounts, agents: { main: () => ({ type: "handoff" }) } }).open();
+  const toStaff = async () => (await gateway.admin.listIntents({ account: "team", status: "sent" })).items.length;
+  for (const text of ["human", "/new"]) await gateway.request("/hooks/local", { sender: "ada-id", text });
+  await eventually(async () => (await toStaff()) === 2);
+  await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  expect(await toStaff()).toBe(0);
 });
 
 it("retention takes old messages out of the local chat's file", async () => {

@@ -3,16 +3,17 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { ERASED, transitionOrThrow } from "../../../domain/inbox/InboxMachine.js";
 import { type DurableSendIntent, IntentStatus } from "../../../domain/intent/Intent.js";
+import { parseJson } from "../../../sdk/decode.js";
 import { type AdminEffect, type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
 import { fileRemover } from "../../../services/admin/AttachmentFiles.js";
 import { repairAll, repairIntent } from "../../../services/admin/Repair.js";
 import { Inbox } from "../../../services/ports/store/Inbox.js";
 import { IntentStore } from "../../../services/ports/store/IntentStore.js";
 import { skipUnreadable } from "../../../services/ports/store/StoreError.js";
-import type { Row } from "../../storage/Database.js";
+import type { Row, Rows } from "../../storage/Database.js";
 import type { Connection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
-import { addId, field, isTheirChat, isTheirs, listIn, type Person, parseOrNothing, type Subject } from "./Subject.js";
+import { addId, field, isAddressedTo, isTheirChat, isTheirs, listIn, type Person, type Subject } from "./Subject.js";
 import { deleteWhereIn, eachPage } from "./Tables.js";
 
 const ENDED = ["sent", "failed", "cancelled"];
@@ -24,7 +25,7 @@ const eachEvent = (
 ): AdminEffect<number> =>
   eachPage(connection, "inbox", connection.sql`account = ${account}`, (rows) =>
     Effect.map(
-      Effect.filter(rows, (row) => visit(row, parseOrNothing(row.state)), { concurrency: "unbounded" }),
+      Effect.filter(rows, (row) => visit(row, parseJson(String(row.state))), { concurrency: "unbounded" }),
       ({ length }) => length,
     ),
   );
@@ -77,7 +78,7 @@ export const eraseEvents = (connection: Connection, subject: Subject): AdminEffe
     Effect.fnUntraced(function* (rows): AdminReturn<number> {
       const { sql } = connection;
       const isErased = ({ conversation, state }: Row): boolean =>
-        subject.isConfigured && conversation === "" && field(parseOrNothing(state), "reason") === ERASED;
+        subject.isConfigured && conversation === "" && field(parseJson(String(state)), "reason") === ERASED;
       const ids = rows
         .filter((row) => subject.records.has(String(row.id)) && !isErased(row))
         .map(({ id }) => String(id));
@@ -127,18 +128,28 @@ export const eraseIntents = Effect.fnUntraced(function* (
   const removeFiles = yield* fileRemover;
   let attachments = 0;
   const isSubjects = (row: Row): boolean => {
-    const state = parseOrNothing(row.state);
+    const state = parseJson(String(row.state));
     if ([row.id, field(state, "eventId"), field(state, "step", "of")].some((id) => records.has(String(id))))
       return true;
     return row.account === account && (!person || isTheirChat(person, row.conversation));
   };
+  /** What they were sent in a group outside any turn, such as a form's questions or a private message from the API. */
+  const addressedToPerson = Effect.fnUntraced(function* (rows: Rows) {
+    const ids = rows
+      .filter((row) => row.account === account && !isSubjects(row) && !field(parseJson(String(row.state)), "eventId"))
+      .map(({ id }) => String(id));
+    if (person === undefined || ids.length === 0) return [];
+    const contents = yield* sql`SELECT id, content FROM intent_contents WHERE ${sql.in("id", ids)}
+      AND (content LIKE '%"privateTo":%' OR content LIKE '%"senderId":%')`;
+    return contents.filter(({ content }) => isAddressedTo(person, field(parseJson(String(content)), "message")));
+  }, withStoreErrors);
   const candidates = sql`account = ${account} OR state LIKE '%"eventId":%' OR state LIKE '%"step":%'`;
   const intents = yield* eachPage(
     connection,
     "intents",
     candidates,
     Effect.fnUntraced(function* (rows): AdminReturn<number> {
-      const ids = rows.filter(isSubjects).map(({ id }) => String(id));
+      const ids = [...rows.filter(isSubjects), ...(yield* addressedToPerson(rows))].map(({ id }) => String(id));
       if (ids.length === 0) return 0;
       for (const id of ids) records.add(id);
       // Cancelling first tells whoever waits for the send.

@@ -1,8 +1,8 @@
 // Decides which stored rows belong to the sender or the account that is being erased. Rows are judged by their raw
 // JSON, so that one which no longer decodes is erased too.
-import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
 import { indexKey } from "../../../domain/IndexKey.js";
+import { parseJson } from "../../../sdk/decode.js";
 
 export interface Subject {
   readonly account: string;
@@ -25,9 +25,6 @@ export const addId = ({ ids }: Person, id: unknown): void => {
   if (typeof id === "string" && id !== "") ids.add(id).add(indexKey(id));
 };
 
-export const parseOrNothing = (text: unknown): unknown =>
-  Either.getOrUndefined(Either.try(() => JSON.parse(String(text))));
-
 export const field = (value: unknown, ...path: ReadonlyArray<string | number>): unknown =>
   path.reduce((inside, key) => (Predicate.hasProperty(inside, key) ? inside[key] : undefined), value);
 
@@ -38,18 +35,22 @@ const isIn = (set: ReadonlySet<string>, value: unknown): boolean => typeof value
 export const isTheirs = ({ ids }: Person, actor: unknown): boolean =>
   [field(actor, "id"), ...listIn(field(actor, "aliases"))].some((id) => isIn(ids, id));
 
+/** Whether an outbound message is a reply to them, or is for their eyes only. */
+export const isAddressedTo = ({ ids }: Person, message: unknown): boolean =>
+  isIn(ids, field(message, "privateTo")) || isIn(ids, field(message, "relation", "senderId"));
+
 /** A conversation is the JSON list of its chat and its thread. */
 export const isTheirChat = ({ ids }: Person, conversation: unknown): boolean =>
-  isIn(ids, field(parseOrNothing(conversation), 0));
+  isIn(ids, field(parseJson(String(conversation)), 0));
 
 const pointsAtRecord = ({ records }: Subject, text: string): boolean =>
   text.match(/\b(?:in|out)_\w+/g)?.some((id) => records.has(id)) ?? false;
 
-const PERSON_KEYS = ["sender", "senderId", "userId", "customer", "to", "chatId", "target"];
+const PERSON_KEYS = ["sender", "senderId", "userId", "customer", "to", "chatId", "target", "privateTo", "by"];
 
 /** Calls `test` with each key and value, at any depth, and inside JSON that is stored as a string. */
 const anyField = (value: unknown, test: (key: string, value: unknown) => boolean): boolean => {
-  if (typeof value === "string") return value.startsWith("{") && anyField(parseOrNothing(value), test);
+  if (typeof value === "string") return value.startsWith("{") && anyField(parseJson(value), test);
   if (!Predicate.isObject(value)) return false;
   return Object.entries(value).some(([key, inside]) => test(key, inside) || anyField(inside, test));
 };
@@ -78,13 +79,13 @@ export interface StoredValueRow {
 
 export const isSubjectsValue = (subject: Subject, { scope, name, content, expires }: StoredValueRow): boolean => {
   const { account, person, isConfigured } = subject;
-  const [table = "", ...parts] = listIn(parseOrNothing(scope)).map(String);
+  const [table = "", ...parts] = listIn(parseJson(scope)).map(String);
   if (NEVER_ERASED.test(table) || ((person || isConfigured) && NEEDED_TO_RUN.includes(table))) return false;
   // A chat's entries hold what people typed, which could be anything.
   if (table === "chat") return parts[0] === account && (!person || isIn(person.ids, parts[1]));
   if (pointsAtRecord(subject, `${scope} ${name} ${content}`)) return true;
 
-  const value = parseOrNothing(content);
+  const value = parseJson(content);
   const isShared = parts.length === 0 || SHARED_TABLES.includes(table);
   // Session keys and pairing keys are JSON lists that start with the account.
   const startsWithAccount = (key: string): boolean => key.startsWith(`[${JSON.stringify(account)},`);
@@ -103,14 +104,18 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
 /** A session key is the JSON list of an account, its identity, a chat and perhaps a thread. */
 export const isSubjectsTurn = (subject: Subject, session: string, entries: string): boolean => {
   const { account, person } = subject;
-  const [owner, , chat, ...rest] = listIn(parseOrNothing(session));
+  const [owner, , chat, ...rest] = listIn(parseJson(session));
   if (owner !== account) return false;
   if (!person || [chat, field(rest.at(-1), "holderId")].some((id) => isIn(person.ids, id))) return true;
-  return listIn(parseOrNothing(entries)).some((entry) => {
+  return listIn(parseJson(entries)).some((entry) => {
     const [turnId, name, text] = [field(entry, "turnId"), field(entry, "name"), String(field(entry, "text"))];
     // Version 0.1.0 stored no turn id, and a quote has only its author's name.
     const isTheirTurn = turnId === undefined ? isIn(person.names, name) : isIn(subject.records, turnId);
-    return isTheirTurn || [...person.names].some((theirs) => text.includes(` ${theirs}: "`));
+    return (
+      isTheirTurn ||
+      isIn(person.ids, field(entry, "privateTo")) ||
+      [...person.names].some((theirs) => text.includes(` ${theirs}: "`))
+    );
   });
 };
 

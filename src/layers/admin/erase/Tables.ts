@@ -2,19 +2,13 @@
 import type { SqlError } from "@effect/sql/SqlError";
 import type { Fragment } from "@effect/sql/Statement";
 import * as Effect from "effect/Effect";
+import { parseJson } from "../../../sdk/decode.js";
 import type { AdminEffect, AdminReturn } from "../../../services/admin/AdminContext.js";
 import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
 import type { Row, Rows } from "../../storage/Database.js";
 import type { Connection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
-import {
-  isSubjectsLogEvent,
-  isSubjectsTurn,
-  isSubjectsValue,
-  listIn,
-  parseOrNothing,
-  type Subject,
-} from "./Subject.js";
+import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, type Subject } from "./Subject.js";
 
 const PAGE = 128;
 
@@ -65,7 +59,7 @@ export const eraseTranscripts = (connection: Connection, subject: Subject): Admi
 export const eraseLogEvents = (connection: Connection, subject: Subject): AdminEffect<number> => {
   const { sql } = connection;
   const eraseIn = ({ seq, events }: Row): Effect.Effect<number, SqlError> => {
-    const all = listIn(parseOrNothing(events));
+    const all = listIn(parseJson(String(events)));
     const kept = all.map((event) => (isSubjectsLogEvent(subject, event) ? null : event));
     const count = kept.filter((event, index) => event !== all[index]).length;
     const json = JSON.stringify(kept);

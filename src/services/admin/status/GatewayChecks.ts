@@ -60,7 +60,11 @@ export const checkQuarantine: StatusCheck = () =>
     return count === 0 ? [] : [{ kind: "quarantine", summary, remedy: "See: waybill quarantine list" }];
   });
 
-export const checkReported: StatusCheck = () => Effect.flatMap(Values, reportedProblems);
+/** A problem of a notify endpoint or a callback may name any account, so a caller who is limited to some is not shown it. */
+export const checkReported: StatusCheck = Effect.fnUntraced(function* () {
+  const problems = yield* reportedProblems(yield* Values);
+  return (yield* VisibleAccounts) ? problems.filter(({ account }) => account !== undefined) : problems;
+});
 
 /** Connections drop and come back all the time, so only a long outage raises an alert. */
 const ALERT_OFFLINE_AFTER_MS = 5 * 60_000;

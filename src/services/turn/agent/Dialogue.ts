@@ -1,5 +1,6 @@
 // Gives an agent its turn, with steps and questions, and runs it again whenever people have answered its `question` events.
 import * as Effect from "effect/Effect";
+import { privateAudienceOf } from "../../../domain/inbox/Reply.js";
 import type { InvalidMessage, ReplyPayload } from "../../../domain/intent/SendRequest.js";
 import { notice } from "../../../domain/settings/Notices.js";
 import { AgentError, type RequestEvent } from "../../../domain/turn/AgentEvent.js";
@@ -57,7 +58,7 @@ export const runDialogue = (
   // Most turns need none of these.
   const made: { interim?: InterimMessages; journal?: TurnJournal; step?: Turn["step"]; ask?: Turn["ask"] } = {};
   const interim = (): InterimMessages =>
-    (made.interim ??= makeInterimMessages(claimed, bare, agentName, writer, account.now));
+    (made.interim ??= makeInterimMessages(claimed, bare, agentName, writer, account));
   const journal = (): TurnJournal => (made.journal ??= makeTurnJournal(writer, onLost));
   let reader: AnswerReader<AgentError> | undefined;
   let questions: Array<Question> = [];
@@ -92,7 +93,8 @@ export const runDialogue = (
   const onRequest = (event: RequestEvent): Effect.Effect<void, AgentError> => {
     if (event.type === "handoff") handoff = event;
     else if (event.type === "question") questions.push(event);
-    else if (settings.staff) questions.push({ id: event.id, kind: "approval", text: event.text, format: "markdown" });
+    else if (settings.staff || privateAudienceOf(settings, claimed.last) !== undefined)
+      questions.push({ id: event.id, kind: "approval", text: event.text, format: "markdown" });
     else return written(interim().askApproval(event.id, event.text));
     return Effect.void;
   };

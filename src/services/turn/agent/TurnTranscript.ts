@@ -11,7 +11,7 @@ export const transcriptOfTurn = (
   { record, merged }: ClaimedTurn,
   turn: Turn,
   journal: Journal,
-  answer: { readonly texts: ReadonlyArray<string>; readonly id?: string },
+  answer: { readonly texts: ReadonlyArray<string>; readonly id?: string; readonly privateTo?: string },
   now: number,
 ): ReadonlyArray<TranscriptEntry> => {
   const files = turn.media.length > 0 ? [record, ...merged].flatMap(({ message }) => filesOf(message)) : [];
@@ -20,8 +20,12 @@ export const transcriptOfTurn = (
     attachments: files.length > 0 ? files.slice(0, MAX_REMEMBERED_FILES) : undefined,
     actions: journal === EMPTY_JOURNAL ? undefined : actionsOf(journal),
   });
-  return [
+  const entries = [
     asked,
     ...assistantEntries(answer.texts, now).map((entry) => (answer.id ? { ...entry, messageId: answer.id } : entry)),
   ];
+  const { privateTo } = answer;
+  const isOwnChat = turn.conversation.kind === "direct" && privateTo === turn.sender.id;
+  // The question is hidden too, or the agent would take it for unanswered and might answer it for everyone.
+  return privateTo === undefined || isOwnChat ? entries : entries.map((entry) => ({ ...entry, privateTo }));
 };

@@ -5,7 +5,7 @@ import { hasMessage, type InboxRecord, type MessageRecord } from "../../../domai
 import { continues } from "../../../domain/inbox/Merging.js";
 import type { MessageQuote } from "../../../domain/message/Message.js";
 import { nonEmpty } from "../../../domain/NonEmpty.js";
-import { type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
+import { type TranscriptEntry, userEntry, visibleTo } from "../../../domain/turn/Transcript.js";
 import { bareQuote } from "../../../domain/turn/TurnFacts.js";
 import type { Turn, TurnMedia } from "../../ports/Agent.js";
 import type { SessionsService } from "../../ports/store/Sessions.js";
@@ -90,7 +90,9 @@ export const assembleTurn = (
   const own =
     parts.length > 0 ? [record, ...merged, ...parts].sort((a, b) => (a.id < b.id ? -1 : 1)) : [record, ...merged];
   const history = account.settings.recordHistory ? earlier.filter((other) => !parts.includes(other)) : [];
-  const transcript = Effect.suspend(() => untilStored(sessions.transcript(sessionKey)));
+  const transcript = Effect.suspend(() =>
+    Effect.map(untilStored(sessions.transcript(sessionKey)), (entries) => visibleTo(last.sender.id, entries)),
+  );
   const messageOf = ({ message }: MessageRecord): InboundMessage => message;
   const request = { messages: own.map(messageOf), history: history.map(messageOf), last, files, transcript };
 

@@ -8,7 +8,7 @@ import { InvalidMessage, type SendRequest } from "../../../domain/intent/SendReq
 import { MessageActor, MessageTarget } from "../../../domain/message/Message.js";
 import { notice } from "../../../domain/settings/Notices.js";
 import { CODE_LENGTH } from "../../../domain/turn/QuestionText.js";
-import { clipped, type TranscriptEntry } from "../../../domain/turn/Transcript.js";
+import { clipped, type TranscriptEntry, visibleTo } from "../../../domain/turn/Transcript.js";
 import type { Account } from "../../account/Account.js";
 import { targetOf } from "../../outbound/Validate.js";
 import type { Change } from "../../ports/store/Change.js";
@@ -163,7 +163,7 @@ export const openHandoff = Effect.fnUntraced(function* (
   };
   const speaker = ({ role, name }: Pick<TranscriptEntry, "role" | "name">): string =>
     name ?? (role === "user" ? displayName(last.sender) : notice(settings, "assistantName"));
-  const earlier = (yield* services.sessions.transcript(sessionKey)).slice(-RECENT_ENTRIES);
+  const earlier = visibleTo(last.sender.id, yield* services.sessions.transcript(sessionKey)).slice(-RECENT_ENTRIES);
   const lines = [...earlier, { role: "user" as const, text }].map((entry) => `${speaker(entry)}: ${clip(entry.text)}`);
   const paragraphs = [
     notice(settings, "handoffOpened", { customer: nameAndId(last.sender), account: account.id }),
@@ -210,7 +210,7 @@ export const closeHandoff = Effect.fnUntraced(function* (
     request: Omit<SendRequest, "account">,
   ): Effect.Effect<unknown, StoreError> =>
     Effect.catchTag(
-      sendOnce(services, to.sendQueue, handoffKey(handoff, part), request),
+      sendOnce(services, to.sendQueue, handoffKey(handoff, part), request, { eventId: handoff.turnId }),
       "InvalidMessage",
       ({ message }) => Effect.logWarning(`The end of hand-off ${handoff.code} could not be announced: ${message}`),
     );

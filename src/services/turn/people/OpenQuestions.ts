@@ -18,6 +18,8 @@ const MAX_LISTED = 1000;
 /** Both hold the id of the turn that asked: one by that id, and one for each chat by the question's code. */
 const AllQuestions = valueTable("open question", Schema.String);
 const ChatQuestions = valueTable("chat question", Schema.String);
+/** By code: private questions, which can also be answered in a direct chat whose id is not known in advance. */
+const PrivateQuestions = valueTable("private question", Schema.String);
 
 /** The first to claim a question's outcome decides it. `eventKey` recognises that event if it is delivered again. */
 const Outcome = Schema.Struct({ answer: Schema.optional(Answer), eventKey: Schema.optional(Schema.String) });
@@ -36,15 +38,17 @@ export interface WaitingQuestion {
 
 export const questionKey = (turnId: string, code: string): string => `waybill:question:${code}:${turnId}`;
 
-export const indexQuestion = (turnId: string, { account, to, code, expiresAt }: AskedQuestion): Changes => [
+export const indexQuestion = (turnId: string, { account, to, code, expiresAt, privateTo }: AskedQuestion): Changes => [
   AllQuestions.put(turnId, turnId, expiresAt),
   ChatQuestions.partition(account, to).put(code, turnId, expiresAt),
+  ...(privateTo === undefined ? [] : [PrivateQuestions.partition(account).put(code, turnId, expiresAt)]),
 ];
 
 /** The outcome stays claimed for a while without its content, so that an answer already on its way cannot claim it. */
 export const closeQuestion = (turnId: string, asked: AskedQuestion, now: number, eventKey?: string): Changes => [
   AllQuestions.remove(turnId),
   ChatQuestions.partition(asked.account, asked.to).remove(asked.code),
+  ...(asked.privateTo === undefined ? [] : [PrivateQuestions.partition(asked.account).remove(asked.code)]),
   Outcomes.partition(asked.account).put(asked.code, { eventKey }, now + HOUR),
 ];
 
@@ -94,6 +98,18 @@ export const questionsInChat = Effect.fnUntraced(function* (
   }
   const turnId = yield* table.get(values, code);
   return (yield* stillWaiting(inbox, turnId ? [turnId] : [])).filter(({ asked }) => asked.code === code);
+});
+
+/** The open question with this code, if it was asked of this person privately. */
+export const privateQuestion = Effect.fnUntraced(function* (
+  { inbox, values }: Stores,
+  account: string,
+  senderId: string,
+  code: string,
+): Effect.fn.Return<WaitingQuestion | undefined, StoreError> {
+  const turnId = yield* PrivateQuestions.partition(account).get(values, code);
+  const open = yield* stillWaiting(inbox, turnId ? [turnId] : []);
+  return open.find(({ asked }) => asked.code === code && asked.privateTo === senderId);
 });
 
 /** Oldest turn first. */

@@ -1,5 +1,6 @@
 // The message that asks a question, and the edit that shows how it ended.
 import * as Effect from "effect/Effect";
+import { replyTo } from "../../../domain/inbox/Reply.js";
 import { type DurableSendIntent, receiptOf } from "../../../domain/intent/Intent.js";
 import { editing } from "../../../domain/intent/Plan.js";
 import type { ReplyPayload } from "../../../domain/intent/SendRequest.js";
@@ -30,13 +31,13 @@ export const postQuestion = (
   waiting: WaitingQuestion,
 ): Effect.Effect<DurableSendIntent, StoreError | InvalidMessage> => {
   const { record, asked } = waiting;
-  const { question, code, ofStaff } = asked;
+  const { question, code, ofStaff, privateTo } = asked;
   const sendQueue = services.findAccount(asked.account)?.sendQueue;
   if (sendQueue === undefined) return new InvalidMessage({ message: `There is no account "${asked.account}"` });
   const buttons = buttonsFor(account.settings, asked);
   const hasButtons = sendQueue.account.connection.capabilities().interactive?.buttons === true;
-  // A staff chat holds many questions at once, so a typed answer has to name its own.
-  const needsCode = ofStaff && !question.form && (buttons.length === 0 || !hasButtons);
+  // A staff chat holds many questions at once, and a direct chat is not the turn's, so a typed answer has to name its own.
+  const needsCode = (ofStaff || privateTo !== undefined) && !question.form && (buttons.length === 0 || !hasButtons);
   const hint = needsCode
     ? notice(account.settings, kindOf(question) === "approval" ? "howToDecide" : "howToAnswer", { code })
     : undefined;
@@ -52,6 +53,8 @@ export const postQuestion = (
       form: question.form && { ...question.form, id: formIdOf(code) },
       // Some platforms limit messages that are not replies, so the question keeps the message's reply token.
       relation: { kind: "system", reason: "approval", context: ofStaff ? undefined : record.message.replyContext },
+      // Some platforms can hide only a reply.
+      ...(privateTo === undefined ? {} : { privateTo, relation: replyTo(account, record.message).relation }),
     },
     { eventId: record.id },
   );
@@ -69,6 +72,8 @@ export const showOutcome = Effect.fnUntraced(
     const prompt = yield* services.intents.findByKey(key);
     const sendQueue = services.findAccount(asked.account)?.sendQueue;
     if (!prompt || !sendQueue || prompt.status === "failed" || prompt.status === "cancelled") return undefined;
+    // A hidden message cannot be edited, and the rest of the chat must not learn how it ended.
+    if (prompt.message.privateTo !== undefined) return undefined;
     const line = outcomeLine(account.settings, asked, displayName);
     const receipt = prompt.status === "sent" ? receiptOf(prompt) : undefined;
     const { live, threads } = sendQueue.account.connection.capabilities();

@@ -8,6 +8,7 @@ import { agentTextOf } from "../../../domain/inbox/Inbound.js";
 import { transitionOrThrow } from "../../../domain/inbox/InboxMachine.js";
 import { hasMessage, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
 import { MAX_MERGED } from "../../../domain/inbox/Merging.js";
+import { privateAudienceOf } from "../../../domain/inbox/Reply.js";
 import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
 import { AgentError } from "../../../domain/turn/AgentEvent.js";
 import {
@@ -78,11 +79,12 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
 
   const placeOf = (
     question: Question,
-  ): Either.Either<Pick<AskedQuestion, "account" | "to" | "threadId" | "ofStaff">, AgentError> => {
+  ): Either.Either<Pick<AskedQuestion, "account" | "to" | "threadId" | "ofStaff" | "privateTo">, AgentError> => {
     const { staff } = settings;
     const ofStaff = question.to === "staff" || (!question.to && staff !== undefined && kindOf(question) === "approval");
     const { id, threadId } = record.message.target;
-    if (!ofStaff) return Either.right({ account: account.id, to: id, threadId, ofStaff });
+    const privateTo = privateAudienceOf(settings, record.message);
+    if (!ofStaff) return Either.right({ account: account.id, to: id, threadId, ofStaff, privateTo });
     const desk = staff && services.findAccount(staff.account ?? account.id)?.account;
     if (!desk)
       return Either.left(new AgentError({ message: `The question is for staff, and account ${account.id} has none` }));
