@@ -33,7 +33,7 @@ const resolveCommand = (run: Run, name: "restore" | "discard", description: stri
 
 export const quarantine = (run: Run): CommandUnknownOpts =>
   new Command("quarantine")
-    .description("deal with stored rows that cannot be read")
+    .description("list, restore and discard stored rows that cannot be read")
     .addCommand(
       command("list", "list the rows that were set aside").action(({ config, json }) =>
         run(

@@ -88,7 +88,7 @@ export const intents = (run: Run): CommandUnknownOpts =>
     .addCommand(
       filterCommand(
         "retry",
-        "send it after all; parts that have a receipt are not sent again",
+        "retry a failed, cancelled or held send; parts that arrived are not sent again",
         "failed, cancelled or held",
       )
         .argument("[id]", ID)
@@ -106,7 +106,7 @@ export const intents = (run: Run): CommandUnknownOpts =>
     .addCommand(
       filterCommand(
         "cancel",
-        "give up a send that has not ended",
+        "cancel a send that has not finished",
         "waiting, scheduled, held, pending or unknown_after_send",
       )
         .argument("[id]", ID)
@@ -122,7 +122,7 @@ export const intents = (run: Run): CommandUnknownOpts =>
         ),
     )
     .addCommand(
-      filterCommand("resolve", "settle a held send, once you have looked at the chat", "held")
+      filterCommand("resolve", "say whether a held send arrived, once you have looked at the chat", "held")
         .argument("[id]", ID)
         .option("--sent", "the message is in the chat: mark it as sent")
         .option("--resend", "the message is not in the chat: send it again")

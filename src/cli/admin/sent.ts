@@ -27,7 +27,7 @@ const change = (options: Options, ask: (client: Client) => Effect.Effect<IntentV
   });
 
 export const edit = (run: Run): CommandUnknownOpts =>
-  withContentOptions(changeCommand("edit", "make a sent message say something else"), EditMessage)
+  withContentOptions(changeCommand("edit", "replace the text of a sent or waiting message"), EditMessage)
     .argument("<text...>", "the new text, in Markdown; - reads standard input")
     .option("--plain", "do not read the text as Markdown")
     .action((id, words, options) => {
@@ -41,6 +41,6 @@ export const edit = (run: Run): CommandUnknownOpts =>
     });
 
 export const remove = (run: Run): CommandUnknownOpts =>
-  changeCommand("delete", "delete a sent message from its platform").action((id, options) =>
+  changeCommand("delete", "delete a sent message, or cancel a waiting one").action((id, options) =>
     run(change(options, (client) => client.call("deleteMessage", { id, account: options.account, to: options.to }))),
   );

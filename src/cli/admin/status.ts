@@ -65,7 +65,7 @@ const formatStory = ({ events, intents, timeline }: Story): string => {
 };
 
 export const trace = (run: Run): CommandUnknownOpts =>
-  command("trace", "tell what happened to a message")
+  command("trace", "show what happened to a message")
     .argument("<id>", "the id of an intent, an inbound event or a platform's message")
     .option("-a, --account <name>", "for a platform's id: only on this account")
     .option("-t, --to <address>", "for a platform's id: only at this address")
