@@ -111,7 +111,8 @@ export const createGateway = async ({
   const listening = Option.getOrUndefined(Context.getOption(runtime.context, Listening));
   const scope = Effect.runSync(Scope.make());
   const supervisor = Context.get(runtime.context, Supervisor);
-  const fork = Runtime.runSync(runtime, Scope.extend(FiberSet.makeRuntime(), scope));
+  // Not `runSync`, whose scheduler the fibers would inherit.
+  const fork = await Runtime.runPromise(runtime, Scope.extend(FiberSet.makeRuntime(), scope));
   const whyClosed = (): GatewayFailed | StoreError => supervisor.fatal() ?? closedError();
   const closed = Effect.unsafeMakeLatch(false);
   let closing: Promise<void> | undefined;

@@ -63,9 +63,12 @@ export interface DatabaseService {
 
 export class Database extends Context.Tag("waybill/Database")<Database, DatabaseService>() {}
 
-/** Resumes after the event loop has handled all pending I/O, so that requests that arrived together share a commit. */
+/**
+ * Resumes after the event loop has handled all pending I/O, so that requests that arrived together share a commit. It
+ * takes two turns of the loop, since the first has not seen what arrived while the caller was running.
+ */
 export const afterPendingInput: Effect.Effect<void> = Effect.async((resume) => {
-  setImmediate(resume, Effect.void);
+  setImmediate(() => setImmediate(resume, Effect.void));
 });
 
 /** Unlike the client's own `withTransaction`, this treats a failed COMMIT as a failure, and rolls it back. */

@@ -181,6 +181,8 @@ const PRAGMAS = [
   "synchronous = FULL",
   "fullfsync = ON",
   "temp_store = MEMORY",
+  // In KiB. A commit that splits a page walks the whole cache, and the operating system caches the file anyway.
+  "cache_size = -4096",
   // Overwrites what is deleted, which would otherwise stay readable in the file.
   "secure_delete = ON",
   `wal_autocheckpoint = ${CHECKPOINT_PAGES}`,

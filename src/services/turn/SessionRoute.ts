@@ -9,7 +9,7 @@ import { valueTable } from "../ports/store/ValueTable.js";
 
 const DAY = 24 * 60 * 60 * 1000;
 export const SESSION_REACHABLE_DAYS = 30;
-const MAX_REMEMBERED = 1000;
+const MAX_REMEMBERED = 10_000;
 
 const SessionRoute = Schema.Struct({
   target: MessageTarget,

@@ -1,7 +1,7 @@
 import { SqlClient } from "@effect/sql/SqlClient";
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
-import { chatOf } from "../../../src/layers/storage/queries/Chats.js";
+import { chatIs } from "../../../src/layers/storage/queries/Chats.js";
 import { scene } from "./world.js";
 
 const idsOf = ({ items }) => items.map(({ event, intent }) => (event ?? intent).id);
@@ -38,12 +38,26 @@ describe("conversations", () => {
         expect((yield* call("listConversations", { search: to })).items[0]).toMatchObject({ account: "a", to });
       }
       for (const table of ["intents", "inbox"]) {
-        const query = `SELECT id FROM ${table} WHERE ${chatOf({ name: "sqlite" })} = 'x' AND id < 'z' ORDER BY id DESC`;
+        const query = `SELECT id FROM ${table} WHERE ${chatIs({ name: "sqlite" }, table)} 'x'`;
         const plan = yield* gateway.run(Effect.flatMap(SqlClient, (sql) => sql.unsafe(`EXPLAIN QUERY PLAN ${query}`)));
-        expect(plan).toMatchObject([{ detail: expect.stringContaining(`INDEX ${table}_chat`) }]);
+        expect(plan[0].detail).toContain(`INDEX ${table}_chat (<expr>=? AND <expr>=?)`);
       }
     },
   );
+
+  scene("finds an address's sends behind thousands of others", function* ({ gateway, send, call }) {
+    const others = (
+      from,
+    ) => `WITH RECURSIVE n (i) AS (SELECT ${from} UNION ALL SELECT i + 1 FROM n WHERE i < ${from + 5999})
+      INSERT INTO intents (id, account, conversation, status, attempt, queued, held, version, created_at, updated_at, state)
+      SELECT 'out_y' || i, 'a', '["other"]', 'sent', 1, 0, 0, 1, 0, 0, '{}' FROM n`;
+    const sent = [];
+    for (const from of [10_000, 20_000]) {
+      sent.unshift((yield* send("rare", { to: "rare" })).id);
+      yield* gateway.run(Effect.flatMap(SqlClient, (sql) => sql.unsafe(others(from))));
+    }
+    expect((yield* call("listIntents", { to: "rare" })).items.map(({ id }) => id)).toEqual(sent);
+  });
 
   scene("finds a person by part of their name, and never by what they said", function* ({ gateway, say, call }) {
     yield* say('the password is {"name":"swordfish"}');

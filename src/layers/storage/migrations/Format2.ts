@@ -1,7 +1,7 @@
 // Not released yet, so new tables and columns are appended here. Columns are TEXT or BIGINT, and every table has a
 // primary key: `copy-store` relies on both.
 import type { Dialect } from "../Database.js";
-import { chatOf } from "../queries/Chats.js";
+import { createChatIndex } from "../queries/Chats.js";
 import { SEND_CONDITIONS } from "../queries/SendConditions.js";
 
 export const format2 = ({ keyedTable, serialKey, name }: Dialect): ReadonlyArray<string> => [
@@ -35,7 +35,7 @@ export const format2 = ({ keyedTable, serialKey, name }: Dialect): ReadonlyArray
   // Matrix's keys join the other secrets, which the gateway encrypts when it starts.
   `UPDATE stored_values SET scope = '["login"' || substr(scope, 11)
     WHERE scope LIKE '["adapter",%,"matrix:%' AND name LIKE 'keys/%'`,
-  // For a search by address. Only an insert writes to these.
-  ...["intents", "inbox"].map((table) => `CREATE INDEX ${table}_chat ON ${table} ((${chatOf({ name })}), id)`),
+  // For a search by address.
+  ...["intents", "inbox"].map((table) => createChatIndex({ name }, table)),
   `CREATE INDEX inbox_amendments ON inbox (account, conversation, seq) WHERE queued = 1 AND stop = 2`,
 ];

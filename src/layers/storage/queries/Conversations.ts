@@ -61,7 +61,7 @@ export const findConversations = (connection: Connection): SearchQueries["findCo
     accounts: AccountFilter,
     limit: number,
   ): Effect.Effect<ReadonlyArray<Match>, StoreError> => {
-    const where = sql.and([inChatIndex(connection, to), atAddress(sql, to), inAccounts(sql, accounts)]);
+    const where = sql.and([inChatIndex(connection, table, to), atAddress(sql, to), inAccounts(sql, accounts)]);
     const latest = sql`SELECT max(id) AS id, account FROM ${sql(table)} WHERE ${where} GROUP BY account ORDER BY 1 DESC LIMIT ${limit}`;
     return Effect.map(rowsOf(Row.pick("id", "account"), latest), (rows) => rows.map((row) => ({ ...row, to })));
   };

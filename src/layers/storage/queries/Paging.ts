@@ -48,9 +48,7 @@ export interface Selection {
   readonly where: ReadonlyArray<Fragment>;
   /** `where` matches an index of its own that is ordered by id. */
   readonly indexed?: boolean;
-  /** A condition that every match meets, and that has an index in which the ids follow it. */
-  readonly range?: Fragment;
-  /** The conditions of partial indexes that together hold every match, in some other order. */
+  /** The conditions of indexes that together hold every match, in some other order. */
   readonly within?: ReadonlyArray<Fragment>;
   readonly since?: number;
   readonly until?: number;
@@ -61,7 +59,7 @@ const WINDOW = 5000;
 
 export const pageOfIds = Effect.fnUntraced(function* (
   { sql, database }: Connection,
-  { table, where, indexed, range = sql`true`, within, since = 0, until = END_OF_TIME }: Selection,
+  { table, where, indexed, within, since = 0, until = END_OF_TIME }: Selection,
   { order, cursor, limit }: PageRequest,
 ): Effect.fn.Return<ReadonlyArray<string>, StoreError> {
   const newest = order === "newest";
@@ -87,15 +85,15 @@ export const pageOfIds = Effect.fnUntraced(function* (
   while (true) {
     const [edge] = yield* rowsOf(
       IdRow,
-      sql`SELECT id FROM ${sql(table)} WHERE ${range} AND ${between(sql`id`, from, end)}
+      sql`SELECT id FROM ${sql(table)} WHERE ${between(sql`id`, from, end)}
         ORDER BY id ${direction} LIMIT 1 OFFSET ${WINDOW}`,
     );
-    yield* read(from, edge?.id ?? end, sql`id`, range);
+    yield* read(from, edge?.id ?? end);
     if (edge === undefined || found.length >= limit) return found;
     from = edge.id;
     yield* database.gather;
     if (within === undefined) continue;
-    // Matches are sparse, so the partial indexes are faster. The `||` stops the planner from using the index of ids.
+    // Matches are sparse, so those indexes are faster. The `||` stops the planner from using the index of ids.
     const members = within.map((condition) => sql`SELECT seq FROM ${sql(table)} WHERE ${condition}`);
     const source = sql`seq IN (${sql.join(" UNION ALL ", false)(members)})`;
     return yield* Effect.as(read(from, end, sql`id || ''`, source), found);

@@ -11,8 +11,8 @@ import type { PageRequest, RecordFilter, SearchQueries } from "../../../services
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { selectRecords } from "../SqlInbox.js";
 import { selectIntents } from "../SqlIntents.js";
-import { chatOf, chatValueOf } from "./Chats.js";
-import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection } from "./Paging.js";
+import { chatIs, chatValueOf } from "./Chats.js";
+import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection, type Table } from "./Paging.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
 
 type Plan = Pick<Selection, "where" | "indexed" | "within">;
@@ -60,8 +60,8 @@ export const atAddress = (sql: SqlClient, to: string): Fragment => {
 };
 
 /** Uses the index of chats. Addresses that hold a quotation mark can share an entry, so `atAddress` is needed too. */
-export const inChatIndex = ({ sql, database }: Connection, to: string): Fragment =>
-  sql`${sql.literal(chatOf(database.dialect))} = ${chatValueOf(conversationAt(to))}`;
+export const inChatIndex = ({ sql, database }: Connection, table: Table, to: string): Fragment =>
+  sql`${sql.literal(chatIs(database.dialect, table))} ${chatValueOf(conversationAt(to))}`;
 
 const conditionsOf = (sql: SqlClient, { accounts, to, ids }: RecordFilter<unknown>): ReadonlyArray<Fragment> => [
   inAccounts(sql, accounts),
@@ -80,8 +80,8 @@ export const searchQueries = (connection: Connection): Omit<SearchQueries, "find
   ): Effect.fn.Return<Page<Item>, StoreError> {
     const where = [...plan.where, ...conditionsOf(sql, filter)];
     const { to, since, until } = filter;
-    const range = to === undefined ? undefined : inChatIndex(connection, to);
-    const selection = { ...plan, where, range, indexed: plan.indexed || filter.ids !== undefined, since, until };
+    const within = plan.within ?? (to === undefined ? undefined : [inChatIndex(connection, plan.table, to)]);
+    const selection = { ...plan, where, within, indexed: plan.indexed || filter.ids !== undefined, since, until };
     const found = yield* pageOfIds(connection, selection, { ...request, limit: request.limit + 1 });
     const ids = found.slice(0, request.limit);
     const items = yield* load(ids);
