@@ -28,6 +28,8 @@ type Answer<A> = Effect.Effect<A, DeliveryError>;
 export interface Platform {
   /** In the order in which people see them. */
   readonly posts: ReadonlyArray<Post>;
+  /** The chat of each request, in the order in which they were made. */
+  readonly requests: ReadonlyArray<string>;
   /** Tells of each post as it is made or edited. */
   readonly watch: (listener: (post: Post, part: OutboundPart) => void) => void;
   readonly login: Answer<void>;
@@ -50,6 +52,7 @@ export interface Platform {
 export const makePlatform = (world: World): Platform => {
   const { random, setup, now, after, note } = world;
   const posts: Array<Post> = [];
+  const requests: Array<string> = [];
   const byKey = new Map<string, Post>();
   const drafts = new Set<Post>();
   const conditions: Platform["conditions"] = { down: false, storeDown: false };
@@ -71,6 +74,7 @@ export const makePlatform = (world: World): Platform => {
       const faulty = world.injectingFaults && random.happens(setup.platformFaultRate);
       const usual = faulty ? random.oneOf(["429", "refused", "lost", "reset", "late", "late", "silent"]) : "served";
       const fate = conditions.down ? "refused" : chat === conditions.throttled ? "throttled" : usual;
+      requests.push(chat);
       note(`${what} in ${chat}: ${fate}`);
       if (fate !== "served" && fate !== "429" && fate !== "throttled") countFault(chat);
       switch (fate) {
@@ -126,6 +130,7 @@ export const makePlatform = (world: World): Platform => {
 
   return {
     posts,
+    requests,
     conditions,
     watch: (listener) => void listeners.push(listener),
     login: Effect.suspend(() => (conditions.down ? refused() : Effect.void)),

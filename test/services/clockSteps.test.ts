@@ -74,6 +74,16 @@ onQa("a clock that is wrong for a moment sends nothing early, and drops nothing"
   expect((yield* w.gateway.intents).length).toBe(4);
 });
 
+const shortKey = { capabilities: { delivery: { keyWindowMs: 60_000 } } };
+onQa("a key that has lapsed is not trusted when the clock shows its time again", { adapter: shortKey }, function* (w) {
+  w.fail({ answer: "reset", accepted: true });
+  w.fail(limited(70_000));
+  const intent = yield* w.submit("hi");
+  yield* w.wait("5 seconds");
+  w.gateway.time.stepClock(-60_000);
+  expect((yield* w.settled(intent)).receipt.possibleDuplicate).toBe(true);
+});
+
 onQa("a step forward that stays is believed in the end", {}, function* (w) {
   yield* w.submit("due", { sendAt: w.gateway.time.now() + 1.5 * DAY });
   w.fail(limited(HOUR));

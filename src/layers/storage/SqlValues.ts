@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Schema from "effect/Schema";
@@ -7,6 +6,7 @@ import type { ValueKey } from "../../services/ports/store/Change.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { StoredValue } from "../../services/ports/store/Values.js";
+import { currentClockWatch } from "../../services/runtime/ClockWatch.js";
 import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import {
   decodeFirstRow,
@@ -77,10 +77,10 @@ const valueDecoder = <A, I>(schema: Schema.Schema<A, I>): RowDecoder<StoredValue
 
 export const sqlValues = (database: DatabaseService): StorageDriverService["values"] => {
   const unexpired = (rest: string, params: ReadonlyArray<unknown>): Effect.Effect<Rows, StoreError> =>
-    Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    Effect.flatMap(currentClockWatch, (clockWatch) =>
       database.execute(
         `SELECT scope, name, content FROM stored_values WHERE (expires_at IS NULL OR expires_at > ?) AND ${rest}`,
-        [now, ...params],
+        [Math.floor(clockWatch.earliest()), ...params],
       ),
     );
   return {

@@ -22,8 +22,8 @@ type Intent = DurableSendIntent;
 /** The doubt's times by the clock as it is now, which may have stepped since they were stored. */
 const byCurrentClock = (account: Account, unit: RenderedMessageUnit, doubt: Doubt): Doubt => ({
   ...doubt,
-  // An idempotency key of unknown age may have lapsed.
-  since: account.clockWatch.isFromFuture(doubt.since) ? 0 : doubt.since + account.clockWatch.stepSince(doubt.since),
+  // An idempotency key is trusted only if it cannot have lapsed.
+  since: Math.max(0, account.now() - account.clockWatch.mostElapsedSince(doubt.since)),
   deadline: doubt.deadline + account.clockWatch.stepSince(doubt.deadline - timeoutOf(account, unit)),
 });
 

@@ -9,6 +9,10 @@ export interface ClockWatch {
    * of a backoff, and the wait lasts as long as was meant.
    */
   readonly stepSince: (stamp: number) => number;
+  /** How much time has passed since the clock read `stamp`, at least. Time-outs go by it. */
+  readonly elapsedSince: (stamp: number) => number;
+  /** The same, at most. They differ after a step back, since the clock then shows some times twice. */
+  readonly mostElapsedSince: (stamp: number) => number;
   /** Another process stored it before the clock was set back, so how long ago that was is unknown. */
   readonly isFromFuture: (stamp: number) => boolean;
   /** The time, ignoring any step of the last 30 seconds. Schedules fire by it. */
@@ -56,14 +60,22 @@ const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
   const covers = ({ offset, from, to }: Period, stamp: number): boolean =>
     stamp - offset >= from - STEP_TOLERANCE_MS && stamp - offset <= to + STEP_TOLERANCE_MS;
 
+  const stepSince: ClockWatch["stepSince"] = (stamp) => {
+    const now = observe();
+    const period = periods.findLast((period) => covers(period, stamp));
+    if (period) return current.offset - period.offset;
+    // How long ago it was stored is unknown, so the wait starts over.
+    if (stamp > ahead.stamp) ahead = { stamp, seenAt: now };
+    return ahead.seenAt + current.offset - stamp;
+  };
+
   return {
-    stepSince: (stamp) => {
+    stepSince,
+    elapsedSince: (stamp) => clock.unsafeCurrentTimeMillis() - stamp - stepSince(stamp),
+    mostElapsedSince: (stamp) => {
       const now = observe();
-      const period = periods.findLast((period) => covers(period, stamp));
-      if (period) return current.offset - period.offset;
-      // How long ago it was stored is unknown, so the wait starts over.
-      if (stamp > ahead.stamp) ahead = { stamp, seenAt: now };
-      return ahead.seenAt + current.offset - stamp;
+      const period = periods.find((period) => covers(period, stamp));
+      return period ? now + period.offset - stamp : Infinity;
     },
     isFromFuture: (stamp) => {
       observe();

@@ -38,7 +38,7 @@ export const isDoubleClick = Effect.fnUntraced(function* (
   const last = yield* table.get(values, key);
   const now = account.now();
   if (last?.act === act) {
-    if (now - last.at < DOUBLE_CLICK_MS) return true;
+    if (account.clockWatch.elapsedSince(last.at) < DOUBLE_CLICK_MS) return true;
     const record = yield* inbox.findByKey(account.id, account.identity.binding(), last.eventKey);
     if (record && isWork(record)) return true;
   }

@@ -30,7 +30,8 @@ export const waitOutOutage = Effect.fnUntraced(function* (
   { retryAfterMs = 0, maxTries = Number.POSITIVE_INFINITY }: Outage,
 ): Effect.fn.Return<boolean, Conflict> {
   const now = account.now();
-  const { since, tries } = writer.outage() ?? { since: now, tries: 0 };
+  const { since: began, tries } = writer.outage() ?? { since: now, tries: 0 };
+  const since = began + account.clockWatch.stepSince(began);
   const giveUpAt = since + account.settings.turnTimeout;
   if (tries + 1 >= maxTries || now + retryAfterMs >= giveUpAt) return false;
   const until = Math.min(giveUpAt, now + Math.max(retryAfterMs, yield* delayAfter(outageBackoff, tries + 1)));

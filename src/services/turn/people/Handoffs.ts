@@ -237,7 +237,7 @@ const closeIdleHandoffs = Effect.fnUntraced(function* (services: PeopleServices)
     const account = services.findAccount(handoff.account)?.account;
     if (account === undefined) continue;
     const limit = account.settings.staff?.idleTimeout ?? 0;
-    if (account.now() - handoff.lastActiveAt >= limit) yield* closeHandoff(services, handoff, "idle");
+    if (account.clockWatch.elapsedSince(handoff.lastActiveAt) >= limit) yield* closeHandoff(services, handoff, "idle");
   }
 });
 

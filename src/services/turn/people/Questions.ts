@@ -72,7 +72,7 @@ export const mayDecide = (
 export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"] => {
   const { account, claimed, journal, waits } = turn;
   const { record } = claimed;
-  const { settings, now } = account;
+  const { settings, now, clockWatch } = account;
   const { inbox, intents, values } = services;
   // One question is open at a time, so that a typed answer can mean only one.
   const oneAtATime = makeMutex();
@@ -112,6 +112,15 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
     return asked;
   });
 
+  const timeLeft = ({ askedAt, expiresAt }: AskedQuestion): number =>
+    expiresAt - askedAt - clockWatch.elapsedSince(askedAt);
+
+  /** The clock may have stepped between the two. */
+  const cameAfter = ({ askedAt }: AskedQuestion, receivedAt: number): boolean =>
+    clockWatch.isFromFuture(receivedAt)
+      ? receivedAt >= askedAt
+      : receivedAt + clockWatch.stepSince(receivedAt) >= askedAt + clockWatch.stepSince(askedAt);
+
   /** Looks in the conversation's queue, which is how a typed answer passes the messages that wait there. */
   const findTyped = Effect.fnUntraced(function* (
     asked: AskedQuestion,
@@ -119,7 +128,7 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
     const waiting = yield* inbox.waiting(account.id, record.conversation, claimed.merged.length + MAX_MERGED);
     const later = waiting.filter(hasMessage).filter(({ id, receivedAt, command, trigger }) => {
       const isOwn = id === record.id || claimed.merged.some((merged) => merged.id === id);
-      return !isOwn && !command && !trigger && receivedAt >= asked.askedAt;
+      return !isOwn && !command && !trigger && cameAfter(asked, receivedAt);
     });
     const isAsker = ({ message }: MessageRecord): boolean =>
       record.trigger !== undefined || message.sender.id === record.message.sender.id;
@@ -152,7 +161,7 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
         return { ...stored, answer: stored.answer, typed };
       }
       const typed = asked.ofStaff ? undefined : yield* findTyped(asked);
-      const own = typed ?? (now() >= asked.expiresAt || stored ? { answer: TIMED_OUT } : undefined);
+      const own = typed ?? (timeLeft(asked) <= 0 || stored ? { answer: TIMED_OUT } : undefined);
       if (own) {
         const outcome = { answer: own.answer, eventKey: typed?.typed?.key };
         if (stored || (yield* claimOutcome(values, asked, outcome, now()))) return { ...own, ...outcome };
@@ -164,7 +173,7 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
         return yield* new AgentError({ message });
       }
       isPosted ||= prompt?.status === "sent";
-      yield* Effect.ignore(Effect.timeout(news.await, Math.min(asked.expiresAt - now(), RECHECK_MS)));
+      yield* Effect.ignore(Effect.timeout(news.await, Math.min(timeLeft(asked), RECHECK_MS)));
     }
   });
 
