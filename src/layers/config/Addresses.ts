@@ -57,5 +57,5 @@ export const checkingAddresses = (spec: AccountSpec, addresses: ReadonlyArray<Pl
   if (!addresses.some(({ account }) => account === spec.id)) return spec;
   const layer: AnyChannel["layer"] = (config) =>
     Layer.tap(spec.channel.layer(config), (built) => checkAddresses(spec, Context.get(built, Adapter), addresses));
-  return { ...spec, channel: { ...spec.channel, layer } };
+  return { ...spec, isAddressed: true, channel: { ...spec.channel, layer } };
 };

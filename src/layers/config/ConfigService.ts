@@ -55,9 +55,9 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
             message: `${first.file}: it names no accounts. To stop them all, write accounts: {}`,
           });
         const runtimeConfig = yield* Effect.mapError(resolveRuntimeConfig(next, next.folder), inFile(first.file));
-        const before = new Map(Object.keys(current.accounts).map((id) => [id, accounts.find(id)]));
+        const before = new Set(Object.keys(current.accounts));
         for (const { id } of accounts.statuses()) {
-          const agent = accounts.find(id)?.account.settings.agent ?? "";
+          const agent = accounts.settingsOf(id)?.agent ?? "";
           if (before.has(id) || Object.hasOwn(next.accounts, id) || runtimeConfig.agents.has(agent)) continue;
           const message = `${first.file}: agents.${agent} is needed by account ${id}, which was added at run time`;
           return yield* new ConfigError({ message });
@@ -69,8 +69,8 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
           const adapter = running?.buildVersion === buildVersionOf(spec) && running.adapter;
           return adapter ? [checkAddresses(spec, adapter, addresses)] : [];
         });
-        yield* Effect.catchTag(
-          Effect.all([...checks, accounts.apply(runtimeConfig)]),
+        const rebuilt = yield* Effect.catchTag(
+          Effect.zipRight(Effect.all(checks), accounts.apply(runtimeConfig)),
           "ChannelSetupError",
           ({ message }) => new ConfigError({ message }),
         );
@@ -81,8 +81,8 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
         const ids = runtimeConfig.accounts.map(({ id }) => id);
         return {
           started: ids.filter((id) => !before.has(id)),
-          restarted: ids.filter((id) => before.has(id) && before.get(id) !== accounts.find(id)),
-          stopped: [...before.keys()].filter((id) => !ids.includes(id)),
+          restarted: rebuilt.filter((id) => before.has(id)),
+          stopped: [...before].filter((id) => !Object.hasOwn(next.accounts, id)),
           needsRestart: READ_AT_START.filter((key) => fingerprint(kept[key]) !== fingerprint(wanted[key])),
         };
       }).pipe(

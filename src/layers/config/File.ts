@@ -11,8 +11,9 @@ import { ConfigError } from "./decode.js";
 import { parseConfigText } from "./Yaml.js";
 
 const DEFAULT_NAMES = ["waybill.yaml", "waybill.yml", "waybill.json"];
-/** Room for thousands of accounts. Parsing takes about a second for this much, and a reload blocks the process. */
-const MAX_FILE_BYTES = 1024 * 1024;
+const MIB = 1024 * 1024;
+/** Room for 5,000 accounts of 800 bytes each. Parsing takes seconds for this much, and a reload blocks the process. */
+const MAX_CONFIG_MIB = 4;
 
 export const defaultFiles = (): ReadonlyArray<string> => DEFAULT_NAMES.filter((name) => existsSync(name));
 
@@ -26,10 +27,10 @@ export const decodeText = (bytes: Uint8Array): string =>
     Either.getOrThrowWith(() => new Error("it is not text in UTF-8. Save it as UTF-8")),
   );
 
-export const readText = (file: string): Effect.Effect<string, ConfigError> =>
+export const readText = (file: string, maxMib = 1): Effect.Effect<string, ConfigError> =>
   Effect.tryPromise({
     try: async () => {
-      if ((await stat(file)).size > MAX_FILE_BYTES) throw new Error("it is larger than 1 MiB");
+      if ((await stat(file)).size > maxMib * MIB) throw new Error(`it is larger than ${maxMib} MiB`);
       return decodeText(await readFile(file));
     },
     catch: (cause) => new ConfigError({ message: `cannot be read: ${(cause as Error).message}` }),
@@ -48,7 +49,7 @@ const load = (path: string | undefined, pick?: (whole: unknown) => unknown): Eff
       return new ConfigError({ message: `There are both ${given} and ${another}: remove one, or give --config` });
     if (given === undefined) return decodeConfig({}, process.cwd());
     const file = resolve(given);
-    return readText(file).pipe(
+    return readText(file, MAX_CONFIG_MIB).pipe(
       Effect.flatMap((text) => parseConfigText(text, process.env, pick)),
       Effect.flatMap((input) => decodeConfig(input, dirname(file))),
       Effect.mapBoth({ onFailure: inFile(file), onSuccess: (config) => ({ ...config, file }) }),

@@ -5,6 +5,7 @@ import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { SendPriority } from "../../domain/intent/Priority.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { suggestion } from "../../domain/Problems.js";
+import type { AccountSettings } from "../../domain/settings/Settings.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
 import type { LaneKind, SignalKind } from "../ports/Placement.js";
 import type { WebhookHandler } from "../ports/Receive.js";
@@ -24,8 +25,10 @@ export interface AccountHandle {
 }
 
 export interface AccountsService {
-  /** Starts, restarts and stops accounts to match. If any cannot be built, nothing changes. */
-  readonly apply: (runtimeConfig: RuntimeConfig) => Effect.Effect<void, StoreError | ChannelSetupError>;
+  /** Starts, restarts and stops accounts to match. If any cannot be built, nothing changes. Gives those that it built. */
+  readonly apply: (
+    runtimeConfig: RuntimeConfig,
+  ) => Effect.Effect<ReadonlyArray<string>, StoreError | ChannelSetupError>;
   /**
    * Starts or changes an account that is not in the config. `confirm` runs first, with the account as it was built, or
    * with nothing if only its settings change. If that fails, nothing changes.
@@ -39,7 +42,11 @@ export interface AccountsService {
   /** Sets what `load` runs for an unknown name, which another node may have just added. */
   readonly whenMissing: (lookFor: (id: string) => Effect.Effect<void, StoreError>) => void;
   readonly agentNames: () => ReadonlySet<string>;
-  /** `find` and `load` give any account, whoever the `Caller` is. */
+  /** Also of an account that is idle and not built. */
+  readonly settingsOf: (id: string) => AccountSettings | undefined;
+  /** Unloads the accounts that have not been used for a while. Call it only when stored work has just been swept. */
+  readonly unloadUnused: () => void;
+  /** `find` and `load` give any account, whoever the `Caller` is. Only `load` builds one that is idle. */
   readonly find: (id: string) => AccountHandle | undefined;
   readonly load: (id: string) => Effect.Effect<AccountHandle | undefined, StoreError>;
   /** An account that the `Caller` may not use looks the same as one that does not exist. */

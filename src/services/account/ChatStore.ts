@@ -7,6 +7,7 @@ import { scopeOf, type ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 
 export interface AccountChats extends ChatStore {
+  readonly isWatched: () => boolean;
   /** Tells this node's watchers that the chat has changed. */
   readonly wake: (chatId: string) => void;
 }
@@ -92,6 +93,7 @@ export const makeChatStore = ({ accountId, values, now, keyValues, tellOtherNode
   return {
     log,
     wake,
+    isWatched: () => watchers.size > 0,
     values: (chatId) => keyValues(scopeOf("chat", accountId, chatId, "values")),
     watch: (chatId, listener) => {
       const listeners = watchers.get(chatId) ?? new Set();

@@ -12,6 +12,8 @@ export interface AccountSpec {
   /** Decoded by the channel's own Schema. */
   readonly config: unknown;
   readonly settings: AccountSettings;
+  /** The config names one of its chats, as a schedule or a staff chat does. */
+  readonly isAddressed?: boolean;
 }
 
 /** Everything that a gateway runs, and that can change while it does. */

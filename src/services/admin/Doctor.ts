@@ -48,7 +48,9 @@ const checkAccount = Effect.fnUntraced(function* (
   if (state === "parked" || state === "reconnecting")
     return failed({ kind: state === "parked" ? "auth" : "transient", message: `It is ${state}: ${reason}` });
   if (elsewhere && state !== "connected") return [{ subject, result: "warning", message: `It is ${state}` }];
-  const connection = (yield* Accounts).find(id)?.account.connection;
+  const handle =
+    state === "connected" ? undefined : yield* Effect.orElseSucceed((yield* Accounts).load(id), () => undefined);
+  const connection = handle?.account.connection;
   const refusal =
     state === "connected" || !connection ? undefined : yield* Effect.merge(Effect.as(connection.login, undefined));
   if (refusal) return failed(refusal);
@@ -62,7 +64,7 @@ const checkAccount = Effect.fnUntraced(function* (
 
 const checkAccountProxies: AdminEffect<ReadonlyArray<Check>> = Effect.map(Accounts, (accounts) =>
   accounts.statuses().flatMap(({ id }): Check | [] => {
-    const own = accounts.find(id)?.account.settings.proxy;
+    const own = accounts.settingsOf(id)?.proxy;
     if (own === undefined) return [];
     const proxy = parseProxy(Redacted.value(own));
     const message = `Account ${id} connects ${proxy ? `through ${proxyName(proxy)}` : "directly"}`;
@@ -76,7 +78,8 @@ export const doctor: AdminEffect<Diagnosis> = Effect.gen(function* () {
   yield* Option.getOrUndefined(yield* Effect.serviceOption(StoredAccounts))?.buildAll ?? Effect.void;
   const running = yield* runningAccounts;
   const runsElsewhere = ({ id, state }: AccountStatus): boolean =>
-    running !== undefined && (!host.running || accounts.find(id)?.account.connection.status().state !== state);
+    running !== undefined &&
+    (!host.running || (accounts.find(id)?.account.connection.status().state ?? state) !== state);
   const accountChecks = Effect.forEach(
     running ?? accounts.statuses(),
     (status) => checkAccount(status, runsElsewhere(status)),

@@ -37,7 +37,7 @@ export const erase = Effect.fnUntraced(function* ({ account, sender, all = false
   if (eraser === undefined) return yield* new InvalidState({ message: "Erasing needs the SQLite or Postgres store" });
   const isStored = Option.exists(yield* Effect.serviceOption(StoredAccounts), (stored) => stored.all().has(account));
   const erasure = { account, sender, isConfigured: isStored || (yield* configuredAccounts).has(account) };
-  const handle = (yield* Accounts).find(account);
+  const handle = yield* Effect.orElseSucceed((yield* Accounts).load(account), () => undefined);
   const forget = handle?.account.adapter.forget;
   if (handle && forget) {
     const forgotten = handle.account.call(() => forget({ senderId: sender }));

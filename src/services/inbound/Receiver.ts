@@ -70,16 +70,18 @@ const storableForm = (record: InboxRecord): Effect.Effect<InboxRecord> => {
   return Effect.as(Effect.logWarning(`An event was skipped: ${reason}`), dropped);
 };
 
-/** Gives a function that makes the receiver for the account's present identity. */
+export interface Receivers {
+  /** The receiver for the account's present identity. */
+  readonly receiverNow: () => Receiver;
+  /** Whether acknowledged events are still waiting for the store. */
+  readonly hasUnstored: () => boolean;
+}
+
 export const makeReceivers = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
   turns: TurnQueue,
-): Effect.fn.Return<
-  () => Receiver,
-  never,
-  Storage | Events | Placement | OriginCodec | AccountDirectory | Scope.Scope
-> {
+): Effect.fn.Return<Receivers, never, Storage | Events | Placement | OriginCodec | AccountDirectory | Scope.Scope> {
   const { connection, identity } = account;
   const [inbox, values, bus] = [yield* Inbox, yield* Values, yield* Events];
   const admission = yield* makeAdmission(account, sendQueue);
@@ -196,5 +198,8 @@ export const makeReceivers = Effect.fnUntraced(function* (
   });
 
   const cursor = Effect.suspend(() => cursors.get(values, identity.binding()));
-  return () => ({ accept, cursor, identity: platformIdOf(identity.binding()) });
+  return {
+    receiverNow: () => ({ accept, cursor, identity: platformIdOf(identity.binding()) }),
+    hasUnstored: () => !buffer.isEmpty(),
+  };
 });

@@ -34,6 +34,7 @@ export interface SendQueue {
   readonly enqueue: (intent: Intent, inSameCommit: Changes) => Effect.Effect<Intent, StoreError | Conflict>;
   /** Puts an intent in its lane without storing it. A crash loses it. */
   readonly enqueueUnstored: (intent: Intent) => Effect.Effect<Intent, StoreError>;
+  readonly hasUnstored: () => boolean;
   readonly applyEvidence: ApplyEvidence;
   /** By conversation: called when a send is accepted, since it would appear after that conversation's draft. */
   readonly onAccept: Map<string, () => void>;
@@ -229,6 +230,7 @@ export const makeSendQueue = Effect.fnUntraced(function* (
       }),
     enqueue,
     enqueueUnstored,
+    hasUnstored: () => unstored.size > 0,
     compose: yield* makeCompose(account, redirects.follow),
     applyEvidence: yield* makeApplyEvidence(account, intentWriter, lanes),
   };

@@ -40,6 +40,8 @@ export interface OneOfMany {
   /** How long its login should wait, unless it gets work first. */
   readonly loginDelay: Effect.Effect<number>;
   readonly deadlines: Deadlines;
+  /** Called once it has logged in, if it has had no work by then. */
+  readonly onIdle: () => void;
 }
 
 export interface AccountActor extends AccountHandle {
@@ -48,6 +50,11 @@ export interface AccountActor extends AccountHandle {
   readonly ready: Effect.Effect<void>;
   /** Runs the account on this node until it is interrupted. */
   readonly run: Effect.Effect<never>;
+  /**
+   * If it only waits for a webhook or a send, so that building it again later loses nothing, this takes it offline
+   * without showing a change of state and returns true. The caller then stops it.
+   */
+  readonly tryUnload: () => boolean;
   readonly setPaused: (paused: boolean) => void;
   /** Applies new settings while the account runs. */
   readonly setSettings: (settings: AccountSettings) => void;
@@ -99,7 +106,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
       : Effect.void;
   const resumed = yield* Effect.makeLatch(true);
   const paused = yield* Effect.makeLatch(false);
-  let isPaused = false;
+  let [isPaused, isUnloaded] = [false, false];
 
   // Finalizers run in reverse: turns stop first, then sends finish, and only then does the connection close.
   const own = Effect.gen(function* () {
@@ -136,6 +143,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
     yield* turnToLogIn;
     if (queues.ifMade() || account.settings.commands || !(yield* Effect.isSuccess(connection.login))) return;
     yield* connection.rest("connected");
+    oneOfMany?.onIdle();
     yield* queues.used;
   });
 
@@ -145,7 +153,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
   }).pipe(
     Effect.forever,
     (loop) => restartOnFailure("main loop", Effect.zipRight(idleUntilUsed, loop), id),
-    Effect.ensuring(connection.rest("standby")),
+    Effect.ensuring(Effect.suspend(() => (isUnloaded ? Effect.void : connection.rest("standby")))),
     Effect.annotateLogs("account", id),
   );
 
@@ -170,6 +178,18 @@ export const makeAccountActor = Effect.fnUntraced(function* (
       if (!sameCommands) commandsChanged.unsafeOpen();
       // This makes running turns check that their senders still have access.
       queues.get().finders.turn.request();
+    },
+    tryUnload: () => {
+      isUnloaded =
+        onDemand &&
+        source === undefined &&
+        account.adapter.forget === undefined &&
+        connection.status().state === "connected" &&
+        account.rateLimiter.blockedUntil() === 0 &&
+        !account.chats.isWatched() &&
+        !queues.ifMade()?.holdsWork();
+      if (isUnloaded) connection.setPaused(true);
+      return isUnloaded;
     },
     turnWaitOf: (record) => queues.ifMade()?.turns.waitOf(record),
     setPaused: (value) => {

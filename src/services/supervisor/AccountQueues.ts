@@ -26,6 +26,8 @@ export interface AccountQueues {
   readonly turns: TurnQueue;
   readonly receiverNow: () => Receiver;
   readonly finders: Readonly<Record<LaneKind, LaneFinder>>;
+  /** Whether they hold anything that the store does not, and that stopping them would lose. */
+  readonly holdsWork: () => boolean;
   /** Works through the queues until the scope closes. Turns then stop first, and sends finish after them. */
   readonly open: (graceMs: number) => Effect.Effect<void, never, Scope.Scope>;
 }
@@ -39,7 +41,7 @@ export const makeAccountQueues = Effect.fnUntraced(function* (
   const values = yield* Values;
   const sendQueue = yield* makeSendQueue(account, redirects);
   const turns = yield* makeTurnQueue(account, sendQueue);
-  const receiverNow = yield* makeReceivers(account, sendQueue, turns);
+  const { receiverNow, hasUnstored } = yield* makeReceivers(account, sendQueue, turns);
   const finders = {
     send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online),
     turn: makeLaneFinder(id, yield* Inbox, turns, () => identity.current() !== undefined),
@@ -55,5 +57,7 @@ export const makeAccountQueues = Effect.fnUntraced(function* (
       if (connection.capabilities().live?.delete)
         yield* supervise("preview clean-up", Effect.provideService(removeLeftPreviews(sendQueue), Values, values), id);
     });
-  return { sendQueue, turns, receiverNow, finders, open };
+  const holdsWork = (): boolean =>
+    hasUnstored() || sendQueue.hasUnstored() || sendQueue.livePreviews.size > 0 || sendQueue.lanes.criticalCount() > 0;
+  return { sendQueue, turns, receiverNow, finders, holdsWork, open };
 });

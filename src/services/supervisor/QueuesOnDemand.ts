@@ -6,6 +6,7 @@ import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
 import type { Account } from "../account/Account.js";
 import type { ConversationRedirects } from "../outbound/ConversationRedirects.js";
+import { Placement } from "../ports/Placement.js";
 import { supervise } from "../runtime/Supervisor.js";
 import { type AccountQueues, makeAccountQueues, type QueueServices } from "./AccountQueues.js";
 
@@ -45,8 +46,8 @@ export const queuesOnDemand = Effect.fnUntraced(function* (
   const runtime = yield* Effect.runtime<QueueServices>();
   const used = Effect.unsafeMakeLatch(false);
   const opened = Effect.unsafeMakeLatch(false);
-  /** This node runs the account, and will open the queues once they are used. */
-  let isAwaited = false;
+  /** This node runs the account, and will open the queues once they are used. Without a cluster, it is about to. */
+  let isAwaited = (yield* Placement).peers === undefined;
   let queues: AccountQueues | undefined;
 
   const get = (): AccountQueues => {

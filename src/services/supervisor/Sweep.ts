@@ -38,6 +38,15 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
     const clockWatch = yield* currentClockWatch;
     let rechecked = 0;
 
+    /** It counts as a use of the account. One that cannot be built must not keep the others from being swept. */
+    const loaded = (id: string): Effect.Effect<AccountHandle | undefined> =>
+      Effect.orElseSucceed(
+        Effect.suspend(() =>
+          accounts.find(id) ? accounts.load(id) : Effect.timeout(accounts.load(id), LOAD_WITHIN_MS),
+        ),
+        () => undefined,
+      );
+
     /** Returns true if there may be another page. */
     const fireTimers = Effect.gen(function* () {
       // A clock that has just stepped forward may be wrong, and neither a send nor an expiry can be taken back.
@@ -53,7 +62,8 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
               intent.sendAt === undefined ? { type: "cancelled", reason: "expired" } : { type: "released" },
             ])
             .pipe(
-              Effect.tap(() => accounts.find(intent.accountId)?.wake("send", intent.conversation, priorityOf(intent))),
+              Effect.zipRight(loaded(intent.accountId)),
+              Effect.map((account) => account?.wake("send", intent.conversation, priorityOf(intent))),
             ),
         { concurrency: "unbounded" },
       );
@@ -73,18 +83,11 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
       }
     });
 
-    /** An account that cannot be built must not keep the others from being swept. */
-    const loaded = (id: string): Effect.Effect<AccountHandle | undefined> => {
-      const known = accounts.find(id);
-      return known
-        ? Effect.succeed(known)
-        : Effect.orElseSucceed(Effect.timeout(accounts.load(id), LOAD_WITHIN_MS), () => undefined);
-    };
-
     const findWork = Effect.gen(function* () {
       yield* accounts.syncPaused;
       for (const id of yield* intents.accountsWithWork) (yield* loaded(id))?.sweep("send");
       for (const id of yield* inbox.accountsWithWork) (yield* loaded(id))?.sweep("turn");
+      accounts.unloadUnused();
       yield* recheckAwaited;
     });
 

@@ -185,7 +185,7 @@ it.each(
     ["[".repeat(20_000), "line 1: "],
     [Buffer.from(`# café\n${CLEAN}`, "latin1"), "it is not text in UTF-8"],
     [Buffer.from(CLEAN, "utf16le"), "it is not text in UTF-8"],
-    ["#".repeat(1024 * 1024 + 1), "larger than 1 MiB"],
+    ["#".repeat(4 * 1024 * 1024 + 1), "larger than 4 MiB"],
   ].map(([content, cause]) => ({ content, cause })),
 )("names the file and the cause, and no secret: $cause", async ({ content, cause }) => {
   const message = await load(content);
