@@ -70,7 +70,7 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
           return adapter ? [checkAddresses(spec, adapter, addresses)] : [];
         });
         const rebuilt = yield* Effect.catchTag(
-          Effect.zipRight(Effect.all(checks), accounts.apply(runtimeConfig)),
+          Effect.flatMap(Effect.all(checks), () => accounts.apply(runtimeConfig)),
           "ChannelSetupError",
           ({ message }) => new ConfigError({ message }),
         );
