@@ -69,10 +69,9 @@ export const configService = (first: Config, running: boolean): Layer.Layer<Conf
           const adapter = running?.buildVersion === buildVersionOf(spec) && running.adapter;
           return adapter ? [checkAddresses(spec, adapter, addresses)] : [];
         });
-        const rebuilt = yield* Effect.catchTag(
-          Effect.flatMap(Effect.all(checks), () => accounts.apply(runtimeConfig)),
-          "ChannelSetupError",
-          ({ message }) => new ConfigError({ message }),
+        const rebuilt = yield* Effect.all(checks).pipe(
+          Effect.zipRight(accounts.apply(runtimeConfig)),
+          Effect.catchTag("ChannelSetupError", ({ message }) => new ConfigError({ message })),
         );
         const [kept, wanted] = [startKeysOf(first), startKeysOf(next)];
         const reloaded = nextReload;
