@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope";
 import type { IntentView } from "../domain/intent/IntentView.js";
 import { loadConfig } from "../layers/config/File.js";
 import { mustName } from "../layers/config/ResolveConfig.js";
-import { messageToolServer, requestFor, type ToolCall, WAIT_FOR_DELIVERY } from "../layers/MessageTool.js";
+import { type MessageToolInput, messageToolServer, requestFor, WAIT_FOR_DELIVERY } from "../layers/MessageTool.js";
 import { type Mutex, makeMutex } from "../services/runtime/Mutex.js";
 import { connect } from "./Client.js";
 import { type CliError, invalid } from "./Common.js";
@@ -17,7 +17,7 @@ import { isWaiting } from "./Message.js";
 const send = Effect.fnUntraced(function* (
   path: string | undefined,
   oneAtATime: Mutex,
-  call: ToolCall,
+  call: MessageToolInput,
 ): Effect.fn.Return<IntentView, CliError> {
   const config = yield* loadConfig(path);
   const request = requestFor(config.mcp?.targets ?? {}, call);

@@ -32,7 +32,7 @@ const ToolInput = Schema.Struct({
     description: "Repeating a key gives the first result, and sends nothing",
   }),
 });
-export type ToolCall = typeof ToolInput.Type;
+export type MessageToolInput = typeof ToolInput.Type;
 
 const ToolOutput = Schema.Struct({
   id: Schema.String,
@@ -59,13 +59,13 @@ const refused = ({ message }: { readonly message: string }): CallToolResult => (
   isError: true,
 });
 
-type ToolRequest = Omit<ToolCall, "target"> &
+type ToolRequest = Omit<MessageToolInput, "target"> &
   Omit<Targets[string], "description"> & { readonly reason: "message_tool" };
 
 /** The send that a call asks for, unless its target is not one of these. */
 export const requestFor = (
   targets: Targets,
-  { target, idempotencyKey, updateKey, ...content }: ToolCall,
+  { target, idempotencyKey, updateKey, ...content }: MessageToolInput,
 ): ToolRequest | undefined => {
   const found = Object.hasOwn(targets, target) ? targets[target] : undefined;
   if (found === undefined) return undefined;
@@ -80,7 +80,7 @@ export const requestFor = (
 
 export const messageToolServer = (
   targets: Targets,
-  send: (call: ToolCall) => Promise<Either.Either<IntentView, { readonly message: string }>>,
+  send: (call: MessageToolInput) => Promise<Either.Either<IntentView, { readonly message: string }>>,
 ): McpServer => {
   const server = new McpServer({ name: "waybill", version: packageVersion() });
   const listed = Object.entries(targets).map(([name, { description }]) =>

@@ -1,4 +1,4 @@
-// What a start finds to mend: a store that was restored from a backup, and files that a killed process left behind.
+// What a start finds to repair: a store that was restored from a backup, and files that a killed process left behind.
 // This is built before any account runs or any request is taken. An ordinary start loads nothing for it.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";

@@ -1,4 +1,5 @@
 import { expect } from "@effect/vitest";
+import { followUp } from "../../src/services/automation/FollowUp.js";
 import { withAgent } from "./world.js";
 
 const PRIVATE = { dm: "disabled", commands: { salary: { description: "My salary", private: true } } };
@@ -39,13 +40,16 @@ withAgent("a private approval is decided only by someone who may decide in its g
 
 withAgent("a turn that was answered privately is in that person's transcript alone", PRIVATE, function* (w) {
   const seen = {};
-  w.agent = async ({ text, sender, command, transcript }) => {
+  let sessionKey = "";
+  w.agent = async ({ text, sender, command, transcript, ...turn }) => {
+    sessionKey = turn.sessionKey;
     if (command) return "90,000";
     if (text === "pin") return { type: "final", text: "1234", privateTo: sender.id };
     seen[sender.id] = (await transcript()).map(({ text }) => text);
     return "ok";
   };
   for (const text of ["/salary", "pin", "hi"]) yield* w.say(text, inGroup("ann"));
+  yield* w.gateway.run(followUp({ sessionKey, text: "Your bonus is 500", privateTo: "ann" }));
   yield* w.say("What did Ann get?", inGroup("bo"));
   expect(seen).toEqual({ ann: ["/salary", "90,000", "pin", "1234"], bo: ["hi", "ok"] });
 });

@@ -6,12 +6,12 @@ import type { Chain } from "./Links.js";
 type Intent = DurableSendIntent;
 
 /** In the chain's order. A step that retention or an operator has deleted is `undefined`. */
-export type Steps = ReadonlyArray<Intent | undefined>;
+export type ChainSteps = ReadonlyArray<Intent | undefined>;
 
 const update = (intent: Intent, event: IntentEvent): IntentUpdate => ({ intent, events: [event] });
 
 /** A step that failed or expired is withdrawn too, so that only the head can ask for an operator's retry. */
-const withdrawing = (steps: Steps, reason: string): Array<IntentUpdate> =>
+const withdrawing = (steps: ChainSteps, reason: string): Array<IntentUpdate> =>
   steps.flatMap((step) =>
     step && (isUnsent(step) || step.status === "failed" || hasExpired(step))
       ? update(step, { type: "withdrawn", reason })
@@ -31,7 +31,7 @@ const whyItMovesOn = (current: Intent | undefined): string => {
   return `starts, since ${current.id} ${isFinished(current) ? "was not delivered" : "is still unsent"}${cause}`;
 };
 
-const startNext = (head: Intent, chain: Chain, steps: Steps, index: number, now: number): Array<IntentUpdate> => {
+const startNext = (head: Intent, chain: Chain, steps: ChainSteps, index: number, now: number): Array<IntentUpdate> => {
   const next = steps[index];
   // A scheduled chain that was cancelled and retried waits for its time again.
   const sendAt = index === 0 && (chain.sendAt ?? now) > now ? chain.sendAt : undefined;
@@ -46,7 +46,12 @@ const startNext = (head: Intent, chain: Chain, steps: Steps, index: number, now:
   ];
 };
 
-const afterDelivery = (head: Intent, chain: Chain, steps: Steps, sent: ReadonlyArray<Intent>): Array<IntentUpdate> => {
+const afterDelivery = (
+  head: Intent,
+  chain: Chain,
+  steps: ChainSteps,
+  sent: ReadonlyArray<Intent>,
+): Array<IntentUpdate> => {
   const [first] = sent;
   const withdrawn = withdrawing(steps, `${first?.id} was sent`);
   if (first === undefined || sent.some(({ id }) => id === chain.deliveredBy)) return withdrawn;
@@ -58,7 +63,7 @@ const afterDelivery = (head: Intent, chain: Chain, steps: Steps, sent: ReadonlyA
 };
 
 /** No step is left to start, so the head ends when the last running step does. */
-const whenExhausted = (head: Intent, chain: Chain, steps: Steps): Array<IntentUpdate> => {
+const whenExhausted = (head: Intent, chain: Chain, steps: ChainSteps): Array<IntentUpdate> => {
   const started = steps.slice(0, chain.started).filter((step) => step !== undefined);
   const running = started.filter((step) => !isSettled(step));
   const held = started.find((step) => step.held);
@@ -76,7 +81,7 @@ const whenExhausted = (head: Intent, chain: Chain, steps: Steps): Array<IntentUp
 };
 
 /** The changes to make, all in one commit. */
-export const advanceChain = (head: Intent, steps: Steps, now: number): ReadonlyArray<IntentUpdate> => {
+export const advanceChain = (head: Intent, steps: ChainSteps, now: number): ReadonlyArray<IntentUpdate> => {
   const { chain } = head;
   if (chain === undefined) return [];
   const sent = steps.filter((step): step is Intent => step?.status === "sent");
@@ -113,7 +118,7 @@ export const chainToAdvance = (before: Intent, after: Intent): string | undefine
  */
 export const takeBack = (
   intent: Intent,
-  steps: Steps,
+  steps: ChainSteps,
   reason: string,
 ): { readonly updates: ReadonlyArray<IntentUpdate>; readonly taken: boolean } => {
   const cancelled = update(intent, { type: "cancelled", reason });

@@ -31,7 +31,7 @@ export const DeliveryFailure = Schema.Struct({
   missing: Schema.optional(Schema.Literal("message", "quote", "thread", "conversation")),
   /** With `not_found`: the conversation's new id. */
   movedTo: Schema.optional(Schema.String),
-  /** With `permission`: this one person has blocked the bot, opted out or left. No operator can mend that. */
+  /** With `permission`: this one person has blocked the bot, opted out or left. No operator can fix that. */
   blocked: Schema.optional(Schema.Boolean),
 });
 export type DeliveryFailure = typeof DeliveryFailure.Type;

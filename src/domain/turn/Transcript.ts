@@ -51,6 +51,12 @@ interface UserMessage {
   readonly thread?: ReadonlyArray<MessageQuote>;
 }
 
+export const markedPrivate = (
+  privateTo: string | undefined,
+  entries: ReadonlyArray<TranscriptEntry>,
+): ReadonlyArray<TranscriptEntry> =>
+  privateTo === undefined ? entries : entries.map((entry) => ({ ...entry, privateTo }));
+
 export const visibleTo = (senderId: string, entries: ReadonlyArray<TranscriptEntry>): ReadonlyArray<TranscriptEntry> =>
   entries.filter(({ privateTo = senderId }) => privateTo === senderId);
 

@@ -6,7 +6,7 @@ import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
 import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
 import { clipped } from "../../domain/turn/Transcript.js";
 import { decodeEvent } from "./answer.js";
-import { agentError, type Endpoint, type Events, parseJson, shownCode, withoutSecrets } from "./endpoint.js";
+import { agentError, type DecodedEvents, type Endpoint, parseJson, shownCode, withoutSecrets } from "./endpoint.js";
 import type { ToolUse } from "./interrupts.js";
 
 type AgUiEvent = ReturnType<typeof EventSchema.parse>;
@@ -19,7 +19,7 @@ const MAX_ERROR_LENGTH = 500;
 /** Reasoning, state, tool results and whatever later versions add are passed over unread. */
 const READ =
   /^(?:TEXT_MESSAGE_(?:START|CONTENT|END|CHUNK)|TOOL_CALL_(?:START|ARGS|CHUNK)|CUSTOM|RUN_(?:ERROR|FINISHED))$/;
-const NOTHING: Events = Either.right([]);
+const NOTHING: DecodedEvents = Either.right([]);
 
 interface Message {
   text: string;
@@ -28,7 +28,7 @@ interface Message {
 }
 
 export interface AgUiRun {
-  readonly translate: (data: string) => Events;
+  readonly translate: (data: string) => DecodedEvents;
   /** Once the run has finished: its interrupts, each with the call that it is about, and the id of its last message. */
   readonly outcome: () => {
     readonly interrupts: ReadonlyArray<readonly [Interrupt, ToolUse | undefined]>;
@@ -54,7 +54,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     return message;
   };
 
-  const end = (id: string): Events => {
+  const end = (id: string): DecodedEvents => {
     const message = messages.get(id);
     if (message?.text) message.ended = true;
     else messages.delete(id);
@@ -74,7 +74,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
   };
   const asBlocks = (texts: ReadonlyArray<string>): Array<AgentEvent> => texts.map((text) => ({ type: "block", text }));
 
-  const append = (message: Message, delta: string): Events => {
+  const append = (message: Message, delta: string): DecodedEvents => {
     if (!message.shown || delta === "") return NOTHING;
     message.ended = false;
     if (latestId !== CUSTOM_PREFIX) answerId = latestId;
@@ -85,7 +85,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     return Either.right(isOldest ? [...blocks, { type: "text", text: delta }] : blocks);
   };
 
-  const custom = (type: string, value: unknown): Events =>
+  const custom = (type: string, value: unknown): DecodedEvents =>
     Either.map(decodeEvent(type, value), (event) => {
       if (event.type === "text") return Either.getOrElse(append(open(CUSTOM_PREFIX), event.text), () => []);
       if (event.type !== "final") return [...(event.type === "progress" ? [] : asBlocks(release(false))), event];
@@ -94,7 +94,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     });
 
   /** Arguments are kept only in case an interrupt asks about them. Progress shows the name alone. */
-  const addToCall = (id: string, name: string | undefined, delta: string): Events => {
+  const addToCall = (id: string, name: string | undefined, delta: string): DecodedEvents => {
     latestCallId = id;
     if (calls.size >= MAX_REMEMBERED_CALLS) calls.delete(calls.keys().next().value ?? "");
     if (name && !calls.has(id)) calls.set(id, { name, input: "" });
@@ -108,7 +108,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     return call && { name: call.name, input: Either.getOrElse(parseJson(call.input), () => call.input || undefined) };
   };
 
-  const finish = ({ outcome }: Extract<AgUiEvent, { type: EventType.RUN_FINISHED }>): Events => {
+  const finish = ({ outcome }: Extract<AgUiEvent, { type: EventType.RUN_FINISHED }>): DecodedEvents => {
     if (outcome?.type === "cancelled") return Either.left(agentError("The agent cancelled its run"));
     if (outcome?.type === "interrupt") interrupts = outcome.interrupts;
     const texts = release(true);
@@ -117,7 +117,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     return Either.right([...asBlocks(texts), { ...final, text: final.text ?? last ?? "" }]);
   };
 
-  const translate = (event: AgUiEvent): Events => {
+  const translate = (event: AgUiEvent): DecodedEvents => {
     switch (event.type) {
       case EventType.TEXT_MESSAGE_START:
         open(event.messageId, event.role);
@@ -151,7 +151,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
     }
   };
 
-  const translateData = (data: string): Events =>
+  const translateData = (data: string): DecodedEvents =>
     Either.flatMap(parseJson(data), (value) => {
       if (!Predicate.isRecord(value) || typeof value.type !== "string") {
         return Either.left(agentError("The agent's stream is not made of AG-UI events"));

@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { AttachmentInput } from "../../domain/message/Content.js";
 import { type AgentError, AgentEvent } from "../../domain/turn/AgentEvent.js";
-import { agentError, type Events } from "./endpoint.js";
+import { agentError, type DecodedEvents } from "./endpoint.js";
 
 const { optional } = Schema;
 const [Text, Block, Progress, Media, Approval, Question, Handoff, Final] = AgentEvent.members;
@@ -43,7 +43,7 @@ const decode = <A, I>(schema: Schema.Schema<A, I>, what: string, value: unknown)
 export const decodeEvent = (type: string, value: unknown): Either.Either<AgentEvent, AgentError> =>
   decode(JsonEvent, "waybill event", { ...(Predicate.isRecord(value) ? value : { text: value }), type });
 
-export const decodeAnswer = (value: unknown): Events => {
+export const decodeAnswer = (value: unknown): DecodedEvents => {
   // `{"reply": "…"}` is a mistake, and must not pass for silence.
   const keys = Predicate.isRecord(value) ? Object.keys(value) : undefined;
   if (keys === undefined || (keys.length > 0 && !keys.some((key) => Object.hasOwn(Answer.fields, key)))) {

@@ -27,7 +27,7 @@ export interface Endpoint {
   readonly maxTries?: { readonly failed: number; readonly unanswered: number };
 }
 
-export type Events = Either.Either<ReadonlyArray<AgentEvent>, AgentError>;
+export type DecodedEvents = Either.Either<ReadonlyArray<AgentEvent>, AgentError>;
 
 /** The server said no. `body` is for working out why, and must not be logged. */
 export class Refused extends Data.TaggedError("Refused")<{
@@ -110,7 +110,7 @@ export const errorOfRefusal = ({ status, body, retryAfterMs, midStream }: Refuse
       ? new AgentError({ code: "model_login_expired", message: `${said}: check the agent's ${endpoint.secretKey}` })
       : new AgentError({ code: "missing_api_key", message: `${said}: set the agent's ${endpoint.secretKey}` });
   }
-  // OpenAI answers 429 for an account with no credit too, and no wait mends that.
+  // OpenAI answers 429 for an account with no credit too, and waiting does not fix that.
   if (status === 402 || body.includes("insufficient_quota")) return agentError(`${said}: check the account's credit`);
   if (status === 408 || status === 429 || (status >= 500 && status !== 501))
     return agentError(said, { retryAfterMs, maxTries: status === 500 ? endpoint.maxTries?.failed : undefined });

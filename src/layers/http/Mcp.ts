@@ -8,7 +8,7 @@ import { type IntentView, viewOf } from "../../domain/intent/IntentView.js";
 import type { McpSettings } from "../../domain/settings/AutomationSettings.js";
 import { Outbox } from "../../services/outbound/Outbox.js";
 import { canSeeAccount } from "../../services/runtime/Caller.js";
-import { messageToolServer, requestFor, type ToolCall, WAIT_FOR_DELIVERY } from "../MessageTool.js";
+import { type MessageToolInput, messageToolServer, requestFor, WAIT_FOR_DELIVERY } from "../MessageTool.js";
 import { ApiError, type HandlerError } from "./ApiError.js";
 import type { IncomingRequest, OutgoingResponse } from "./Exchange.js";
 import { decodeFields } from "./Fields.js";
@@ -18,7 +18,7 @@ import { sendMessage } from "./v1/SendMessage.js";
 
 const send = Effect.fnUntraced(function* (
   targets: McpSettings["targets"],
-  call: ToolCall,
+  call: MessageToolInput,
 ): Effect.fn.Return<IntentView, HandlerError, Outbox> {
   const intent = yield* sendMessage(yield* decodeFields(SendMessageInput, requestFor(targets, call)));
   if (intent.sendAt !== undefined) return intent;

@@ -18,7 +18,7 @@ import { makeKeyedMutex } from "../../services/runtime/Mutex.js";
 import { AlertGroup, type AlertPayload, groupOf, planAlerts } from "./Alertmanager.js";
 import { hashOf, type Notification } from "./Notification.js";
 
-export interface Endpoint extends NotifySettings {
+export interface NotifyEndpoint extends NotifySettings {
   readonly name: string;
 }
 
@@ -40,10 +40,15 @@ const GROUP_KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 const RecentBodies = valueTable(["notify", "bodies"], Schema.String);
 const AlertGroups = valueTable(["notify", "alert groups"], AlertGroup);
 
-const keyOf = ({ name }: Endpoint, id: string, { account, to, threadId }: NotifyTarget): string =>
+const keyOf = ({ name }: NotifyEndpoint, id: string, { account, to, threadId }: NotifyTarget): string =>
   `waybill:notify:${hashOf(name, id, account, to, threadId)}`;
 
-const requestFor = (endpoint: Endpoint, id: string, notification: Notification, target: NotifyTarget): SendRequest => {
+const requestFor = (
+  endpoint: NotifyEndpoint,
+  id: string,
+  notification: Notification,
+  target: NotifyTarget,
+): SendRequest => {
   const { name, format, silent, expiresIn, priority = format === "alertmanager" ? "high" : undefined } = endpoint;
   const { content, updateKey, isFirst, withoutMentions } = notification;
   return {
@@ -69,7 +74,7 @@ const requestFor = (endpoint: Endpoint, id: string, notification: Notification, 
 
 /** `withFirst` and `withLast` commit together with the first and the last send. */
 const sendAll = Effect.fnUntraced(function* (
-  endpoint: Endpoint,
+  endpoint: NotifyEndpoint,
   sends: ReadonlyArray<readonly [id: string, Notification]>,
   { withFirst = [], withLast = [] }: { readonly withFirst?: Changes; readonly withLast?: Changes },
 ): Return {
@@ -104,12 +109,12 @@ const sendAll = Effect.fnUntraced(function* (
 export interface Deliver {
   /** `deliveryId` is the sender's own id for the webhook. Without one, a retry is known by `bodyHash`. */
   readonly notifications: (
-    endpoint: Endpoint,
+    endpoint: NotifyEndpoint,
     notifications: ReadonlyArray<Notification>,
     deliveryId: string | undefined,
     bodyHash: () => string,
   ) => Result;
-  readonly alerts: (endpoint: Endpoint, payload: AlertPayload) => Result;
+  readonly alerts: (endpoint: NotifyEndpoint, payload: AlertPayload) => Result;
 }
 
 export const makeDeliver = (): Deliver => {
@@ -119,7 +124,7 @@ export const makeDeliver = (): Deliver => {
     all.map((notification, index) => [`${id} ${index}`, notification]);
 
   const byBody = Effect.fnUntraced(function* (
-    endpoint: Endpoint,
+    endpoint: NotifyEndpoint,
     all: ReadonlyArray<Notification>,
     key: string,
     windowMs: number,
@@ -132,7 +137,7 @@ export const makeDeliver = (): Deliver => {
     });
   });
 
-  const byGroup = Effect.fnUntraced(function* (endpoint: Endpoint, payload: AlertPayload, key: string): Return {
+  const byGroup = Effect.fnUntraced(function* (endpoint: NotifyEndpoint, payload: AlertPayload, key: string): Return {
     const now = yield* Clock.currentTimeMillis;
     const before = yield* AlertGroups.get(yield* Values, key);
     const { group, notifications } = planAlerts(payload, before, now, endpoint.remindAfter ?? DEFAULT_REMIND_AFTER_MS);

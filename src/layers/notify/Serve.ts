@@ -12,6 +12,7 @@ import type { Outbox } from "../../services/outbound/Outbox.js";
 import type { IntentStore } from "../../services/ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
+import { makeRefusalCounter, type RefusalCounter } from "../../services/runtime/RefusalCounter.js";
 import { clearProblem, reportProblem } from "../../services/runtime/ReportedProblems.js";
 import type { Config } from "../config/Config.js";
 import { ApiError, invalid } from "../http/ApiError.js";
@@ -19,7 +20,7 @@ import { hasBearer } from "../http/Authenticator.js";
 import type { IncomingRequest, OutgoingResponse } from "../http/Exchange.js";
 import { withUnverifiedBody, withVerifiedBody } from "../http/ReadBody.js";
 import { readAlerts } from "./Alertmanager.js";
-import { type Delivered, type Endpoint, makeDeliver } from "./Deliver.js";
+import { type Delivered, makeDeliver, type NotifyEndpoint } from "./Deliver.js";
 import { readGitHub } from "./GitHub.js";
 import { hashOf, UnreadablePayload } from "./Notification.js";
 import { readSlack } from "./Slack.js";
@@ -29,15 +30,12 @@ type Answer = Effect.Effect<OutgoingResponse, ApiError, Outbox | Values | Intent
 export type ServeNotify = (config: Config, name: string, request: IncomingRequest) => Answer;
 
 const SHOWN_FOR_MS = 60 * 60_000;
-/** Anyone can send a wrong token, so that is reported only when it keeps happening, and at most this often. */
-const REFUSALS_IN_A_ROW = 5;
-const REPORT_REFUSALS_EVERY_MS = 60_000;
 const DELIVERY_ID_HEADERS = ["idempotency-key", "x-github-delivery", "webhook-id", "svix-id"];
 
 const headerOf = ({ headers }: IncomingRequest, name: string): string | undefined =>
   headers[name]?.toString() || undefined;
 
-const hasToken = ({ token }: Endpoint, { headers: { authorization }, query }: IncomingRequest): boolean => {
+const hasToken = ({ token }: NotifyEndpoint, { headers: { authorization }, query }: IncomingRequest): boolean => {
   const login = Buffer.from(/^basic\s+(.*)$/i.exec(authorization ?? "")?.[1] ?? "", "base64").toString();
   // A `+` that was pasted into a URL arrives as a space.
   const given = [login.slice(login.indexOf(":") + 1), query.get("token"), query.get("token")?.replaceAll(" ", "+")];
@@ -47,7 +45,7 @@ const hasToken = ({ token }: Endpoint, { headers: { authorization }, query }: In
 const utf8 = new TextDecoder();
 
 /** JSON, or a form with the JSON in `payload`, as Slack's and GitHub's senders may post it. */
-const parseBody = ({ format }: Endpoint, body: Buffer): Either.Either<unknown, UnreadablePayload> =>
+const parseBody = ({ format }: NotifyEndpoint, body: Buffer): Either.Either<unknown, UnreadablePayload> =>
   Either.try({
     try: (): unknown => {
       const text = utf8.decode(body);
@@ -63,10 +61,15 @@ const parseBody = ({ format }: Endpoint, body: Buffer): Either.Either<unknown, U
 
 export const makeServeNotify = (): ServeNotify => {
   const deliver = makeDeliver();
-  const refusals = new Map<string, { readonly count: number; readonly reportedAt: number }>();
+  const counters = new Map<string, RefusalCounter>();
+  const refusalsOf = (name: string): RefusalCounter => {
+    const counter = counters.get(name) ?? makeRefusalCounter();
+    counters.set(name, counter);
+    return counter;
+  };
 
   const store = Effect.fnUntraced(function* (
-    endpoint: Endpoint,
+    endpoint: NotifyEndpoint,
     request: IncomingRequest,
     body: Buffer,
   ): Effect.fn.Return<Delivered, UnreadablePayload | StoreError | Conflict, Outbox | Values | IntentStore> {
@@ -93,23 +96,15 @@ export const makeServeNotify = (): ServeNotify => {
     yield* reportProblem(yield* Values, finding, SHOWN_FOR_MS);
   });
 
-  const refuse = Effect.fnUntraced(function* ({ name }: Endpoint, message: string) {
-    const now = yield* Clock.currentTimeMillis;
-    const { count = 0, reportedAt = -Infinity } = refusals.get(name) ?? {};
-    const isDue = count + 1 >= REFUSALS_IN_A_ROW && Math.abs(now - reportedAt) >= REPORT_REFUSALS_EVERY_MS;
-    refusals.set(name, { count: count + 1, reportedAt: isDue ? now : reportedAt });
-    if (isDue)
+  const refuse = Effect.fnUntraced(function* ({ name }: NotifyEndpoint, message: string) {
+    if (refusalsOf(name).refused(yield* Clock.currentTimeMillis))
       yield* report(name, "refused", "is refusing requests", message, "Check that its sender has the same token");
     return yield* new ApiError({ error: "unauthorized", message });
   });
 
-  const accept = Effect.fnUntraced(function* (endpoint: Endpoint, request: IncomingRequest, body: Buffer) {
+  const accept = Effect.fnUntraced(function* (endpoint: NotifyEndpoint, request: IncomingRequest, body: Buffer) {
     const { name, format } = endpoint;
-    // An earlier process may have reported refusals, so the first good request looks too.
-    if (refusals.get(name)?.count !== 0) {
-      refusals.set(name, { count: 0, reportedAt: -Infinity });
-      yield* clearProblem(yield* Values, { kind: `notify_refused:${name}` });
-    }
+    if (refusalsOf(name).accepted()) yield* clearProblem(yield* Values, { kind: `notify_refused:${name}` });
     const unavailable = ({ message }: StoreError | Conflict): Effect.Effect<never, ApiError> =>
       Effect.zipRight(
         Effect.logWarning(`The notify endpoint "${name}" could not store a webhook: ${message}`),

@@ -27,7 +27,7 @@ const CHECKS: ReadonlyArray<StatusCheck> = [
   checkReported,
 ];
 
-/** A blocked bot is the recipient's choice, which no operator can mend, so it is a warning and not a problem. */
+/** A blocked bot is the recipient's choice, which no operator can fix, so it is a warning and not a problem. */
 const blockedWarnings = (count: number): ReadonlyArray<string> =>
   count === 0 ? [] : [`${counted(count, "send")} failed because the recipient has blocked the bot or left`];
 

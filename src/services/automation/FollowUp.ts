@@ -10,7 +10,7 @@ import { viewOf } from "../../domain/intent/IntentView.js";
 import { InvalidMessage, KeyReused, NotFound, SendRequest } from "../../domain/intent/SendRequest.js";
 import { Content } from "../../domain/message/Content.js";
 import { conversationKey, FollowUpReason } from "../../domain/message/Message.js";
-import { assistantEntries } from "../../domain/turn/Transcript.js";
+import { assistantEntries, markedPrivate } from "../../domain/turn/Transcript.js";
 import { relationAfter, type Trigger } from "../../domain/turn/Trigger.js";
 import type { AccountHandle } from "../account/Accounts.js";
 import { Accounts } from "../account/Accounts.js";
@@ -94,7 +94,7 @@ const deliver = Effect.fnUntraced(function* (
   wait: boolean | undefined,
 ): Effect.fn.Return<FollowUpResult, SendError | Conflict, Outbox | Sessions> {
   if (observeOnly) return yield* invalid("The session is routed observeOnly, so nothing is sent in it");
-  const entries = assistantEntries([content.text ?? ""], account.now());
+  const entries = markedPrivate(content.privateTo, assistantEntries([content.text ?? ""], account.now()));
   const said = (yield* Sessions).append(key, entries, account.settings.transcriptTurns, account.now());
   // A chat can be renamed between two uses of one idempotency key.
   const to = { ...target, label: undefined };

@@ -1,7 +1,7 @@
 // The chains that need a look, in the order of when. An entry commits with the change that calls for it.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { chainToAdvance, type Steps } from "../../domain/intent/ChainPolicy.js";
+import { type ChainSteps, chainToAdvance } from "../../domain/intent/ChainPolicy.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import type { Change } from "../ports/store/Change.js";
 import type { IntentStoreService } from "../ports/store/IntentStore.js";
@@ -29,7 +29,7 @@ export const readLinked = (intents: IntentStoreService, id: string): Effect.Effe
   skipUnreadable(intents.get(id));
 
 /** Empty for an intent that is not a head. */
-export const readSteps = (intents: IntentStoreService, { chain }: Intent): Effect.Effect<Steps, StoreError> =>
+export const readSteps = (intents: IntentStoreService, { chain }: Intent): Effect.Effect<ChainSteps, StoreError> =>
   Effect.forEach(chain?.steps ?? [], ({ id }) => readLinked(intents, id));
 
 /** The intents that do the sending: a head's steps, or else the intent itself. */

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { receiptOf } from "../../domain/intent/Intent.js";
 import type { MessageCapabilities } from "../../domain/message/Capabilities.js";
 import { gatewayFailureOrigin } from "../../domain/message/Origin.js";
-import { contentSamples, longText, PICTURE, type Sample } from "../../services/admin/verify/Samples.js";
+import { contentSamples, longText, PICTURE, type SampleMessage } from "../../services/admin/verify/Samples.js";
 import { withSendContext } from "../../services/outbound/SendContext.js";
 import type { Case, World } from "./World.js";
 
@@ -14,7 +14,7 @@ export { longText, PICTURE };
 export const wordsShown = ({ platform }: World): ReadonlyArray<string> =>
   platform.visible().flatMap(({ text }) => text.match(/w\d+x/g) ?? []);
 
-const showing = ({ name, fields, shows }: Sample): Case => ({
+const showing = ({ name, fields, shows }: SampleMessage): Case => ({
   name,
   run: (world) =>
     Effect.map(world.deliver(fields), () =>

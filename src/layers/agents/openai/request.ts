@@ -107,7 +107,7 @@ const UNKNOWN_PARAMETER = /unsupported|not supported|unrecognized|unknown|extra.
 /** llama.cpp and Ollama answer 500 for some faults of the request. */
 const CAUSED_BY_REQUEST = /template|jinja|image|mmproj|alternate|context/i;
 
-export type Remedy =
+export type RequestRemedy =
   | { readonly type: "learn"; readonly lesson: ModelProfile }
   | { readonly type: "reduce"; readonly extent: Extent; readonly warning?: string }
   | { readonly type: "tooLong" }
@@ -121,8 +121,8 @@ export const remedyFor = (
   profile: ModelProfile,
   { conversation, rounds }: Prompt,
   extent: Extent,
-): Remedy | undefined => {
-  // One request alone can be over a limit on tokens per minute, which no wait mends.
+): RequestRemedy | undefined => {
+  // One request alone can be over a limit on tokens per minute, which waiting does not fix.
   const isOverLimit = status === 413 || (status === 429 && /request too large/i.test(body));
   if (!isOverLimit && status !== 400 && status !== 422 && !(status === 500 && CAUSED_BY_REQUEST.test(body)))
     return undefined;
@@ -140,7 +140,7 @@ export const remedyFor = (
   if (!profile.foldsSystem && NO_SYSTEM_ROLE.test(body)) return { type: "learn", lesson: { foldsSystem: true } };
 
   const earlier = [...conversation.earlierFiles.values()].flat();
-  const reduce = (change: Partial<Extent>, warning?: string): Remedy => ({
+  const reduce = (change: Partial<Extent>, warning?: string): RequestRemedy => ({
     type: "reduce",
     extent: { ...extent, ...change },
     warning,

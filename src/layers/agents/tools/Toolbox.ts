@@ -93,29 +93,29 @@ const makeToolbox = Effect.fnUntraced(function* (
   const plan: Toolbox["plan"] = (call) => {
     const given = call.arguments.trim() || "{}";
     const input = given.length > MAX_ARGUMENTS_LENGTH ? undefined : Either.getOrUndefined(parseJson(given));
-    // Servers refuse a history that holds a malformed call, so it goes back to them mended.
-    const mended = {
+    // Servers refuse a history that holds a malformed call, so it goes back to them repaired.
+    const repaired = {
       ...call,
       name: modelName(call.name) || "unnamed",
       arguments: Predicate.isRecord(input) ? given : "{}",
     };
     if (!tools.some(({ name }) => name === call.name))
       return {
-        ...mended,
+        ...repaired,
         problem: `there is no such tool. The tools are: ${tools.map(({ name }) => name).join(", ") || "none"}`,
       };
     if (!Predicate.isRecord(input))
       return {
-        ...mended,
+        ...repaired,
         problem: `its arguments must be one JSON object, of up to ${MAX_ARGUMENTS_LENGTH} characters`,
       };
     const route = routes.get(call.name);
     if (route?.asks && given.length > MAX_APPROVED_LENGTH)
       return {
-        ...mended,
+        ...repaired,
         problem: `a person must read its arguments, so they may be up to ${MAX_APPROVED_LENGTH} characters`,
       };
-    return { ...mended, route };
+    return { ...repaired, route };
   };
 
   const call: Toolbox["call"] = Effect.fnUntraced(function* ({ route, problem, arguments: given }) {

@@ -10,7 +10,7 @@ const visible = (text: string): string =>
   );
 
 /** One line for each argument. Values are JSON, so none can pass for another line. */
-export const describeArguments = (input: unknown): ReadonlyArray<string> => {
+const describeArguments = (input: unknown): ReadonlyArray<string> => {
   if (input === undefined || input === null) return [];
   const lines = Predicate.isRecord(input)
     ? Object.entries(input).map(([key, value]) => `${key}: ${JSON.stringify(value)}`)

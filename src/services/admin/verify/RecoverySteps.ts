@@ -6,7 +6,15 @@ import { makeCallAdapter } from "../../outbound/CallAdapter.js";
 import { Outbox } from "../../outbound/Outbox.js";
 import { partOf, recoveryOf, timeoutOf } from "../../outbound/Part.js";
 import type { Reconciliation } from "../../ports/Adapter.js";
-import { deliver, type Finding, type Step, StepFailed, type StepReturn, stepFailed, type Trial } from "./Trial.js";
+import {
+  deliver,
+  StepFailed,
+  type StepResult,
+  type StepReturn,
+  stepFailed,
+  type Trial,
+  type VerifyStep,
+} from "./Trial.js";
 
 type Intent = DurableSendIntent;
 
@@ -27,13 +35,13 @@ const inDoubt = ({ account }: Trial, intent: Intent): Intent => {
   };
 };
 
-const NOT_HERE: Finding = {
+const NOT_HERE: StepResult = {
   result: "warning",
   message: "Not tested: another node runs this account",
   remedy: "Run this on that node",
 };
 
-const repeatKey = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding> {
+const repeatKey = Effect.fnUntraced(function* (trial: Trial): StepReturn<StepResult> {
   const { account } = trial;
   if (!account.connection.online()) return NOT_HERE;
   const sent = yield* deliver(trial, { text: "This is sent twice, and should show once" });
@@ -62,7 +70,7 @@ const repeatKey = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding
   return { message: "The repeat gave the same message" };
 });
 
-const lookUp = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding> {
+const lookUp = Effect.fnUntraced(function* (trial: Trial): StepReturn<StepResult> {
   const { account, request } = trial;
   if (!account.connection.online()) return NOT_HERE;
   const ask = (intent: Intent): Effect.Effect<Reconciliation, StepFailed> => {
@@ -97,7 +105,7 @@ const lookUp = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding> {
   return { message: "It finds a sent message, and not an unsent one" };
 });
 
-export const recoverySteps = (trial: Trial): ReadonlyArray<Step | false> => {
+export const recoverySteps = (trial: Trial): ReadonlyArray<VerifyStep | false> => {
   const { keyWindowMs, lookup } = trial.account.connection.capabilities().delivery ?? {};
   return [
     keyWindowMs !== undefined && { name: "honours an idempotency key", run: repeatKey(trial) },

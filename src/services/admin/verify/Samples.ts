@@ -12,7 +12,7 @@ export const PICTURE: AttachmentInput = { name: "dot.png", mimeType: "image/png"
 export const longText = ({ text }: MessageCapabilities, parts = 2.5): ReadonlyArray<string> =>
   Array.from({ length: Math.ceil((Math.min(text.maxLength ?? 4000, 70_000) * parts) / 10) }, (_, n) => `w${n}x é😀`);
 
-export interface Sample {
+export interface SampleMessage {
   readonly name: string;
   readonly fields: Partial<SendRequest>;
   /** What the platform must show: words that match, or a message with this feature. */
@@ -20,12 +20,15 @@ export interface Sample {
 }
 
 /** `fileUrl` is the address of a PNG picture. Without one, no file is sent by URL. */
-export const contentSamples = (declared: MessageCapabilities, fileUrl: string | undefined): ReadonlyArray<Sample> => {
+export const contentSamples = (
+  declared: MessageCapabilities,
+  fileUrl: string | undefined,
+): ReadonlyArray<SampleMessage> => {
   const { attachments, interactive, delivery } = declared;
   const choice = { text: "Choose", buttons: [{ label: "Onward", value: "go" }] };
   const poll = { poll: { question: "Which", options: ["Tea", "Coffee"] } };
   const link = { attachments: [{ mimeType: "image/png", url: fileUrl }] };
-  const samples: ReadonlyArray<Sample | false | undefined> = [
+  const samples: ReadonlyArray<SampleMessage | false | undefined> = [
     { name: "sends text", fields: { text: "Hello **there**" }, shows: /Hello.*there/ },
     attachments?.upload && { name: "uploads a file", fields: { attachments: [PICTURE] }, shows: "hasFile" },
     fileUrl !== undefined &&

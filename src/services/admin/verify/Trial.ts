@@ -22,11 +22,11 @@ export class StepFailed extends Data.TaggedError("StepFailed")<{
 export type StepError = StepFailed | AdminError;
 export type StepReturn<A> = Effect.fn.Return<A, StepError, AdminServices>;
 /** A step that passes says what was seen. One that could prove nothing gives a warning. */
-export type Finding = Pick<Check, "message" | "remedy"> & { readonly result?: "warning" };
+export type StepResult = Pick<Check, "message" | "remedy"> & { readonly result?: "warning" };
 
-export interface Step {
+export interface VerifyStep {
   readonly name: string;
-  readonly run: Effect.Effect<Finding, StepError, AdminServices>;
+  readonly run: Effect.Effect<StepResult, StepError, AdminServices>;
 }
 
 export interface Trial {

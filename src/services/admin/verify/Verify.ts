@@ -17,13 +17,13 @@ import { contentSamples, longText } from "./Samples.js";
 import {
   confirmed,
   deliver,
-  type Finding,
   firstId,
   REPORT_IT,
-  type Step,
   StepFailed,
+  type StepResult,
   type StepReturn,
   type Trial,
+  type VerifyStep,
 } from "./Trial.js";
 
 const CONNECTED_WITHIN_MS = 30_000;
@@ -31,7 +31,7 @@ const DEFAULT_REPLY_WITHIN_MS = 60_000;
 const POLL_MS = 200;
 const WORDS = { current: "ready", unedited: "unedited", undeleted: "undeleted" };
 
-const connects = Effect.fnUntraced(function* ({ account }: Trial): StepReturn<Finding> {
+const connects = Effect.fnUntraced(function* ({ account }: Trial): StepReturn<StepResult> {
   const accounts = yield* Accounts;
   for (let waited = 0; ; waited += POLL_MS) {
     const { state, reason, warnings = [] } = accounts.statuses().find(({ id }) => id === account.id) ?? {};
@@ -48,20 +48,20 @@ const connects = Effect.fnUntraced(function* ({ account }: Trial): StepReturn<Fi
   }
 });
 
-const taken = ({ parts }: DurableSendIntent): Finding => ({
+const taken = ({ parts }: DurableSendIntent): StepResult => ({
   message: `The platform took it${parts.length > 1 ? `, in ${parts.length} parts` : ""}`,
 });
 
-const untested = (name: string, option: string): Step => ({
+const untested = (name: string, option: string): VerifyStep => ({
   name,
   run: Effect.succeed({ result: "warning", message: "Not tested", remedy: `Give ${option}` }),
 });
 
-const sendingSteps = (trial: Trial): ReadonlyArray<Step | false | undefined> => {
+const sendingSteps = (trial: Trial): ReadonlyArray<VerifyStep | false | undefined> => {
   const { threadId, fileUrl } = trial.request;
   const declared = trial.account.connection.capabilities();
   const { threads, interactive, attachments, live } = declared;
-  const sends = (name: string, fields: Partial<SendRequest>): Step => ({
+  const sends = (name: string, fields: Partial<SendRequest>): VerifyStep => ({
     name,
     run: Effect.map(deliver(trial, fields), taken),
   });
@@ -77,16 +77,16 @@ const sendingSteps = (trial: Trial): ReadonlyArray<Step | false | undefined> => 
     name: string,
     text: string,
     act: (id: string, intent: DurableSendIntent) => ReturnType<typeof confirmed>,
-  ): Step => ({
+  ): VerifyStep => ({
     name,
-    run: Effect.flatMap(deliver(trial, { text }), (intent): Step["run"] => {
+    run: Effect.flatMap(deliver(trial, { text }), (intent): VerifyStep["run"] => {
       const id = firstId(intent);
       return id
         ? Effect.map(act(id, intent), taken)
         : Effect.succeed({ result: "warning", message: "Not tested: the platform gave no message id" });
     }),
   });
-  const changes = (verb: "edit" | "delete", word: string, text?: string): Step =>
+  const changes = (verb: "edit" | "delete", word: string, text?: string): VerifyStep =>
     about(`can ${verb} a message`, `If this stays, reply with: ${word}`, (_, { id }) =>
       Effect.flatMap(changeMessage(verb, { id }, text === undefined ? undefined : { text }), confirmed),
     );
@@ -123,7 +123,7 @@ const sendingSteps = (trial: Trial): ReadonlyArray<Step | false | undefined> => 
 const isFromSomeone = ({ messageId, reason = "" }: InboxRecord): boolean =>
   messageId !== undefined && !/echo|history|too_old|bots_not_allowed/.test(reason);
 
-const receives = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding> {
+const receives = Effect.fnUntraced(function* (trial: Trial): StepReturn<StepResult> {
   const { account, request } = trial;
   const { replyWithin = DEFAULT_REPLY_WITHIN_MS } = request;
   if (replyWithin === 0) return { result: "warning", message: "Not tested" };
@@ -149,7 +149,10 @@ const receives = Effect.fnUntraced(function* (trial: Trial): StepReturn<Finding>
   return yield* new StepFailed({ message: `No reply arrived within ${replyWithin / 1000} seconds`, remedy });
 });
 
-const runStep = ({ name: subject, run }: Step): Effect.Effect<Check, never, Effect.Effect.Context<Step["run"]>> =>
+const runStep = ({
+  name: subject,
+  run,
+}: VerifyStep): Effect.Effect<Check, never, Effect.Effect.Context<VerifyStep["run"]>> =>
   Effect.match(run, {
     onSuccess: ({ result, ...finding }): Check => ({ subject, result: result ?? "ok", ...finding }),
     onFailure: (error): Check => ({

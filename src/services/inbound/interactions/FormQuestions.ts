@@ -18,7 +18,7 @@ import { claimStep } from "./DoubleClicks.js";
 /** After this long without an answer, the person's messages go to the agent again. */
 const ABANDONED_AFTER_MS = 60 * 60_000;
 
-const Progress = Schema.Struct({
+const FormProgress = Schema.Struct({
   form: Form,
   /** The message that declared the form. */
   intentId: Schema.String,
@@ -31,16 +31,16 @@ const Progress = Schema.Struct({
   eventKey: Schema.String,
   askedAt: Schema.Number,
 });
-export type Progress = typeof Progress.Type;
-type Filling = Omit<Progress, "questionId" | "eventKey" | "askedAt">;
+export type FormProgress = typeof FormProgress.Type;
+type Filling = Omit<FormProgress, "questionId" | "eventKey" | "askedAt">;
 
-const InProgress = valueTable("form in progress", Progress);
+const InProgress = valueTable("form in progress", FormProgress);
 const keyOf = ({ target, sender }: InboundMessage): string => `${conversationKey(target)} ${sender.id}`;
 
 export const findProgress = (
   { account, values }: InteractionContext,
   message: InboundMessage,
-): Effect.Effect<Progress | undefined, StoreError> => InProgress.partition(account.id).get(values, keyOf(message));
+): Effect.Effect<FormProgress | undefined, StoreError> => InProgress.partition(account.id).get(values, keyOf(message));
 
 export const endForm = ({ account, inSameCommit }: InteractionContext, message: InboundMessage): void => {
   inSameCommit.push(InProgress.partition(account.id).remove(keyOf(message)));
@@ -114,7 +114,7 @@ export const startForm = (
 export const answerQuestion = Effect.fnUntraced(function* (
   context: InteractionContext,
   event: MessageEvent,
-  progress: Progress,
+  progress: FormProgress,
   answer: string,
   optionBy: "key" | "typed",
 ): Effect.fn.Return<Outcome, StoreError> {

@@ -1,6 +1,12 @@
 import { filesOf } from "../../../domain/inbox/Inbound.js";
 import { EMPTY_JOURNAL, type Journal } from "../../../domain/turn/Journal.js";
-import { actionsOf, assistantEntries, type TranscriptEntry, userEntry } from "../../../domain/turn/Transcript.js";
+import {
+  actionsOf,
+  assistantEntries,
+  markedPrivate,
+  type TranscriptEntry,
+  userEntry,
+} from "../../../domain/turn/Transcript.js";
 import type { Turn } from "../../ports/Agent.js";
 import type { ClaimedTurn } from "../TurnContext.js";
 
@@ -27,5 +33,5 @@ export const transcriptOfTurn = (
   const { privateTo } = answer;
   const isOwnChat = turn.conversation.kind === "direct" && privateTo === turn.sender.id;
   // The question is hidden too, or the agent would take it for unanswered and might answer it for everyone.
-  return privateTo === undefined || isOwnChat ? entries : entries.map((entry) => ({ ...entry, privateTo }));
+  return isOwnChat ? entries : markedPrivate(privateTo, entries);
 };

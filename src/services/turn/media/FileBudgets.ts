@@ -6,13 +6,13 @@ import { whileWaiting } from "../Waiting.js";
 
 const MIB = 1024 * 1024;
 
-export interface ByteBudget {
+export interface FileBudget {
   /** Waits until there is room, holding no turn slot meanwhile. The bytes are given back when the scope closes. */
   readonly reserve: (bytes: number) => Effect.Effect<void, never, Scope.Scope>;
 }
 
 /** One reservation counts for a quarter at most, so that no single turn can shut out the others. */
-const makeByteBudget = (capacity: number): ByteBudget => {
+const makeFileBudget = (capacity: number): FileBudget => {
   const semaphore = Effect.unsafeMakeSemaphore(capacity);
   let reserved = 0;
   return {
@@ -36,17 +36,17 @@ const makeByteBudget = (capacity: number): ByteBudget => {
 /** A turn reserves `disk` first and `memory` once, and waits for neither while it holds `downloads`, so turns cannot deadlock. */
 export interface FileBudgetsService {
   /** Temporary files, until their turn ends. */
-  readonly disk: ByteBudget;
+  readonly disk: FileBudget;
   /** Files that are in memory briefly: a download until it is on disk, or a document while its text is read. */
-  readonly downloads: ByteBudget;
+  readonly downloads: FileBudget;
   /** Files that an agent has asked for as bytes, until its turn ends. */
-  readonly memory: ByteBudget;
+  readonly memory: FileBudget;
 }
 
 export class FileBudgets extends Context.Reference<FileBudgets>()("waybill/FileBudgets", {
   defaultValue: (): FileBudgetsService => ({
-    disk: makeByteBudget(2048 * MIB),
-    downloads: makeByteBudget(128 * MIB),
-    memory: makeByteBudget(256 * MIB),
+    disk: makeFileBudget(2048 * MIB),
+    downloads: makeFileBudget(128 * MIB),
+    memory: makeFileBudget(256 * MIB),
   }),
 }) {}
