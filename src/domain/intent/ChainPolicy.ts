@@ -1,6 +1,6 @@
 // What a fallback chain does next. It depends only on how the head and the steps stand, so it is safe to repeat.
 import { type DurableSendIntent, hasExpired, isFinished, isSettled, isUnsent } from "./Intent.js";
-import type { IntentEvent, IntentUpdate } from "./IntentMachine.js";
+import type { IntentEvent, IntentUpdate } from "./IntentEvent.js";
 import type { Chain } from "./Links.js";
 
 type Intent = DurableSendIntent;

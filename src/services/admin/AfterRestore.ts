@@ -7,7 +7,7 @@ import type { Page } from "../../domain/admin/Results.js";
 import { transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isPassive } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";

@@ -4,7 +4,7 @@
 import * as Effect from "effect/Effect";
 import { takeBack } from "../../domain/intent/ChainPolicy.js";
 import { type DurableSendIntent, isSettled, isUnsent } from "../../domain/intent/Intent.js";
-import type { IntentUpdate } from "../../domain/intent/IntentMachine.js";
+import type { IntentUpdate } from "../../domain/intent/IntentEvent.js";
 import { deletion, type Unit } from "../../domain/intent/Plan.js";
 import { priorityOf } from "../../domain/intent/Priority.js";
 import { InvalidMessage } from "../../domain/intent/SendRequest.js";

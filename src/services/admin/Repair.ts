@@ -8,7 +8,7 @@ import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { type InboxEvent, transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import { priorityOf } from "../../domain/intent/Priority.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
 import { Accounts } from "../account/Accounts.js";

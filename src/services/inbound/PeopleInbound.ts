@@ -22,7 +22,7 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import { targetOf } from "../outbound/Validate.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
-import { shortHash } from "../turn/agent/TurnJournal.js";
+import { shortHash } from "../runtime/ShortHash.js";
 import { isInChat, type PeopleNeeds, peopleServices, sendOnce } from "../turn/people/Directory.js";
 import { codeOfThread, findHandoff } from "../turn/people/Handoffs.js";
 import {

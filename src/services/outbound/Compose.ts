@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import { isRoot, nameInHistory } from "../../domain/access/Principal.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
-import { type NewIntent, newIntent } from "../../domain/intent/IntentMachine.js";
+import { type NewIntent, newIntent } from "../../domain/intent/NewIntent.js";
 import { anchored, numbered, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";

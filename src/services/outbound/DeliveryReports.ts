@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type { EvidenceEvent } from "../../domain/inbox/Inbound.js";
 import { type DurableSendIntent, isFinished } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import { parsePartKey, type RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { failureOf } from "../../domain/message/Failure.js";
 import type { Account } from "../account/Account.js";

@@ -3,7 +3,7 @@
 import * as Effect from "effect/Effect";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { currentUnit, type DurableSendIntent, isQueued, isUnbound, receiptOf } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import type { SendPriority } from "../../domain/intent/Priority.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import { remedyFor } from "../../domain/intent/FailurePolicy.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import { numbered, sentFresh, type Unit, withoutQuote } from "../../domain/intent/Plan.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { type DeliveryFailure, failureOf } from "../../domain/message/Failure.js";

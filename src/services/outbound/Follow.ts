@@ -1,7 +1,7 @@
 // Finds what an earlier intent shows in its chat, and plans a later intent that quotes, edits or deletes it.
 import * as Effect from "effect/Effect";
 import { type DurableSendIntent, receiptOf } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import { deletion, editing, isTextPart, type Unit } from "../../domain/intent/Plan.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
 import { type MessageReceipt, type MessageReceiptPart, receiptFromParts } from "../../domain/message/Receipt.js";

@@ -2,13 +2,9 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type { IllegalTransition } from "../../domain/IllegalTransition.js";
 import { type DurableSendIntent, isFinished, isNoLongerNeeded, isSettled } from "../../domain/intent/Intent.js";
-import {
-  type IntentEvent,
-  type IntentUpdate,
-  type NewIntent,
-  newIntent,
-  transition,
-} from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent, IntentUpdate } from "../../domain/intent/IntentEvent.js";
+import { transition } from "../../domain/intent/IntentMachine.js";
+import { type NewIntent, newIntent } from "../../domain/intent/NewIntent.js";
 import { draftsOf, numbered, removals } from "../../domain/intent/Plan.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Change, Changes, ReceiptEntry } from "../ports/store/Change.js";

@@ -4,7 +4,7 @@ import * as Either from "effect/Either";
 import { type WayOut, wayOutOfDoubt } from "../../domain/intent/DoubtPolicy.js";
 import { MAX_ATTEMPTS } from "../../domain/intent/FailurePolicy.js";
 import type { Doubt, DurableSendIntent } from "../../domain/intent/Intent.js";
-import type { IntentEvent } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import type { DeliveryFailure } from "../../domain/message/Failure.js";
 import type { PartReceipt } from "../../domain/message/Receipt.js";

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { type DurableSendIntent, isSettled } from "../../domain/intent/Intent.js";
-import { type IntentEvent, transition } from "../../domain/intent/IntentMachine.js";
+import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
+import { transition } from "../../domain/intent/IntentMachine.js";
 import { deletion, editing, isTextPart, type Unit } from "../../domain/intent/Plan.js";
 import { InvalidMessage, type SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageBatch } from "../../domain/message/Batch.js";

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { ValuesService } from "../../../services/ports/store/Values.js";
 import { valueTable } from "../../../services/ports/store/ValueTable.js";
-import { shortHash } from "../../../services/turn/agent/TurnJournal.js";
+import { shortHash } from "../../../services/runtime/ShortHash.js";
 import type { OpenAiConfig } from "../AgentConfig.js";
 
 const ModelProfile = Schema.Struct({

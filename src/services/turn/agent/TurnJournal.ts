@@ -1,11 +1,10 @@
 // A running turn's access to its journal, shared by its steps, questions and checkpoints.
-import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
-import { canonicalJson } from "../../../domain/CanonicalJson.js";
 import { AgentError } from "../../../domain/turn/AgentEvent.js";
 import { type Journal, MAX_JOURNAL_LENGTH } from "../../../domain/turn/Journal.js";
 import type { Changes } from "../../ports/store/Change.js";
 import type { Conflict } from "../../ports/store/StoreError.js";
+import { shortHash } from "../../runtime/ShortHash.js";
 import type { TurnWriter } from "../TurnWriter.js";
 
 export interface TurnJournal {
@@ -19,10 +18,6 @@ export interface TurnJournal {
   /** For an agent that is run again from its start within one turn. */
   readonly rewind: () => void;
 }
-
-/** The order of keys does not count, since a model may give the same arguments in another order. */
-export const shortHash = (content: unknown, length: number): string =>
-  createHash("sha256").update(canonicalJson(content)).digest("hex").slice(0, length);
 
 export const makeTurnJournal = (
   writer: TurnWriter,

@@ -15,8 +15,8 @@ import type { Change } from "../../ports/store/Change.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
 import type { ValuesService } from "../../ports/store/Values.js";
 import { valueTable } from "../../ports/store/ValueTable.js";
+import { shortHash } from "../../runtime/ShortHash.js";
 import { supervise } from "../../runtime/Supervisor.js";
-import { shortHash } from "../agent/TurnJournal.js";
 import type { ClaimedTurn } from "../TurnContext.js";
 import {
   displayName,
