@@ -11,6 +11,22 @@ import { BUILT_IN_CHANNELS } from "../../src/layers/config/Channels.js";
 import { makeEmbedded, TOKEN } from "../support/embedded.js";
 import { callerOf, makeTenant, startTelegram, until, WEBHOOK_SECRET } from "./support.js";
 
+it("an account that was added at run time has staff, who answer a hand-off by replying to it", async () => {
+  const main = () => ({ type: "handoff" });
+  const team = { allowGroups: ["desk"], allowFrom: ["sam"] };
+  const { open, room: desk } = makeEmbedded({ account: team, agents: { main } });
+  const gateway = await open();
+  const staff = (text, fields) =>
+    gateway.request("/hooks/local", { sender: "sam", conversation: "desk", text, ...fields });
+  await staff("Before it was added", { quote: { messageId: "0", text: "" } });
+  await gateway.admin.putAccount({ id: "shop", channel: "qa", dm: "open", staff: { account: "local", to: "desk" } });
+  await gateway.request("/hooks/shop", { sender: "ann", text: "human" });
+  await until(async () => (await gateway.admin.listIntents({ status: "sent" })).items.length).toBe(2);
+  await staff("Hello Ann", { quote: { messageId: desk.visible().at(-1).id, text: "" } });
+  const sent = async () => JSON.stringify(await gateway.admin.listIntents({ account: "shop", bodies: true }));
+  await until(sent).toContain("sam: Hello Ann");
+});
+
 it("adds, changes and removes an account, keeps it across a restart, and disturbs no other", async () => {
   const { fake, config, say } = await startTelegram();
   const { open } = makeEmbedded();

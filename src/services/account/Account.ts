@@ -10,7 +10,7 @@ import type { AdapterCalls } from "./AdapterCalls.js";
 import type { AccountChats } from "./ChatStore.js";
 import type { ConnectionState } from "./ConnectionState.js";
 import type { Identity } from "./Identity.js";
-import type { RuntimeConfig } from "./RuntimeConfig.js";
+import type { ActiveConfig } from "./RuntimeConfig.js";
 
 /** What an account's send queue, turn queue and receiver share. */
 export interface Account extends AdapterCalls {
@@ -25,7 +25,7 @@ export interface Account extends AdapterCalls {
   readonly chats: AccountChats;
   readonly connection: ConnectionState;
   readonly rateLimiter: RateLimiter;
-  readonly runtimeConfig: () => RuntimeConfig;
+  readonly runtimeConfig: () => ActiveConfig;
   readonly tracing: Tracing;
   readonly deadlines: Deadlines;
   /** For files that last no longer than a turn. It is in the data folder, because `/tmp` is often in memory. */

@@ -24,12 +24,12 @@ import { makeAdapterCalls } from "./AdapterCalls.js";
 import { type ConnectionState, makeConnectionState } from "./ConnectionState.js";
 import { loadIdentity } from "./Identity.js";
 import { proxiedTransports } from "./ProxiedTransports.js";
-import { type AccountSpec, buildVersionOf, makeScrubber, type RuntimeConfig } from "./RuntimeConfig.js";
+import { type AccountSpec, type ActiveConfig, buildVersionOf, makeScrubber } from "./RuntimeConfig.js";
 
 /** Builds the channel's adapter and what surrounds it. Nothing is started, and the platform is not contacted. */
 export const buildAccount = Effect.fnUntraced(function* (
   spec: AccountSpec,
-  runtimeConfig: () => RuntimeConfig,
+  runtimeConfig: () => ActiveConfig,
   dataDirectory: string | undefined,
   sharedDeadlines?: Deadlines,
 ): Effect.fn.Return<Account, StoreError | ChannelSetupError, Values | Events | Placement | Transports | Scope.Scope> {

@@ -24,6 +24,14 @@ export interface RuntimeConfig {
   readonly transcriber?: Transcriber;
 }
 
+export type StaffChat = NonNullable<AccountSettings["staff"]>;
+
+/** The config as a running account sees it. */
+export interface ActiveConfig extends Omit<RuntimeConfig, "accounts"> {
+  /** The staff chats that are on this account. Accounts that were added at run time can name them too. */
+  readonly staffChatsOn: (accountId: string) => ReadonlyArray<StaffChat>;
+}
+
 const revealed = (value: unknown, onSecret: (secret: string) => void): unknown => {
   if (Redacted.isRedacted(value)) {
     const secret = String(Redacted.value(value));

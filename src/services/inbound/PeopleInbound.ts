@@ -17,7 +17,7 @@ import {
   parsePeopleCommand,
 } from "../../domain/turn/QuestionText.js";
 import type { Account } from "../account/Account.js";
-import type { RuntimeConfig } from "../account/RuntimeConfig.js";
+import type { StaffChat } from "../account/RuntimeConfig.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import { targetOf } from "../outbound/Validate.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
@@ -55,20 +55,6 @@ const KEY = /^waybill:(question|handoff):(\w+):/;
 const MINUTE = 60_000;
 const MAX_CODES_SHOWN = 20;
 
-const staffAccounts = new WeakMap<RuntimeConfig, ReadonlySet<string>>();
-
-const holdsStaffChat = ({ id, runtimeConfig }: Account): boolean => {
-  const config = runtimeConfig();
-  let ids = staffAccounts.get(config);
-  if (ids === undefined) {
-    ids = new Set(
-      config.accounts.flatMap((spec) => (spec.settings.staff ? (spec.settings.staff.account ?? spec.id) : [])),
-    );
-    staffAccounts.set(config, ids);
-  }
-  return ids.has(id);
-};
-
 export const makeJudgeForPeople = Effect.fnUntraced(function* (
   account: Account,
   sendQueue: SendQueue,
@@ -76,6 +62,7 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
   const [services, receipts] = [yield* peopleServices, yield* ReceiptStore];
   const { values, intents } = services;
   const { settings, now } = account;
+  const staffChats = (): ReadonlyArray<StaffChat> => account.runtimeConfig().staffChatsOn(account.id);
 
   /** One sender is told the same thing at most once a minute. */
   const refuse = ({ message }: MessageEvent, reason: string, text: string): Judged => {
@@ -143,8 +130,7 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
   });
 
   const isInStaffChat = ({ target }: InboundMessage): boolean =>
-    account.runtimeConfig().accounts.some(({ id, settings: { staff } }) => {
-      if (!staff || (staff.account ?? id) !== account.id) return false;
+    staffChats().some((staff) => {
       const chat = targetOf(account, account.connection.capabilities(), staff);
       return Either.isRight(chat) && isInChat(target, chat.right.id);
     });
@@ -261,7 +247,7 @@ export const makeJudgeForPeople = Effect.fnUntraced(function* (
   });
 
   const takesAnswersByReply = ({ target }: InboundMessage): boolean =>
-    holdsStaffChat(account) || (target.kind === "direct" && hasPrivateCommands(settings));
+    staffChats().length > 0 || (target.kind === "direct" && hasPrivateCommands(settings));
 
   return (event, admitted) => {
     const { message } = event;

@@ -10,7 +10,7 @@ import { buildAccount } from "../account/BuildAccount.js";
 import { registerCommands } from "../account/CommandMenu.js";
 import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
 import { platformIdOf } from "../account/Identity.js";
-import { type AccountSpec, type RuntimeConfig, updateSettings } from "../account/RuntimeConfig.js";
+import { type AccountSpec, type ActiveConfig, updateSettings } from "../account/RuntimeConfig.js";
 import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
 import { loadRedirects } from "../outbound/ConversationRedirects.js";
@@ -67,7 +67,7 @@ const betweenRestarts = Schedule.resetAfter(restartBackoff, "5 minutes");
 
 export const makeAccountActor = Effect.fnUntraced(function* (
   spec: AccountSpec,
-  runtimeConfig: () => RuntimeConfig,
+  runtimeConfig: () => ActiveConfig,
   options: ActorOptions,
   oneOfMany?: OneOfMany,
 ): Effect.fn.Return<AccountActor, StoreError | ChannelSetupError, ActorServices | Scope.Scope> {

@@ -11,7 +11,13 @@ import type { AccountStatus } from "../../domain/AccountStatus.js";
 import { canUseAccount } from "../../domain/access/Principal.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { type AccountsService, noSuchAccount } from "../account/Accounts.js";
-import { type AccountSpec, buildVersionOf, type RuntimeConfig } from "../account/RuntimeConfig.js";
+import {
+  type AccountSpec,
+  type ActiveConfig,
+  buildVersionOf,
+  type RuntimeConfig,
+  type StaffChat,
+} from "../account/RuntimeConfig.js";
 import { ChannelSetupError } from "../ports/Channel.js";
 import { Placement } from "../ports/Placement.js";
 import { AccountStore } from "../ports/store/AccountStore.js";
@@ -56,6 +62,19 @@ const LOGIN_EVERY_MS = 2;
 
 const stop = ({ scope }: Registered): Effect.Effect<void> => Scope.close(scope, Exit.void);
 
+const staffChatsOf = (accounts: Iterable<Registered>): ReadonlyMap<string, ReadonlyArray<StaffChat>> => {
+  const byAccount = new Map<string, Array<StaffChat>>();
+  for (const { actor } of accounts) {
+    const { staff } = actor.account.settings;
+    if (staff === undefined) continue;
+    const id = staff.account ?? actor.account.id;
+    const chats = byAccount.get(id) ?? [];
+    chats.push(staff);
+    byAccount.set(id, chats);
+  }
+  return byAccount;
+};
+
 export const makeAccountRegistry = Effect.fnUntraced(function* (
   options: ActorOptions,
 ): Effect.fn.Return<AccountRegistry, never, ActorServices | Supervisor | Scope.Scope> {
@@ -75,7 +94,13 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const clock = yield* Effect.clock;
   const elapsed = (): number => monotonicMillis(clock);
   let [hasApplied, isApplying] = [false, false];
-  let config: RuntimeConfig = { accounts: [], agents: new Map(), routes: [] };
+  /** By the account that they are on. Worked out again after any account has changed. */
+  let staffChats: ReadonlyMap<string, ReadonlyArray<StaffChat>> | undefined;
+  const staffChatsOn: ActiveConfig["staffChatsOn"] = (id) => {
+    staffChats ??= staffChatsOf(accounts.values());
+    return staffChats.get(id) ?? [];
+  };
+  let config: ActiveConfig = { agents: new Map(), routes: [], staffChatsOn };
   let configuredIds: ReadonlySet<string> = new Set();
   let lookFor: (id: string) => Effect.Effect<void, StoreError> = () => Effect.void;
   /** The accounts that hold, or have held, a staff chat. */
@@ -179,6 +204,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     unloaded.delete(id);
     if (next) accounts.set(id, next);
     else accounts.delete(id);
+    staffChats = undefined;
     const startNext = Effect.suspend(() => (next && accounts.get(id) === next ? start(next) : Effect.void));
     return lockAccount(id, previous ? Effect.zipRight(stop(previous), startNext) : startNext);
   };
@@ -188,6 +214,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     if (known) known.spec = spec;
     staffAccounts.add(spec.settings.staff?.account);
     accounts.get(spec.id)?.actor.setSettings(spec.settings);
+    staffChats = undefined;
   };
 
   /** If the account is replaced or removed while it is being built, that change wins. */
@@ -235,7 +262,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
       inBackground(restartOnFailure("start of accounts", Effect.zipRight(started, buildInBackground)));
     hasApplied = true;
     const before = configuredIds;
-    [config, configuredIds] = [next, new Set(next.accounts.map(({ id }) => id))];
+    [config, configuredIds] = [{ ...next, staffChatsOn }, new Set(next.accounts.map(({ id }) => id))];
     next.accounts.forEach(applySettings);
     const changes = [
       ...[...before].filter((id) => !configuredIds.has(id)).map((id) => replace(id, undefined)),
