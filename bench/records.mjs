@@ -54,7 +54,8 @@ const READS = {
   "trace, a recent inbound message": `/v1/trace/heard-${TURNS - 10}`,
   "series, a day": "/v1/series?window=1d",
   "series, 14 days": "/v1/series?window=14d",
-  "sends to an unused address (reads all)": "/v1/intents?to=nobody",
+  "sends to an unused address": "/v1/intents?to=nobody",
+  "conversations, a name that nobody has": "/v1/conversations?search=nobody",
   "trace, the oldest inbound message": "/v1/trace/heard-0",
 };
 
@@ -87,7 +88,7 @@ await inFreshFolder(async (folder) => {
       printRow(name, median(times));
     }
     printHeadings("Work", "Takes, ms", "Slowest send meanwhile, ms");
-    printRow("a search that reads all", ...(await meanwhile(() => request("/v1/intents?to=nobody"))));
+    printRow("a search for that name", ...(await meanwhile(() => request("/v1/conversations?search=nobody"))));
     printRow(
       "pruning a day",
       ...(await meanwhile(async () => {

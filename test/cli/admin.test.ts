@@ -222,10 +222,14 @@ it("serves metrics, a stream of events and a description that its answers fit, a
     "/v1/inbox": "?bodies=true",
     "/v1/conversations/messages": "?account=local&to=you&bodies=true",
   };
-  const reads = Object.entries(document.paths).filter(([path, { get }]) => get && path !== "/v1/events");
+  // One never ends, and the other needs a callback receiver.
+  const unread = ["/v1/events", "/v1/callbacks/{id}/deliveries"];
+  const reads = Object.entries(document.paths).filter(([path, { get }]) => get && !unread.includes(path));
   expect(reads.length).toBeGreaterThan(7);
   for (const [path] of reads) {
-    const { status, body } = await gateway.request(path.replace("{id}", id) + (asked[path] ?? ""));
+    const { status, body } = await gateway.request(
+      path.replace("accounts/{id}", "accounts/local").replace("{id}", id) + (asked[path] ?? ""),
+    );
     const at = ["paths", path, "get", "responses", "200", "content", "application/json", "schema"];
     const validate = ajv.compile({ $ref: `api#/${at.map((key) => encodeURI(key.replaceAll("/", "~1"))).join("/")}` });
     expect([path, status, validate(body) || validate.errors]).toEqual([path, 200, true]);

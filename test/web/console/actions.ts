@@ -114,6 +114,13 @@ export const actions = (world) => {
     await row("rae").waitFor();
     await rows(2);
     expect((await admin.listPairings()).items.map(({ sender }) => sender).sort()).toEqual(["pat", "rae"]);
+
+    await role("button", "Refuse", row("pat")).hover();
+    const { code } = (await admin.listPairings()).items.find(({ sender }) => sender === "pat");
+    await admin.approvePairing({ code });
+    await role("button", "Refuse", row("pat")).click();
+    await see("is no longer open, and was left alone");
+    expect((await admin.listPairings({ status: "approved" })).items).toMatchObject([{ code }]);
   });
 
   it("asks before anything that could duplicate, also after a cancellation, and keeps a schedule", async () => {

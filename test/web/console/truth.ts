@@ -70,6 +70,9 @@ export const truth = (world) => {
     await page.getByLabel("Account").fill("zul");
     await page.locator("datalist option[value=zulu]").waitFor({ state: "attached" });
 
+    await visit(`trace?id=${(await gateway.submit({ account: "zulu", to: "ann", text: "hello" })).id}`);
+    await see("Waits for account zulu, which is parked: The token was revoked");
+
     await gateway.close();
     await poll();
     await see("What is shown may be out of date");
@@ -78,7 +81,7 @@ export const truth = (world) => {
       http: { port: Number(new URL(gateway.url).port), token: TOKEN },
     });
     await poll();
-    await see("No problems");
+    await see("Account zulu has work, and is not in the config");
     await role("button", "Sign out").click();
     await page.getByLabel("Token").waitFor();
   });

@@ -5,7 +5,7 @@ const AIMING = ".steady:hover, .steady :focus-visible, dialog[open]";
 const releases = new Set<() => void>();
 
 /** A finger gives no warning before it lands, so on a touch screen rows move only when asked. */
-const isAiming = (): boolean => matchMedia("(hover: none)").matches || document.querySelector(AIMING) !== null;
+export const isTouchScreen = (): boolean => matchMedia("(hover: none)").matches;
 
 /** Shows the latest rows of every list, wherever the pointer is. */
 export const showLatest = (): void => {
@@ -42,7 +42,9 @@ export const useSteady = <Row>(
 
   const byKey = new Map(latest?.map((row) => [keyOf(row), row]));
   const isTouched = (row: Row): boolean => held.touched.has(keyOf(row));
-  if (latest && held.rows?.length && (isPinned || isAiming())) {
+  // An empty list is held too while the pointer is on another, which its first row would push down.
+  const isAiming = isTouchScreen() ? Boolean(held.rows?.length) : document.querySelector(AIMING) !== null;
+  if (latest && held.rows && (isPinned || isAiming)) {
     held.rows = held.rows.map((row) => (isTouched(row) ? (byKey.get(keyOf(row)) ?? row) : row));
   } else {
     held.rows = latest;

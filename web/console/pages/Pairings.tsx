@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
 import type { Pairing } from "../../../src/domain/access/Pairing.js";
-import { call } from "../lib/api.js";
+import { asRequestError, call } from "../lib/api.js";
 import { dotted, excerpt } from "../lib/format.js";
 import { type PageProps, setFilter, trimmed } from "../lib/router.js";
 import { useSession } from "../lib/session.js";
 import { useQuery } from "../lib/useQuery.js";
 import { useSteady } from "../lib/useSteady.js";
 import { AccountLink, Ago, Button, Heading, QueryState, TextField } from "../ui/basics.js";
-import { act, confirmed } from "../ui/dialogs.js";
+import { act, confirmed, toast } from "../ui/dialogs.js";
 import { type Column, MOST_ROWS, Omitted, Table } from "../ui/Table.js";
 
 const approve = async ({ code, sender, account }: Pairing): Promise<void> => {
@@ -18,6 +18,16 @@ const approve = async ({ code, sender, account }: Pairing): Promise<void> => {
 
 const remove = ({ code, account }: Pairing, success: string): Promise<unknown> =>
   act(call("revokePairing", { who: code, account }), success);
+
+/** The same request would end an approved pairing, and someone else may have approved it since the row was drawn. */
+const refuse = async (pairing: Pairing): Promise<void> => {
+  const { code, account } = pairing;
+  const open = await call("listPairings", { account, status: "requested" }).catch((error) =>
+    toast(`Nothing was changed. ${asRequestError(error).message}`, "bad"),
+  );
+  if (open?.items.some((one) => one.code === code)) await remove(pairing, `The request ${code} is removed.`);
+  else if (open) toast(`The request ${code} is no longer open, and was left alone.`, "warn");
+};
 
 const revoke = async (pairing: Pairing): Promise<void> => {
   const sender = excerpt(pairing.sender);
@@ -60,7 +70,7 @@ const ACTIONS: Column<Pairing> = {
         <Button class="small" onPress={() => approve(pairing)}>
           Approve
         </Button>
-        <Button class="small" onPress={() => remove(pairing, `The request ${pairing.code} is removed.`)}>
+        <Button class="small" onPress={() => refuse(pairing)}>
           Refuse
         </Button>
       </div>

@@ -1,6 +1,6 @@
 // The lists of sends and of inbound events.
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Page } from "../../../src/domain/admin/Results.js";
 import { capitalized, excerpt, number } from "../lib/format.js";
 import { cursorsOf, type Fields, hrefOf, type PageProps, setFilter, trimmed } from "../lib/router.js";
@@ -109,6 +109,11 @@ const Listing = <R extends AnyRecord>({ kind, filter, cursor, bodies }: ListingP
   const mendable =
     list.rows?.filter((record) => !list.isGone(record) && kind.remedies.some(({ suits }) => suits(record))) ?? [];
   const picked = mendable.filter(({ id }) => chosen.includes(id));
+
+  // Ticked rows keep the list still, so ticks must not outlast their rows.
+  useEffect(() => {
+    if (list.rows && picked.length < chosen.length) setChosen(picked.map(({ id }) => id));
+  });
 
   const checkbox = (label: string, records: ReadonlyArray<R>): JSX.Element => {
     const ids = records.map(({ id }) => id);

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import type * as Results from "../../../src/domain/admin/Results.js";
 import type { EventView, IntentDetail } from "../../../src/domain/admin/Views.js";
 import { capitalized, day, duration, fullDate, instant, moment, spaced } from "../lib/format.js";
-import { useSteady } from "../lib/useSteady.js";
+import { isTouchScreen, useSteady } from "../lib/useSteady.js";
 import { detailInWords, STEP_MEANINGS } from "../lib/words.js";
 import { AccountLink, Badge, ChatLink, Facts, GoneContext, TraceLink, toneOf } from "../ui/basics.js";
 import { type AnyRecord, EVENTS, SENDS } from "./kinds.js";
@@ -56,11 +56,10 @@ const sendFacts = ({
 const SteadyRemedies = <R extends AnyRecord>({ kind, record }: RecordProps<R>): JSX.Element => {
   const list = useSteady([record], ({ id }) => id);
   const shown = list.rows?.[0] ?? record;
-  const isTouchScreen = matchMedia("(hover: none)").matches;
   return (
     <div class="steady grow" onClickCapture={() => list.touch(shown)}>
-      <GoneContext.Provider value={!isTouchScreen && kind.statusOf(shown) !== kind.statusOf(record)}>
-        <RemedyButtons kind={kind} record={isTouchScreen ? record : shown} />
+      <GoneContext.Provider value={!isTouchScreen() && kind.statusOf(shown) !== kind.statusOf(record)}>
+        <RemedyButtons kind={kind} record={isTouchScreen() ? record : shown} />
       </GoneContext.Provider>
     </div>
   );
