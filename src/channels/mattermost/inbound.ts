@@ -83,6 +83,8 @@ export interface InboundOptions {
 
 const KINDS: Readonly<Record<string, MessageTarget["kind"]>> = { D: "direct", G: "group" };
 
+export const kindOfChannel = (type: string): MessageTarget["kind"] => KINDS[type] ?? "channel";
+
 /** A username may hold dots and dashes, so trailing ones count as punctuation only when no name character follows. */
 const withoutName = (text: string, username: string): string =>
   text.replace(/(?<![\p{L}\p{N}])@([\w.-]*\w) ?/gu, (mention, name: string) =>
@@ -131,7 +133,7 @@ export const toEvent = (raw: RawPost, postContext: PostContext, { bot, replyInTh
     const { id } = raw;
     const { text, sender, attachments } = asQuote(post, bot);
     if (isNotice(post)) return ignoredEvent(id, "a notice from Mattermost");
-    const kind = KINDS[postContext.channelType] ?? "channel";
+    const kind = kindOfChannel(postContext.channelType);
     const unaddressed = withoutName(text, bot.username);
     const mentioned = unaddressed !== text;
     const linked = (post.metadata?.embeds ?? []).flatMap(({ data }) => (data ? asQuote(data.post, bot) : []));

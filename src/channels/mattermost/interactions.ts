@@ -18,6 +18,7 @@ import {
 import type { Server } from "./api.js";
 import { pressSecret } from "./cards.js";
 import type { MattermostConfig } from "./config.js";
+import { kindOfChannel } from "./inbound.js";
 
 const Text = maybe(Schema.String);
 const common = { user_id: Schema.String, user_name: Text, channel_id: Schema.String, trigger_id: Schema.String };
@@ -31,8 +32,6 @@ const Request = Schema.Union(
   Schema.Struct({ ...common, command: Schema.String, token: Text, text: Text, root_id: Text }),
 );
 
-const KINDS: Readonly<Record<string, MessageTarget["kind"]>> = { D: "direct", G: "group" };
-
 export const makeWebhook = (
   server: Server,
   { token, commandTokens = [] }: MattermostConfig,
@@ -41,7 +40,7 @@ export const makeWebhook = (
     (id): Effect.Effect<MessageTarget["kind"], DeliveryError> =>
       Effect.map(
         server.call({ method: "GET", path: path`/channels/${id}` }, Schema.Struct({ type: Schema.String })),
-        ({ type }) => KINDS[type] ?? "channel",
+        ({ type }) => kindOfChannel(type),
       ),
   );
 

@@ -88,7 +88,7 @@ export const makeSend = (
           try: () => socket.sendMessage(jidOf(target.id), content, { messageId, quoted }),
           catch: thrown,
         }),
-        (written) => (written?.message ? sent.keep(messageId, written.message) : Effect.void),
+        (written) => (written?.message ? sent.keep(messageId, target.id, written.message) : Effect.void),
       );
       return Effect.flatMap(acks.ask(messageId, write, LONGEST_SEND_MS), (code) =>
         code ? refused(code) : Effect.void,

@@ -7,18 +7,24 @@ import type { Baileys } from "./library.js";
 
 /** Neither method fails: a sent message must not count as failed because its copy could not be stored. */
 export interface SentMessages {
-  readonly keep: (id: string, message: proto.IMessage) => Effect.Effect<void>;
+  readonly keep: (id: string, to: string, message: proto.IMessage) => Effect.Effect<void>;
   readonly find: (id: string) => Effect.Effect<proto.IMessage | undefined>;
 }
 
 const KEEP_MS = 14 * 24 * 60 * 60_000;
 
+const Bytes = Schema.Uint8ArrayFromBase64;
+/** `to` lets an erasure find the copies of a person's messages. Version 0.1.0 stored the bytes alone. */
+const Stored = Schema.Union(Schema.Struct({ to: Schema.String, bytes: Bytes }), Bytes);
+
 export const makeSentMessages = ({ proto: { Message } }: Baileys, state: KeyValues): SentMessages => ({
-  keep: (id, message) =>
-    Effect.ignore(state.set(`sent:${id}`, Buffer.from(Message.encode(message).finish()).toString("base64"), KEEP_MS)),
+  keep: (id, to, message) =>
+    Effect.ignore(
+      state.set(`sent:${id}`, { to, bytes: Buffer.from(Message.encode(message).finish()).toString("base64") }, KEEP_MS),
+    ),
   find: (id) =>
-    Effect.match(state.get(`sent:${id}`, Schema.Uint8ArrayFromBase64), {
-      onSuccess: (bytes) => bytes && Message.decode(bytes),
+    Effect.match(state.get(`sent:${id}`, Stored), {
+      onSuccess: (stored) => stored && Message.decode("to" in stored ? stored.bytes : stored),
       onFailure: () => undefined,
     }),
 });

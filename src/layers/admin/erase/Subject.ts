@@ -46,7 +46,19 @@ export const isTheirChat = ({ ids }: Person, conversation: unknown): boolean =>
 const pointsAtRecord = ({ records }: Subject, text: string): boolean =>
   text.match(/\b(?:in|out)_\w+/g)?.some((id) => records.has(id)) ?? false;
 
-const PERSON_KEYS = ["sender", "senderId", "userId", "customer", "to", "chatId", "target", "privateTo", "by"];
+/** The fields in which stored values name a person or their chat. */
+const PERSON_KEYS = [
+  "sender",
+  "senderId",
+  "userId",
+  "customer",
+  "to",
+  "chatId",
+  "target",
+  "conversation",
+  "privateTo",
+  "by",
+];
 
 /** Calls `test` with each key and value, at any depth, and inside JSON that is stored as a string. */
 const anyField = (value: unknown, test: (key: string, value: unknown) => boolean): boolean => {
