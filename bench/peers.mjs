@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { tsImport } from "tsx/esm/api";
-import { figure, inFreshFolder, median, printHeadings, printMachine, printRow } from "./support/measure.mjs";
+import { figure, inFreshFolder, median, printHeadings, printMachine, printRow, verdict } from "./support/measure.mjs";
 import { resultOf, subject, withServer, withWaybill } from "./support/processes.mjs";
+import { warmStreamedTurns, withModel } from "./support/streaming.mjs";
 import { BOT_TOKEN, telegramAccount, WEBHOOK_SECRET, webhookToReply, withTelegram } from "./support/telegram.mjs";
 
 const { hasPostgres, startPostgres } = await tsImport("../test/support/postgres.ts", import.meta.url);
@@ -45,28 +46,34 @@ const sends = (name, atOnce, node) => () =>
   inFreshFolder(async (folder) => (await resultOf(subject(name), { folder, peers, atOnce, seconds }, node)).perSecond);
 
 const servers = {
-  waybill: (apiUrl, database, work) =>
-    inFreshFolder((folder) => withWaybill(folder, { database, accounts: { bot: telegramAccount(apiUrl) } }, work)),
-  chatSdk: (apiBaseUrl, database, work) => {
-    const options = { peers, apiBaseUrl, database, botToken: BOT_TOKEN, secretToken: WEBHOOK_SECRET };
+  waybill: (apiUrl, { database, modelUrl }, work) => {
+    const agents = modelUrl && { main: { type: "openai", baseUrl: modelUrl, model: "bench" } };
+    const config = { database, agents, accounts: { bot: telegramAccount(apiUrl) } };
+    return inFreshFolder((folder) => withWaybill(folder, config, work));
+  },
+  chatSdk: (apiBaseUrl, { database, modelUrl }, work) => {
+    const options = { peers, apiBaseUrl, database, modelUrl, botToken: BOT_TOKEN, secretToken: WEBHOOK_SECRET };
     return withServer([subject("chat-sdk"), JSON.stringify(options)], work);
   },
 };
 
-const onSqlite = (work) => work(undefined);
+const onSqlite = (work) => work({});
+const onModel = (work) => withModel((modelUrl) => work({ modelUrl }));
 const onPostgres = async (work) => {
   const postgres = await startPostgres();
-  return work(await postgres.createDatabase()).finally(postgres.remove);
+  return work({ database: await postgres.createDatabase() }).finally(postgres.remove);
 };
-const served = (measure, withDatabase = onSqlite) =>
+const served = (measure, withServices = onSqlite) =>
   [servers.waybill, servers.chatSdk].map(
     (serve) => () =>
-      withDatabase((database) =>
-        withTelegram((platform) => serve(platform.url, database, (server) => measure(server, platform))),
+      withServices((services) =>
+        withTelegram((platform) => serve(platform.url, services, (server) => measure(server, platform))),
       ),
   );
 const replies = (atOnce) => async (server, platform) =>
   (await webhookToReply(platform, server, atOnce, seconds)).perSecond;
+const streamed = (atOnce) => (server, platform) => warmStreamedTurns(platform, server, atOnce);
+const streamedCpu = (server, platform) => streamed(100)(server, platform).then(({ cpuMs }) => cpuMs);
 
 const COMPARISONS = [
   [
@@ -81,20 +88,35 @@ const COMPARISONS = [
   ...(hasPostgres
     ? [["Webhook to reply a second, 64 at once, on Postgres", "Chat SDK, Postgres", ...served(replies(64), onPostgres)]]
     : []),
+  ["CPU for a streamed turn, ms, 100 at once", "Chat SDK, memory", ...served(streamedCpu, onModel)],
   ["Start to ready, ms", "Chat SDK, memory", ...served((server) => server.startMs)],
   ["Idle memory, MB", "Chat SDK, memory", ...served((server) => setTimeout(3000).then(server.memoryMb))],
 ];
 
 const spread = (all) => `${figure(median(all))} (${figure(Math.min(...all))} to ${figure(Math.max(...all))})`;
+const isChosen = (name) => name.toLowerCase().includes(values.only.toLowerCase());
 
 printMachine();
 printHeadings(`Median of ${rounds} rounds`, "Waybill", "Peer", "Its figure", "Ratio");
 for (const [name, peer, ours, theirs] of COMPARISONS) {
-  if (!`${name} ${peer}`.toLowerCase().includes(values.only.toLowerCase())) continue;
+  if (!isChosen(`${name} ${peer}`)) continue;
   const [mine, others] = [[], []];
   for (let round = 0; round < rounds; round++) {
     mine.push(await ours());
     others.push(await theirs());
   }
   printRow(name, spread(mine), peer, spread(others), `${figure(median(mine) / median(others))}x`);
+}
+
+const AT_ONCE = "Streamed turns at once";
+if (isChosen(AT_ONCE)) {
+  printHeadings(AT_ONCE, "Longest lag, ms", "Edits a turn", "CPU a turn, ms", "Peak memory, MB", "Keeps pace");
+  for (const atOnce of [300, 600]) {
+    const [ours] = served(streamed(atOnce), onModel);
+    const { lagMs, edits, cpuMs, peakMemoryMb } = await ours();
+    // Every answer is whole within a second of the model's last token, and its preview kept moving.
+    const keepsPace = lagMs <= 1000 && edits >= 3.5;
+    const result = atOnce === 300 ? verdict(keepsPace && peakMemoryMb < 200) : keepsPace ? "yes" : "no";
+    printRow(atOnce, lagMs, edits, cpuMs, peakMemoryMb, result);
+  }
 }

@@ -16,6 +16,7 @@ import { Agent } from "../services/ports/Agent.js";
 import { startWhenBuilt } from "../services/runtime/StartGate.js";
 import { Supervisor } from "../services/runtime/Supervisor.js";
 import { type CliError, CommandFailed, type CommonOptions, command, EXIT, invalid, print, type Run } from "./Common.js";
+import { V8Settings } from "./V8Settings.js";
 
 const announce = Effect.fnUntraced(function* (json: boolean): Effect.fn.Return<void, never, Listening | Accounts> {
   const { url, chatKey } = yield* Listening;
@@ -55,7 +56,8 @@ const serve = ({ config: path, json }: CommonOptions): Effect.Effect<void, CliEr
   Effect.flatMap(loadListening(path), (config) =>
     Effect.provide(
       Effect.scoped(Effect.all([reloadOnHangUp, announce(json), untilFatal])),
-      httpServer(config, config.http ?? DEFAULT_HTTP).pipe(
+      V8Settings.pipe(
+        Layer.provideMerge(httpServer(config, config.http ?? DEFAULT_HTTP)),
         Layer.provideMerge(MetricsFromEnvironment),
         Layer.provideMerge(openGateway(config)),
         Layer.provide(config.file === undefined ? DemoAgent : Layer.empty),

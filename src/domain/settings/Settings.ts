@@ -57,7 +57,7 @@ export const AccountSettings = Schema.Struct({
   queue: withDefault(Choice("queue", "collect", "interrupt"), "queue"),
   /** A turn waits until its sender has been quiet for this long, and answers all that they wrote. */
   debounce: Schema.optional(Setting.Duration),
-  maxConcurrentTurns: withDefault(Int(1, 10_000), 256),
+  maxConcurrentTurns: withDefault(Int(1, 10_000), 1024),
   turnTimeout: withDefault(TimeLimit, 10 * MINUTE),
   questionTimeout: withDefault(TimeLimit, 60 * MINUTE),
   staff: Schema.optional(Staff),
