@@ -11,7 +11,7 @@ const JsonFields = Content.omit("text", "format", "attachments", "silent");
 /** Not checked yet: the operation does that. */
 export type ContentOptions = typeof JsonFields.Type;
 
-const parseJson = (text: string): unknown =>
+export const parseJson = (text: string): unknown =>
   Either.getOrThrowWith(
     Either.try(() => JSON.parse(text)),
     () => new InvalidArgumentError("It must be JSON."),

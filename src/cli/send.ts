@@ -1,8 +1,10 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { IntentView } from "../domain/intent/IntentView.js";
+import type { SendMessageInput } from "../layers/http/v1/MessageSchemas.js";
 import { type Client, connect } from "./Client.js";
 import { type CliError, CommandFailed, EXIT, type Run, report } from "./Common.js";
+import { parseJson } from "./ContentOptions.js";
 import {
   AT_HELP,
   accountIn,
@@ -49,6 +51,8 @@ export const send = (run: Run): CommandUnknownOpts =>
     .option("--thread <id>", "a thread or topic at that address")
     .option("--reply-to <id>", "a message to quote, by its id on the platform or its intent's id")
     .option("--update-key <key>", "replace or edit the last message that had this key in this conversation")
+    .option("--fallback <json>", 'where it goes if that fails: [{"account": "b", "to": "1", "after": "2m"}]', parseJson)
+    .option("--metadata <json>", "your own fields, which come back with the send and its callbacks", parseJson)
     .option("--at <time>", AT_HELP)
     .action((words, options) =>
       run(
@@ -58,7 +62,20 @@ export const send = (run: Run): CommandUnknownOpts =>
           const account = yield* accountIn(config, options.account);
           const content = yield* contentOf(words, options);
           const client = yield* connect(config);
-          const request = { ...content, account, to, threadId, replyToId, sendAt, updateKey, reason: "cli" } as const;
+          // Not checked yet: the operation does that.
+          const { fallback, metadata } = options as Pick<typeof SendMessageInput.Encoded, "fallback" | "metadata">;
+          const request = {
+            ...content,
+            fallback,
+            metadata,
+            account,
+            to,
+            threadId,
+            replyToId,
+            sendAt,
+            updateKey,
+            reason: "cli",
+          } as const;
           yield* reportSend(client, yield* warnIfInterrupted(client.call("sendMessage", request)), options);
         }),
       ),

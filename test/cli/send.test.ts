@@ -30,12 +30,15 @@ it("sends words, or standard input however it was saved", async () => {
   expect(said).toEqual({ "-0012345678901234567890": "-5 degrees", crlf: text, cr: text, utf16: text });
 });
 
-it("takes the other fields of a message's content as JSON", async () => {
+it("takes the other fields of a message as JSON", async () => {
   const { cli } = makeInstallation();
   const buttons = [{ label: "Open", url: "https://example.org" }];
   const { stdout } = await cli([...TO, "--json", "--buttons", JSON.stringify(buttons), "Hello"]);
   const shown = await cli(["intents", "show", JSON.parse(stdout).id, "--bodies", "--json"]);
   expect(JSON.parse(shown.stdout).body).toMatchObject({ buttons });
+  const fallback = JSON.stringify([{ account: "local", to: "other", after: "2m" }]);
+  const chained = await cli([...TO, "--json", "--fallback", fallback, "--metadata", '{"order": 7}', "Hello"]);
+  expect(JSON.parse(chained.stdout)).toMatchObject({ metadata: { order: 7 }, chain: { steps: [{}, {}] } });
 });
 
 it("sends files and quotes, and with --wait exits with 1 on a failure", async () => {

@@ -108,6 +108,11 @@ effectIt.scoped("retries for a day without holding up the others, shows in statu
     expect(attempts.length).toBeLessThan(9);
     expect(yield* problems).toEqual([expect.stringContaining('"billing" is failing: it answered 500')]);
 
+    const triedBeforeStep = attempts.length;
+    gateway.time.stepClock(-600_000);
+    yield* gateway.advance("3 minutes");
+    expect(attempts.length, "a clock that is set back delays no retry").toBeGreaterThan(triedBeforeStep);
+
     for (const [hours, counts] of [
       [23, { pending: 1, failed: 0 }],
       [2, { pending: 0, failed: 1 }],

@@ -1,8 +1,11 @@
 // The system clock is set forward or back while work waits.
 import { describe, expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import { decodeConfig } from "../../src/layers/config/Config.js";
 import { superviseSchedules } from "../../src/layers/config/Schedules.js";
+import { Values } from "../../src/services/ports/store/Values.js";
+import { valueTable } from "../../src/services/ports/store/ValueTable.js";
 import { ask } from "../layers/admin/world.js";
 import { onQa, refusal } from "./harness.js";
 
@@ -45,6 +48,25 @@ describe.each([2 * DAY, -2 * DAY])("after a step of %i ms", (step) => {
     w.gateway.time.stepClock(step);
     const { receipt } = yield* w.settled(intent);
     expect([w.texts(), receipt.possibleDuplicate]).toEqual([["once"], undefined]);
+  });
+
+  onQa("a fallback starts after its wait", {}, function* (w) {
+    w.fail(limited(HOUR, { scope: "conversation" }));
+    yield* w.submit("page", { fallback: [{ account: "chat", to: "other", afterMs: 60_000 }] });
+    yield* w.wait("5 seconds");
+    w.gateway.time.stepClock(step);
+    yield* w.wait("25 seconds");
+    expect(w.texts("other")).toEqual([]);
+    yield* w.wait("35 seconds");
+    expect(w.texts("other")).toEqual(["page"]);
+  });
+
+  onQa("a stored value does not expire at once", {}, function* (w) {
+    const table = valueTable("test", Schema.String);
+    const put = table.put("key", "kept", w.gateway.time.now() + HOUR);
+    yield* w.gateway.run(Effect.flatMap(Values, (values) => values.commit([put])));
+    w.gateway.time.stepClock(step);
+    expect(yield* w.gateway.run(Effect.flatMap(Values, (values) => table.get(values, "key")))).toBe("kept");
   });
 
   onQa("an interval schedule keeps its beat", {}, function* (w) {

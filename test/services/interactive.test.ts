@@ -17,11 +17,12 @@ import { makeQaRoom, qaChannel } from "../../src/testing/index.js";
 import { play, withBotOn } from "../support/withBot.js";
 
 /** The local chat, with its interactive capabilities replaced if `interactive` is given. */
-const chat = (_now, { interactive, ...config } = {}) => {
+const chat = (_now, { interactive, canSendPrivately, ...config } = {}) => {
   const room = makeQaRoom();
   const qa = qaChannel(room);
   const narrowed = (built) => {
-    const adapter = Context.get(built, Adapter);
+    const real = Context.get(built, Adapter);
+    const adapter = canSendPrivately ? { ...real, send: { ...real.send, canSendPrivately } } : real;
     return Context.make(
       Adapter,
       interactive ? { ...adapter, capabilities: { ...adapter.capabilities, interactive } } : adapter,
@@ -236,6 +237,32 @@ describe("a form", () => {
         ]);
       },
       { answer: () => play(30, { type: "final", text: "NO_REPLY" }) },
+    ),
+  );
+
+  it(
+    "that is private takes its answers from the direct chat to which its questions go",
+    withBot(
+      function* ({ fake, hear, send, turns }) {
+        const sent = yield* send({ to: TEAM, form, privateTo: "ann" });
+        yield* hear(fake.press(sent, 0, inGroup("ann")), 1);
+        for (const text of ["red", "yes"]) yield* hear(fake.say(text, { conversation: "ann", sender: "ann" }), 1);
+        expect(fake.visible("ann").map(({ text }) => text.split("\n")[0])).toEqual([
+          "Order (1/2): Note",
+          "Order (2/2): Gift",
+        ]);
+        expect(turns.map(({ conversation, submission }) => [conversation.id, submission.values])).toEqual([
+          ["team", { note: "red", gift: true }],
+        ]);
+      },
+      {
+        // As on Discord, where only the answer to an interaction can be hidden.
+        fake: {
+          interactive: { buttons: true, privateReplies: true },
+          canSendPrivately: ({ body }) => body.form !== undefined,
+        },
+        settings: { dm: "disabled" },
+      },
     ),
   );
 

@@ -1,6 +1,7 @@
 // Tries every operation in the served OpenAPI document with another tenant's key. A new operation is covered as it is;
 // one that needs a value which cannot be made up fails here until it gets one in SAMPLES.
-import { expect, it } from "vitest";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { expect, it, onTestFinished } from "vitest";
 import { makeQaRoom, qaChannel } from "../../src/testing/index.js";
 import { makeEmbedded, TOKEN } from "../support/embedded.js";
 import { ALL_SCOPES, callerOf, makeTenant, until } from "./support.js";
@@ -222,6 +223,38 @@ it("shows one tenant nothing of another, and lets it change nothing, through any
       .soft(found, `${name} finds none of the other tenant's records even for root: add one in populate`)
       .toBe(true);
   }
+});
+
+it("offers a tenant only its own targets over MCP, under its own idempotency keys and scopes", async () => {
+  const rooms = { mine: makeQaRoom(), [THEIRS]: makeQaRoom() };
+  const gateway = await makeEmbedded().open({
+    accounts: Object.fromEntries(Object.entries(rooms).map(([id, room]) => [id, { channel: qaChannel(room) }])),
+    mcp: { targets: { own: { account: "mine", to: "ann" }, [MARK]: { account: THEIRS, to: "ann" } } },
+  });
+  const connect = async (accounts) => {
+    const requestInit = { headers: { authorization: `Bearer ${(await makeTenant(gateway, accounts)).key}` } };
+    const client = new Client({ name: "test", version: "1" });
+    await client.connect(new StreamableHTTPClientTransport(new URL(`${gateway.url}/mcp`), { requestInit }));
+    onTestFinished(() => client.close());
+    return client;
+  };
+  const send = (client, target, text) =>
+    client.callTool({ name: "send_message", arguments: { target, text, idempotencyKey: "shared" } });
+  const [tenant, owner] = [await connect(["mine"]), await connect([THEIRS])];
+
+  expect((await send(owner, MARK, MARK)).isError).toBeFalsy();
+  const listed = await tenant.listTools();
+  expect(
+    listed.tools.map(({ name }) => name),
+    "try a new tool here",
+  ).toEqual(["send_message"]);
+  expect((await send(tenant, MARK, "intruder")).isError).toBe(true);
+  expect(JSON.stringify([listed, await send(tenant, "own", "mine")])).not.toContain(MARK);
+  expect([rooms.mine.texts("ann"), rooms[THEIRS].texts("ann")]).toEqual([["mine"], [MARK]]);
+
+  const reader = await makeTenant(gateway, ["mine"], { scopes: ["read"] });
+  const outsider = await makeTenant(gateway, ["elsewhere"]);
+  expect([(await reader("POST /mcp", {})).status, (await outsider("POST /mcp", {})).status]).toEqual([403, 404]);
 });
 
 it("asks every operation for a token, and for the scope that the document names", async () => {

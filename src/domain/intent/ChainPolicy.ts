@@ -80,8 +80,13 @@ const whenExhausted = (head: Intent, chain: Chain, steps: ChainSteps): Array<Int
   ];
 };
 
-/** The changes to make, all in one commit. */
-export const advanceChain = (head: Intent, steps: ChainSteps, now: number): ReadonlyArray<IntentUpdate> => {
+/** The changes to make, all in one commit. `hasWaited` says that `dueAt` has come, even if the clock is behind. */
+export const advanceChain = (
+  head: Intent,
+  steps: ChainSteps,
+  now: number,
+  hasWaited = false,
+): ReadonlyArray<IntentUpdate> => {
   const { chain } = head;
   if (chain === undefined) return [];
   const sent = steps.filter((step): step is Intent => step?.status === "sent");
@@ -93,7 +98,8 @@ export const advanceChain = (head: Intent, steps: ChainSteps, now: number): Read
 
   const current = steps[chain.started - 1];
   const next = chain.closed === undefined ? steps.findIndex((step, index) => step && index >= chain.started) : -1;
-  const isDue = current === undefined || isSettled(current) || (chain.dueAt !== undefined && now >= chain.dueAt);
+  const isDue =
+    hasWaited || current === undefined || isSettled(current) || (chain.dueAt !== undefined && now >= chain.dueAt);
   if (next !== -1 && isDue && current?.status !== "committing") return startNext(head, chain, steps, next, now);
   const ending = next === -1 ? whenExhausted(head, chain, steps) : [];
   if (ending.length > 0) return ending;

@@ -12,6 +12,7 @@ export const DEFAULT_NOTICES = {
   unfinished: "Sorry, my answer was cut off before I could finish it.",
   filtered: "Sorry, a content filter stopped my answer.",
   tooLong: "Sorry, that is too long for me to read.",
+  tooOld: "Sorry, your message reached me too late to answer. Please send it again if you still need an answer.",
   stopped: "Stopped.",
   newSession: "Started a new conversation.",
   pairing: "This assistant is private. Ask its owner to approve the pairing code {code}, which lasts an hour.",

@@ -12,6 +12,8 @@ import { type InlineMedia, inlineMedia, type MediaFacts, mimeTypeOf } from "./me
 /** For one file: about 25,000 tokens. */
 export const MAX_DOCUMENT_LENGTH = 100_000;
 const PDF = "application/pdf";
+/** A scan goes as it is, and a server that cannot read it may drop it without a word. */
+const NO_TEXT_IN_PDF = "[This PDF holds no text. If you cannot see its pages, say so.]";
 const UNKNOWN = "application/octet-stream";
 const VIEWABLE = /^image\/(?:jpeg|png|gif|webp)$/;
 const TEXTUAL =
@@ -40,14 +42,15 @@ const withText = Effect.fnUntraced(function* (file: InlineMedia): Effect.fn.Retu
   const { content, ...facts } = file;
   const type = mimeTypeOf(file);
   if (content === undefined || VIEWABLE.test(type)) return file;
-  const limit = type === PDF ? content.file.size : Math.min(content.file.size, 4 * MAX_DOCUMENT_LENGTH + 8);
-  yield* (yield* FileBudgets).downloads.reserve(limit);
-  const bytes = yield* Effect.promise(() => readBytes(content.file, limit));
   if (type === PDF) {
     const { pdfText } = yield* Effect.promise(() => import("./pdfText.js"));
-    const text = yield* pdfText(bytes, MAX_DOCUMENT_LENGTH);
-    return text === "" ? file : { ...facts, text };
+    const { text, problem } = yield* pdfText(content.file, MAX_DOCUMENT_LENGTH);
+    if (text === "") return problem ? { ...facts, omitted: problem } : { ...file, text: NO_TEXT_IN_PDF };
+    return { ...facts, text: problem ? `${text}\n[The remaining pages are left out: ${problem}.]` : text };
   }
+  const limit = Math.min(content.file.size, 4 * MAX_DOCUMENT_LENGTH + 8);
+  yield* (yield* FileBudgets).downloads.reserve(limit);
+  const bytes = yield* Effect.promise(() => readBytes(content.file, limit));
   const text = decoded(bytes, type, limit === content.file.size);
   return text === undefined ? { ...facts, omitted: "unsupported" } : { ...facts, text };
 }, Effect.scoped);

@@ -1,4 +1,5 @@
 import { type DeliveryError, maybeSent, notSent } from "../../domain/message/Failure.js";
+import type { HttpHeaders } from "../../services/ports/transport/Http.js";
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -18,6 +19,18 @@ export class ProxyError extends Error {
     this.code = this.message;
   }
 }
+
+/** The error types of RFC 9209's `Proxy-Status` that come before any connection to the server. */
+const NOT_FORWARDED =
+  /\berror=(?:dns_(?:timeout|error)|destination_(?:not_found|unavailable|ip_prohibited|ip_unroutable)|connection_(?:refused|timeout|limit_reached))\b/;
+
+/** Whether a proxy's answer to a forwarded request says that it never reached the server. A bare 502 does not. */
+export const wasNotForwarded = (status: number, headers: HttpHeaders, statusText: string | undefined): boolean =>
+  status === 407 ||
+  (status >= 500 &&
+    (NOT_FORWARDED.test(headers["proxy-status"] ?? "") ||
+      /^ERR_(?:CONNECT|DNS)_FAIL\b/.test(headers["x-squid-error"] ?? "") ||
+      (headers.server?.startsWith("tinyproxy") === true && statusText === "Unable to connect")));
 
 export const unreachable = (host: string, why: string): DeliveryError =>
   notSent("transient", `Could not connect to ${host} (${why})`);

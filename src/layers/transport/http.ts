@@ -17,7 +17,16 @@ import {
   type HttpService,
   type HttpStreamResponse,
 } from "../../services/ports/transport/Http.js";
-import { badAddress, CONNECT_TIMEOUT_MS, codeOf, ProxyError, tooLarge, unanswered, unreachable } from "./failures.js";
+import {
+  badAddress,
+  CONNECT_TIMEOUT_MS,
+  codeOf,
+  ProxyError,
+  tooLarge,
+  unanswered,
+  unreachable,
+  wasNotForwarded,
+} from "./failures.js";
 import { makeInbound, type Pausable } from "./inbound.js";
 import { currentProxyChoice, type Destination, destinationOf } from "./proxyChoice.js";
 import { toWire } from "./request.js";
@@ -91,10 +100,10 @@ const exchange = (
         if (ended) controller.abort(new Error("abandoned"));
         else started = controller;
       },
-      onResponseStart: (_, status, headers) => {
+      onResponseStart: (_, status, headers, statusText) => {
         if (status < 200) return;
-        if (forwardTo && status === 407)
-          return end(unreachable(url.host, `the proxy ${forwardTo.origin} answered 407`));
+        if (forwardTo && wasNotForwarded(status, joinRepeated(headers), statusText))
+          return end(unreachable(url.host, `the proxy ${forwardTo.origin} answered ${status}`));
         if (responseHandler.streaming) clearTimeout(deadline);
         responseHandler.head(status, joinRepeated(headers));
       },

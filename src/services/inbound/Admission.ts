@@ -1,7 +1,7 @@
 // Decides what becomes of an inbound event, by running the first half of the turn kernel, and makes its inbox record.
 
 import * as Effect from "effect/Effect";
-import { everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
+import { authorize, everyoneIsAllowed, matchRoute } from "../../domain/access/Access.js";
 import { visibleMessage } from "../../domain/access/Visibility.js";
 import { defaultEventClass } from "../../domain/inbox/EventClass.js";
 import { isOnlyForwarded } from "../../domain/inbox/Forwards.js";
@@ -22,7 +22,7 @@ import type { ChannelEventClass, ChannelTurnAdmission } from "../../domain/turn/
 import type { Account } from "../account/Account.js";
 import { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
-import type { Placement } from "../ports/Placement.js";
+import { Placement } from "../ports/Placement.js";
 import type { Change } from "../ports/store/Change.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
@@ -33,10 +33,12 @@ import type { PeopleNeeds } from "../turn/people/Directory.js";
 import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
 import { adapterAckPolicy, adapterEventClass, runPreflight } from "./AdapterHooks.js";
 import { makeIsAddressed } from "./Addressing.js";
+import { makeEarlyAmendments } from "./EarlyAmendments.js";
 import { makeIsOwnEcho } from "./EchoDetection.js";
-import { judgeDeletion, judgeEdit } from "./EditsAndDeletions.js";
+import { judgeAmended, judgeDeletion, judgeEdit } from "./EditsAndDeletions.js";
 import type { Interpretation } from "./interactions/Context.js";
 import { makeInterpret } from "./interactions/Interactions.js";
+import { noticeLateMessage } from "./LateMessages.js";
 import { makePairingPrompt } from "./Pairings.js";
 import { makeJudgeForPeople } from "./PeopleInbound.js";
 import type { Verdict } from "./Verdict.js";
@@ -89,6 +91,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
   const interpret = yield* makeInterpret(account, sendQueue);
   const judgeForPeople = yield* makeJudgeForPeople(account, sendQueue);
   const promptToPair = makePairingPrompt(account, sendQueue, values);
+  const early = makeEarlyAmendments(account, values, (yield* Placement).peers !== undefined);
   const channelAck = typeof receive?.ackPolicy === "string" ? receive.ackPolicy : undefined;
   const defaultAck = settings.ack ?? channelAck ?? "after_receive_record";
 
@@ -155,6 +158,13 @@ export const makeAdmission = Effect.fnUntraced(function* (
       agent: rule?.agent ?? settings.agent,
       admission: rule?.observeOnly ? { kind: "observeOnly" } : undefined,
     };
+  });
+
+  /** Whether a message that was dropped for its age would otherwise have been answered. */
+  const wantedAnswer = Effect.fnUntraced(function* (event: MessageEvent): Effect.fn.Return<boolean, StoreError> {
+    if (!isOwnWords(event) || event.message.sender.isBot || (yield* isRedelivery(event))) return false;
+    const { sender, access, admission } = yield* resolve(event, []);
+    return admission === undefined && authorize(sender, access ?? {}) === undefined;
   });
 
   const judgeMessage = Effect.fnUntraced(function* (
@@ -228,6 +238,8 @@ export const makeAdmission = Effect.fnUntraced(function* (
       return { outcome: "admitted", fields: { message: visible(), agent, observeOnly, command, ...about } };
     }
     if (reason === "pairing_required") yield* promptToPair(message, inSameCommit);
+    if (reason === "too_old" && (yield* wantedAnswer(event)))
+      yield* noticeLateMessage(sendQueue, values, message, inSameCommit);
     if (reason === "sender_not_allowed") {
       const line = `Sender ${message.sender.id} is not allowed in ${message.target.id}: see allowFrom and allowGroups`;
       yield* (message.target.kind === "direct" || message.mentioned ? Effect.logInfo : Effect.logDebug)(line);
@@ -245,10 +257,15 @@ export const makeAdmission = Effect.fnUntraced(function* (
     batch: ReadonlyArray<InboxRecord>,
   ): Effect.Effect<Verdict, StoreError> => {
     if (event.kind === "ignored") return Effect.succeed({ outcome: "dropped", fields: { reason: event.reason } });
-    if (event.kind === "delete") return judgeDeletion({ account, inbox, batch }, event);
+    if (event.kind === "delete") return judgeDeletion({ account, inbox, batch, early, inSameCommit }, event);
     if (event.kind === "edit") {
-      return judgeEdit({ account, inbox, batch }, event, (edit) =>
-        judgeMessage(edit, eventClass ?? defaultEventClass(edit), inSameCommit),
+      return judgeEdit({ account, inbox, batch, early, inSameCommit }, event, (edit, changes) =>
+        judgeMessage(edit, eventClass ?? defaultEventClass(edit), changes),
+      );
+    }
+    if (event.kind === "message" && early.mayHaveAny()) {
+      return judgeAmended(early, event, (amended) =>
+        judgeMessage(amended, eventClass ?? defaultEventClass(amended), inSameCommit),
       );
     }
     if (event.kind !== "evidence") return judgeMessage(event, eventClass ?? defaultEventClass(event), inSameCommit);

@@ -10,10 +10,18 @@ import { timeKey, valueTable } from "../ports/store/ValueTable.js";
 
 type Intent = DurableSendIntent;
 
-export const ChainTimers = valueTable("chain timers", Schema.Struct({ head: Schema.String, at: Schema.Number }));
+/** `setAt` is when its wait began, unless that is at a `sendAt`, which follows the clock. */
+const ChainTimer = Schema.Struct({ head: Schema.String, at: Schema.Number, setAt: Schema.optional(Schema.Number) });
+export type ChainTimer = typeof ChainTimer.Type;
 
-const timer = (head: string, at: number, { id, version }: Intent): Change =>
-  ChainTimers.put(timeKey(at, `${id}.${version}`), { head, at });
+export const ChainTimers = valueTable("chain timers", ChainTimer);
+
+const timer = (head: string, at: number, { id, version, updatedAt, chain }: Intent): Change =>
+  ChainTimers.put(timeKey(at, `${id}.${version}`), {
+    head,
+    at,
+    setAt: chain?.sendAt === undefined ? updatedAt : undefined,
+  });
 
 /** `before` is left out for a new head. */
 export const chainTimersFor = (before: Intent | undefined, after: Intent): Array<Change> => {

@@ -89,6 +89,8 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const all = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel));
   const accounts = new Map<string, Registered>();
   const unloaded = new Map<string, Unloaded>();
+  /** Of both kinds, in the order in which they came. */
+  const names = new Set<string>();
   const [lockAccount, lockLoad] = [makeKeyedMutex(), makeKeyedMutex()];
   const inBackground = yield* FiberSet.makeRuntime();
   const clock = yield* Effect.clock;
@@ -202,6 +204,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
   const replace = (id: string, next: Registered | undefined): Effect.Effect<void> => {
     const previous = accounts.get(id);
     unloaded.delete(id);
+    names[next ? "add" : "delete"](id);
     if (next) accounts.set(id, next);
     else accounts.delete(id);
     staffChats = undefined;
@@ -257,6 +260,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
       hasApplied || placement.peers ? [] : next.accounts.slice(STARTED_IN_FULL).filter((spec) => !mustStayBuilt(spec)),
     );
     const built = yield* buildAll(next.accounts.filter((spec) => !later.has(spec) && !isCurrent(spec)));
+    for (const { id } of next.accounts) names.add(id);
     for (const spec of later) unloaded.set(spec.id, notYetBuilt(spec, clock.unsafeCurrentTimeMillis()));
     if (later.size > 0)
       inBackground(restartOnFailure("start of accounts", Effect.zipRight(started, buildInBackground)));
@@ -315,8 +319,6 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
       });
     });
 
-  const names = (): Array<string> => [...accounts.keys(), ...unloaded.keys()];
-
   const statusOf = (id: string): AccountStatus | undefined => {
     const idle = unloaded.get(id)?.status;
     if (idle) return pausedIds.has(id) ? { ...idle, state: "paused" } : idle;
@@ -326,8 +328,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
 
   const get: AccountRegistry["get"] = (id) =>
     Effect.flatMap(Caller, (caller) => {
-      const missing = (): NotFound =>
-        noSuchAccount(id, caller.accounts?.filter((one) => accounts.has(one) || unloaded.has(one)) ?? names());
+      const missing = (): NotFound => noSuchAccount(id, caller.accounts?.filter((one) => names.has(one)) ?? names);
       if (!canUseAccount(caller, id)) return missing();
       const known = use(id);
       if (known) return Effect.succeed(known);
@@ -353,7 +354,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     unloadUnused: () => {
       if (count > STARTED_IN_FULL || unloaded.size > 0) for (const id of [...accounts.keys()]) unloadIfUnused(id);
     },
-    statuses: (only = names()) => Array.from(only, statusOf).filter((status) => status !== undefined),
+    statuses: (only = names) => Array.from(only, statusOf).filter((status) => status !== undefined),
     setPaused: (id, paused) =>
       Effect.map(Effect.all([get(id), store.setPaused(id, paused), syncPaused]), () => placement.peers?.changed(id)),
   };

@@ -101,14 +101,23 @@ export const claimedTurn = (
 
 const HISTORY_LIMIT = 50;
 
+export interface GroupHistory {
+  readonly records: ReadonlyArray<InboxRecord>;
+  /** The group said more since the last turn than `records` holds. */
+  readonly isCut: boolean;
+}
+
+export const NO_HISTORY: GroupHistory = { records: [], isCut: false };
+
 /** What the group said before this turn's message, and the rest of that message's album. */
 export const readGroupHistory = (
   inbox: InboxService,
   { record, merged, last }: ClaimedTurn,
-): Effect.Effect<ReadonlyArray<InboxRecord>, StoreError> =>
-  Effect.map(inbox.history(record.accountId, record.conversation, HISTORY_LIMIT), (history) => {
+): Effect.Effect<GroupHistory, StoreError> =>
+  Effect.map(inbox.history(record.accountId, record.conversation, HISTORY_LIMIT + 1), (found) => {
+    const history = found.slice(-HISTORY_LIMIT);
     const { id } = merged.at(-1) ?? record;
     const belongs = (other: InboxRecord): boolean =>
       other.id < id || (last.albumId !== undefined && other.message?.albumId === last.albumId);
-    return history.slice(0, history.findLastIndex(belongs) + 1);
+    return { records: history.slice(0, history.findLastIndex(belongs) + 1), isCut: found.length > HISTORY_LIMIT };
   });

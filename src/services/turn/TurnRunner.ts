@@ -34,7 +34,7 @@ import { makeTurnFiles } from "./media/TurnFiles.js";
 import { type AccountDirectory, peopleServices } from "./people/Directory.js";
 import { closeJournal, relayIfHandedOff } from "./people/PeopleTurns.js";
 import { makeSessionRouteCache } from "./SessionRoute.js";
-import { type ClaimedTurn, claimedTurn, readGroupHistory } from "./TurnContext.js";
+import { type ClaimedTurn, claimedTurn, NO_HISTORY, readGroupHistory } from "./TurnContext.js";
 import { makeTurnWriter, type TurnWriter } from "./TurnWriter.js";
 
 /** How a run left its record: ended, or with work left in its lane. */
@@ -197,10 +197,15 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       return yield* fail(claimed, writer, { type: "failed", reason: `There is no agent "${agentName}"` });
 
     if (settings.sessionIdleTimeout) yield* untilStored(resetIfIdle(services, claimed, settings.sessionIdleTimeout));
-    const history = last.target.kind === "direct" ? [] : yield* untilStored(readGroupHistory(inbox, claimed));
+    const history = last.target.kind === "direct" ? NO_HISTORY : yield* untilStored(readGroupHistory(inbox, claimed));
     const route = { target: last.target, agent: agentName, observeOnly: record.observeOnly };
     const routeChanges = record.trigger ? [] : routes.changes(record.conversation, route);
-    const changes = [...budget, ...routeChanges, ...(decided ? [decided.close] : []), ...consume(record, history)];
+    const changes = [
+      ...budget,
+      ...routeChanges,
+      ...(decided ? [decided.close] : []),
+      ...consume(record, history.records),
+    ];
     const approval = decided && { id: decided.id, approved: record.command === "approve" };
 
     const stages = stagesFor(last.id, sessionKey);

@@ -115,6 +115,16 @@ describe("alerts", () => {
     expect(other.texts().join()).not.toContain("private");
   });
 
+  scene("a clock that is set back does not lengthen the throttle", function* ({ gateway, other, held }) {
+    const tick = Effect.zipRight(gateway.run(alerts), gateway.advance("1 second"));
+    yield* Effect.all([held("one"), tick]);
+    gateway.time.stepClock(-DAY);
+    yield* Effect.all([held("two"), tick]);
+    expect(other.texts("ops")).toHaveLength(1);
+    yield* Effect.all([gateway.advance("10 minutes"), tick]);
+    expect(other.texts("ops")).toHaveLength(2);
+  });
+
   scene("an alert that is held raises no other", function* ({ gateway, other, held }) {
     other.fail({ answer: "reset", times: 99 });
     yield* held("doubted");

@@ -111,6 +111,29 @@ describe.skipIf(!hasTinyproxy)("an HTTP proxy", () => {
     await saw(`POST ${url}`);
   });
 
+  it("that is handed a request whole has sent nothing only if it says so", async () => {
+    const post = (proxy, port, path = "") =>
+      run(function* () {
+        const request = { proxy: Redacted.make(proxy), method: "POST", url: `http://${host}:${port}/${path}` };
+        return yield* Effect.merge((yield* Http).request(request));
+      });
+    const [{ address }, closed] = [await startTinyproxy("ConnectPort 443"), await freePort()];
+    const headers = {
+      standard: { "proxy-status": "edge; error=connection_refused" },
+      squid: { "x-squid-error": "ERR_DNS_FAIL 0" },
+      cut: { "proxy-status": "edge; error=connection_terminated" },
+      bare: {},
+    };
+    const fake = createServer(({ url }, response) => response.writeHead(502, headers[url.split("/").at(-1)]).end());
+    fake.on("connect", (_, socket) => socket.end("HTTP/1.1 403 Forbidden\r\n\r\n"));
+    const other = `${host}:${await listen(fake)}`;
+    expectNotSent(
+      [await post(address, closed), await post(other, closed, "standard"), await post(other, closed, "squid")],
+      /proxy .* answered 50/,
+    );
+    for (const path of ["cut", "bare"]) expect((await post(other, closed, path)).status).toBe(502);
+  });
+
   it("carries the connections that a library makes by itself", async () => {
     const { address, saw } = await startTinyproxy();
     const [first, second] = [await listen(createServer(echo)), await listen(createServer(echo))];

@@ -14,6 +14,8 @@ const StoredDelivery = Schema.Struct({
   /** Sorts as the event log does. */
   order: Schema.String,
   body: Schema.String,
+  /** When its backoff began. */
+  failedAt: Schema.optional(Schema.Number),
   traceparent: Schema.optional(Schema.String),
 });
 export type StoredDelivery = typeof StoredDelivery.Type;

@@ -13,7 +13,7 @@ import type { Change } from "../../ports/store/Change.js";
 import type { EventLog } from "../../ports/store/EventLog.js";
 import { type StoredValue, Values } from "../../ports/store/Values.js";
 import { Http } from "../../ports/transport/Http.js";
-import { currentClockWatch } from "../../runtime/ClockWatch.js";
+import { type ClockWatch, currentClockWatch } from "../../runtime/ClockWatch.js";
 import type { Events } from "../../runtime/Events.js";
 import { callbackBackoff, connectionBackoff, delayAfter, untilStored } from "../../runtime/Retry.js";
 import { supervise } from "../../runtime/Supervisor.js";
@@ -31,8 +31,11 @@ const POLL_MS = 1000;
 /** No backoff is this long, so a longer wait means that the clock was set back. */
 const LONGEST_WAIT_MS = 20 * 60_000;
 
-const waitFor = ({ nextAttemptAt = 0 }: StoredDelivery, now: number): number =>
-  nextAttemptAt - now > LONGEST_WAIT_MS ? 0 : nextAttemptAt - now;
+/** A step back does not lengthen a backoff. One forward shortens it, or the callback would hold up those behind it. */
+const waitFor = ({ nextAttemptAt = 0, failedAt }: StoredDelivery, now: number, clockWatch: ClockWatch): number =>
+  failedAt === undefined || nextAttemptAt - now > LONGEST_WAIT_MS
+    ? 0
+    : nextAttemptAt + Math.min(0, clockWatch.stepSince(failedAt)) - now;
 
 /** Gives the reason if the receiver did not take the callback. */
 type Post = (delivery: StoredDelivery) => Effect.Effect<string | undefined>;
@@ -91,7 +94,7 @@ const sendCallbacks = Effect.fnUntraced(function* (name: string, settings: Callb
           error === undefined ? { lastSuccessAt: now } : { ...health, failingSince: health.failingSince ?? now, error };
         if (error === undefined) return;
       }
-      const delivery = { ...value, attempts: value.attempts + Number(isTried), error };
+      const delivery = { ...value, attempts: value.attempts + Number(isTried), error, failedAt: now };
       const retryAt = now + (yield* delayAfter(callbackBackoff, delivery.attempts));
       changes.push(isOverdue ? giveUp(failed, delivery, now) : queueAt(pending, delivery, retryAt));
     });
@@ -109,14 +112,14 @@ const sendCallbacks = Effect.fnUntraced(function* (name: string, settings: Callb
   while (true) {
     queued.unsafeClose();
     const first = yield* untilStored(pending.list(values, 1));
-    const waitMs = first[0] ? waitFor(first[0].value, yield* Clock.currentTimeMillis) : POLL_MS;
+    const waitMs = first[0] ? waitFor(first[0].value, yield* Clock.currentTimeMillis, clockWatch) : POLL_MS;
     if (waitMs > 0) {
       yield* Effect.timeoutOption(queued.await, Math.min(waitMs, POLL_MS));
       continue;
     }
     const listed = yield* untilStored(pending.list(values, BATCH));
     const now = yield* Clock.currentTimeMillis;
-    yield* sendBatch(listed.filter(({ value }) => waitFor(value, now) <= 0));
+    yield* sendBatch(listed.filter(({ value }) => waitFor(value, now, clockWatch) <= 0));
     if (failedBatches > 0) yield* Effect.sleep(yield* delayAfter(connectionBackoff, failedBatches));
   }
 });

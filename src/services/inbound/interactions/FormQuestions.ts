@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema";
 import { answersAsText, optionsOf, readAnswer } from "../../../domain/inbox/FormAnswers.js";
 import type { InboundMessage, MessageEvent } from "../../../domain/inbox/Inbound.js";
 import { Form, type FormField, FormValues } from "../../../domain/message/Form.js";
-import { conversationKey } from "../../../domain/message/Message.js";
+import { conversationKey, MessageTarget } from "../../../domain/message/Message.js";
 import { normalized } from "../../../domain/message/TypedChoice.js";
 import { notice } from "../../../domain/settings/Notices.js";
 import { FORM_QUESTION, type Offer, TYPED_WITHIN_MS, TypedAnswersUntil } from "../../outbound/Offers.js";
@@ -37,13 +37,37 @@ type Filling = Omit<FormProgress, "questionId" | "eventKey" | "askedAt">;
 const InProgress = valueTable("form in progress", FormProgress);
 const keyOf = ({ target, sender }: InboundMessage): string => `${conversationKey(target)} ${sender.id}`;
 
-export const findProgress = (
+const findProgress = (
   { account, values }: InteractionContext,
   message: InboundMessage,
 ): Effect.Effect<FormProgress | undefined, StoreError> => InProgress.partition(account.id).get(values, keyOf(message));
 
+/** By sender: their private form whose questions went to their direct chat, with the message that it last answered. */
+const AskedDirectly = valueTable("form asked directly", Schema.Struct({ id: Schema.String, target: MessageTarget }));
+
+/**
+ * The form that an event may answer. An answer in a direct chat to a group's private form is moved to that group, so
+ * that the group's access rules apply to it and the submission arrives there.
+ */
+export const findAnswered = Effect.fnUntraced(function* (
+  context: InteractionContext,
+  event: MessageEvent,
+): Effect.fn.Return<{ readonly progress: Progress; readonly event: MessageEvent } | undefined, StoreError> {
+  const { message } = event;
+  const own = yield* findProgress(context, message);
+  if (own) return { progress: own, event };
+  if (message.target.kind !== "direct") return undefined;
+  const origin = yield* AskedDirectly.partition(context.account.id).get(context.values, message.sender.id);
+  if (origin === undefined) return undefined;
+  const moved = { ...message, ...origin, mentioned: true, quote: undefined };
+  const progress = yield* findProgress(context, moved);
+  return progress && { progress, event: { ...event, message: moved } };
+});
+
 export const endForm = ({ account, inSameCommit }: InteractionContext, message: InboundMessage): void => {
   inSameCommit.push(InProgress.partition(account.id).remove(keyOf(message)));
+  if (message.target.kind === "direct")
+    inSameCommit.push(AskedDirectly.partition(account.id).remove(message.sender.id));
 };
 
 const ask = Effect.fnUntraced(function* (
@@ -74,6 +98,15 @@ const ask = Effect.fnUntraced(function* (
     InProgress.partition(account.id).put(keyOf(message), progress, now + ABANDONED_AFTER_MS),
     TypedAnswersUntil.put(account.id, now + TYPED_WITHIN_MS, now + TYPED_WITHIN_MS),
   );
+  const { id, target, sender } = message;
+  const isMoved = inSameCommit.some(
+    (change) =>
+      change._tag === "InsertIntent" &&
+      change.intent.id === questionId &&
+      change.intent.conversation !== conversationKey(target),
+  );
+  if (isMoved)
+    inSameCommit.push(AskedDirectly.partition(account.id).put(sender.id, { id, target }, now + ABANDONED_AFTER_MS));
   context.sendQueue.typedAnswers.until = now + TYPED_WITHIN_MS;
 });
 

@@ -39,7 +39,7 @@ import {
   typedText,
   UNADDRESSED_WITHIN_MS,
 } from "./FindChoice.js";
-import { answerQuestion, endForm, findProgress, startForm, submitted } from "./FormQuestions.js";
+import { answerQuestion, endForm, findAnswered, startForm, submitted } from "./FormQuestions.js";
 
 type Interpreted = Effect.Effect<Interpretation | undefined, StoreError>;
 
@@ -133,10 +133,10 @@ const interpretPress = Effect.fnUntraced(function* (
   const chosen = yield* findPressed(context, event.message, press);
   if (chosen === undefined || (press.values && !chosen.choice.opensForm)) return stale(context, event);
   if (chosen.choice.id !== FORM_QUESTION) return choose(context, event, chosen);
-  const progress = yield* findProgress(context, event.message);
-  return progress?.questionId === chosen.offer.intentId
-    ? { event: meaning(event, ""), apply: answerQuestion(context, event, progress, chosen.choice.value, "key") }
-    : stale(context, event);
+  const found = yield* findAnswered(context, event);
+  if (found === undefined || found.progress.questionId !== chosen.offer.intentId) return stale(context, event);
+  const apply = answerQuestion(context, found.event, found.progress, chosen.choice.value, "key");
+  return { event: meaning(found.event, ""), apply };
 });
 
 /** The message goes on as it is. If its sender is admitted, `effect` is run. */
@@ -167,10 +167,10 @@ const interpretTyped = Effect.fnUntraced(function* (
   const builtIn = parseCommand(commandTextOf(message))?.name;
   if (builtIn)
     return builtIn === "stop" || builtIn === "new" ? passing(event, () => endForm(context, message)) : undefined;
-  const progress = yield* findProgress(context, message);
-  if (progress && (isAddressed(message) || context.account.now() - progress.askedAt <= UNADDRESSED_WITHIN_MS)) {
-    const apply = answerQuestion(context, event, progress, agentTextOf(message), "typed");
-    return { event: meaning(event, ""), apply };
+  const found = yield* findAnswered(context, event);
+  if (found && (isAddressed(message) || context.account.now() - found.progress.askedAt <= UNADDRESSED_WITHIN_MS)) {
+    const apply = answerQuestion(context, found.event, found.progress, agentTextOf(message), "typed");
+    return { event: meaning(found.event, ""), apply };
   }
   const offer = yield* findOpenInWords(context, message);
   if (offer === undefined) return undefined;

@@ -1,7 +1,7 @@
 // Builds the `Turn` for a claimed inbox record: its messages, what they point at, and their files.
 import * as Effect from "effect/Effect";
 import { forwardsOf, type InboundMessage, ONLY_FORWARDED, wordsOf } from "../../../domain/inbox/Inbound.js";
-import { hasMessage, type InboxRecord, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
+import { hasMessage, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
 import { continues } from "../../../domain/inbox/Merging.js";
 import type { MessageQuote } from "../../../domain/message/Message.js";
 import { nonEmpty } from "../../../domain/NonEmpty.js";
@@ -12,11 +12,13 @@ import type { SessionsService } from "../../ports/store/Sessions.js";
 import { untilStored } from "../../runtime/Retry.js";
 import type { TurnFiles } from "../media/TurnFiles.js";
 import { mayStillSpeakInGroup } from "../SenderAccess.js";
-import { buildContext, type ClaimedTurn } from "../TurnContext.js";
+import { buildContext, type ClaimedTurn, type GroupHistory } from "../TurnContext.js";
 import { type ContextServices, type Gathered, gatherContext } from "./GatherContext.js";
 
+const HISTORY_CUT = "The group said more since the last turn than is shown. The older messages are left out.";
+
 export interface TurnInputs {
-  readonly history: ReadonlyArray<InboxRecord>;
+  readonly history: GroupHistory;
   readonly files: TurnFiles;
   readonly agent: string;
   readonly approval?: Turn["approval"];
@@ -83,7 +85,7 @@ export const assembleTurn = (
   const { account, sessions } = services;
   const { files } = inputs;
   // A message that an edit has addressed to the bot is in the history too, as it read before.
-  const earlier = inputs.history
+  const earlier = inputs.history.records
     .filter(hasMessage)
     .filter(({ message, messageId }) => messageId !== record.messageId && mayStillSpeakInGroup(account, message));
   const parts = partsAmong(earlier, record);
@@ -121,6 +123,8 @@ export const assembleTurn = (
       command: last.command,
       observeOnly: record.observeOnly,
     });
-    return Object.assign(turn, pointedAt(gathered, files));
+    const isCut = inputs.history.isCut && account.settings.recordHistory;
+    const told = isCut ? { ...gathered, omitted: [...(gathered.omitted ?? []), HISTORY_CUT] } : gathered;
+    return Object.assign(turn, pointedAt(told, files));
   });
 };
