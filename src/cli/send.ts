@@ -63,7 +63,7 @@ export const send = (run: Run): CommandUnknownOpts =>
           const content = yield* contentOf(words, options);
           const client = yield* connect(config);
           // Not checked yet: the operation does that.
-          const { fallback, metadata } = options as Pick<typeof SendMessageInput.Encoded, "fallback" | "metadata">;
+          const { fallback, metadata } = options as Pick<typeof SendMessageInput.Type, "fallback" | "metadata">;
           const request = {
             ...content,
             fallback,

@@ -30,11 +30,12 @@ export const noticeLateMessage = Effect.fnUntraced(function* (
   if (now - (message.timestamp ?? now) > NOTICED_UP_TO_MS) return;
   if (yield* table.get(withPendingChanges(values, inSameCommit), key)) return;
   const request = { ...replyTo(account, message), text: notice(account.settings, "tooOld"), format: "plain" } as const;
-  yield* Effect.catchTag(
-    Effect.map(compose(request, { degrade: true }), (intent) =>
+  yield* compose(request, { degrade: true }).pipe(
+    Effect.map((intent) =>
       inSameCommit.push(table.put(key, true, now + ONE_NOTICE_WITHIN_MS), { _tag: "InsertIntent", intent }),
     ),
-    "InvalidMessage",
-    (error) => Effect.logWarning(`The sender of a late message cannot be told: ${error.message}`),
+    Effect.catchTag("InvalidMessage", (error) =>
+      Effect.logWarning(`The sender of a late message cannot be told: ${error.message}`),
+    ),
   );
 });

@@ -187,7 +187,7 @@ const reportOf = ({ account, request }: Trial, checks: ReadonlyArray<Check>): st
   ].join("\n");
 };
 
-export const verifyAccount = Effect.fnUntraced(function* (request: VerifyAccount): AdminReturn<Verification> {
+const runTrial = Effect.fnUntraced(function* (request: VerifyAccount): AdminReturn<Verification> {
   const { account } = yield* (yield* Accounts).get(request.id);
   yield* targetOf(account, account.connection.capabilities(), request);
   const trial = { account, request };
@@ -201,4 +201,10 @@ export const verifyAccount = Effect.fnUntraced(function* (request: VerifyAccount
     checks.push(yield* runStep(step));
   }
   return { ok: checks.every(({ result }) => result !== "failed"), checks, report: reportOf(trial, checks) };
+});
+
+export const verifyAccount = Effect.fnUntraced(function* (request: VerifyAccount): AdminReturn<Verification> {
+  // An account that looks unused while a person's reply is awaited would be unloaded.
+  const keepLoaded = Effect.forever(Effect.delay(Effect.ignore((yield* Accounts).get(request.id)), "1 second"));
+  return yield* Effect.raceFirst(runTrial(request), Effect.interruptible(keepLoaded));
 });

@@ -52,7 +52,7 @@ const AskedDirectly = valueTable("form asked directly", Schema.Struct({ id: Sche
 export const findAnswered = Effect.fnUntraced(function* (
   context: InteractionContext,
   event: MessageEvent,
-): Effect.fn.Return<{ readonly progress: Progress; readonly event: MessageEvent } | undefined, StoreError> {
+): Effect.fn.Return<{ readonly progress: FormProgress; readonly event: MessageEvent } | undefined, StoreError> {
   const { message } = event;
   const own = yield* findProgress(context, message);
   if (own) return { progress: own, event };
