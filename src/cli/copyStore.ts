@@ -3,13 +3,13 @@ import { join, resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import { loadConfig } from "../layers/config/File.js";
-import type { Copied, Progress } from "../layers/storage/postgres/Copy.js";
+import type { Copied, CopyProgress } from "../layers/storage/postgres/Copy.js";
 import { STORE_FILE } from "../layers/storage/Sqlite.js";
 import { CommandFailed, command, EXIT, invalid, type Run, report, table } from "./Common.js";
 
 const PROGRESS_EVERY_MS = 1000;
 
-const makeProgressLog = (): ((progress: Progress) => void) => {
+const makeProgressLog = (): ((progress: CopyProgress) => void) => {
   let shownAt = Date.now();
   return ({ table, done, total }) => {
     if (done < total && Date.now() - shownAt < PROGRESS_EVERY_MS) return;

@@ -34,7 +34,7 @@ export interface SendClaim {
   readonly inSameCommit: Changes;
 }
 
-export interface Progress {
+export interface DeliveryProgress {
   readonly intent: Intent;
   /** What the lane waits for, if the intent is still at the head of its queue. */
   readonly wait?: LaneStep;
@@ -44,7 +44,7 @@ export interface DeliveryWorker {
   /** A claim on this unit, if it could leave at once. It spends a permit. */
   readonly tryClaim: (intent: Intent, unit: RenderedMessageUnit | undefined) => SendClaim | undefined;
   /** `claimed` says that the intent's `sending` mark is this caller's own, and no request has followed it. */
-  readonly deliver: (intent: Intent, claimed: boolean, apply: Apply) => Effect.Effect<Progress, Conflict>;
+  readonly deliver: (intent: Intent, claimed: boolean, apply: Apply) => Effect.Effect<DeliveryProgress, Conflict>;
 }
 
 /** What a worker knows about an intent beyond what is stored. Each step gives a new value. */
@@ -251,7 +251,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     return send({ ...delivery, hasPermit: false }, claimOn(intent, unit, blind));
   };
 
-  const proceed = (delivery: Delivery): Effect.Effect<Progress, Conflict> => {
+  const proceed = (delivery: Delivery): Effect.Effect<DeliveryProgress, Conflict> => {
     const { intent } = delivery;
     const next = isQueued(intent) ? step(delivery) : undefined;
     return Effect.isEffect(next) ? Effect.flatMap(next, proceed) : Effect.succeed({ intent, wait: next });

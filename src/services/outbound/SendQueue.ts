@@ -18,7 +18,7 @@ import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { type Compose, makeCompose } from "./Compose.js";
 import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
-import { makeDeliveryWorker, type Progress, type SendClaim } from "./DeliveryWorker.js";
+import { type DeliveryProgress, makeDeliveryWorker, type SendClaim } from "./DeliveryWorker.js";
 import { makeIntentWriter } from "./IntentWriter.js";
 import { estimatedBytes, makeLaneReader } from "./LaneReader.js";
 import { hasChoicesInWords, TYPED_WITHIN_MS } from "./Offers.js";
@@ -103,7 +103,7 @@ export const makeSendQueue = Effect.fnUntraced(function* (
     return undefined;
   });
 
-  const waitAfter = ({ intent, wait }: Progress): LaneStep | undefined => {
+  const waitAfter = ({ intent, wait }: DeliveryProgress): LaneStep | undefined => {
     // A failed or cancelled send may have queued the deletion of its drafts.
     if (wait === undefined && intent.status !== "sent") lanes.wake(intent.conversation, priorityOf(intent));
     return wait;

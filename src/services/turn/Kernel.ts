@@ -99,7 +99,7 @@ export interface AdmissionSteps<Raw, Resolved extends Resolution, E, R = never> 
   readonly resolveTurn: (input: NormalizedTurnInput, eventClass: ChannelEventClass) => Effect.Effect<Resolved, E, R>;
 }
 
-export interface Verdict<Resolved> {
+export interface AdmissionResult<Resolved> {
   readonly admission: ChannelTurnAdmission;
   /** Given if the event got as far as that stage. */
   readonly resolved?: Resolved;
@@ -123,7 +123,7 @@ export const admit = Effect.fnUntraced(function* <Raw, Resolved extends Resoluti
   stages: Stages,
   steps: AdmissionSteps<Raw, Resolved, E, R>,
   raw: Raw,
-): Effect.fn.Return<Verdict<Resolved>, E, R> {
+): Effect.fn.Return<AdmissionResult<Resolved>, E, R> {
   const input = yield* stages.run(
     "ingest",
     Effect.sync(() => steps.ingest(raw)),

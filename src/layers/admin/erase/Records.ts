@@ -11,7 +11,7 @@ import { Inbox } from "../../../services/ports/store/Inbox.js";
 import { IntentStore } from "../../../services/ports/store/IntentStore.js";
 import { skipUnreadable } from "../../../services/ports/store/StoreError.js";
 import type { Row, Rows } from "../../storage/Database.js";
-import type { Connection } from "../../storage/queries/Paging.js";
+import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
 import { addId, field, isAddressedTo, isTheirChat, isTheirs, listIn, type Person, type Subject } from "./Subject.js";
 import { deleteWhereIn, eachPage } from "./Tables.js";
@@ -19,7 +19,7 @@ import { deleteWhereIn, eachPage } from "./Tables.js";
 const ENDED = ["sent", "failed", "cancelled"];
 
 const eachEvent = (
-  connection: Connection,
+  connection: SqlConnection,
   { account }: Subject,
   visit: (row: Row, state: unknown) => AdminEffect<boolean>,
 ): AdminEffect<number> =>
@@ -33,7 +33,7 @@ const eachEvent = (
 const messageIn = (state: unknown): unknown => field(state, "message") ?? field(state, "amendment", "message");
 
 /** Learns the person's other ids, their direct chats and their names from what they wrote. */
-export const findPerson = (connection: Connection, subject: Subject, person: Person): AdminEffect<unknown> =>
+export const findPerson = (connection: SqlConnection, subject: Subject, person: Person): AdminEffect<unknown> =>
   eachEvent(connection, subject, (_, state) =>
     Effect.sync(() => {
       const [sender, target] = [field(messageIn(state), "sender"), field(messageIn(state), "target")];
@@ -45,7 +45,7 @@ export const findPerson = (connection: Connection, subject: Subject, person: Per
     }),
   );
 
-export const findEvents = (connection: Connection, subject: Subject): AdminEffect<unknown> =>
+export const findEvents = (connection: SqlConnection, subject: Subject): AdminEffect<unknown> =>
   eachEvent(connection, subject, ({ id, conversation }, state) =>
     Effect.sync(() => {
       const { person, records } = subject;
@@ -70,7 +70,7 @@ const emptyEvent = Effect.fnUntraced(
 );
 
 /** While the account is configured, an event keeps its dedupe key, so that a redelivery does not store it again. */
-export const eraseEvents = (connection: Connection, subject: Subject): AdminEffect<number> =>
+export const eraseEvents = (connection: SqlConnection, subject: Subject): AdminEffect<number> =>
   eachPage(
     connection,
     "inbox",
@@ -98,7 +98,7 @@ export const eraseEvents = (connection: Connection, subject: Subject): AdminEffe
   );
 
 /** Removes the person's words from other people's replies and forwards. */
-export const eraseQuotes = (connection: Connection, subject: Subject, person: Person): AdminEffect<number> =>
+export const eraseQuotes = (connection: SqlConnection, subject: Subject, person: Person): AdminEffect<number> =>
   eachEvent(connection, subject, ({ id, version }, state) => {
     const message = messageIn(state);
     const isTheirQuote = (quote: unknown): boolean => isTheirs(person, field(quote, "sender"));
@@ -119,7 +119,7 @@ export const eraseQuotes = (connection: Connection, subject: Subject, person: Pe
 
 /** Other accounts' sends count if they answer the subject's events, as in a staff chat, or are its sends' fallbacks. */
 export const eraseIntents = Effect.fnUntraced(function* (
-  connection: Connection,
+  connection: SqlConnection,
   { account, person, records }: Subject,
 ): AdminReturn<{ readonly intents: number; readonly attachments: number }> {
   const { sql } = connection;

@@ -6,7 +6,7 @@ import { forgetIdentity } from "../../../services/account/Identity.js";
 import { type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
 import type { Erasure } from "../../../services/admin/Erase.js";
 import type { DatabaseService } from "../../storage/Database.js";
-import type { Connection } from "../../storage/queries/Paging.js";
+import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { makeSqlClient } from "../../storage/SqlClient.js";
 import { eraseEvents, eraseIntents, eraseQuotes, findEvents, findPerson } from "./Records.js";
 import { addId, type Subject } from "./Subject.js";
@@ -16,7 +16,7 @@ type Dependents = Omit<ErasedCounts, "events" | "quotes" | "logEntries">;
 
 /** What is found through the subject's events. */
 const eraseDependents = Effect.fnUntraced(function* (
-  connection: Connection,
+  connection: SqlConnection,
   subject: Subject,
 ): AdminReturn<Dependents> {
   return {

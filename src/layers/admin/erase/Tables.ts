@@ -6,7 +6,7 @@ import { parseJson } from "../../../sdk/decode.js";
 import type { AdminEffect, AdminReturn } from "../../../services/admin/AdminContext.js";
 import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
 import type { Row, Rows } from "../../storage/Database.js";
-import type { Connection } from "../../storage/queries/Paging.js";
+import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
 import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, type Subject } from "./Subject.js";
 
@@ -14,7 +14,7 @@ const PAGE = 128;
 
 /** Calls `visit` with each page of a table that has a `seq`, and adds up what it returns. */
 export const eachPage = Effect.fnUntraced(function* (
-  { sql, database }: Connection,
+  { sql, database }: SqlConnection,
   table: string,
   where: Fragment,
   visit: (rows: Rows) => AdminEffect<number>,
@@ -35,7 +35,7 @@ export const eachPage = Effect.fnUntraced(function* (
 });
 
 export const deleteWhereIn = (
-  { sql }: Connection,
+  { sql }: SqlConnection,
   table: string,
   column: string,
   values: ReadonlyArray<unknown>,
@@ -44,7 +44,7 @@ export const deleteWhereIn = (
     ? Effect.succeed(0)
     : withStoreErrors(Effect.as(sql`DELETE FROM ${sql(table)} WHERE ${sql.in(column, values)}`, values.length));
 
-export const eraseTranscripts = (connection: Connection, subject: Subject): AdminEffect<number> =>
+export const eraseTranscripts = (connection: SqlConnection, subject: Subject): AdminEffect<number> =>
   eachPage(connection, "transcripts", connection.sql`true`, (rows) => {
     const turns = rows.filter(({ session, entries }) => isSubjectsTurn(subject, String(session), String(entries)));
     return deleteWhereIn(
@@ -56,7 +56,7 @@ export const eraseTranscripts = (connection: Connection, subject: Subject): Admi
   });
 
 /** An erased event leaves a null in its place, so that the ids of the others stay as they were. */
-export const eraseLogEvents = (connection: Connection, subject: Subject): AdminEffect<number> => {
+export const eraseLogEvents = (connection: SqlConnection, subject: Subject): AdminEffect<number> => {
   const { sql } = connection;
   const eraseIn = ({ seq, events }: Row): Effect.Effect<number, SqlError> => {
     const all = listIn(parseJson(String(events)));
@@ -75,7 +75,7 @@ export const eraseLogEvents = (connection: Connection, subject: Subject): AdminE
 };
 
 export const eraseValues = Effect.fnUntraced(function* (
-  { sql, database }: Connection,
+  { sql, database }: SqlConnection,
   subject: Subject,
 ): AdminReturn<number> {
   const step = Effect.fnUntraced(function* (after: Row, size: number) {
@@ -104,7 +104,7 @@ export const eraseValues = Effect.fnUntraced(function* (
 });
 
 /** Drops the quarantine's entries for rows that are gone. */
-export const eraseQuarantined = ({ sql }: Connection, { account, person }: Subject): AdminEffect<unknown> =>
+export const eraseQuarantined = ({ sql }: SqlConnection, { account, person }: Subject): AdminEffect<unknown> =>
   withStoreErrors(
     sql`DELETE FROM quarantine WHERE ${person ? sql`false` : sql`account = ${account}`}
       OR (kind = 'intent' AND NOT EXISTS (SELECT 1 FROM intents i WHERE i.id = quarantine.id))

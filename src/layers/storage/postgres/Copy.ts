@@ -15,7 +15,7 @@ import { openPostgres } from "./Postgres.js";
 import { writeAttachment } from "./PostgresBlobs.js";
 import { rowsFromJson } from "./Statements.js";
 
-export interface Progress {
+export interface CopyProgress {
   readonly table: string;
   readonly done: number;
   readonly total: number;
@@ -26,7 +26,7 @@ export type Copied = Readonly<Record<string, number>>;
 
 export class TargetNotEmpty extends StoreError {}
 
-type OnProgress = (progress: Progress) => void;
+type OnProgress = (progress: CopyProgress) => void;
 
 const PAGE_ROWS = 250;
 const MAX_STATEMENT_LENGTH = 8 * 1024 * 1024;

@@ -8,7 +8,7 @@ import type { ConversationList, ConversationSummary } from "../../../domain/admi
 import type { AccountFilter, SearchQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { selectRecords } from "../SqlInbox.js";
-import { type Connection, IdRow, idAt, inAccounts, rowsOf, type Table, timeOfId } from "./Paging.js";
+import { IdRow, idAt, inAccounts, rowsOf, type SqlConnection, type Table, timeOfId } from "./Paging.js";
 import { atAddress, inChatIndex } from "./Search.js";
 
 const WINDOW = 2000;
@@ -45,7 +45,7 @@ const matcherFor = (search: string): ((row: RecentRow) => boolean) => {
     has(conversation) || [sender, target].some((excerpt) => has(excerpt) && namesIn(excerpt).some(has));
 };
 
-export const findConversations = (connection: Connection): SearchQueries["findConversations"] => {
+export const findConversations = (connection: SqlConnection): SearchQueries["findConversations"] => {
   const { sql, database } = connection;
   const find = sql.literal(database.dialect.name === "pg" ? "strpos" : "instr");
 

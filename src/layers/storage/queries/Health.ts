@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema";
 import { type Backlog, NO_BACKLOG } from "../../../domain/admin/Results.js";
 import type { HealthQueries } from "../../../services/ports/store/Queries.js";
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
-import { type Connection, idAt, inAccounts, rowsOf, type Table } from "./Paging.js";
+import { idAt, inAccounts, rowsOf, type SqlConnection, type Table } from "./Paging.js";
 import { hasStatus, isScheduled } from "./Search.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
 
@@ -31,7 +31,7 @@ const RECENT_EVENTS = 5000;
 /** A step with more sends than this has its delays sampled. */
 const SAMPLE = 200;
 
-export const healthQueries = ({ sql, database: { gather, isFull } }: Connection): HealthQueries => ({
+export const healthQueries = ({ sql, database: { gather, isFull } }: SqlConnection): HealthQueries => ({
   isFull: isFull ?? Effect.succeed(false),
 
   backlogs: Effect.fnUntraced(function* (accounts) {

@@ -11,7 +11,7 @@ import { withStoreErrors } from "../SqlClient.js";
 
 export type Table = "intents" | "inbox";
 
-export interface Connection {
+export interface SqlConnection {
   readonly sql: SqlClient;
   readonly database: DatabaseService;
 }
@@ -58,7 +58,7 @@ export interface Selection {
 const WINDOW = 5000;
 
 export const pageOfIds = Effect.fnUntraced(function* (
-  { sql, database }: Connection,
+  { sql, database }: SqlConnection,
   { table, where, indexed, within, since = 0, until = END_OF_TIME }: Selection,
   { order, cursor, limit }: PageRequest,
 ): Effect.fn.Return<ReadonlyArray<string>, StoreError> {

@@ -8,7 +8,7 @@ import type { RetentionQueries } from "../../../services/ports/store/Queries.js"
 import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
 import { withStoreErrors } from "../SqlClient.js";
-import { type Connection, IdRow, idAt, pageOfIds, rowsOf } from "./Paging.js";
+import { IdRow, idAt, pageOfIds, rowsOf, type SqlConnection } from "./Paging.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
 
 const STEP = 256;
@@ -17,7 +17,7 @@ const RECEIPTS_WINDOW = 5000;
 const DeletedIntent = Schema.Struct({ id: Schema.String, status: IntentStatus });
 const Edge = Schema.Struct({ id: Schema.NullOr(Schema.String) });
 
-export const retentionQueries = (connection: Connection): RetentionQueries => {
+export const retentionQueries = (connection: SqlConnection): RetentionQueries => {
   const { sql, database } = connection;
   // Here and below, `|| ''` keeps the planner on the index of ids.
   const eventIsFinished = sql`status || '' IN ('done', 'dropped', 'context')`;

@@ -12,7 +12,7 @@ import type { StoreError } from "../../../services/ports/store/StoreError.js";
 import { selectRecords } from "../SqlInbox.js";
 import { selectIntents } from "../SqlIntents.js";
 import { chatIs, chatValueOf } from "./Chats.js";
-import { type Connection, IdRow, inAccounts, pageOfIds, rowsOf, type Selection, type Table } from "./Paging.js";
+import { IdRow, inAccounts, pageOfIds, rowsOf, type Selection, type SqlConnection, type Table } from "./Paging.js";
 import { SEND_CONDITIONS } from "./SendConditions.js";
 
 type Plan = Pick<Selection, "where" | "indexed" | "within">;
@@ -60,7 +60,7 @@ export const atAddress = (sql: SqlClient, to: string): Fragment => {
 };
 
 /** Uses the index of chats. Addresses that hold a quotation mark can share an entry, so `atAddress` is needed too. */
-export const inChatIndex = ({ sql, database }: Connection, table: Table, to: string): Fragment =>
+export const inChatIndex = ({ sql, database }: SqlConnection, table: Table, to: string): Fragment =>
   sql`${sql.literal(chatIs(database.dialect, table))} ${chatValueOf(conversationAt(to))}`;
 
 const conditionsOf = (sql: SqlClient, { accounts, to, ids }: RecordFilter<unknown>): ReadonlyArray<Fragment> => [
@@ -69,7 +69,7 @@ const conditionsOf = (sql: SqlClient, { accounts, to, ids }: RecordFilter<unknow
   ...(ids === undefined ? [] : [sql`id IN ${sql.in(padded(ids))}`]),
 ];
 
-export const searchQueries = (connection: Connection): Omit<SearchQueries, "findConversations"> => {
+export const searchQueries = (connection: SqlConnection): Omit<SearchQueries, "findConversations"> => {
   const { sql, database } = connection;
 
   const pageOf = Effect.fnUntraced(function* <Item>(
