@@ -4,10 +4,10 @@ import type { ApiKey, CreatedApiKey } from "../../../src/domain/access/ApiKey.js
 import type { AccessScope } from "../../../src/domain/access/Principal.js";
 import { call } from "../lib/api.js";
 import { dotted, excerpt, number } from "../lib/format.js";
-import { type PageProps, setFilter, trimmed } from "../lib/router.js";
+import { type PageProps, trimmed } from "../lib/router.js";
 import { refresh, useQuery } from "../lib/useQuery.js";
 import { showLatest, useSteady } from "../lib/useSteady.js";
-import { Ago, Button, Heading, QueryState, Switch, TextField } from "../ui/basics.js";
+import { Ago, Button, Heading, QueryState, SearchFilter, Switch, TextField } from "../ui/basics.js";
 import { act, confirmed } from "../ui/dialogs.js";
 import { Form } from "../ui/Form.js";
 import { type Column, MOST_ROWS, Omitted, Table } from "../ui/Table.js";
@@ -140,15 +140,7 @@ export const Keys = ({ fields }: PageProps): JSX.Element => {
   return (
     <>
       <Heading title="API keys" />
-      <div class="filters">
-        <TextField
-          label="Key or account"
-          type="search"
-          placeholder="Any"
-          value={fields.search}
-          onValue={(search) => setFilter({ search })}
-        />
-      </div>
+      <SearchFilter label="Key or account" />
       <QueryState query={query} />
       <KeyTable key={wanted} keys={keys} none={wanted ? "No keys match." : "There are no keys yet."} />
       <Omitted total={keys?.length} />

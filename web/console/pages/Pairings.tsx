@@ -2,11 +2,11 @@ import type { JSX } from "preact";
 import type { Pairing } from "../../../src/domain/access/Pairing.js";
 import { asRequestError, call } from "../lib/api.js";
 import { dotted, excerpt } from "../lib/format.js";
-import { type PageProps, setFilter, trimmed } from "../lib/router.js";
+import { type PageProps, trimmed } from "../lib/router.js";
 import { useSession } from "../lib/session.js";
 import { useQuery } from "../lib/useQuery.js";
 import { useSteady } from "../lib/useSteady.js";
-import { AccountLink, Ago, Button, Heading, QueryState, TextField } from "../ui/basics.js";
+import { AccountLink, Ago, Button, Heading, QueryState, SearchFilter } from "../ui/basics.js";
 import { act, confirmed, toast } from "../ui/dialogs.js";
 import { type Column, MOST_ROWS, Omitted, Table } from "../ui/Table.js";
 
@@ -109,15 +109,7 @@ export const Pairings = ({ fields }: PageProps): JSX.Element => {
   return (
     <>
       <Heading title="Pairing" />
-      <div class="filters">
-        <TextField
-          label="Code, sender or account"
-          type="search"
-          placeholder="Any"
-          value={fields.search}
-          onValue={(search) => setFilter({ search })}
-        />
-      </div>
+      <SearchFilter label="Code, sender or account" />
       <QueryState query={query} />
       {query.data && (
         <div class="stack" key={wanted}>

@@ -1,7 +1,7 @@
 import { type ComponentChildren, createContext, type JSX } from "preact";
 import { useContext, useId, useState } from "preact/hooks";
 import { excerpt, fullDate, relative, spaced } from "../lib/format.js";
-import { hrefOf } from "../lib/router.js";
+import { hrefOf, route, setFilter } from "../lib/router.js";
 import { now, useSession } from "../lib/session.js";
 import type { Query } from "../lib/useQuery.js";
 
@@ -134,6 +134,19 @@ export const TextField = ({
       />
     )}
   </Field>
+);
+
+/** Edits the `search` field of the address. */
+export const SearchFilter = ({ label }: { readonly label: string }): JSX.Element => (
+  <div class="filters">
+    <TextField
+      label={label}
+      type="search"
+      placeholder="Any"
+      value={route.use().fields.search}
+      onValue={(search) => setFilter({ search })}
+    />
+  </div>
 );
 
 export type Options = ReadonlyArray<readonly [value: string, label: string]>;
