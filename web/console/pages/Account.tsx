@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { AccountDetail } from "../../../src/domain/admin/AccountRequests.js";
 import { asRequestError, call } from "../lib/api.js";
 import { fullDate } from "../lib/format.js";
-import { go, hrefOf, type PageProps } from "../lib/router.js";
+import { go, hrefOf, type PageProps, route } from "../lib/router.js";
 import { useSession } from "../lib/session.js";
 import { refresh, useQuery } from "../lib/useQuery.js";
 import { Ago, Button, Empty, Facts, Field, Heading, QueryState, TextField } from "../ui/basics.js";
@@ -14,6 +14,11 @@ import { Problems } from "../ui/Problems.js";
 import { AccountState, Backlog, PauseButton } from "./Accounts.js";
 
 const SOURCES = { file: "The config file", api: "The API", install: "A Slack app's installation" };
+
+/** The operator may have gone elsewhere while the request was under way. */
+const goIfStillHere: typeof go = (page, fields) => {
+  if (route.get().page === "account") go(page, fields);
+};
 
 const parseKeys = (text: string): object => {
   try {
@@ -48,7 +53,7 @@ const ConfigForm = ({ account }: { readonly account?: AccountDetail }): JSX.Elem
     if (!account && (await mayExist(id)) && !(await confirmed(question))) return;
     await call("putAccount", input);
     toast(`${id} is saved.`);
-    go("account", { id });
+    goIfStillHere("account", { id });
     await refresh();
   };
   const hint =
@@ -79,7 +84,7 @@ const ConfigForm = ({ account }: { readonly account?: AccountDetail }): JSX.Elem
 const remove = async (id: string): Promise<void> => {
   const text = "It stops, and its settings and its login are deleted. Its records stay.";
   if (!(await confirmed({ title: `Remove ${id}?`, text, confirm: `Remove ${id}` }))) return;
-  if (await act(call("removeAccount", { id }), `${id} is removed.`)) go("accounts");
+  if (await act(call("removeAccount", { id }), `${id} is removed.`)) goIfStillHere("accounts");
 };
 
 const AccountFacts = ({ account }: { readonly account: AccountDetail }): JSX.Element => {
