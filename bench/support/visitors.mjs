@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
-import { closedLoop, inFreshFolder, printHeadings, printRow } from "./measure.mjs";
+import { closedLoop, inFreshFolder, printHeadings, printRow, verdict } from "./measure.mjs";
 import { withWaybill } from "./processes.mjs";
 
 /** Each visitor comes from an address of its own, as a proxy would report it, so the default limits apply. */
@@ -27,7 +27,14 @@ const connect = async (url, index) => {
 };
 
 export const visitors = async () => {
-  printHeadings("Connected visitors", "Memory, MB", "Idle CPU, % of a core", "Answers a second", "Peak memory, MB");
+  printHeadings(
+    "Connected visitors",
+    "Memory, MB",
+    "Idle CPU, % of a core",
+    "Answers a second",
+    "Peak memory, MB",
+    "Under 400",
+  );
   for (const count of [1000, 5000]) {
     await inFreshFolder((folder) =>
       withWaybill(folder, { accounts: { site: { channel: "web", dm: "open" } } }, async (server) => {
@@ -42,7 +49,7 @@ export const visitors = async () => {
           () => waiting.pop()?.converse(),
           () => waiting.length === 0,
         );
-        printRow(count, ...idle, perSecond, server.peakMemoryMb());
+        printRow(count, ...idle, perSecond, server.peakMemoryMb(), verdict(server.peakMemoryMb() < 400));
         for (const visitor of connected) visitor.close();
       }),
     );

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer";
 /** Each is left alone if Node was started with a flag that `unless` matches. See docs/benchmarks.md for what they cost. */
 const SETTINGS = [
   // With plenty of memory free, V8 lets the heap grow to four times what is live before it collects.
-  { flags: "--heap-growing-percent=30", unless: /heap.growing/ },
+  { flags: "--heap-growing-percent=50", unless: /heap.growing/ },
   // V8 would allocate straight into the old generation whatever outlived a burst, and with it all that it points at.
   { flags: "--no-allocation-site-pretenuring", unless: /pretenuring/ },
   // Optimising undici's WebAssembly HTTP parser takes 40 MB, and more CPU than it saves.

@@ -60,7 +60,7 @@ const get = Effect.fnUntraced(function* (
   }
   const after = yield* readRevision("after", headers["last-event-id"] ?? query.get("after"));
   yield* session.spend("connection", 1);
-  return { headers: EVENT_HEADERS, stream: chatEvents(session, after ?? 0) };
+  return { headers: EVENT_HEADERS, ...chatEvents(session, after ?? 0) };
 });
 
 export const serveChat = (

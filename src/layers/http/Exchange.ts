@@ -1,7 +1,7 @@
 // A request and its response, independent of the server that carries them.
 import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
-import type * as Stream from "effect/Stream";
+import type { WebhookResponse } from "../../services/ports/Receive.js";
 import { ApiError, ERROR_STATUS } from "./ApiError.js";
 
 export interface IncomingRequest {
@@ -14,13 +14,8 @@ export interface IncomingRequest {
   readonly remoteAddress: string | undefined;
 }
 
-export interface OutgoingResponse {
+export interface OutgoingResponse extends WebhookResponse {
   readonly status: number;
-  readonly headers?: Readonly<Record<string, string>>;
-  /** A string goes out as plain text, bytes as they are, and anything else as JSON. */
-  readonly body?: unknown;
-  /** In place of `body`. It is pulled only as fast as the client reads, and interrupted when the client leaves. */
-  readonly stream?: Stream.Stream<Uint8Array, unknown>;
 }
 
 const headersOf = (error: ApiError["error"], retryAfter: number | undefined): OutgoingResponse["headers"] => {

@@ -51,15 +51,12 @@ const writeResponse = (target: ServerResponse, response: OutgoingResponse): Effe
     return Effect.void;
   }
   target.writeHead(response.status, response.headers).flushHeaders();
-  // Pulling holds about 12 kB less for each open stream than `Stream.runForEach` does.
-  return Effect.flatMap(Stream.toPull(response.stream), (pull) =>
-    Effect.forever(
-      Effect.flatMap(
-        pull,
-        Effect.forEach((chunk) => writeChunk(target, chunk)),
-      ),
-    ),
-  ).pipe(
+  const { stream, pull } = response;
+  const write = (chunk: Uint8Array): Effect.Effect<void> => writeChunk(target, chunk);
+  const written: Effect.Effect<never, Option.Option<unknown>, Scope.Scope> = pull
+    ? Effect.flatMap(pull, (next) => Effect.forever(Effect.flatMap(next, write)))
+    : Effect.flatMap(Stream.toPull(stream), (next) => Effect.forever(Effect.flatMap(next, Effect.forEach(write))));
+  return written.pipe(
     Effect.catchAll(Option.match({ onNone: () => Effect.sync(() => void target.end()), onSome: Effect.fail })),
     Effect.scoped,
   );
@@ -79,6 +76,7 @@ export const makeRequestListener = Effect.fnUntraced(function* (
           Effect.as(closed.await, errorResponse(GATEWAY_CLOSED)),
           Effect.map(handle(fromNode(request)), (response) => ({
             ...response,
+            pull: undefined,
             stream: response.stream && Stream.interruptWhen(response.stream, closed.await),
           })),
         );

@@ -1,5 +1,6 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
+import type * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import type {
@@ -69,6 +70,11 @@ export interface WebhookResponse {
   readonly body?: unknown;
   /** In place of `body`. It is pulled only as fast as the client reads, and interrupted when the client leaves. */
   readonly stream?: Stream.Stream<Uint8Array, unknown>;
+  /**
+   * The bytes of `stream` as a repeatable effect, which fails with `None` at the end. A server that can reads this
+   * instead, because a running Stream holds about 20 kB, which adds up over thousands of open connections.
+   */
+  readonly pull?: Effect.Effect<Effect.Effect<Uint8Array, Option.Option<unknown>>, never, Scope.Scope>;
 }
 
 /** A forged, stale or malformed request. Nothing of it is stored. */
