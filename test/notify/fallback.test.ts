@@ -1,5 +1,6 @@
-import { describe, expect } from "@effect/vitest";
+import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
+import { advanceChain } from "../../src/domain/intent/ChainPolicy.js";
 import { Admin } from "../../src/services/admin/Admin.js";
 import { Outbox } from "../../src/services/outbound/Outbox.js";
 import { asCaller } from "../../src/services/runtime/Caller.js";
@@ -169,4 +170,14 @@ describe("a fallback", () => {
     const { message } = yield* Effect.flip(w.gateway.run(asCaller(tenant, submit)));
     expect([message, yield* w.gateway.intents]).toEqual([expect.stringContaining('no account "sms"'), []]);
   });
+});
+
+it("ends a chain whose first step proves unsent after its last has failed", () => {
+  const head = { id: "head", status: "pending", chain: { steps: [{ id: "first" }, { id: "last" }], started: 2 } };
+  const steps = [
+    { id: "first", status: "pending", cursor: 0 },
+    { id: "last", status: "failed", cursor: 0 },
+  ];
+  const changes = advanceChain(head, steps, 0).map(({ intent, events }) => `${intent.id} ${events[0].type}`);
+  expect(changes).toEqual(["head concluded", "first withdrawn", "last withdrawn"]);
 });

@@ -65,13 +65,19 @@ const afterDelivery = (
 /** No step is left to start, so the head ends when the last running step does. */
 const whenExhausted = (head: Intent, chain: Chain, steps: ChainSteps): Array<IntentUpdate> => {
   const started = steps.slice(0, chain.started).filter((step) => step !== undefined);
-  const running = started.filter((step) => !isSettled(step));
+  // An earlier step that has proved unsent is withdrawn, and a withdrawal calls for no further look at the chain.
+  const passedOver = started.slice(0, -1).filter((step) => !isSettled(step) && isUnsent(step));
+  const running = started.filter((step) => !isSettled(step) && !passedOver.includes(step));
   const held = started.find((step) => step.held);
   if (chain.closed !== undefined && running.every(isUnsent) && head.status === "pending") {
     return [update(head, { type: "cancelled", reason: chain.closed }), ...withdrawing(steps, chain.closed)];
   }
   if (running.length > 0) return head.held ? [update(head, { type: "resumed" })] : [];
-  if (held) return head.held ? [] : [update(head, { type: "concluded", ending: held, started: chain.started })];
+  if (held && head.held) return [];
+  if (held) {
+    const concluded = update(head, { type: "concluded", ending: held, started: chain.started });
+    return [concluded, ...withdrawing(passedOver, "the chain moved on")];
+  }
   const ending = started.at(-1);
   if (ending === undefined) return [update(head, { type: "cancelled", reason: "its steps were deleted" })];
   return [
