@@ -27,7 +27,8 @@ const forEachAccount = (work) => {
   );
 };
 
-let lastId = 0;
+/** Above the id of the bot, whose own messages get no reply. */
+let lastId = 10_000;
 
 /** Gives a function that sends a message to an account, and waits for the reply. */
 const chatting = (platform, post) => {
