@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 
-/** Each is left alone if Node was started with a flag that `unless` matches. See docs/benchmarks.md for what they cost. */
+/** Each is left alone if Node was started with a flag that `unless` matches. docs/deployment.md lists them. */
 const SETTINGS = [
   // With plenty of memory free, V8 lets the heap grow to four times what is live before it collects.
   { flags: "--heap-growing-percent=50", unless: /heap.growing/ },
