@@ -39,6 +39,13 @@ it("says that a damaged PDF is left out, whatever its size", async () => {
   }
 });
 
+it("repairs a false index only in a small file", async () => {
+  const withPadding = (size) =>
+    Buffer.concat([pdfOf(WORDS), Buffer.alloc(size, "\n"), Buffer.from("startxref\n5\n%%EOF")]);
+  expect((await read(withPadding(1))).text).toBe("Invoice 4711");
+  expect((await read(withPadding(3 * MIB))).omitted).toBe("it is damaged or needs a password");
+});
+
 it("keeps the pages before one that inflates past the memory limit, and says that the rest is left out", async () => {
   expect((await read(pdfOf(WORDS, Buffer.alloc(40 * MIB, " ")))).text).toMatch(
     /^Invoice 4711\n\[The remaining pages are left out: it takes too much time or memory/,

@@ -12,7 +12,7 @@ const WAIT_LIMIT = "2 minutes";
 const RESOURCE_LIMITS = { maxOldGenerationSizeMb: 64, maxYoungGenerationSizeMb: 8 };
 /** For one decompressed stream, which lies outside the heap and its limit. */
 const MAX_BUFFER_BYTES = 32 * 1024 * 1024;
-/** Without an index at its end, a PDF has to be scanned byte by byte. Only a small one is worth that. */
+/** Without a sound index, a PDF has to be scanned byte by byte. Only a small one is worth that. */
 const MAX_REPAIRED_BYTES = 2 * 1024 * 1024;
 const INDEX_WITHIN_BYTES = 64 * 1024;
 
@@ -29,7 +29,8 @@ export interface PdfText {
 
 /**
  * The file is a stranger's, so it is parsed on a thread that can be stopped, and whose memory is limited. Without
- * `DecompressionStream`, pdf.js inflates a stream into one growing array, whose size can be checked.
+ * `DecompressionStream`, pdf.js inflates a stream into one growing array, whose size can be checked. It has no option
+ * to turn off the repair of an index, but it warns before it begins one.
  */
 const WORKER = `
 const { parentPort, workerData: { library, bytes, maxLength } } = require("node:worker_threads");
@@ -40,7 +41,13 @@ globalThis.Uint8Array = new Proxy(Uint8Array, {
     return subclass === Uint8Array ? new type(...args) : Reflect.construct(type, args, subclass);
   },
 });
-require(library).getDocumentProxy(bytes, { verbosity: 0, isEvalSupported: false }).then(async (pdf) => {
+const isLarge = bytes.length > ${MAX_REPAIRED_BYTES};
+console.log = console.warn = (warning) => {
+  if (!isLarge || !String(warning).includes("Indexing all PDF objects")) return;
+  parentPort.postMessage(false);
+  process.exit();
+};
+require(library).getDocumentProxy(bytes, { verbosity: 1, isEvalSupported: false }).then(async (pdf) => {
   for (let page = 1, length = 0; page <= pdf.numPages && length <= maxLength; page++) {
     const { items } = await (await pdf.getPage(page)).getTextContent();
     const text = items.map((item) => (item.str ?? "") + (item.hasEOL ? "\\n" : "")).join("") + "\\n\\n";
