@@ -204,6 +204,9 @@ it("a kill in mid-stream leaves one whole answer and no draft", async () => {
     accounts: { bot: account, local: { channel: "qa", dm: "open", agent: "script" } },
   });
   const first = await start();
+  // A model's first answer is not previewed, because it has not yet shown how it marks reasoning.
+  fake.say("Tell me", { from: { ...ALICE, id: ALICE.id + 1 } });
+  await eventually(() => fake.texts(ALICE.id + 1).length > 0);
   fake.say("Tell me");
   await first.request("/hooks/local", { text: "Tell me" });
   // A draft that has been edited is one whose receipt the gateway has.
