@@ -124,7 +124,8 @@ const looseReading = ({ run, before, after }: Run, isOpen: boolean): Reading => 
   return run === "**" && /\w$/.test(before) && /^\w[^*]*$/.test(after) ? Reading.literal : Reading.commonMark;
 };
 
-const WORD = /\n|\S+/g;
+/** A line break, or a word that has a character to decide. */
+const WORD = /\n|(?<!\S)[^\s\\*_~]*[\\*_~]\S*/g;
 const RUN = /\*+|_+|~~+/g;
 /** `handlers[name](event)` is no link. */
 const INDEXED_CALL = /(?<=[\w\]])\[(?=[^[\]\n]{1,80}\]\((?![a-z]+:|www\.))/g;

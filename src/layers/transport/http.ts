@@ -6,6 +6,7 @@ import { identity } from "effect/Function";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
+import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import type { Agent, Dispatcher } from "undici";
 import { DeliveryError, failureOf, notSent } from "../../domain/message/Failure.js";
@@ -140,31 +141,33 @@ const whole = (route: Route, request: HttpRequest): Effect.Effect<HttpResponse, 
     return Effect.sync(abandon);
   });
 
-const streamed = (route: Route, request: HttpRequest): ReturnType<HttpService["stream"]> =>
-  Effect.gen(function* () {
-    const inbound = yield* makeInbound<Option.Option<DeliveryError>>();
-    const response = yield* Deferred.make<HttpStreamResponse, DeliveryError>();
-    const body = Stream.repeatEffectOption(inbound.take);
-    const read: HttpStreamResponse["read"] = (consume) =>
-      Effect.matchEffect(inbound.takeWhile(consume), {
-        onSuccess: () => Effect.succeed(true),
-        onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
-      });
-    const responseHandler: ResponseHandler = {
-      streaming: true,
-      head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
-      data: inbound.push,
-      end: (error) => {
-        if (error) Deferred.unsafeDone(response, Exit.fail(error));
-        inbound.end(Option.fromNullable(error));
-      },
-    };
-    yield* Effect.acquireRelease(
-      Effect.sync(() => exchange(route, request, responseHandler)),
-      (abandon) => Effect.sync(abandon),
-    );
-    return yield* response;
-  });
+const streamed = Effect.fnUntraced(function* (
+  route: Route,
+  request: HttpRequest,
+): Effect.fn.Return<HttpStreamResponse, DeliveryError, Scope.Scope> {
+  const inbound = yield* makeInbound<Option.Option<DeliveryError>>();
+  const response = yield* Deferred.make<HttpStreamResponse, DeliveryError>();
+  const body = Stream.repeatEffectOption(inbound.take);
+  const read: HttpStreamResponse["read"] = (consume) =>
+    Effect.matchEffect(inbound.takeWhile(consume), {
+      onSuccess: () => Effect.succeed(true),
+      onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
+    });
+  const responseHandler: ResponseHandler = {
+    streaming: true,
+    head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
+    data: inbound.push,
+    end: (error) => {
+      if (error) Deferred.unsafeDone(response, Exit.fail(error));
+      inbound.end(Option.fromNullable(error));
+    },
+  };
+  yield* Effect.acquireRelease(
+    Effect.sync(() => exchange(route, request, responseHandler)),
+    (abandon) => Effect.sync(abandon),
+  );
+  return yield* response;
+});
 
 type Call<A, R> = (route: Route, request: HttpRequest) => Effect.Effect<A, DeliveryError, R>;
 
