@@ -56,6 +56,12 @@ describe("the ways out of doubt", () => {
     ["a key whose window a request could outlast", { recovery: KEY, now: 91 }, {}, "resend"],
     ["a spent key, with a lookup", { recovery: { ...KEY, lookup: "exact" }, now: 91 }, {}, "lookup"],
     ["an edit", { ...FINAL_EDIT, now: 1e9 }, {}, "repeat"],
+    [
+      "an update that may be in flight",
+      { unit: { action: { type: "edit", role: "update" } }, now: 9 },
+      {},
+      "await_deadline",
+    ],
     ["a lookup that never tells", { recovery: { lookup: "exact" } }, { lookups: 10 }, "hold"],
     ["evidence of presence, first", { recovery: { lookup: "presence" } }, {}, "lookup"],
     ["and only once", { recovery: { lookup: "presence" } }, { lookups: 1 }, "resend"],

@@ -96,6 +96,17 @@ onQa("a clock that is wrong for a moment sends nothing early, and drops nothing"
   expect((yield* w.gateway.intents).length).toBe(4);
 });
 
+onQa("a backoff that is stored only after a step back is as short as was meant", {}, function* (w) {
+  w.fail({ answer: "hang" });
+  const intent = yield* w.submit("hi");
+  yield* w.wait(0);
+  w.gateway.setStoreDown(true);
+  yield* w.wait("40 seconds");
+  w.gateway.time.stepClock(-DAY);
+  w.gateway.setStoreDown(false);
+  expect((yield* w.gateway.settled(intent.id, "5 minutes")).status).toBe("sent");
+});
+
 const shortKey = { capabilities: { delivery: { keyWindowMs: 60_000 } } };
 onQa("a key that has lapsed is not trusted when the clock shows its time again", { adapter: shortKey }, function* (w) {
   w.fail({ answer: "reset", accepted: true });

@@ -24,6 +24,8 @@ export type WayOut =
   | { readonly type: "repeat" }
   | { readonly type: "lookup" }
   | { readonly type: "await_evidence" }
+  /** An edit that is still in flight could land after a later one, and undo it. */
+  | { readonly type: "await_deadline" }
   /** It may appear twice. */
   | { readonly type: "resend" }
   | { readonly type: "hold"; readonly reason: string };
@@ -34,6 +36,9 @@ const canRepeat = ({ now, doubt, unit, attempt, recovery, timeoutMs, expired }: 
   if (doubt.refused || expired || attempt >= MAX_ATTEMPTS) return false;
   return unit.action !== undefined || now + timeoutMs <= doubt.since + (recovery.keyWindowMs ?? 0);
 };
+
+const mayBeEditedAgain = ({ action }: RenderedMessageUnit): boolean =>
+  action?.type === "edit" && (action.role === "update" || action.role === "message");
 
 const withoutProof = ({ doubt, unit, onUnknown, expired }: DoubtFacts): WayOut => {
   if (doubt.refused) return hold("a later attempt was refused");
@@ -46,7 +51,7 @@ const withoutProof = ({ doubt, unit, onUnknown, expired }: DoubtFacts): WayOut =
 /** The next step for a part that may or may not be on the platform. */
 export const wayOutOfDoubt = (facts: DoubtFacts): WayOut => {
   const { now, doubt, unit, recovery } = facts;
-  if (canRepeat(facts)) return { type: "repeat" };
+  if (canRepeat(facts)) return { type: mayBeEditedAgain(unit) && now < doubt.deadline ? "await_deadline" : "repeat" };
   if (unit.action !== undefined) return withoutProof(facts);
   if (recovery.lookup === "exact") {
     return doubt.lookups < MAX_LOOKUPS ? { type: "lookup" } : hold(`${MAX_LOOKUPS} lookups could not settle it`);

@@ -15,6 +15,7 @@ import type { Changes } from "../ports/store/Change.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import { type Conflict, UnstorableRecord } from "../ports/store/StoreError.js";
+import { afterSteps } from "../runtime/ClockWatch.js";
 import type { LaneStep, Lanes } from "../runtime/Lanes.js";
 import { sendBackoff, untilStored } from "../runtime/Retry.js";
 import { makeCallAdapter } from "./CallAdapter.js";
@@ -130,6 +131,7 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     inSameCommit?: Changes,
     ifUnstorable?: (problem: string) => IntentEvent,
   ): Next => {
+    const decidedAt = now();
     const write = delivery.apply(delivery.intent, events, inSameCommit);
     const stored = (intent: Intent, claim: Delivery["claim"]): Delivery => ({
       ...delivery,
@@ -140,8 +142,10 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
       onSuccess: (intent) => Effect.succeed(stored(intent, "held")),
       onFailure: (error) => {
         if (ifUnstorable && error instanceof UnstorableRecord) return record(delivery, [ifUnstorable(error.message)]);
+        const moved = (event: IntentEvent): IntentEvent => afterSteps(clockWatch, decidedAt, event);
+        const again = Effect.suspend(() => delivery.apply(delivery.intent, events.map(moved), inSameCommit));
         const retried: Effect.Effect<Intent, Conflict | IllegalTransition> =
-          error._tag === "StoreError" ? untilStored(write) : Effect.fail(error);
+          error._tag === "StoreError" ? untilStored(again) : Effect.fail(error);
         return Effect.map(Effect.catchTag(retried, "IllegalTransition", Effect.die), (intent) =>
           stored(intent, "stale"),
         );

@@ -69,7 +69,8 @@ const lookUp = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ReadonlyArray<IntentEvent>> {
   const part = partOf(account, intent, unit);
   const conclusiveFrom = doubt.deadline + HISTORY_LAG_MS;
-  const conclusive = account.now() >= conclusiveFrom;
+  const askedAt = account.now();
+  const conclusive = askedAt >= conclusiveFrom;
   const ask = account.adapter.send.reconcileUnknownSend;
   const asking = account.callWithin(
     LOOKUP_TIMEOUT_MS,
@@ -96,7 +97,12 @@ const lookUp = Effect.fnUntraced(function* (
   if (found.status === "sent" && !(yield* belongsToEarlierSend(account, receipts, part, found.receipt))) {
     return [{ type: "delivered", receipt: usableReceipt(found.receipt), hooks: hasHooks(account), by: "lookup" }];
   }
-  if (!conclusive) return later("not found, but it may still be in flight", conclusiveFrom, false);
+  if (!conclusive)
+    return later(
+      "not found, but it may still be in flight",
+      conclusiveFrom + account.clockWatch.stepSince(askedAt),
+      false,
+    );
   if (recoveryOf(account, part).lookup !== "exact")
     return later("not found, which proves nothing", account.now(), true);
   if (found.status === "unresolved") return later("the lookup could not tell", again, true);
@@ -114,10 +120,10 @@ export const settleDoubt = (
 ): Effect.Effect<ReadonlyArray<IntentEvent>> => {
   const doubt = byCurrentClock(account, unit, stored);
   if (way.type === "lookup") return lookUp(account, receipts, intent, unit, doubt);
-  if (way.type === "await_evidence") {
-    return Effect.succeed([
-      { type: "postponed", reason: "waiting for the platform's report", until: doubt.deadline, asked: false },
-    ]);
+  if (way.type !== "hold") {
+    const reason =
+      way.type === "await_evidence" ? "waiting for the platform's report" : "the edit may still be in flight";
+    return Effect.succeed([{ type: "postponed", reason, until: doubt.deadline, asked: false }]);
   }
   const failure: DeliveryFailure = {
     kind: intent.failure?.kind ?? "unknown",

@@ -94,6 +94,12 @@ const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
   };
 };
 
+/** An event's `until` was computed at `stamp`. If its write is retried after a step, the wait must move with the clock. */
+export const afterSteps = <Event extends object>(watch: ClockWatch, stamp: number, event: Event): Event =>
+  "until" in event && typeof event.until === "number"
+    ? { ...event, until: event.until + watch.stepSince(stamp) }
+    : event;
+
 const watches = new WeakMap<Clock.Clock, ClockWatch>();
 
 /** A clock has one watch, so that accounts and jobs which start after a step know of it too. */

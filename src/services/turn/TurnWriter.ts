@@ -21,6 +21,7 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import type { InboxService } from "../ports/store/Inbox.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { afterSteps } from "../runtime/ClockWatch.js";
 import type { EventsService } from "../runtime/Events.js";
 import { makeMutex } from "../runtime/Mutex.js";
 import { untilStored } from "../runtime/Retry.js";
@@ -94,9 +95,13 @@ export const makeTurnWriter = (
   let drafts: Drafts | undefined;
   let sealed = false;
 
-  const commit = (event: InboxEvent, store: Store): Effect.Effect<void, StoreError | Conflict> =>
+  const commit = (
+    event: InboxEvent,
+    store: Store,
+    decidedAt = account.now(),
+  ): Effect.Effect<void, StoreError | Conflict> =>
     Effect.suspend(() => {
-      const after = transitionOrThrow(record, event, account.now());
+      const after = transitionOrThrow(record, afterSteps(account.clockWatch, decidedAt, event), account.now());
       return Effect.map(store(record, after), () => {
         record = after;
         events.publish({ type: "inbox", record });
