@@ -30,8 +30,8 @@ interface Entity {
   readonly type: (typeof TYPES)[StyledSpan["style"]] | "text_mention";
   readonly offset: number;
   length: number;
-  readonly url?: string;
-  readonly language?: string;
+  url?: string;
+  language?: string;
   readonly user?: object;
 }
 
@@ -80,8 +80,10 @@ const endOf = ({ offset, length }: Entity): number => offset + length;
 const toEntities = (spans: ReadonlyArray<StyledSpan>): ReadonlyArray<Entity> => {
   const entities: Array<Entity> = [];
   let around: Array<Entity> = [];
-  for (const { style, ...span } of spans) {
-    const entity = { type: TYPES[style], ...span };
+  for (const { style, offset, length, url, language } of spans) {
+    const entity: Entity = { type: TYPES[style], offset, length };
+    if (url !== undefined) entity.url = url;
+    if (language !== undefined) entity.language = language;
     around = around.filter((outer) => endOf(outer) > entity.offset);
     if (style === "code") {
       if (around.some(({ type }) => type === "text_link")) continue;

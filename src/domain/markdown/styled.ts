@@ -55,7 +55,8 @@ export const toStyledText = (
   spelledOut: ReadonlyArray<"link" | "quote"> = [],
 ): StyledText => {
   const styles: Array<Style> = [];
-  const dialect = { ...taggingDialect(styles), ...Object.fromEntries(spelledOut.map((style) => [style, undefined])) };
+  const lacking = Object.fromEntries(spelledOut.map((style) => [style, undefined]));
+  const dialect = Object.assign(taggingDialect(styles), lacking);
   const pieces = toMarkup(document, dialect).split(TAG);
   const spans: Array<Style & { offset: number; length: number }> = [];
   const open: typeof spans = [];
@@ -66,14 +67,14 @@ export const toStyledText = (
       const span = open.pop();
       if (span) span.length = text.length - span.offset;
     } else {
-      const span = { ...(styles[Number.parseInt(piece, 10)] as Style), offset: text.length, length: 0 };
+      const span = Object.assign({}, styles[Number.parseInt(piece, 10)] as Style, { offset: text.length, length: 0 });
       if (!open.some((outer) => outer.style === span.style)) spans.push(span);
       open.push(span);
     }
   }
-  const styled = { text, spans: spans.flatMap((span) => (span.style !== "mention" && span.length > 0 ? span : [])) };
-  const mentions = spans.flatMap((span) =>
-    span.style === "mention" ? { userId: span.userId, offset: span.offset, length: span.length } : [],
-  );
+  const styled = { text, spans: spans.filter((span) => span.style !== "mention").filter(({ length }) => length > 0) };
+  const mentions = spans
+    .filter((span) => span.style === "mention")
+    .map(({ userId, offset, length }) => ({ userId, offset, length }));
   return mentions.length === 0 ? styled : { ...styled, mentions };
 };

@@ -87,7 +87,7 @@ export const makeDrafts = (
 
   const partFor = (index: number, unit: Unit, since?: number): Effect.Effect<OutboundPart, AdapterError> => {
     const doubt = since === undefined ? undefined : { since, deadline: since + timeoutMs, attempts: 1, lookups: 0 };
-    const draft = { ...unit, kind: "preview" as const, index };
+    const draft = Object.assign({}, unit, { kind: "preview" as const, index });
     return Effect.map(prepareUnits(account, reply.id, reply, [draft]), ([prepared = draft]) =>
       partOf(account, { id: reply.id, message: reply, doubt }, prepared),
     );
