@@ -180,15 +180,15 @@ const STREAMS = {
   },
 };
 
-/** An agent whose first answer never ends. */
-const serveAgent = async ({ agent, piece, end }) => {
+/** An agent whose answer to one request, counted from 1, never ends. */
+const serveAgent = async ({ agent, piece, end }, endless) => {
   const requests = [];
   const events = (list) => Stream.fromIterable(list.map((event) => `data: ${JSON.stringify(event)}\n\n`));
   const url = await serve(({ body }) =>
     Effect.sync(() => ({
       headers: { "content-type": "text/event-stream" },
       stream:
-        requests.push(body) === 1
+        requests.push(body) === endless
           ? Stream.schedule(Stream.forever(events([piece("draft ")])), Schedule.spaced(50))
           : events([...WORDS.map(piece), end]),
     })),
@@ -198,7 +198,7 @@ const serveAgent = async ({ agent, piece, end }) => {
 
 it("a kill in mid-stream leaves one whole answer and no draft", async () => {
   const { fake, account } = await serveTelegram();
-  const [model, script] = [await serveAgent(STREAMS.openai), await serveAgent(STREAMS.http)];
+  const [model, script] = [await serveAgent(STREAMS.openai, 2), await serveAgent(STREAMS.http, 1)];
   const { start } = makeInstallation({
     agents: { main: model.config, script: script.config },
     accounts: { bot: account, local: { channel: "qa", dm: "open", agent: "script" } },
