@@ -328,3 +328,15 @@ describe("a hand-off", () => {
     expect(w.logged()).toContain("has no staff");
   });
 });
+
+withAgent("a press on another message does not answer a question", {}, function* (w) {
+  const offer = { type: "final", text: "Tea?", buttons: [{ label: "Yes", value: "Yes" }] };
+  w.agent = (turn) => (turn.text === "tea" ? offer : turn.choice ? "Tea it is" : deciding(turn));
+  yield* w.say("tea", { sender: "owner" });
+  const tea = w.room.visible().at(-1);
+  yield* w.say("refund", { sender: "owner" });
+  const question = w.room.visible().at(-1);
+  yield* w.press(tea, "Yes", { sender: "owner" });
+  yield* w.press(question, "Deny", { sender: "owner" });
+  expect(w.room.texts().slice(-2)).toEqual(["answered false owner", "Tea it is"]);
+});

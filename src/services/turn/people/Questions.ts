@@ -134,6 +134,8 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
     const isAsker = ({ message }: MessageRecord): boolean =>
       record.trigger !== undefined || message.sender.id === record.message.sender.id;
     for (const typed of later) {
+      // This question's own buttons never reach the queue, so this "Yes" was for another message.
+      if (typed.message.choice || typed.message.submission) continue;
       const answer = answerFromText(settings, asked.question, agentTextOf(typed.message), typed.message.sender);
       if (answer === undefined) continue;
       if (kindOf(asked.question) === "approval" ? yield* mayDecide(account, services, typed) : isAsker(typed))
