@@ -77,6 +77,8 @@ const joinsLane = ({ before, after }: ChangeOf<"UpdateIntent">): boolean => isQu
 export const intentWriters = (dialect: Dialect): Pick<ChangeWriters, "InsertIntent" | "UpdateIntent"> => ({
   InsertIntent: {
     guard: ({ intent }) => intent.id,
+    // In one commit, the second use of a key would be refused before the first could be read.
+    touches: ({ intent }) => intent.idempotencyKey,
     statements: [
       ...lockLanes<ChangeOf<"InsertIntent">>(dialect, "intents", ({ intent }) => intent),
       statement<ChangeOf<"InsertIntent">>(

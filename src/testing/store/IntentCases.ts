@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect";
 import { gatewayFailureOrigin } from "../../domain/message/Origin.js";
 import type { ReceiptEntry } from "../../services/ports/store/Change.js";
 import { assertSame, concurrently, ids, keysIn, outcome, put, type StoreCases } from "./Case.js";
@@ -38,6 +39,15 @@ export const intentCases: StoreCases = {
     const outcomes = yield* concurrently(uses.map(outcome));
     assertSame(outcomes.toSorted(), ["InsertIntent", "ok"]);
     assertSame(yield* keysIn(values), [names[outcomes.indexOf("ok")]]);
+  },
+
+  *"refuses an idempotency key only once its first use can be read"({ intents }) {
+    const use = Effect.suspend(() => outcome(intents.insert(anIntent({ idempotencyKey: "k" }), undefined, [])));
+    const found = yield* concurrently([1, 2].map(() => Effect.zipRight(use, intents.findByKey("k"))));
+    assertSame(
+      found.map((intent) => intent?.idempotencyKey),
+      ["k", "k"],
+    );
   },
 
   *"applies none of a commit when its last change conflicts"({ intents, values }) {
