@@ -16,7 +16,7 @@ export interface ChangeWriter<C> {
   /** The `id` that a statement must return. If none does, the whole write fails with `Conflict`. */
   readonly guard?: (change: C) => string;
   /** Identifies the row that is changed. One statement cannot change a row twice, so a second change waits for the next commit. */
-  readonly touches?: (change: C) => string;
+  readonly touches?: (change: C) => string | undefined;
 }
 
 export type ChangeWriters = { readonly [Tag in Change["_tag"]]: ChangeWriter<ChangeOf<Tag>> };
