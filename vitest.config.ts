@@ -4,9 +4,21 @@ import { defineConfig } from "vitest/config";
 // Many tests wait on processes of their own, so even two cores keep three files busy.
 const workers = Math.max(3, availableParallelism() - 1);
 
+/** The slow tests, which kill gateways, run clusters or drive a browser. `npm run test:system` runs them. */
+const SYSTEM_TESTS = [
+  "test/executable/{kill,chat}.test.ts",
+  "test/layers/{cluster,postgres}/*.test.ts",
+  "test/web/*.test.ts",
+  "test/agents/supportBot.test.ts",
+  "test/tenants/cluster.test.ts",
+];
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "main", include: ["test/**/*.test.ts"], exclude: SYSTEM_TESTS } },
+      { extends: true, test: { name: "system", include: SYSTEM_TESTS } },
+    ],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     // Loading Effect afresh for each file would take longer than the tests do.
