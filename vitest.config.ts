@@ -4,11 +4,11 @@ import { defineConfig } from "vitest/config";
 // Many tests wait on processes of their own, so even two cores keep three files busy.
 const workers = Math.max(3, availableParallelism() - 1);
 
-/** The slow tests, which kill gateways, run clusters or drive a browser. `npm run test:system` runs them. */
+/** The slow tests, which kill gateways, run clusters, drive a browser or start many commands. `npm run test:system` runs them. */
 const SYSTEM_TESTS = [
   "test/executable/{kill,chat}.test.ts",
   "test/layers/{cluster,postgres}/*.test.ts",
-  "test/web/*.test.ts",
+  "test/{web,cli}/*.test.ts",
   "test/agents/supportBot.test.ts",
   "test/tenants/cluster.test.ts",
 ];
