@@ -20,7 +20,10 @@ const deciding = async function* (turn) {
 describe("steps", () => {
   withAgent("replay results and failures, and repeat only what is idempotent", {}, function* (w) {
     const runs = [];
-    const work = (name, result) => () => (runs.push(name), result());
+    const work = (name, result) => () => {
+      runs.push(name);
+      return result();
+    };
     let isFirst = true;
     const hangsOnce = () => (isFirst ? never() : "again");
     w.agent = async (turn) => {
@@ -61,7 +64,11 @@ describe("steps", () => {
   withAgent("are bounded in number and in size", {}, function* (w) {
     let count = 0;
     w.agent = async (turn) => {
-      while (true) await turn.step("s", () => (count++, turn.text === "big" ? "x".repeat(300_000) : 1));
+      while (true)
+        await turn.step("s", () => {
+          count++;
+          return turn.text === "big" ? "x".repeat(300_000) : 1;
+        });
     };
     yield* w.say("many");
     yield* w.say("big", { sender: "bo" });
