@@ -65,7 +65,7 @@ export const messageCommand = (name: string, description: string): Command<[Arra
   withContentOptions(command(name, description), Content)
     .argument(
       "[text...]",
-      "the message, in Markdown, after -- if it starts with a dash; - or no text and no file reads standard input",
+      "the message, in Markdown, after -- if it starts with a dash; - or nothing else to send reads standard input",
     )
     .option("--text <text>", "the message, if it is not given as an argument")
     .option("-f, --file <path>", "a file to attach; repeat it for more", collect, [])
@@ -84,7 +84,9 @@ export const contentOf = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Content & Pick<MessageOptions, "idempotencyKey" | "expiresIn" | "priority">, CommandFailed> {
   const { text: given, file: files, plain, silent, idempotencyKey, expiresIn, priority } = options;
   if (given !== undefined && words.length > 0) return yield* invalid("Give the text once: by --text or as arguments");
-  const text = yield* textOf(given ?? (words.length + files.length === 0 ? "-" : words.join(" ")));
+  const { card, form, poll, template } = options;
+  const isEmpty = words.length + files.length === 0 && (card ?? form ?? poll ?? template) === undefined;
+  const text = yield* textOf(given ?? (isEmpty ? "-" : words.join(" ")));
   const attachments = files.length === 0 ? undefined : yield* Effect.forEach(files, openFile);
   return {
     ...contentIn(options),
@@ -104,7 +106,10 @@ export const senderConfig = (path: string | undefined): Effect.Effect<Config, Cl
 export const accountIn = ({ accounts }: Config, given: string | undefined): Effect.Effect<string, CommandFailed> => {
   const [only, another] = Object.keys(accounts);
   const account = given ?? (another === undefined ? only : undefined);
-  return account ? Effect.succeed(account) : invalid(`Give --account: one of ${Object.keys(accounts).join(", ")}`);
+  if (account) return Effect.succeed(account);
+  return invalid(
+    only ? `Give --account: one of ${Object.keys(accounts).join(", ")}` : "Give --account. See: waybill accounts list",
+  );
 };
 
 export const isWaiting = ({ outcome, held }: IntentView): boolean => outcome === undefined && !held;

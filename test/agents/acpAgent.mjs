@@ -1,4 +1,4 @@
-// A coding agent on the official SDK. What it does depends on the prompt's last word.
+// A coding agent on the official SDK. What it does depends on the first line of the prompt's last block.
 import { Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
 
@@ -10,13 +10,17 @@ const prompt = async ({ params: { sessionId, prompt: blocks }, client }) => {
   const update = (fields) => client.notify(CLIENT.session.update, { sessionId, update: fields });
   const say = (text, sessionUpdate = "agent_message_chunk") =>
     update({ sessionUpdate, content: { type: "text", text } });
-  const word = blocks.at(-1).text;
+  const [word] = blocks.at(-1).text.split("\n");
   await say("SECRET", "agent_thought_chunk");
   if (word === "crash") process.exit(1);
   if (word === "slow") {
     await say("Working");
     await new Promise((resolve) => cancels.set(sessionId, resolve));
     return { stopReason: "cancelled" };
+  }
+  if (word === "long") {
+    await say("It begins");
+    return { stopReason: "max_tokens" };
   }
   if (word === "clean") {
     await say("I will clean up.");

@@ -202,6 +202,13 @@ describe("a coding agent, over ACP", () => {
     yield* w.eventually(() => w.room.texts().at(-1)?.includes(expected));
   }
 
+  withAgent("marks an answer that was cut off, with cards on too", { agent: { ...acp(), cards: true } }, function* (w) {
+    yield* w.say("long");
+    yield* w.eventually(() => w.room.texts().length > 0);
+    yield* w.gateway.advance("3 seconds");
+    expect(w.room.texts()).toEqual([expect.stringMatching(/^It begins\n\n.*cut off/)]);
+  });
+
   withAgent(
     "asks before it acts, is cancelled by /stop, and keeps its session until /new",
     { agent: acp(), allowFrom: ["you"] },

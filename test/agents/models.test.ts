@@ -184,6 +184,18 @@ describe("an outage", () => {
       expect(w.room.texts()).toEqual(["ok", "ok"]);
       expect(w.requests[1].at - w.requests[0].at).toBeGreaterThanOrEqual(5000);
     });
+
+  withAgent("is not cut short by another turn's failure", { agent }, function* (w) {
+    const failures = [
+      Effect.delay(Effect.succeed({ status: 503 }), "2 seconds"),
+      { status: 429, headers: { "retry-after": "20" } },
+    ];
+    w.serve = (_, count) => failures[count - 1] ?? completion("ok");
+    yield* w.say("hi");
+    yield* w.say("hi", { sender: "bo" });
+    yield* w.gateway.advance("30 seconds");
+    expect(w.requests[2].at - w.requests[1].at).toBeGreaterThanOrEqual(20_000);
+  });
 });
 
 describe("how an answer ends", () => {

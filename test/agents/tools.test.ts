@@ -68,6 +68,7 @@ withAgent(
       toolCall("nope", {}),
       toolCall("write", '{"note": '),
       toolCall("write", "[]"),
+      toolCall("write", '{"note": [1234567890123456789]}'),
       toolCall("throws", {}),
       toolCall("huge", {}),
       toolCall("hangs", {}),
@@ -76,12 +77,13 @@ withAgent(
       has("no such tool"),
       has("one JSON object"),
       has("one JSON object"),
+      has("would lose digits"),
       has("out of stock"),
       has("Only the first 40000"),
       has("unknown"),
     ]);
     for (const { tool_calls = [] } of w.requests.at(-1).body.messages)
-      for (const call of tool_calls) expect(JSON.parse(call.function.arguments)).toEqual({});
+      for (const call of tool_calls) expect(call.function.arguments).toMatch(/^\{(.*123456789\])?\}$/);
   },
 );
 

@@ -331,3 +331,16 @@ it("exports one trace from an event to its receipt, across a restart, with no se
   expect(posts.at(-1).body.includes("waybill.send")).toBe(true);
   expect(posts.some(({ body }) => body.includes("private"))).toBe(false);
 });
+
+it("erase clears a local chat while the gateway is down, wherever its account is defined", async () => {
+  const { cli, start, folder } = makeInstallation({ accounts: { local: { channel: "QA" } } });
+  const gateway = await start();
+  await cli(["accounts", "add", "added", "channel=qa"]);
+  const accounts = ["local", "added"];
+  for (const account of accounts) await chat(gateway, account).send("ADAWORDS");
+  await gateway.kill("SIGTERM");
+  const holders = () => spawnSync("grep", ["-rl", "ADAWORDS", folder], { encoding: "utf8" }).stdout;
+  expect(holders()).toContain("added");
+  for (const account of accounts) await cli(["erase", "--account", account, "--sender", "you"]);
+  expect(holders()).toBe("");
+});

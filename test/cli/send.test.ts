@@ -36,6 +36,9 @@ it("takes the other fields of a message as JSON", async () => {
   const { stdout } = await cli([...TO, "--json", "--buttons", JSON.stringify(buttons), "Hello"]);
   const shown = await cli(["intents", "show", JSON.parse(stdout).id, "--bodies", "--json"]);
   expect(JSON.parse(shown.stdout).body).toMatchObject({ buttons });
+  const alone = await cli([...TO, "--json", "--card", '{"title": "Order 7"}'], "the next line of a shell loop");
+  const card = await cli(["intents", "show", JSON.parse(alone.stdout).id, "--bodies", "--json"]);
+  expect(JSON.parse(card.stdout).body).toMatchObject({ text: "", card: { title: "Order 7" } });
   const fallback = JSON.stringify([{ account: "local", to: "other", after: "2m" }]);
   const chained = await cli([...TO, "--json", "--fallback", fallback, "--metadata", '{"order": 7}', "Hello"]);
   expect(JSON.parse(chained.stdout)).toMatchObject({ metadata: { order: 7 }, chain: { steps: [{}, {}] } });

@@ -161,6 +161,9 @@ describe.runIf(hasBrowser)("the web chat", () => {
       await route.fetch();
       await route.abort();
     });
+    // This is how Safari reports the Enter that picks a word in an input method.
+    await box.fill("unfinished");
+    await box.dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
     await say("first");
     await see("will be sent when it can be");
     await say("second");

@@ -12,6 +12,9 @@ export interface ComposerProps {
   readonly onSend: (text: string, files: ReadonlyArray<File>) => Promise<void>;
 }
 
+/** Safari ends a composition before the Enter that ends it is reported, and marks that key only with this code. */
+const COMPOSING_KEY_CODE = 229;
+
 const pastLimit = (text: string, files: ReadonlyArray<File>, limits: ChatLimits): string | undefined => {
   const { maxMessageLength, maxFileBytes, maxFiles } = limits;
   if (text.length > maxMessageLength) {
@@ -44,7 +47,8 @@ export const Composer = ({ input, limits, onSend }: ComposerProps): JSX.Element 
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     // A touch keyboard has no Shift, so there Enter makes a new line. An input method uses Enter to pick a word.
-    const sends = event.key === "Enter" && !event.shiftKey && !event.isComposing;
+    const isComposing = event.isComposing || event.keyCode === COMPOSING_KEY_CODE;
+    const sends = event.key === "Enter" && !event.shiftKey && !isComposing;
     if (sends && !matchMedia("(pointer: coarse)").matches) submit(event);
   };
   const attach = (added: FileList | null | undefined): void => setFiles([...files, ...(added ?? [])]);

@@ -1,11 +1,11 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import * as Predicate from "effect/Predicate";
+import type * as Scope from "effect/Scope";
 import type { Erased } from "../../domain/admin/Erase.js";
 import { loadConfig } from "../../layers/config/File.js";
 import { type Client, connect } from "../Client.js";
-import { command, type Run, report } from "../Common.js";
-import { openStore, storeConfig, type Work } from "./Shared.js";
+import { type CliError, command, type Run, report } from "../Common.js";
+import { openStore } from "./Shared.js";
 
 const LABELS: Record<keyof Erased["removed"], string> = {
   events: "inbound events",
@@ -28,12 +28,16 @@ const format = ({ removed, kept }: Erased): string =>
   ].join("\n");
 
 /** The local chat keeps its messages in a file of its own, so its account has to be built. */
-const openFor = (path: string | undefined, account: string): Work<Client> =>
-  Effect.flatMap(storeConfig(path), ({ accounts }) => {
-    const keys = accounts[account];
-    const isLocalChat = Predicate.hasProperty(keys, "channel") && keys.channel === "qa";
-    return isLocalChat ? Effect.flatMap(loadConfig(path), connect) : openStore(path);
-  });
+const openFor = Effect.fnUntraced(function* (
+  path: string | undefined,
+  account: string,
+): Effect.fn.Return<Client, CliError, Scope.Scope> {
+  const { items } = yield* Effect.scoped(
+    Effect.flatMap(openStore(path), ({ call }) => call("listAccounts", { search: account, limit: 500 })),
+  );
+  const isLocalChat = items.some(({ id, channel }) => id === account && channel?.trim().toLowerCase() === "qa");
+  return yield* isLocalChat ? Effect.flatMap(loadConfig(path), connect) : openStore(path);
+});
 
 export const erase = (run: Run): CommandUnknownOpts =>
   command("erase", "permanently delete what is stored about one sender or one account")

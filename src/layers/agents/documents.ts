@@ -1,6 +1,5 @@
 // Which attachments a model can read, and their text.
 import { isUtf8 } from "node:buffer";
-import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { clipped } from "../../domain/turn/Transcript.js";
@@ -25,7 +24,9 @@ export type ReadableMedia = InlineMedia & { readonly text?: string };
 export const isPdf = (file: MediaFacts): boolean => mimeTypeOf(file) === PDF;
 
 /** Nothing for bytes that are not text. */
-const decoded = (bytes: Buffer, mimeType: string, isWhole: boolean): string | undefined => {
+const decoded = async (bytes: Buffer, mimeType: string, isWhole: boolean): Promise<string | undefined> => {
+  // Node 20's own decoder reads Windows-1252 as Latin-1, which garbles the euro sign, curly quotes and dashes.
+  const { getBOMEncoding, TextDecoder } = await import("@exodus/bytes/encoding.js");
   const marked = getBOMEncoding(bytes);
   // A file that was read only in part may end inside a character.
   const isUnicode = isUtf8(bytes) || (!isWhole && [1, 2, 3].some((cut) => isUtf8(bytes.subarray(0, -cut))));
@@ -51,7 +52,7 @@ const withText = Effect.fnUntraced(function* (file: InlineMedia): Effect.fn.Retu
   const limit = Math.min(content.file.size, 4 * MAX_DOCUMENT_LENGTH + 8);
   yield* (yield* FileBudgets).downloads.reserve(limit);
   const bytes = yield* Effect.promise(() => readBytes(content.file, limit));
-  const text = decoded(bytes, type, limit === content.file.size);
+  const text = yield* Effect.promise(() => decoded(bytes, type, limit === content.file.size));
   return text === undefined ? { ...facts, omitted: "unsupported" } : { ...facts, text };
 }, Effect.scoped);
 

@@ -229,7 +229,7 @@ export const acpAgent = (config: AcpConfig, place: AgentPlace): AgentService => 
           if (stopReason === "cancelled") return yield* agentError("The agent cancelled its work");
           if (stopReason === "end_turn" && messages > 0) return { type: "final" };
           const addition = yield* checkEnding(host.settings, endingOf(stopReason), text, ` (${stopReason})`);
-          yield* output.emit({ type: "text", text: addition });
+          if (addition !== "" && output.append(addition)) yield* output.drain;
           return { type: "final" };
         }
       }

@@ -78,7 +78,8 @@ export const openAiAgent = (config: OpenAiConfig, place: AgentPlace, http: HttpS
       const remedy = refused.afterText ? undefined : remedyFor(refused, config, profile, prompt, extent);
       if (remedy === undefined) {
         const { retryAfterMs = 0 } = error.outage ?? {};
-        notBefore = (yield* Clock.currentTimeMillis) + Math.min(retryAfterMs, MAX_SHARED_PAUSE_MS);
+        const pauseEnds = (yield* Clock.currentTimeMillis) + Math.min(retryAfterMs, MAX_SHARED_PAUSE_MS);
+        notBefore = Math.max(notBefore, pauseEnds);
         return yield* error;
       }
       if (remedy.type === "giveUp") return yield* agentError(error.message);

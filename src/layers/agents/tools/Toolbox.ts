@@ -55,6 +55,12 @@ const UNKNOWN =
   "Error: the outcome of this call is unknown. It may or may not have taken effect. Do not repeat it. " +
   "The operator has been told. Check with another tool if one can, or say that a person will have to check.";
 
+/** JSON.parse rounds such a number, so the tool would get another id than the model gave. */
+const hasLongInteger = (json: string): boolean =>
+  Array.from(json.matchAll(/"(?:[^"\\]|\\.)*"|[\d.eE+-]+/g)).some(
+    ([token]) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)),
+  );
+
 const modelName = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_LENGTH);
 
 const makeToolbox = Effect.fnUntraced(function* (
@@ -109,6 +115,8 @@ const makeToolbox = Effect.fnUntraced(function* (
         ...repaired,
         problem: `its arguments must be one JSON object, of up to ${MAX_ARGUMENTS_LENGTH} characters`,
       };
+    if (hasLongInteger(given))
+      return { ...repaired, problem: "a number beyond 2^53 would lose digits. Give it as a string" };
     const route = routes.get(call.name);
     if (route?.asks && given.length > MAX_APPROVED_LENGTH)
       return {
