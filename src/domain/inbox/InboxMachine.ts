@@ -27,7 +27,7 @@ export interface Deferral {
 
 export type InboxEvent =
   /** A turn starts, and spends an attempt. `onArrival` means that the claim is stored by the insert itself. */
-  | { readonly type: "claimed"; readonly onArrival?: boolean; readonly merged?: number }
+  | { readonly type: "claimed"; readonly onArrival?: boolean; readonly merged?: number; readonly lastAttempt?: true }
   /** The turn sent a message ahead of its answer, or its preview changed. */
   | { readonly type: "progressed"; readonly output: TurnOutput }
   /** The turn stored a step, a question or a checkpoint. */
@@ -124,13 +124,14 @@ const patchFor = (record: InboxRecord, event: InboxEvent, now: number): Partial<
             nextAttemptAt: undefined,
             reason: undefined,
             merged: event.merged,
+            lastAttempt: event.lastAttempt,
           };
     case "progressed":
       return event.output;
     case "journaled":
       // The limits on attempts and outages are for a turn that gets nowhere, so progress starts them again.
       return progressOf(event.journal) > progressOf(record.journal)
-        ? { journal: event.journal, attempts: 1, interruptions: undefined, outage: undefined }
+        ? { journal: event.journal, attempts: 1, interruptions: undefined, lastAttempt: undefined, outage: undefined }
         : { journal: event.journal };
     case "deferred": {
       const { reason, until: nextAttemptAt, outage, output } = event;

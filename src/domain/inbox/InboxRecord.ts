@@ -58,6 +58,8 @@ export const InboxRecord = Schema.Struct({
   /** Counted when a turn is claimed, so that one which kills the process is counted too. */
   attempts: Schema.Number,
   interruptions: Schema.optional(Schema.Number),
+  /** The process stayed up without this turn, so if it dies during this attempt, the turn is taken to be the cause. */
+  lastAttempt: Schema.optional(Schema.Boolean),
   nextAttemptAt: Schema.optional(Schema.Number),
   said: Schema.optional(Schema.Array(SentMessage)),
   journal: Schema.optional(Journal),

@@ -28,6 +28,7 @@ const stateOf = (record: InboxRecord): string =>
     amendment: record.amendment,
     merged: record.merged,
     interruptions: record.interruptions,
+    lastAttempt: record.lastAttempt,
     nextAttemptAt: record.nextAttemptAt,
     said: record.said,
     live: record.live,

@@ -107,7 +107,7 @@ const ofEvent = Effect.fnUntraced(function* (known: Lookups, record: InboxRecord
   if (blocker) return blocker;
   if (until !== undefined) return { reason: "retry", message: "its next attempt", until };
   if (message !== undefined) return { reason: "queue", message };
-  if (isCrashSuspect(record)) return { reason: "queue", message: "other turns that were interrupted as often to end" };
+  if (isCrashSuspect(record)) return { reason: "queue", message: "other turns that crashes interrupted to be cleared" };
   const expectsMore = handle && hasMessage(record) && quietPeriod(record, handle.account.settings) > 0;
   return { reason: "queue", message: expectsMore ? "more from its sender, for a moment" : "a turn slot" };
 });

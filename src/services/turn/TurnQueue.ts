@@ -15,7 +15,7 @@ import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { monotonicMillis } from "../runtime/MonotonicTime.js";
 import { makeTurnSignals } from "./AgentRun.js";
 import { makeApplyAmendment } from "./Amendments.js";
-import { CrashIsolation, MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
+import { CrashIsolation, hasNoAttemptsLeft } from "./CrashIsolation.js";
 import { ACCESS_REVOKED, type RunningTurn, stopIfNeeded } from "./RunningTurns.js";
 import { isRevoked } from "./SenderAccess.js";
 import { makeTurnRunner, type RunResult, type TurnRunner, type TurnRunnerNeeds } from "./TurnRunner.js";
@@ -51,9 +51,9 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const applyAmendment = yield* makeApplyAmendment(account, runner);
   const slots = makeTurnSlots(() => settings.maxConcurrentTurns);
   const running = new Map<string, RunningTurn>();
-  const isolated = new Map<string, () => void>();
-  const leaveIsolation = (key: string): void => {
-    isolated.get(key)?.();
+  const isolated = new Map<string, (cleared: boolean) => void>();
+  const leaveIsolation = (key: string, cleared: boolean): void => {
+    isolated.get(key)?.(cleared);
     isolated.delete(key);
   };
   let checkedAt = 0;
@@ -79,7 +79,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
   const run = (record: MessageRecord, merged: ReadonlyArray<MessageRecord>): Effect.Effect<RunResult, Conflict> =>
     Effect.suspend(() => {
       const { conversation, message } = record;
-      const onWait = (): void => leaveIsolation(conversation);
+      const onWait = (): void => leaveIsolation(conversation, true);
       const waits = makeTurnWaits({ slots, conversation, message, deadlines, elapsed, onWait });
       const turn = { record, merged, signals: makeTurnSignals(), waits };
       running.set(conversation, turn);
@@ -93,24 +93,36 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
 
   const then = (work: Effect.Effect<unknown, StoreError | Conflict>): Step => Effect.as(work, "more");
 
+  const giveUp = (head: MessageRecord): Step =>
+    then(runner.abandon(head, "dead", `It did not finish in ${head.attempts} attempts`));
+
+  const afterCrash = (head: MessageRecord): Step =>
+    Effect.map(apply(head, { type: "interrupted" }), (after) => {
+      if (after.interruptions !== head.interruptions) isolation.interrupted(after, elapsed());
+      return "more";
+    });
+
   /** Claims and runs a turn if there is room for it. Otherwise its lane sleeps, holding nothing, until there is. */
   const start = (head: MessageRecord, merged: ReadonlyArray<MessageRecord>): Step => {
     const { conversation, message, command } = head;
     const wake = (): void => lanes.wake(conversation);
-    const leave = isolation.tryEnter(head, wake);
-    if (leave === undefined) return Effect.succeed(now() + RECHECK_MS);
-    isolated.set(conversation, leave);
+    const decision = isolation.decide(head, elapsed(), deadlines, wake);
+    if (decision.type === "dead") return giveUp(head);
+    if (decision.type === "wait") return Effect.succeed(now() + (decision.ms ?? RECHECK_MS));
+    isolated.set(conversation, decision.leave);
     const needsAgent = command !== "stop" && command !== "new";
     if (needsAgent && !slots.tryAcquire(conversation, message)) {
       if (slots.queueLength() >= MAX_QUEUED_FOR_SLOT && !slots.isQueued(conversation)) return Effect.succeed("idle");
       slots.enqueue(conversation, message, wake);
       return Effect.succeed(now() + RECHECK_MS);
     }
-    return then(
-      Effect.flatMap(apply(head, { type: "claimed", merged: merged.length || undefined }), (claimed) =>
-        run(claimed, merged),
-      ),
-    );
+    const claim: InboxEvent = {
+      type: "claimed",
+      merged: merged.length || undefined,
+      lastAttempt: decision.lastAttempt,
+    };
+    const ran = Effect.flatMap(apply(head, claim), (claimed) => run(claimed, merged));
+    return then(Effect.tap(ran, () => leaveIsolation(conversation, true)));
   };
 
   const readMerged = (head: MessageRecord): Effect.Effect<ReadonlyArray<MessageRecord>, StoreError> =>
@@ -137,10 +149,8 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       return yield* then(runner.abandon(head, "dropped", "stopped"));
     }
     if (yield* isRevoked(account, values, head)) return yield* then(runner.abandon(head, "dropped", ACCESS_REVOKED));
-    if (head.status === "running") return yield* then(apply(head, { type: "interrupted" }));
-    if (head.attempts >= MAX_TURN_ATTEMPTS) {
-      return yield* then(runner.abandon(head, "dead", `It did not finish in ${MAX_TURN_ATTEMPTS} attempts`));
-    }
+    if (head.status === "running") return yield* afterCrash(head);
+    if (hasNoAttemptsLeft(head)) return yield* giveUp(head);
     const retryAt = head.nextAttemptAt ? head.nextAttemptAt + account.clockWatch.stepSince(head.updatedAt) : 0;
     if (retryAt > now()) return retryAt;
 
@@ -169,7 +179,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       Effect.catchTag("Conflict", afterConflict),
       Effect.onExit((exit) => {
         const keepsPlace = exit._tag === "Success" && typeof exit.value === "number" && slots.isQueued(key);
-        leaveIsolation(key);
+        leaveIsolation(key, false);
         if (!keepsPlace) slots.release(key);
         return Effect.void;
       }),

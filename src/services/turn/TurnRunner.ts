@@ -24,7 +24,7 @@ import { AgentResources } from "./agent/AgentResources.js";
 import { waitOutOutage } from "./agent/Outages.js";
 import { resetIfIdle, resetSession } from "./agent/SessionReset.js";
 import { transcriptOfTurn } from "./agent/TurnTranscript.js";
-import { MAX_TURN_ATTEMPTS } from "./CrashIsolation.js";
+import { hasNoAttemptsLeft } from "./CrashIsolation.js";
 import { assembleTurn } from "./context/AssembleTurn.js";
 import { makeLookups } from "./context/Lookups.js";
 import { execute, makeAccountStages, withFinalizeStage } from "./Kernel.js";
@@ -97,7 +97,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
     outcome: AgentOutcome,
     changes: Changes,
   ): Effect.Effect<RunResult | "done", Conflict> => {
-    const { attempts } = claimed.record;
+    const { attempts, interruptions = 0 } = claimed.record;
     const sent = writer.sent().map(({ text }) => text);
     const withTranscript = (answer: string, id?: string, answeredTo?: string): Changes => {
       const privateTo = answeredTo ?? privateAudienceOf(settings, claimed.last);
@@ -148,9 +148,9 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         );
       }
       case "crashed":
-        if (attempts >= MAX_TURN_ATTEMPTS) return fail(claimed, writer, { type: "dead", reason: outcome.reason });
+        if (hasNoAttemptsLeft(claimed.record)) return fail(claimed, writer, { type: "dead", reason: outcome.reason });
         return Effect.logWarning(`Turn ${turn.id} will be tried again, after: ${outcome.reason}`).pipe(
-          Effect.zipRight(delayAfter(turnBackoff, attempts)),
+          Effect.zipRight(delayAfter(turnBackoff, attempts - interruptions)),
           Effect.flatMap((delay) => writer.retryLater(outcome.reason, now() + delay)),
           Effect.as("retry"),
         );

@@ -72,12 +72,56 @@ describe("turn slots", () => {
   });
 });
 
-withEvents("after two unrelated kills, turns still run side by side", slow(3000), function* (w) {
-  yield* w.arrive(...range(20).map((n) => said(`${n}`, "q", { sender: `p${n}` })));
-  for (const _ of range(2)) yield* Effect.zipRight(w.wait(500), w.gateway.restart);
-  yield* w.arrive(said("new", "q"));
-  yield* w.wait(3500);
-  expect(w.calls().length).toBe(21);
+describe("crashes", () => {
+  const crowd = (count) => range(count).map((n) => said(`${n}`, "q", { sender: `p${n}` }));
+  const tally = (w) =>
+    Effect.map(w.gateway.inbox, (records) => records.filter(({ status }) => status === "dead").map(({ key }) => key));
+
+  for (const [kills, answeredWithinMs] of [
+    [2, 3500],
+    [3, 5500],
+    [4, 10_500],
+  ]) {
+    withEvents(`after ${kills} unrelated kills, turns still run side by side`, slow(3000), function* (w) {
+      yield* w.arrive(...crowd(40));
+      for (const _ of range(kills)) yield* Effect.zipRight(w.wait(500), w.gateway.restart);
+      yield* w.arrive(said("new", "q"));
+      yield* w.wait(3100);
+      expect(w.texts("you")).toEqual(["ok"]);
+      yield* w.wait(answeredWithinMs - 3100);
+      expect(w.calls().length).toBe(41);
+    });
+  }
+
+  for (const count of [1, 3]) {
+    withEvents(`a loop of unrelated kills makes none of ${count} turns dead`, slow(60_000), function* (w) {
+      yield* w.arrive(...crowd(count));
+      for (const _ of range(15)) yield* Effect.zipRight(w.wait(2500), w.gateway.restart);
+      yield* w.wait("5 minutes");
+      expect([yield* tally(w), w.calls().length]).toEqual([[], count]);
+    });
+  }
+
+  for (const [delays, mostCrashes] of [
+    [[100], 7],
+    [[100, 700, 2000], 19],
+  ]) {
+    const host = { killed: false };
+    const kill = Effect.sync(() => Object.assign(host, { killed: true }));
+    const agent = ({ text }) => (text === "q" ? [60_000, "ok"] : [Number(text), kill, Effect.never]);
+    withEvents(`only the ${delays.length} that kill the process end as dead`, { agent, live: "off" }, function* (w) {
+      const deadly = delays.map((ms) => said(`kill ${ms}`, `${ms}`, { sender: `k${ms}` }));
+      yield* w.arrive(...deadly, ...crowd(12));
+      while (yield* w.gateway.time.runUntil(() => host.killed, "2 minutes")) {
+        host.killed = false;
+        yield* w.gateway.restart;
+        yield* w.arrive(said(`late ${w.gateway.crashes()}`, "q", { sender: `late${w.gateway.crashes()}` }));
+      }
+      expect(yield* tally(w)).toEqual(deadly.map(({ key }) => key));
+      expect(w.texts().filter((text) => text === "ok").length).toBe(12 + w.gateway.crashes());
+      expect(w.gateway.crashes()).toBeLessThanOrEqual(mostCrashes);
+    });
+  }
 });
 
 describe("revoked access", () => {
