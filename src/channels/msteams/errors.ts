@@ -8,6 +8,10 @@ const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Text, m
 export const isStreamOver = (error: DeliveryError): boolean =>
   error.kind === "permission" && /exceeded streaming time|already completed/i.test(error.message);
 
+/** A press of Stop sends no activity: Teams only refuses the stream's next update. */
+export const isStoppedByReader = (error: DeliveryError): boolean =>
+  error.kind === "permission" && /cancell?ed by user/i.test(error.message);
+
 export const classify = ({ status, json, retryAfterMs }: ApiResponse): DeliveryError | undefined => {
   const error = isRefusal(json) ? json.error : undefined;
   const message = `Teams answered ${status}${error ? ` ${error.code}: ${errorPrefix(error.message)}` : ""}`;

@@ -6,13 +6,14 @@ import {
   type MessageTarget,
   maybeSent,
   type NativeStream,
+  notSent,
   type OutboundPart,
   type PartReceipt,
   settledMarkdown,
 } from "../../sdk/index.js";
 import type { Connector } from "./connector.js";
 import { isCard, textActivity, toActivity } from "./content.js";
-import { isStreamOver } from "./errors.js";
+import { isStoppedByReader, isStreamOver } from "./errors.js";
 
 interface Progress {
   readonly sequence: number;
@@ -71,7 +72,10 @@ export const makeStream = (connector: Connector): NativeStream => {
     update: (part, stream) =>
       progressOf(stream).over
         ? edit(part, stream)
-        : Effect.catchIf(advance(part, stream), isStreamOver, () => edit(part, stream)),
+        : advance(part, stream).pipe(
+            Effect.catchIf(isStreamOver, () => edit(part, stream)),
+            Effect.catchIf(isStoppedByReader, ({ message }) => notSent("cancelled", message)),
+          ),
     finish: Effect.fnUntraced(function* (part, stream) {
       const { sent } = progressOf(stream);
       const continues = !isCard(part) && part.text.startsWith(sent);

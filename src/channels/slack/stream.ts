@@ -5,6 +5,7 @@ import {
   type DeliveryError,
   type MessageTarget,
   type NativeStream,
+  notSent,
   type OutboundPart,
   type PartReceipt,
   settledMarkdown,
@@ -15,6 +16,7 @@ import { markdownOf, streamRecipient } from "./render.js";
 import { edit, remove } from "./send.js";
 
 const Started = Schema.Struct({ ts: Schema.String });
+const Appended = Schema.Struct({ ok: Schema.Boolean, error: Schema.optional(Schema.String) });
 const isClosed = refusedAs("message_not_in_streaming_state", "stopped_by_user");
 
 /** A receipt's `raw` is the text appended so far, or this once the stream has stopped. */
@@ -55,9 +57,10 @@ export const makeStream = (api: WebApi): NativeStream => {
       if (shown.startsWith(text)) return Effect.succeed(stream);
       if (!text.startsWith(shown)) return replace(part, stream);
       const params = { channel: part.target.id, ts, markdown_text: text.slice(shown.length) };
-      return Effect.flatMap(api.call("chat.appendStream", params, Done, { accept: isClosed }), ({ ok }) =>
-        ok ? Effect.succeed({ ...stream, raw: text }) : replace(part, { ...stream, raw: STOPPED }),
-      );
+      return Effect.flatMap(api.call("chat.appendStream", params, Appended, { accept: isClosed }), ({ ok, error }) => {
+        if (error === "stopped_by_user") return notSent("cancelled", "The reader stopped the stream");
+        return ok ? Effect.succeed({ ...stream, raw: text }) : replace(part, { ...stream, raw: STOPPED });
+      });
     },
     finish: replace,
     cancel: (target, stream) => Effect.zipRight(stop(target, stream), remove(api, target, stream)),

@@ -63,7 +63,11 @@ export const accessFacts = (
           senderAllowed: listed,
           requireMention: settings.requireMention,
           // Only one part of an album or a long paste carries the mention, so the others are kept for its turn.
-          recordHistory: settings.recordHistory || message.albumId !== undefined || message.mayContinue === true,
+          recordHistory:
+            settings.recordHistory ||
+            message.albumId !== undefined ||
+            message.mayContinue === true ||
+            message.mayBeAlbumItem === true,
         },
     commands: command && { authorized: mayCommand(settings, command, message, trusted) },
     mentions: { canDetectMention: true, wasMentioned: addressed },

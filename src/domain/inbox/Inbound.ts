@@ -32,6 +32,8 @@ export const InboundMessage = Schema.Struct({
   unreadable: Schema.optional(Schema.String),
   /** Items that share this become one turn. */
   albumId: Schema.optional(Schema.String),
+  /** A picture or a video on a platform that does not mark albums. Its answer is held briefly, in case more follow. */
+  mayBeAlbumItem: Flag,
   /** The sender's client may have cut a longer text here, so the turn waits briefly for the next piece. */
   mayContinue: Flag,
   /** What it replies to. With only a `messageId` and an empty `text`, the core looks the message up. */

@@ -7,7 +7,9 @@ import type { MessageRecord } from "./InboxRecord.js";
 /** Telegram forwards up to 100 messages at once, and one comment. */
 export const MAX_MERGED = 101;
 /** Clients send the parts of one action within this long of each other. */
-const PART_GAP_MS = 1500;
+export const PART_GAP_MS = 1500;
+/** Before its agent starts, a lone picture waits this long for the items of an unmarked album that arrive together. */
+const BURST_GAP_MS = 250;
 /** Many platforms give times in whole seconds. */
 const TIMESTAMP_STEP_MS = 1000;
 
@@ -23,9 +25,17 @@ const announcesMore = (message: InboundMessage): boolean =>
 export const standsAlone = ({ command, trigger, message }: MessageRecord): boolean =>
   (command ?? trigger ?? message.command ?? message.choice ?? message.submission) !== undefined;
 
-/** How long after this message its turn waits for another. It is 0 for an ordinary message. */
-export const quietPeriod = (record: MessageRecord, { debounce = 0 }: AccountSettings): number =>
-  standsAlone(record) ? 0 : Math.max(debounce, announcesMore(record.message) ? PART_GAP_MS : 0);
+const gapAfter = (message: InboundMessage, followsOthers: boolean): number => {
+  if (announcesMore(message)) return PART_GAP_MS;
+  return message.mayBeAlbumItem ? (followsOthers ? PART_GAP_MS : BURST_GAP_MS) : 0;
+};
+
+/**
+ * How long after this message its turn waits for another. It is 0 for an ordinary message. `followsOthers` says that
+ * it is not the first message of its turn.
+ */
+export const quietPeriod = (record: MessageRecord, { debounce = 0 }: AccountSettings, followsOthers = false): number =>
+  standsAlone(record) ? 0 : Math.max(debounce, gapAfter(record.message, followsOthers));
 
 /** The platform's times come first, because after an outage messages that were hours apart arrive together. */
 const isWithin = (ms: number, earlier: Received, later: Received): boolean => {
@@ -40,7 +50,11 @@ export const continues = (earlier: Received, later: Received): boolean => {
   const [first, second] = [earlier.message, later.message];
   if (first.sender.id !== second.sender.id) return false;
   if (first.albumId !== undefined && first.albumId === second.albumId) return true;
-  const linked = first.mayContinue === true || isOnlyForwarded(first) || forwardsOf(second).length > 0;
+  const linked =
+    first.mayContinue === true ||
+    first.mayBeAlbumItem === true ||
+    isOnlyForwarded(first) ||
+    forwardsOf(second).length > 0;
   return linked && isWithin(PART_GAP_MS, earlier, later);
 };
 

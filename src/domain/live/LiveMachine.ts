@@ -123,6 +123,9 @@ const patchFor = (state: LiveState, event: LiveEvent): Partial<LiveState> => {
     }
     case "updateFailed": {
       const { draft, failure } = event;
+      // A stream that its reader has stopped stays in the chat as it is.
+      if (draft.stream && failure.kind === "cancelled")
+        return { stopped: true, drafts: drafts.filter((other) => other !== draft) };
       return {
         ...afterFailure(failure, draft.stream),
         drafts: edited(state, draft, { retired: draft.stream && failure.kind !== "rate_limit" }),

@@ -40,6 +40,8 @@ export interface Replacement {
 export interface Drafts {
   /** Whether anything more can be shown. */
   readonly usable: () => boolean;
+  /** Whether the reader has stopped the stream. */
+  readonly wasCancelled: () => boolean;
   /** The index of the first unit that its draft does not show yet, or -1. */
   readonly firstOutdated: (units: ReadonlyArray<Unit>) => number;
   readonly exists: (position: number) => boolean;
@@ -78,6 +80,7 @@ export const makeDrafts = (
   const canStream = mode === "native" && live?.nativeStream === true && stream?.supports(reply) === true;
   const canEdit = live?.edit === true && live.delete;
   let state = initialLiveState(mode, canStream, earlier);
+  let cancelled = false;
 
   const after = (event: LiveEvent): LiveState => Either.getOrThrowWith(transition(state, event), identity);
   const apply = (event: LiveEvent): void => {
@@ -128,7 +131,10 @@ export const makeDrafts = (
     const result = yield* request(part, (made) =>
       draft.stream ? stream?.update(made, draft.receipt, draft.text ?? "") : adapter.send.edit?.(made, draft.receipt),
     );
-    if (Either.isLeft(result)) return apply({ type: "updateFailed", draft, failure: result.left });
+    if (Either.isLeft(result)) {
+      cancelled = draft.stream === true && result.left.kind === "cancelled";
+      return apply({ type: "updateFailed", draft, failure: result.left });
+    }
     apply({ type: "updated", draft, receipt: result.right, shown: shownBy(unit) });
     // A stream may get its id late, and the id is needed to remove it after a crash.
     const { platformMessageId = draft.receipt.platformMessageId } = result.right;
@@ -183,6 +189,7 @@ export const makeDrafts = (
   return {
     usable: () =>
       reply.privateTo === undefined && !state.stopped && state.creating === undefined && (state.streaming || canEdit),
+    wasCancelled: () => cancelled,
     firstOutdated: (units) => {
       if (!acceptsPreviews(state)) return -1;
       const shown = activeDrafts(state);

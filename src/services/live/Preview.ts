@@ -92,6 +92,7 @@ const keepPreviewing = Effect.fnUntraced(function* (
     yield* latest.changed.await;
     const idle = laneIsIdle();
     if (idle) yield* preview.exclusive(refresh);
+    if (drafts.wasCancelled()) return;
     yield* Effect.sleep(idle ? intervalMs : BUSY_RETRY_MS);
   }
 });
@@ -100,11 +101,18 @@ const keepPreviewing = Effect.fnUntraced(function* (
 const forkLogged = (work: Effect.Effect<unknown>): Effect.Effect<unknown, never, Scope.Scope> =>
   Effect.forkScoped(Effect.catchAllDefect(work, (defect) => Effect.logError("A preview failed", defect)));
 
-/** Keeps the drafts up to date until the scope closes. `onLost` is called if the turn's record was changed elsewhere. */
+export interface PreviewListeners {
+  /** The turn's record was changed elsewhere. */
+  readonly onLost: (conflict: Conflict) => void;
+  /** The reader pressed the platform's own Stop button. */
+  readonly onCancelled: () => void;
+}
+
+/** Keeps the drafts up to date until the scope closes. */
 export const showPreviews = Effect.fnUntraced(function* (
   services: PreviewServices,
   preview: Preview,
-  onLost: (conflict: Conflict) => void,
+  { onLost, onCancelled }: PreviewListeners,
 ): Effect.fn.Return<void, never, Scope.Scope> {
   const { onAccept } = services.sendQueue;
   const conversation = conversationKey(preview.reply.target);
@@ -113,7 +121,10 @@ export const showPreviews = Effect.fnUntraced(function* (
     () => Effect.sync(() => onAccept.delete(conversation)),
   );
   yield* forkLogged(
-    Effect.catchAll(keepPreviewing(services, preview), (conflict) => Effect.sync(() => onLost(conflict))),
+    Effect.match(keepPreviewing(services, preview), {
+      onFailure: onLost,
+      onSuccess: () => preview.drafts.wasCancelled() && onCancelled(),
+    }),
   );
 });
 

@@ -101,7 +101,10 @@ export interface MessageRenderAdapter {
 export interface NativeStream {
   readonly supports: (message: ChannelMessage) => boolean;
   readonly start: (part: OutboundPart) => Effect.Effect<PartReceipt, DeliveryError>;
-  /** `shown` is the text of the call before. What this returns is the next call's `stream`. */
+  /**
+   * `shown` is the text of the call before. What this returns is the next call's `stream`. A `cancelled` failure means
+   * that the reader pressed Stop, and ends the turn.
+   */
   readonly update: (
     part: OutboundPart,
     stream: PartReceipt,

@@ -12,6 +12,7 @@ import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from 
 import type { Conflict } from "../ports/store/StoreError.js";
 import { inFiberScope } from "../runtime/Isolate.js";
 import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
+import { awaitAlbumGap, mayBeginAlbum, writingAfter } from "./UnmarkedAlbums.js";
 import type { TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
@@ -19,6 +20,8 @@ export type AgentOutcome =
   | { readonly type: "stopped"; readonly reason: string }
   /** The message was withdrawn, so the turn leaves no trace in the transcript. */
   | { readonly type: "dropped"; readonly reason: string }
+  /** It has done nothing yet, and starts again with the messages that have joined it. */
+  | { readonly type: "requeued"; readonly reason: string }
   | { readonly type: "failed"; readonly error: AgentError }
   /** The agent threw. The turn is tried again. */
   | { readonly type: "crashed"; readonly reason: string }
@@ -89,7 +92,10 @@ const showActivity = Effect.fnUntraced(function* (
   // Another bot would take a draft's first words for the answer.
   if (mode === "off" || mode === "block" || turn.sender.isBot) return;
   const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
-  yield* showPreviews(services, preview, (conflict) => signals.end({ type: "lost", conflict }));
+  yield* showPreviews(services, preview, {
+    onLost: (conflict) => signals.end({ type: "lost", conflict }),
+    onCancelled: () => signals.end({ type: "stopped", reason: "stopped" }),
+  });
 });
 
 /** Runs the agent, and signals its outcome from inside its scope, so that a slow finalizer delays no answer. */
@@ -103,7 +109,12 @@ const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput
     end({ type: "lost", conflict });
     return Effect.interrupt;
   };
-  const dialogue = Effect.matchCause(runDialogue(services, run, { latest, onLost, setAnswerId }), {
+  const hooks = { latest, onLost, setAnswerId };
+  const gap = mayBeginAlbum(run.claimed) ? awaitAlbumGap(services.account, run.claimed) : undefined;
+  const answer = gap
+    ? Effect.zipLeft(runDialogue(services, { ...run, writer: writingAfter(gap, run.writer) }, hooks), gap)
+    : runDialogue(services, run, hooks);
+  const dialogue = Effect.matchCause(answer, {
     onSuccess: (payload) => end({ type: "answered", payload, answerId }),
     onFailure: (cause) => end(outcomeOfFailure(cause)),
   });

@@ -10,6 +10,7 @@ import type { ValuesService } from "../ports/store/Values.js";
 import type { AgentOutcome, TurnControl } from "./AgentRun.js";
 import { withdrawalBy } from "./Amendments.js";
 import { isRevoked } from "./SenderAccess.js";
+import { albumHasGrown } from "./UnmarkedAlbums.js";
 
 export const ACCESS_REVOKED = "access_revoked";
 /** How far into the queue to look for a newer message, past prompts and amendments. */
@@ -63,6 +64,7 @@ const reasonToStop = Effect.fnUntraced(function* (
   const amendments = inbox.pendingAmendments ? yield* inbox.pendingAmendments(account.id, conversation) : waiting;
   const reason = amendments.map((amendment) => withdrawalBy(amendment, record)).find(Boolean);
   if (reason !== undefined) return { type: "dropped", reason };
+  if (albumHasGrown(account, turn, waiting)) return { type: "requeued", reason: "more of its album arrived" };
   return isSuperseded(account.settings, turn, waiting) ? { type: "stopped", reason: "interrupted" } : undefined;
 });
 

@@ -160,7 +160,7 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       (quietPeriod(head, settings) > 0 || (hasMessage(second) && mergedWith(head, [second], settings).length > 0));
     const merged = mayMerge ? yield* readMerged(head) : [];
     const newest = merged.at(-1) ?? head;
-    const quiet = merged.length + 1 < MAX_MERGED ? quietPeriod(newest, settings) : 0;
+    const quiet = merged.length + 1 < MAX_MERGED ? quietPeriod(newest, settings, merged.length > 0) : 0;
     // After a restart the next part may still be with the platform.
     const wholeAt = Math.max(newest.receivedAt, account.connection.status().since) + quiet;
     // A wait longer than the quiet period means that the clock was set back.

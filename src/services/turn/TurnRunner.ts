@@ -131,6 +131,8 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const { reason } = outcome;
         return Effect.as(writer.finishAnyway({ type: "done", reason, inSameCommit: withTranscript("") }), "done");
       }
+      case "requeued":
+        return Effect.as(writer.defer({ reason: outcome.reason, until: now(), outage: undefined }), "retry");
       case "dropped":
         // Merged messages still wait, so the lane must look again.
         return Effect.as(writer.finishAnyway(outcome), "retry");

@@ -115,14 +115,14 @@ describe("native streams", () => {
   );
 
   it(
-    "that the person stops give way to one new message",
+    "that the person stops end the turn, and stay as they are",
     withBot(
-      function* ({ fake, gateway, hear, texts }) {
+      function* ({ fake, gateway, hear, reasons }) {
         yield* hear(fake.say("hi"), 2);
-        const [{ id }] = fake.visible();
+        const shown = structuredClone(fake.visible());
         fake.knobs.refuse = [[403, "ContentStreamNotAllowed", "Content stream was canceled by user"]];
         yield* gateway.advance("30 seconds");
-        expect([texts(), fake.visible()[0].id === id]).toEqual([["One two three"], false]);
+        expect([shown.length, fake.visible(), yield* reasons]).toEqual([1, shown, ["stopped"]]);
       },
       { settings: { live }, answer: () => play("One", 4, " two", 4, " three") },
     ),

@@ -68,7 +68,7 @@ const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "
     forwarded: isForward ? { text } : undefined,
     attachments,
     // Meta sends each item of an album as a message of its own, and does not mark them.
-    mayContinue: content.image !== undefined || content.video !== undefined || undefined,
+    mayBeAlbumItem: content.image !== undefined || content.video !== undefined || undefined,
     unreadable:
       text || attachments
         ? undefined

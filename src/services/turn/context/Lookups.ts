@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 import { isOnlyForwarded } from "../../../domain/inbox/Forwards.js";
 import { agentTextOf, forwardsOf, type InboundMessage } from "../../../domain/inbox/Inbound.js";
 import { isInChat } from "../../../domain/inbox/InboxRecord.js";
-import { type MessageActor, MessageQuote, type MessageTarget } from "../../../domain/message/Message.js";
+import { MessageQuote, type MessageTarget } from "../../../domain/message/Message.js";
 import type { Account } from "../../account/Account.js";
 import { platformIdOf } from "../../account/Identity.js";
 import type { AdapterError } from "../../ports/Adapter.js";
@@ -12,14 +12,10 @@ import { Inbox } from "../../ports/store/Inbox.js";
 import { IntentStore } from "../../ports/store/IntentStore.js";
 import { ReceiptStore } from "../../ports/store/ReceiptStore.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
+import { makeNames, type Named } from "./Names.js";
 
 const CONTEXT_DEADLINE_MS = 2000;
-const NAME_DEADLINE_MS = 1000;
 const THREAD_MESSAGES = 20;
-const MAX_NAMES = 10_000;
-const NAME_KEPT_MS = 24 * 60 * 60_000;
-/** Without this, a missing permission would delay every message by a failed request. */
-const FAILURE_KEPT_MS = 10 * 60_000;
 
 /** `wasForwarded` says that someone forwarded it into this chat, and that it was admitted then. */
 export type Quoted = MessageQuote & { readonly wasForwarded?: boolean };
@@ -29,7 +25,7 @@ export interface Lookups {
   readonly quoted: (target: MessageTarget, messageId: string) => Effect.Effect<Quoted | undefined>;
   readonly thread: (message: InboundMessage) => Effect.Effect<ReadonlyArray<MessageQuote> | undefined>;
   /** The same person, with their name if it can be had. */
-  readonly named: (actor: MessageActor, target: MessageTarget) => Effect.Effect<MessageActor>;
+  readonly named: Named;
 }
 
 /** A forward stays its author's words when someone quotes it. */
@@ -43,14 +39,12 @@ const asQuote = (message: InboundMessage): Quoted => {
 
 const validQuote = Schema.validateSync(Schema.UndefinedOr(MessageQuote));
 const validThread = Schema.validateSync(Schema.Array(MessageQuote));
-const validName = Schema.validateSync(Schema.UndefinedOr(Schema.String));
 
 export const makeLookups = Effect.fnUntraced(function* (
   account: Account,
 ): Effect.fn.Return<Lookups, never, Inbox | IntentStore | ReceiptStore> {
   const [inbox, intents, receipts] = [yield* Inbox, yield* IntentStore, yield* ReceiptStore];
-  const { fetchMessage, fetchThread, fetchName } = account.adapter.receive ?? {};
-  const names = new Map<string, { readonly name: string | undefined; readonly until: number }>();
+  const { fetchMessage, fetchThread } = account.adapter.receive ?? {};
 
   const attempt = <A>(
     what: string,
@@ -79,19 +73,6 @@ export const makeLookups = Effect.fnUntraced(function* (
     return found?.message && asQuote(found.message);
   });
 
-  const fetchAndKeepName = (
-    actor: MessageActor,
-    target: MessageTarget,
-    key: string,
-  ): Effect.Effect<string | undefined> =>
-    Effect.tap(
-      attempt("A name", NAME_DEADLINE_MS, () => Effect.map(fetchName?.(actor, target) ?? Effect.void, validName)),
-      (name) => {
-        if (names.size >= MAX_NAMES) names.clear();
-        names.set(key, { name, until: account.now() + (name === undefined ? FAILURE_KEPT_MS : NAME_KEPT_MS) });
-      },
-    );
-
   return {
     quoted: (target, messageId) =>
       attempt("A quoted message", CONTEXT_DEADLINE_MS, () =>
@@ -105,13 +86,6 @@ export const makeLookups = Effect.fnUntraced(function* (
           validThread(found).filter((_, index) => index === 0 || index >= found.length - THREAD_MESSAGES),
         ),
       ),
-    named: (actor, target) => {
-      if (!fetchName || actor.name !== undefined || actor.id === "" || actor.isSelf) return Effect.succeed(actor);
-      const key = `${target.spaceId ?? ""} ${actor.id}`;
-      const known = names.get(key);
-      const name =
-        known && known.until > account.now() ? Effect.succeed(known.name) : fetchAndKeepName(actor, target, key);
-      return Effect.map(name, (found) => (found ? { ...actor, name: found } : actor));
-    },
+    named: makeNames(account),
   };
 });
