@@ -41,7 +41,7 @@ export const withTelegram = async (work) => {
           "content-length": Buffer.byteLength(body),
         })
         .end(body);
-      if (isMessage) platform.onMessage(sent);
+      if (isMessage) platform.onMessage(Object.assign(sent, { message_id }));
       if (isEdit) platform.onEdit(sent);
     });
   });

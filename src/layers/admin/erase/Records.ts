@@ -14,21 +14,24 @@ import type { Row, Rows } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
 import { addId, field, isAddressedTo, isTheirChat, isTheirs, listIn, type Person, type Subject } from "./Subject.js";
-import { deleteWhereIn, eachPage } from "./Tables.js";
+import { asJson, deleteWhereIn, eachPage } from "./Tables.js";
 
 const ENDED = ["sent", "failed", "cancelled"];
 
 const eachEvent = (
   connection: SqlConnection,
-  { account }: Subject,
+  subject: Subject,
   visit: (row: Row, state: unknown) => AdminEffect<boolean>,
-): AdminEffect<number> =>
-  eachPage(connection, "inbox", connection.sql`account = ${account}`, (rows) =>
+): AdminEffect<number> => {
+  const json = asJson(["account"], ["conversation", "state"]);
+  const scan = { table: "inbox", json, where: connection.sql`account = ${subject.account}` };
+  return eachPage(connection, subject, scan, (rows) =>
     Effect.map(
-      Effect.filter(rows, (row) => visit(row, parseJson(String(row.state))), { concurrency: "unbounded" }),
+      Effect.filter(rows, (row) => visit(row, parseJson(String(row.state)))),
       ({ length }) => length,
     ),
   );
+};
 
 const messageIn = (state: unknown): unknown => field(state, "message") ?? field(state, "amendment", "message");
 
@@ -73,8 +76,8 @@ const emptyEvent = Effect.fnUntraced(
 export const eraseEvents = (connection: SqlConnection, subject: Subject): AdminEffect<number> =>
   eachPage(
     connection,
-    "inbox",
-    connection.sql`account = ${subject.account}`,
+    subject,
+    { table: "inbox", json: asJson(["id"], []), where: connection.sql`account = ${subject.account}` },
     Effect.fnUntraced(function* (rows): AdminReturn<number> {
       const { sql } = connection;
       const isErased = ({ conversation, state }: Row): boolean =>
@@ -117,11 +120,22 @@ export const eraseQuotes = (connection: SqlConnection, subject: Subject, person:
     return withStoreErrors(Effect.map(update, ({ length }) => length > 0));
   });
 
+const NAMES_A_PERSON = `(content LIKE '%"privateTo":%' OR content LIKE '%"senderId":%')`;
+const INTENT_JSON = asJson(
+  ["id", "account"],
+  [
+    "conversation",
+    "state",
+    `COALESCE((SELECT content FROM intent_contents c WHERE c.id = intents.id AND ${NAMES_A_PERSON}), '')`,
+  ],
+);
+
 /** Other accounts' sends count if they answer the subject's events, as in a staff chat, or are its sends' fallbacks. */
 export const eraseIntents = Effect.fnUntraced(function* (
   connection: SqlConnection,
-  { account, person, records }: Subject,
+  subject: Subject,
 ): AdminReturn<{ readonly intents: number; readonly attachments: number }> {
+  const { account, person, records } = subject;
   const { sql } = connection;
   const store = yield* IntentStore;
   const queries = yield* requireQueries;
@@ -140,14 +154,14 @@ export const eraseIntents = Effect.fnUntraced(function* (
       .map(({ id }) => String(id));
     if (person === undefined || ids.length === 0) return [];
     const contents = yield* sql`SELECT id, content FROM intent_contents WHERE ${sql.in("id", ids)}
-      AND (content LIKE '%"privateTo":%' OR content LIKE '%"senderId":%')`;
+      AND ${sql.literal(NAMES_A_PERSON)}`;
     return contents.filter(({ content }) => isAddressedTo(person, field(parseJson(String(content)), "message")));
   }, withStoreErrors);
   const candidates = sql`account = ${account} OR state LIKE '%"eventId":%' OR state LIKE '%"step":%'`;
   const intents = yield* eachPage(
     connection,
-    "intents",
-    candidates,
+    subject,
+    { table: "intents", json: INTENT_JSON, where: candidates },
     Effect.fnUntraced(function* (rows): AdminReturn<number> {
       const ids = [...rows.filter(isSubjects), ...(yield* addressedToPerson(rows))].map(({ id }) => String(id));
       if (ids.length === 0) return 0;

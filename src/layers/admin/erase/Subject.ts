@@ -46,6 +46,24 @@ export const isTheirChat = ({ ids }: Person, conversation: unknown): boolean =>
 const pointsAtRecord = ({ records }: Subject, text: string): boolean =>
   text.match(/\b(?:in|out)_\w+/g)?.some((id) => records.has(id)) ?? false;
 
+/** The start of a string that reads the same in JSON, however deeply that is nested. */
+const unescapedStart = (text: string): string => text.split(/["\\\p{Cc}\p{Cs}]/u, 1)[0] ?? "";
+
+/**
+ * A quick test of raw JSON, which is false only if that holds none of the subject's ids and records, and none of `names`.
+ * It spares most of a large store from being parsed.
+ */
+export const mayMention = (
+  { account, person, records }: Subject,
+  names: Iterable<string> = [],
+): ((json: string) => boolean) => {
+  const ids = Array.from(person?.ids ?? [account], (id) => `"${unescapedStart(id)}`);
+  const parts = [...ids, ...Array.from(names, unescapedStart)];
+  return (json) =>
+    parts.some((part) => json.includes(part)) ||
+    (json.match(/"(?:in|out)_[^"]*/g)?.some((id) => records.has(id.slice(1))) ?? false);
+};
+
 /** The fields in which stored values name a person or their chat. */
 const PERSON_KEYS = [
   "sender",

@@ -5,26 +5,43 @@ import * as Effect from "effect/Effect";
 import { parseJson } from "../../../sdk/decode.js";
 import type { AdminEffect, AdminReturn } from "../../../services/admin/AdminContext.js";
 import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
-import type { Row, Rows } from "../../storage/Database.js";
+import { LIMIT_PARAMETER, type Row, type Rows } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
-import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, type Subject } from "./Subject.js";
+import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, mayMention, type Subject } from "./Subject.js";
 
 const PAGE = 128;
 
-/** Calls `visit` with each page of a table that has a `seq`, and adds up what it returns. */
+interface Scan {
+  /** It must have a `seq`. */
+  readonly table: string;
+  /** An SQL expression with all the JSON by which a row can belong to the subject. */
+  readonly json: string;
+  /** Names to look for in it, besides the subject's ids. */
+  readonly names?: Iterable<string>;
+  readonly where: Fragment;
+}
+
+/** An SQL expression that joins plain columns, as JSON strings, and columns that hold JSON. */
+export const asJson = (plain: ReadonlyArray<string>, json: ReadonlyArray<string>): string =>
+  [...plain.map((column) => `'"' || ${column} || '"'`), ...json].join(" || ");
+
+/** Calls `visit` with each page of a table that may mention the subject, and adds up what it returns. */
 export const eachPage = Effect.fnUntraced(function* (
   { sql, database }: SqlConnection,
-  table: string,
-  where: Fragment,
+  subject: Subject,
+  { table, json, names, where }: Scan,
   visit: (rows: Rows) => AdminEffect<number>,
 ): AdminReturn<number> {
+  const skim = `SELECT seq, ${json} AS raw FROM ${table} WHERE seq > ? ORDER BY seq ${LIMIT_PARAMETER}`;
   const step = Effect.fnUntraced(function* (after: number, size: number) {
-    const [edge] = yield* sql`SELECT MAX(seq) AS seq FROM (
-      SELECT seq FROM ${sql(table)} WHERE seq > ${after} ORDER BY seq LIMIT ${size}) w`;
-    if (edge?.seq === null || edge === undefined) return undefined;
-    const rows = yield* sql`SELECT * FROM ${sql(table)} WHERE seq > ${after} AND seq <= ${edge.seq} AND (${where})`;
-    return { last: Number(edge.seq), count: rows.length === 0 ? 0 : yield* visit(rows) };
+    const skimmed = yield* database.execute(skim, [after, size]);
+    if (skimmed.length === 0) return undefined;
+    const last = Number(skimmed.at(-1)?.seq);
+    const isMentioned = mayMention(subject, names);
+    if (!skimmed.some(({ raw }) => isMentioned(String(raw)))) return { last, count: 0 };
+    const rows = yield* sql`SELECT * FROM ${sql(table)} WHERE seq > ${after} AND seq <= ${last} AND (${where})`;
+    return { last, count: rows.length === 0 ? 0 : yield* visit(rows) };
   }, withStoreErrors);
   for (let [after, total] = [0, 0]; ; yield* database.gather) {
     const from = after;
@@ -44,8 +61,10 @@ export const deleteWhereIn = (
     ? Effect.succeed(0)
     : withStoreErrors(Effect.as(sql`DELETE FROM ${sql(table)} WHERE ${sql.in(column, values)}`, values.length));
 
-export const eraseTranscripts = (connection: SqlConnection, subject: Subject): AdminEffect<number> =>
-  eachPage(connection, "transcripts", connection.sql`true`, (rows) => {
+export const eraseTranscripts = (connection: SqlConnection, subject: Subject): AdminEffect<number> => {
+  const names = subject.person?.names;
+  const scan = { table: "transcripts", json: "session || entries", names, where: connection.sql`true` };
+  return eachPage(connection, subject, scan, (rows) => {
     const turns = rows.filter(({ session, entries }) => isSubjectsTurn(subject, String(session), String(entries)));
     return deleteWhereIn(
       connection,
@@ -54,6 +73,7 @@ export const eraseTranscripts = (connection: SqlConnection, subject: Subject): A
       turns.map(({ seq }) => seq),
     );
   });
+};
 
 /** An erased event leaves a null in its place, so that the ids of the others stay as they were. */
 export const eraseLogEvents = (connection: SqlConnection, subject: Subject): AdminEffect<number> => {
@@ -62,11 +82,12 @@ export const eraseLogEvents = (connection: SqlConnection, subject: Subject): Adm
     const all = listIn(parseJson(String(events)));
     const kept = all.map((event) => (isSubjectsLogEvent(subject, event) ? null : event));
     const count = kept.filter((event, index) => event !== all[index]).length;
+    if (count === 0) return Effect.succeed(0);
     const json = JSON.stringify(kept);
     const update = sql`UPDATE event_log SET events = ${json}, size = ${json.length} WHERE seq = ${seq} AND size > 0`;
-    return count === 0 ? Effect.succeed(0) : Effect.as(update, count);
+    return Effect.as(update, count);
   };
-  return eachPage(connection, "event_log", sql`size > 0`, (rows) =>
+  return eachPage(connection, subject, { table: "event_log", json: "events", where: sql`size > 0` }, (rows) =>
     Effect.reduce(rows, 0, (total, row) => Effect.map(eraseIn(row), (count) => total + count)).pipe(
       sql.withTransaction,
       withStoreErrors,
