@@ -2,6 +2,7 @@
 import { expect } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { withSendContext } from "../../src/index.js";
+import { faultAt } from "../../src/testing/index.js";
 import { ask } from "../layers/admin/world.js";
 import { onQa, refusal } from "./harness.js";
 
@@ -56,6 +57,28 @@ onQa("a crash leaves no preview of a send context, and deletes no final", {}, fu
   yield* Effect.zipRight(w.gateway.restart, w.wait());
   expect(w.texts()).toEqual(["sent", "edited"]);
 });
+
+for (const [recovery, phase, left] of [
+  ["none", "after", ["working"]],
+  ["key", "after", []],
+  ["lookup", "after", []],
+  ["lookup", "before", []],
+]) {
+  onQa(`a crash ${phase} a send context posts its preview, with recovery ${recovery}`, { recovery }, function* (w) {
+    const job = withSendContext(w.request("done"), (it) => Effect.zipRight(it.previewUpdate("working"), it.send));
+    yield* w.wait(100);
+    w.gateway.inject(faultAt({ at: "send", phase }, "crash"));
+    yield* Effect.flip(w.gateway.run(job));
+    yield* w.wait("1 minute");
+    const traces = (yield* w.gateway.intents).filter(({ possibleDuplicate }) => possibleDuplicate);
+    expect([w.texts(), traces.map(({ trail }) => trail.at(-1).detail)]).toEqual([
+      left,
+      left.map(() => expect.stringContaining("stray draft")),
+    ]);
+    const [again, later] = [yield* w.gateway.run(job), yield* w.gateway.run(job)];
+    expect([again.possibleDuplicate, later.possibleDuplicate]).toEqual([left.length > 0 || undefined, undefined]);
+  });
+}
 
 const cancelAndRetry = (w, { id }) =>
   Effect.all([call(w, "cancelIntent", { id }), call(w, "retryIntent", { id }), w.wait()]);

@@ -22,8 +22,9 @@ import type { PartReceipt } from "../../domain/message/Receipt.js";
 import type { Account } from "../account/Account.js";
 import { usableReceipt } from "../outbound/CallAdapter.js";
 import { obeyPreviewRateLimit } from "../outbound/FailureHandling.js";
-import { partOf, prepareUnits, recoveryOf, timeoutOf } from "../outbound/Part.js";
-import { quotedBy, renderLiteral } from "../outbound/Render.js";
+import { findLostDraft } from "../outbound/LostDraft.js";
+import { partOf, prepareUnits, timeoutOf } from "../outbound/Part.js";
+import { quotedBy } from "../outbound/Render.js";
 import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
 import type { Conflict } from "../ports/store/StoreError.js";
 
@@ -88,11 +89,10 @@ export const makeDrafts = (
   };
   const saveState = Effect.suspend(() => save(storedLiveState(state)));
 
-  const partFor = (index: number, unit: Unit, since?: number): Effect.Effect<OutboundPart, AdapterError> => {
-    const doubt = since === undefined ? undefined : { since, deadline: since + timeoutMs, attempts: 1, lookups: 0 };
+  const partFor = (index: number, unit: Unit): Effect.Effect<OutboundPart, AdapterError> => {
     const draft = Object.assign({}, unit, { kind: "preview" as const, index });
     return Effect.map(prepareUnits(account, reply.id, reply, [draft]), ([prepared = draft]) =>
-      partOf(account, { id: reply.id, message: reply, doubt }, prepared),
+      partOf(account, { id: reply.id, message: reply }, prepared),
     );
   };
 
@@ -141,31 +141,15 @@ export const makeDrafts = (
     if (platformMessageId !== draft.receipt.platformMessageId) yield* saveState;
   });
 
-  /** Finds a draft whose creation had no answer, so that it can be removed. That needs an idempotency key or a lookup. */
   const recoverCreation = Effect.gen(function* () {
     const lost = state.creating;
     // A stream that cannot be finished disappears by itself.
     if (lost?.stream && !stream?.finish) return apply({ type: "absent" });
-    const [unit] = lost && !lost.stream ? renderLiteral(account, reply, "…") : [];
-    if (!lost || !unit || !account.connection.online()) return;
-    const lostAt = lost.at + account.clockWatch.stepSince(lost.at);
-    const landed = now() >= lostAt + timeoutMs;
-    let absent = false;
-    const result = yield* request(partFor(lost.index, unit, lost.at), (part) => {
-      const { keyWindowMs = 0, lookup } = recoveryOf(account, part);
-      if (now() + timeoutMs <= lostAt + keyWindowMs) return adapter.send.send(part);
-      const asked = lookup === "exact" ? adapter.send.reconcileUnknownSend?.(part) : undefined;
-      return (
-        asked &&
-        Effect.map(asked, (found) => {
-          absent = found.status === "not_sent" && landed;
-          return found.status === "sent" ? found.receipt : {};
-        })
-      );
-    });
-    const receipt = Either.getOrUndefined(result);
-    if (receipt?.platformMessageId !== undefined) apply({ type: "recovered", receipt });
-    else if (absent) apply({ type: "absent" });
+    if (!lost || lost.stream) return;
+    const draft = { message: reply, index: lost.index, at: lost.at, inFlightMs: timeoutMs };
+    const found = yield* findLostDraft(account, draft, timeoutMs);
+    if (typeof found === "object") apply({ type: "recovered", receipt: found });
+    else if (found === "absent") apply({ type: "absent" });
   });
 
   const suitsInPlace = (payload: ReplyPayload): boolean => {

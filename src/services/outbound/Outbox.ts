@@ -36,6 +36,8 @@ export interface AcceptOptions
   readonly inSameCommit?: Changes;
   /** The intent that the request's `updateKey` stands for, if that intent was sent without the key. */
   readonly updates?: string;
+  /** Runs once the intent is composed. If it fails, nothing is sent. */
+  readonly beforeQueueing?: (intent: Intent) => Effect.Effect<void, StoreError>;
   /** Succeed only once the intent has ended or is held. */
   readonly wait?: boolean;
 }
@@ -157,6 +159,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     }
 
     const intent = yield* sendQueue.compose(request, { storedKey, contentHash, ...options });
+    if (options.beforeQueueing) yield* options.beforeQueueing(intent);
     const queued = enqueue(sendQueue, request, intent, options.inSameCommit ?? []);
     const result = options.wait ? events.waitFor(intent.id, settledIn, Effect.map(queued, ifSettled)) : queued;
     return yield* Effect.catchTag(result, "Conflict", (conflict) =>

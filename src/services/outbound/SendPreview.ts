@@ -1,16 +1,26 @@
 // The preview of a send context: one message that is edited until the final replaces it.
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
+import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { appearance, finaliseInPlace, removals, type Unit } from "../../domain/intent/Plan.js";
 import type { SendRequest } from "../../domain/intent/SendRequest.js";
 import type { RenderedMessageBatch } from "../../domain/message/Batch.js";
 import { type MessageReceipt, receiptFromParts } from "../../domain/message/Receipt.js";
+import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { makeMutex } from "../runtime/Mutex.js";
-import { shownPreviewsOf } from "./LeftPreviews.js";
+import {
+  type PreviewRecord,
+  previewKey,
+  previewRecordsOf,
+  removePreview,
+  SHOWN_WITHIN_MS,
+  strayPreviewsIn,
+} from "./LeftPreviews.js";
 import { isIntentId } from "./LinkedSends.js";
 import type { AcceptOptions, OutboxService, SendError } from "./Outbox.js";
 import type { SendQueue } from "./SendQueue.js";
+import { targetOf } from "./Validate.js";
 
 export interface SendPreviewState {
   readonly mode: "partial";
@@ -37,19 +47,20 @@ export interface SendPreview {
   readonly discard: Effect.Effect<void>;
 }
 
+const UNTRACED: PreviewRecord["stray"] = "untraced";
+
 const isText = ({ kind, action }: Unit): boolean => kind === "text" && action === undefined;
 
-/** A preview that cannot be shown within this time is out of date. */
-const SHOWN_WITHIN_MS = 10_000;
 /** No platform lets a bot delete a message for much longer. */
 const RECORDED_FOR_MS = 30 * 24 * 60 * 60_000;
 
 export const makeSendPreview = (
-  { account, livePreviews }: SendQueue,
+  sendQueue: SendQueue,
   outbox: OutboxService,
   values: ValuesService,
   request: SendRequest,
 ): SendPreview => {
+  const { account, livePreviews } = sendQueue;
   const { account: accountId, to, threadId, relation, format, priority } = request;
   const quotesIntent = isIntentId(request.replyToId);
   const replyToId = quotesIntent ? undefined : request.replyToId;
@@ -61,18 +72,34 @@ export const makeSendPreview = (
   // A preview is shown to everyone in the chat.
   let stopped = request.privateTo !== undefined;
   let strayDraft = false;
-  const records = shownPreviewsOf(account.id);
-  let recordKey: string | undefined;
+  const records = previewRecordsOf(account.id);
+  let record: PreviewRecord | undefined;
+
+  const save = (next: PreviewRecord): Effect.Effect<void, StoreError> =>
+    Effect.suspend(() => {
+      record = next;
+      livePreviews.add(previewKey(next));
+      return records.set(values, previewKey(next), next, account.now() + RECORDED_FOR_MS);
+    });
+
+  const release = (): void => {
+    if (record) livePreviews.delete(previewKey(record));
+    record = undefined;
+  };
 
   /** Must succeed before the preview becomes the final, or a restart would delete the final. */
-  const removeRecord: Effect.Effect<void, SendError> = Effect.suspend(() => {
-    const key = recordKey;
-    if (key === undefined) return Effect.void;
-    return Effect.map(records.delete(values, key), () => {
-      livePreviews.delete(key);
-      recordKey = undefined;
-    });
-  });
+  const removeRecord: Effect.Effect<void, StoreError> = Effect.suspend(() =>
+    record ? Effect.map(records.delete(values, previewKey(record)), release) : Effect.void,
+  );
+
+  const recordCreation = ({ id, message, identity }: DurableSendIntent): Effect.Effect<void, StoreError> =>
+    Effect.zipRight(removeRecord, save({ id, to: message.target, identity, at: account.now() }));
+
+  /** A program that crashed sends its message again from a new context, which finds what the first one left. */
+  const earlierStrays = Effect.suspend(() => targetOf(account, account.connection.capabilities(), request)).pipe(
+    Effect.flatMap((target) => strayPreviewsIn(sendQueue, values, target)),
+    Effect.orElseSucceed(() => []),
+  );
 
   const drafts = (): ReadonlyArray<{ receipt: MessageReceipt["parts"][number] }> =>
     shown?.receipt.parts.map((receipt) => ({ receipt })) ?? [];
@@ -95,19 +122,25 @@ export const makeSendPreview = (
     const sent = yield* outbox
       .accept(
         { ...address, replyToId, format, text, durability: "disabled", expiresInMs: SHOWN_WITHIN_MS },
-        { plan, preview: true, wait: true },
+        { plan, preview: true, wait: true, beforeQueueing: of ? undefined : recordCreation },
       )
-      .pipe(Effect.catchTag("Conflict", Effect.die));
+      .pipe(
+        Effect.catchTag("Conflict", Effect.die),
+        // A preview that cannot be recorded is not shown.
+        Effect.catchIf(
+          (error) => error._tag === "StoreError" && !of,
+          () => Effect.as(Effect.ignore(removeRecord), undefined),
+        ),
+      );
+    if (sent === undefined) return;
     const [part] = sent.parts;
     const hasId = part?.platformMessageId !== undefined;
-    if (!of && (sent.possibleDuplicate || sent.doubt || (part && !hasId))) strayDraft = true;
+    if (!of && record) {
+      strayDraft ||= Boolean(sent.possibleDuplicate || sent.doubt || (part && !hasId));
+      const created = { ...record, receipt: hasId ? part : undefined, stray: strayDraft ? UNTRACED : undefined };
+      yield* Effect.ignore(hasId || strayDraft ? save(created) : removeRecord);
+    }
     if (part && hasId) {
-      if (!of) {
-        recordKey = sent.id;
-        livePreviews.add(sent.id);
-        const record = { to: sent.message.target, receipt: part, identity: sent.identity };
-        yield* Effect.ignore(records.set(values, sent.id, record, account.now() + RECORDED_FOR_MS));
-      }
       const showing = sent.batch.units.map(({ payload }) => appearance(payload)).join();
       shown = {
         mode: "partial",
@@ -134,7 +167,7 @@ export const makeSendPreview = (
     update: (content) => Effect.map(oneAtATime(show(content)), state),
     finalize: (send) =>
       oneAtATime(
-        Effect.flatMap(Effect.isSuccess(removeRecord), (unrecorded) => {
+        Effect.flatMap(Effect.zip(earlierStrays, Effect.isSuccess(removeRecord)), ([strays, unrecorded]) => {
           stopped = true;
           const [taken, inPlace] = [drafts(), unrecorded && state()?.canFinalizeInPlace];
           // A repeated idempotency key returns the first intent, and the plan is then never used.
@@ -144,9 +177,14 @@ export const makeSendPreview = (
             if (!planned) return units;
             return inPlace ? finaliseInPlace(units, taken) : [...units, ...removals(taken)];
           };
-          const sent = send({ plan: taken.length > 0 && finalTakesOver ? plan : undefined, strayDraft });
+          const sent = send({
+            plan: taken.length > 0 && finalTakesOver ? plan : undefined,
+            strayDraft: strayDraft || strays.length > 0,
+          });
           return Effect.tap(sent, () => {
             if (planned) shown = undefined;
+            const flagged = strays.filter(({ value }) => value.stray === "traced");
+            return Effect.ignore(Effect.forEach(flagged, ({ key }) => records.delete(values, key)));
           });
         }),
       ),
@@ -160,12 +198,16 @@ export const makeSendPreview = (
           : step,
       ),
     discard: oneAtATime(
-      Effect.suspend(() => {
+      Effect.suspend((): Effect.Effect<unknown, SendError | Conflict> => {
         stopped = true;
+        if (record?.stray) return removePreview(sendQueue, values, record);
         const units = removals(drafts());
         if (units.length === 0) return Effect.void;
         return Effect.zipRight(outbox.accept(address, { plan: () => units, preview: true }), removeRecord);
       }),
-    ).pipe(Effect.catchAll(({ message }) => Effect.logWarning(`A preview could not be deleted: ${message}`))),
+    ).pipe(
+      Effect.catchAll(({ message }) => Effect.logWarning(`A preview could not be deleted: ${message}`)),
+      Effect.map(release),
+    ),
   };
 };
