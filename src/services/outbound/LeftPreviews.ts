@@ -38,7 +38,9 @@ const PAGE = 1000;
 /** A preview that cannot be shown within this time is out of date. */
 export const SHOWN_WITHIN_MS = 10_000;
 const FLAGS_FOR_MS = 24 * 60 * 60_000;
-const LOOK_AGAIN = Schedule.intersect(Schedule.spaced("10 seconds"), Schedule.recurs(12));
+const LOOK_AGAIN = Schedule.recurWhile((found: DraftSearch) => found === "unsettled").pipe(
+  Schedule.zipLeft(Schedule.intersect(Schedule.spaced("10 seconds"), Schedule.recurs(12))),
+);
 
 const STRAY: DeliveryFailure = {
   kind: "unknown",
@@ -125,10 +127,7 @@ export const removeLeftPreviews = Effect.fnUntraced(function* (
     if (livePreviews.has(key)) return;
     if (value.receipt || value.stray) return yield* untilStored(removePreview(sendQueue, values, value));
     const look = Effect.zipRight(account.connection.untilLoggedIn, search(account, value));
-    const found = yield* Effect.repeat(look, {
-      schedule: Schedule.passthrough(LOOK_AGAIN),
-      until: (found) => found !== "unsettled",
-    });
+    const found: DraftSearch = yield* Effect.repeat(look, LOOK_AGAIN);
     if (found === "absent") return yield* untilStored(table.delete(values, key));
     const outcome = typeof found === "object" ? { receipt: found } : { stray: "untraced" as const };
     yield* untilStored(removePreview(sendQueue, values, { ...value, ...outcome }));
