@@ -25,6 +25,7 @@ import { PAGE_SIZE, type Rest, WithId } from "./api.js";
 import type { ChannelCache } from "./channelCache.js";
 import type { DiscordConfig } from "./config.js";
 import { isInaccessible } from "./errors.js";
+import { compareWithHistory, type StoredInChannel, storedByChannel } from "./gapChanges.js";
 import { fromMessage, fromReaction } from "./inbound.js";
 import { acknowledge, fromInteraction, Interaction } from "./interactions.js";
 import { Deletion, type Frame, Guild, Member, Message, Reaction, Ready, Role } from "./payloads.js";
@@ -45,7 +46,14 @@ type Position = typeof Position.Type;
 
 const decodePosition = Schema.decodeUnknownOption(Schema.parseJson(Position));
 
-const isEdited = Schema.is(Schema.Struct({ edited_timestamp: Schema.String, author: WithId }));
+const Edited = Schema.Struct({ edited_timestamp: Schema.String, author: WithId });
+const isEdited = Schema.is(Edited);
+
+const deletionOf = (messageIds: ReadonlyArray<string>): InboundEvent => ({
+  kind: "delete",
+  key: `${messageIds[0]}:deleted`,
+  messageIds,
+});
 
 /** Stands for the direct channels in the list of servers that still need a backfill. */
 const DIRECT = "@me";
@@ -132,6 +140,29 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     }
   });
 
+  const editOf = (raw: typeof Edited.Type & WithId, historyOf?: string): Effect.Effect<InboundEvent, AdapterError> =>
+    Effect.map(eventOf(raw, historyOf), (event) => asEdit(event, `${raw.id}:${raw.edited_timestamp}`));
+
+  /** Read once for each gap, since every server needs it. */
+  let storedBeforeGap: ReadonlyMap<string, StoredInChannel> | undefined;
+
+  const recoverChanges = Effect.fnUntraced(function* (
+    owner: string,
+    since: number,
+  ): Effect.fn.Return<void, AdapterError> {
+    storedBeforeGap ??= yield* storedByChannel(context, channelCache, since);
+    for (const [channel, { guild, ids }] of storedBeforeGap) {
+      if ((guild ?? DIRECT) !== owner || backfilled.has(`${channel}:compared`)) continue;
+      const { present, deleted } = yield* compareWithHistory(rest, channel, ids);
+      const edits = yield* Effect.forEach(
+        present.flatMap((raw) => (isEdited(raw) ? [raw] : [])),
+        (raw) => editOf(raw, guild),
+      );
+      yield* context.accept([...edits, ...deleted.map((id) => deletionOf([id]))]);
+      backfilled.set(`${channel}:compared`, "");
+    }
+  });
+
   /** Backfills one server, or the direct channels. */
   const backfillGuild = Effect.fnUntraced(function* (
     owner: string,
@@ -139,6 +170,8 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   ): Effect.fn.Return<void, AdapterError> {
     const gap = position?.gap;
     if (!gap?.owed.includes(owner)) return;
+    // These come first, so that what was missed is answered from the corrected transcript.
+    yield* recoverChanges(owner, gap.since);
     for (const channel of yield* channels(gap.since)) {
       yield* backfill(channel, owner === DIRECT ? undefined : owner, gap.since);
     }
@@ -149,6 +182,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
 
   const onReady = (data: unknown, seq: number): Effect.Effect<void, AdapterError> => {
     if (!Schema.is(Ready)(data)) return notSent("transient", "Discord's READY could not be read");
+    storedBeforeGap = undefined;
     const session = { id: data.session_id, url: data.resume_gateway_url, seq };
     // A first connection has no backfill: older messages start no turns.
     const gap = position && {
@@ -175,18 +209,13 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   /** Discord also reports an update when it adds a link's preview, and for each edit of the bot's own drafts. */
   const onUpdate = (raw: WithId, session: Session | undefined): Effect.Effect<void, AdapterError> =>
     isEdited(raw) && raw.author.id !== self
-      ? Effect.flatMap(eventOf(raw), (event) =>
-          commit([asEdit(event, `${raw.id}:${raw.edited_timestamp}`)], { session }),
-        )
+      ? Effect.flatMap(editOf(raw), (edit) => commit([edit], { session }))
       : Effect.void;
 
   const onDeletion = (
     { id, ids }: typeof Deletion.Type,
     session: Session | undefined,
-  ): Effect.Effect<void, AdapterError> => {
-    const messageIds = ids ?? (id ? [id] : []);
-    return commit([{ kind: "delete", key: `${messageIds[0]}:deleted`, messageIds }], { session });
-  };
+  ): Effect.Effect<void, AdapterError> => commit([deletionOf(ids ?? (id ? [id] : []))], { session });
 
   const onInteraction = Effect.fnUntraced(function* (
     interaction: Interaction,

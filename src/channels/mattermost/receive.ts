@@ -16,14 +16,18 @@ import {
   type SourceContext,
   withPings,
 } from "../../sdk/index.js";
-import { RawPost, type Server } from "./api.js";
+import { PostList, RawPost, type Server } from "./api.js";
 import { makeContext } from "./context.js";
-import { type InboundOptions, Reaction, toEvent, toReaction } from "./inbound.js";
+import { type InboundOptions, type PostContext, Reaction, toEvent, toReaction } from "./inbound.js";
 
 const PING_INTERVAL_MS = 30_000;
 /** Posts are not announced in the order of their times. */
 const OVERLAP_MS = 60_000;
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
+
+/** A deletion does not mark its channel, so the most recently active ones are each asked for their changes. */
+const LOOK_BACK_MS = 24 * 60 * 60_000;
+const MAX_ASKED_FOR_CHANGES = 100;
 
 const Text = Schema.optional(Schema.String);
 const Channels = Schema.Array(
@@ -58,6 +62,40 @@ const decodeChanged = Schema.decodeUnknownOption(
 );
 const Channel = Schema.Struct({ type: Schema.String, display_name: Text });
 
+const deletionOf = ({ id }: RawPost): InboundEvent => ({ kind: "delete", key: `${id}:deleted`, messageIds: [id] });
+
+const editOf = (post: RawPost, postContext: PostContext, options: InboundOptions): InboundEvent =>
+  asEdit(toEvent(post, postContext, options), `${post.id}:${post.edit_at}`);
+
+/** What was edited or deleted in a channel. The server lists up to 1,000 changed posts. */
+const changesSince = (
+  server: Server,
+  channel: string,
+  since: number,
+  postContext: PostContext,
+  options: InboundOptions,
+): Effect.Effect<ReadonlyArray<InboundEvent>, DeliveryError> =>
+  Effect.map(
+    server.call({ method: "GET", path: path`/channels/${channel}/posts`, query: { since } }, PostList),
+    ({ posts }) =>
+      Object.values(posts)
+        // An edit leaves the earlier text as a deleted post of its own, which has an `original_id`.
+        .filter((post) => post.user_id !== options.bot.id && !post.original_id)
+        .flatMap((post) => {
+          if (Number(post.delete_at) > 0) return [deletionOf(post)];
+          return Number(post.edit_at) > since ? [editOf(post, postContext, options)] : [];
+        }),
+  );
+
+const orNone = <A>(
+  read: Effect.Effect<ReadonlyArray<A>, DeliveryError>,
+): Effect.Effect<ReadonlyArray<A>, DeliveryError> =>
+  Effect.catchIf(
+    read,
+    ({ kind }) => kind === "permission" || kind === "not_found",
+    () => Effect.succeed([]),
+  );
+
 /** Pinning a post is reported as an edit too, with the `edit_at` that it had. An edit does not name its channel's type. */
 const editsIn = (
   server: Server,
@@ -68,10 +106,7 @@ const editsIn = (
     ? Effect.succeed([])
     : server.call({ method: "GET", path: path`/channels/${String(post.channel_id)}` }, Channel).pipe(
         Effect.map(({ type, display_name }) => [
-          asEdit(
-            toEvent(post, { channelType: type, channelName: display_name }, options),
-            `${post.id}:${post.edit_at}`,
-          ),
+          editOf(post, { channelType: type, channelName: display_name }, options),
         ]),
         Effect.catchIf(isFinal, () => Effect.succeed([])),
       );
@@ -90,18 +125,20 @@ const catchUp = Effect.fnUntraced(function* (
   const now = yield* Clock.currentTimeMillis;
   const newest = channels.reduce((time, channel) => Math.max(time, channel.last_post_at), 0);
   // A first connection has no backfill: older posts start no turns.
-  const stored = Number((yield* context.cursor) ?? (channels.length === 0 ? now : newest));
+  const earlier = yield* context.cursor;
+  const stored = Number(earlier ?? (channels.length === 0 ? now : newest));
   const since = Math.max(stored, now - LONGEST_GAP_MS);
-  for (const { id, type, display_name } of channels.filter((channel) => channel.last_post_at > since)) {
-    const posts = yield* Effect.catchIf(
-      server.postsBackTo(id, since),
-      ({ kind }) => kind === "permission" || kind === "not_found",
-      () => Effect.succeed([]),
-    );
+  const active = channels
+    .filter((channel) => earlier !== undefined && channel.last_post_at > since - LOOK_BACK_MS)
+    .sort((a, b) => b.last_post_at - a.last_post_at);
+  for (const [rank, { id, type, display_name, last_post_at }] of active.entries()) {
+    const postContext = { channelType: type, channelName: display_name };
+    const posts = last_post_at > since ? yield* orNone(server.postsBackTo(id, since)) : [];
     const missed = posts.filter((post) => post.create_at > since).reverse();
-    yield* context.accept(
-      missed.map((post) => toEvent(post, { channelType: type, channelName: display_name }, options)),
-    );
+    const changes =
+      rank < MAX_ASKED_FOR_CHANGES ? yield* orNone(changesSince(server, id, since, postContext, options)) : [];
+    // One batch, so that no missed post is answered before the changes are applied.
+    yield* context.accept([...missed.map((post) => toEvent(post, postContext, options)), ...changes]);
   }
   const cursor = Math.max(stored, newest - OVERLAP_MS);
   yield* context.accept([], String(cursor));
@@ -133,9 +170,8 @@ export const makeReceive = (server: Server, replyInThread: boolean): MessageRece
         const changed = Option.getOrUndefined(decodeChanged(frame));
         if (changed) {
           const { post } = changed.data;
-          const deletion = { kind: "delete", key: `${post.id}:deleted`, messageIds: [post.id] } as const;
           return yield* context.accept(
-            changed.event === "post_deleted" ? [deletion] : yield* editsIn(server, post, options),
+            changed.event === "post_deleted" ? [deletionOf(post)] : yield* editsIn(server, post, options),
           );
         }
         const data = Option.getOrUndefined(decodePosted(frame))?.data;

@@ -5,7 +5,8 @@ import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type { AdapterError, DeliveryError, KeyValues, Receiver } from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
-import { NextPage, readPage, type Stored } from "./history.js";
+import { makeChangesIn } from "./gapChanges.js";
+import { NextPage, patiently, readPage, type Stored } from "./history.js";
 import { fromPost } from "./inbound.js";
 
 const KEY = "catch-up";
@@ -14,7 +15,6 @@ const SAVE_EVERY = "10 minutes";
 /** Slack's own retries cover a reconnection that it asked for, if it takes no longer than this. */
 const HANDOVER_MS = 30_000;
 const MAX_REMEMBERED = 500;
-const RATE_LIMIT_WAIT_MS = 60_000;
 
 const Progress = Schema.Struct({
   /** Every message from before this time is stored. */
@@ -45,18 +45,6 @@ export interface CatchUp {
   /** Reads what was missed, then records the account's progress for as long as it runs. Start it once connected. */
   readonly run: (receiver: Receiver) => Effect.Effect<never, AdapterError>;
 }
-
-/** Waits out rate limits and a few passing faults, so that neither ends the connection or starts the reading afresh. */
-const patiently = <A>(call: Effect.Effect<A, DeliveryError>): Effect.Effect<A, DeliveryError> =>
-  call.pipe(
-    Effect.retry({
-      while: ({ kind }) => kind === "rate_limit",
-      schedule: Schedule.addDelay(Schedule.identity<DeliveryError>(), ({ retryAfterMs = RATE_LIMIT_WAIT_MS }) =>
-        Math.max(1000, retryAfterMs),
-      ),
-    }),
-    Effect.retry({ while: ({ kind }) => kind === "transient", schedule: Schedule.exponential("1 second"), times: 8 }),
-  );
 
 const listConversations = Effect.fnUntraced(function* (api: WebApi): Effect.fn.Return<Array<string>, DeliveryError> {
   const types = Object.entries(LIST_SCOPES).flatMap(([type, scope]) => (api.hasScope(scope) ? type : []));
@@ -125,7 +113,11 @@ export const makeCatchUp = Effect.fnUntraced(function* (
     since: number,
   ): Effect.fn.Return<void, AdapterError> {
     const options = { self: receiver.identity, replyInThread };
+    const changesIn = makeChangesIn(api, receiver, options, since);
     for (const channel of new Set([...[...heard].reverse(), ...(yield* listConversations(api))])) {
+      // These come first, so that what was missed is answered from the corrected transcript.
+      const changes = heard.has(channel) ? yield* changesIn(channel) : [];
+      if (changes.length > 0) yield* (yield* receiver.accept(changes)).recorded;
       const posts = yield* Effect.catchIf(
         missedIn(api, channel, since),
         ({ kind }) => kind !== "auth",

@@ -95,6 +95,13 @@ export const fromPost = (
   };
 };
 
+export const deletionOf = (channel: string, ts: string): InboundEvent => ({
+  kind: "delete",
+  key: `${channel}:${ts}:deleted`,
+  chatId: channel,
+  messageIds: [ts],
+});
+
 const fromMessageEvent = (
   event: typeof MessageEvent.Type,
   teamId: string | undefined,
@@ -103,7 +110,7 @@ const fromMessageEvent = (
   const { channel, subtype, message, previous_message: before } = event;
   // A deleted message that has replies is changed to a tombstone.
   const deleted = message?.subtype === "tombstone" ? message.ts : event.deleted_ts;
-  if (deleted) return { kind: "delete", key: `${channel}:${deleted}:deleted`, chatId: channel, messageIds: [deleted] };
+  if (deleted) return deletionOf(channel, deleted);
   if (subtype !== "message_changed" || message === undefined) return fromPost(channel, event, teamId, options);
 
   const key = `${channel}:${message.ts}:edited:${event.ts}`;

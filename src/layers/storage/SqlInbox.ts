@@ -157,6 +157,15 @@ export const sqlInbox = (database: DatabaseService): StorageDriverService["inbox
     get: (id) => first("id = ?", id),
     findByKey: (account, identity, key) =>
       first("account = ? AND identity = ? AND dedupe_key = ?", account, identity, indexKey(key)),
+    findByKeyRange: (account, identity, { from, to, limit }) =>
+      Effect.map(
+        selectRecords(
+          database,
+          `account = ? AND identity = ? AND dedupe_key BETWEEN ? AND ? AND message_id IS NOT NULL ORDER BY dedupe_key DESC ${LIMIT_PARAMETER}`,
+          [account, identity, from, to, limit],
+        ),
+        (records) => records.toReversed(),
+      ),
     // Concatenating keeps the planner off the index on `account`, which would walk all of the account's events.
     findByMessageId: (account, messageId) =>
       Effect.map(

@@ -38,6 +38,7 @@ interface Batch {
 const ReceiveCursors = valueTable("cursor", Schema.String);
 
 const MAX_ADMISSIONS = 50;
+const MAX_COMPARED = 500;
 
 const responsesTo = ({ events }: Batch): AckPoints["responses"] =>
   events.some(({ response }) => response)
@@ -197,9 +198,16 @@ export const makeReceivers = Effect.fnUntraced(function* (
     return ackPoints(batch, Effect.void);
   });
 
+  const storedBetween: Receiver["storedBetween"] = (from, to) =>
+    Effect.map(
+      inbox.findByKeyRange?.(account.id, identity.binding(), { from, to, limit: MAX_COMPARED }) ?? Effect.succeed([]),
+      // A press has the id of the message that holds its button.
+      (records) => records.flatMap(({ message }) => (message && !message.press && !message.choice ? [message] : [])),
+    );
+
   const cursor = Effect.suspend(() => cursors.get(values, identity.binding()));
   return {
-    receiverNow: () => ({ accept, cursor, identity: platformIdOf(identity.binding()) }),
+    receiverNow: () => ({ accept, cursor, storedBetween, identity: platformIdOf(identity.binding()) }),
     hasUnstored: () => !buffer.isEmpty(),
   };
 });

@@ -38,6 +38,11 @@ export interface Receiver {
   readonly accept: (events: ReadonlyArray<InboundEvent>, cursor?: string) => Effect.Effect<AckPoints, StoreError>;
   /** The last stored cursor. There is none on a first connection. */
   readonly cursor: Effect.Effect<string | undefined, StoreError>;
+  /**
+   * The stored messages among the last 500 events whose dedupe keys lie in this range, sorted by key. Where keys rise
+   * with time, a source compares these with the platform's history to find what was edited or deleted in a gap.
+   */
+  readonly storedBetween: (from: string, to: string) => Effect.Effect<ReadonlyArray<InboundMessage>, StoreError>;
   /** The account's identity on the platform, from its login. */
   readonly identity: string;
 }

@@ -88,6 +88,7 @@ export const makeAccountActor = Effect.fnUntraced(function* (
       identity: platformIdOf(identity.binding()),
       accept: (events, cursor) => Effect.suspend(() => receiverNow().accept(events, cursor)),
       cursor: Effect.suspend(() => receiverNow().cursor),
+      storedBetween: (from, to) => Effect.suspend(() => receiverNow().storedBetween(from, to)),
     };
   const webhook = watchRefusals(account, values, makeWebhook(account, receiverNow));
   const findWork = (): void => {

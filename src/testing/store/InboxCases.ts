@@ -64,6 +64,17 @@ export const inboxCases: StoreCases = {
     if (inbox.pendingAmendments) assertSame(yield* inbox.pendingAmendments("main", laneOf("ada")), [deletion]);
   },
 
+  *"finds the last events in a range of keys"({ inbox }) {
+    const events = ["c:4", "c:1", "c:3", "c:2", "d:1"].map((key) => anEvent({ key, messageId: key }));
+    yield* inbox.record(arrivals(events), []);
+    if (inbox.findByKeyRange === undefined) return;
+    const found = yield* inbox.findByKeyRange("main", events[0]?.identity ?? "", { from: "c:", to: "c:3", limit: 2 });
+    assertSame(
+      found.map(({ key }) => key),
+      ["c:2", "c:3"],
+    );
+  },
+
   *"consumes a conversation's history up to an event"({ inbox, values }) {
     const context = (from?: string): InboxRecord => anEvent({ from, status: "context" });
     const [elsewhere, a, b, c] = [context("bob"), context(), context(), context()];

@@ -15,6 +15,7 @@ export const makeMattermost = (now) => {
   const posts = [
     { id: ROOT, channel_id: ROOM, user_id: PERSON, root_id: "", message: "@waybill old", create_at: now() - 5000 },
   ];
+  const deleted = [];
   const keys = new Map();
   const files = new Map();
   const reactions = new Set();
@@ -78,6 +79,17 @@ export const makeMattermost = (now) => {
     "POST /users/me/typing": () => ({ json: { status: "OK" } }),
     "POST /channels/direct": (_, pair) => (pair.includes(BOT) ? { status: 201, json: { id: DM } } : refuse(403, "")),
     "GET /channels/:/posts": (id, _, query) => {
+      if (query.has("since")) {
+        const changed = [...posts, ...deleted].filter(
+          (post) => post.channel_id === id && (post.update_at ?? post.create_at) > Number(query.get("since")),
+        );
+        return {
+          json: {
+            order: changed.map((post) => post.id),
+            posts: Object.fromEntries(changed.map((post) => [post.id, post])),
+          },
+        };
+      }
       const size = Math.min(Number(query.get("per_page")), 200);
       const start = size * Number(query.get("page"));
       const page = posts
@@ -218,6 +230,13 @@ export const makeMattermost = (now) => {
     violations: () => violations,
     posts,
     socket,
+    /** These two change the store, and tell no socket. */
+    edit: (post, message) => {
+      deleted.push({ ...post, id: idOf(++serial), original_id: post.id, delete_at: now(), update_at: now() });
+      Object.assign(post, { message, edit_at: now(), update_at: now() });
+    },
+    remove: (post) =>
+      deleted.push({ ...posts.splice(posts.indexOf(post), 1)[0], message: "", delete_at: now(), update_at: now() }),
     forgetKeys: () => keys.clear(),
     callsTo: (name) => calls.filter(({ route }) => route === name),
     answerOnce: (route, response) => staged.push({ route, response }),

@@ -96,10 +96,15 @@ export const makeSlack = (
     return apply({ text, blocks });
   };
 
-  const page = ({ channel, oldest = 0, cursor = 0, include_all_metadata }, all) => {
+  const page = (
+    { channel, oldest = 0, latest = Number.POSITIVE_INFINITY, inclusive, cursor = 0, include_all_metadata },
+    all,
+  ) => {
     const needed = channel.startsWith("D") ? "im:history" : "channels:history";
     if (!scopes.includes(needed)) return refuse("missing_scope", { needed });
-    const listed = all.filter((message, index) => Number(message.ts) > Number(oldest) || (index === 0 && all.parent));
+    const inRange = ({ ts }) =>
+      (Number(ts) > Number(oldest) && Number(ts) < Number(latest)) || (inclusive && [oldest, latest].includes(ts));
+    const listed = all.filter((message, index) => inRange(message) || (index === 0 && all.parent));
     const end = Number(cursor) + pageSize;
     return {
       ok: true,

@@ -34,6 +34,15 @@ export interface InboxService extends LaneIndex<InboxRecord> {
     accountId: string,
     messageId: string,
   ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
+  /**
+   * The last `limit` events about a message whose keys lie between `from` and `to`, inclusive, sorted by key. A store
+   * without it recovers no edits or deletions from a gap on Slack or Discord.
+   */
+  readonly findByKeyRange?: (
+    accountId: string,
+    identity: string,
+    range: { readonly from: string; readonly to: string; readonly limit: number },
+  ) => Effect.Effect<ReadonlyArray<InboxRecord>, StoreError>;
   /** The conversation's oldest unhandled /stop, however far back in the queue it is. */
   readonly pendingStop: (accountId: string, conversation: string) => Found;
   /** The conversation's oldest 100 queued events that have an `amendment`. A store without it applies them in order. */
