@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { setBounded } from "../domain/BoundedMap.js";
 
 const CAPACITY = 10_000;
 
@@ -11,11 +12,7 @@ export const memoizeByKey = <A, E>(
     Effect.suspend(() =>
       known.has(key)
         ? Effect.succeed(known.get(key) as A)
-        : Effect.tap(ask(key), (answer) => {
-            const [oldest = key] = known.keys();
-            if (known.size >= CAPACITY) known.delete(oldest);
-            known.set(key, answer);
-          }),
+        : Effect.tap(ask(key), (answer) => setBounded(known, key, answer, CAPACITY)),
     );
 };
 

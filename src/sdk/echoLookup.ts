@@ -1,5 +1,7 @@
 // A `presence` lookup for platforms that have no history API, but echo the account's own messages to its source.
+
 import * as Effect from "effect/Effect";
+import { setBounded } from "../domain/BoundedMap.js";
 import type { DeliveryError } from "../domain/message/Failure.js";
 import type { KeyValues } from "../services/ports/AccountHost.js";
 import type { OutboundPart, Reconciliation } from "../services/ports/Adapter.js";
@@ -19,10 +21,7 @@ export const makeEchoLookup = (state: KeyValues): EchoLookup => {
   const seen = new Map<string, OwnMessage & { readonly targetId: string }>();
   return {
     track,
-    see: (targetId, message) => {
-      seen.set(message.id, { ...message, targetId });
-      if (seen.size > KEPT) seen.delete(seen.keys().next().value as string);
-    },
+    see: (targetId, message) => setBounded(seen, message.id, { ...message, targetId }, KEPT),
     find: (part) =>
       find(part, () => Effect.succeed([...seen.values()].filter(({ targetId }) => targetId === part.target.id))),
   };

@@ -1,6 +1,8 @@
 // Builds the Markdown that agents read from a platform's rich text. People's words are never escaped, so that a path
 // or a sum reaches the agent as it was typed.
+
 import { fenceFor } from "../domain/markdown/commonMark.js";
+import { marked } from "../domain/markdown/markup.js";
 
 type Maybe = string | null | undefined | false;
 
@@ -11,15 +13,9 @@ export const lines = (...pieces: ReadonlyArray<Maybe>): string => join("\n", pie
 
 export const paragraphs = (...pieces: ReadonlyArray<Maybe>): string => join("\n\n", pieces);
 
-/** Markdown ends a mark at a line break, and ignores one that has a space on its inner side. */
-const marked =
-  (mark: string) =>
-  (text: string): string =>
-    text.replace(/\S(?:[^\n]*\S)?/g, (line) => mark + line + mark);
-
-export const bold = marked("**");
-export const italic = marked("*");
-export const strike = marked("~~");
+export const bold = (text: string): string => marked(text, "**");
+export const italic = (text: string): string => marked(text, "*");
+export const strike = (text: string): string => marked(text, "~~");
 
 export const code = (text: string): string => {
   const fence = fenceFor(text, 1);

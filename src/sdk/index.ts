@@ -1,5 +1,6 @@
 // waybill/channel-message: all that a channel needs, and all of Waybill that it may import.
 
+export { setBounded } from "../domain/BoundedMap.js";
 export type { CommandInfo } from "../domain/inbox/Commands.js";
 export * from "../domain/inbox/Inbound.js";
 export * from "../domain/inbox/Interaction.js";

@@ -33,7 +33,7 @@ describe("the request", () => {
     system: "Be brief.",
     temperature: "0.5",
     headers: { "X-Team": "7" },
-    body: { top_p: "0.9", stop: ["1"], think: { on: "false" } },
+    body: { top_p: "0.9", stop: ["1"], think: { on: "False" }, min_p: ".05", id: "007" },
   };
   withAgent(
     "holds the options, typed as the server wants them, and the context",
@@ -48,6 +48,7 @@ describe("the request", () => {
         "7",
       ]);
       expect(body).toMatchObject({ stream: true, temperature: 0.5, top_p: 0.9, stop: ["1"], think: { on: false } });
+      expect(body).toMatchObject({ min_p: 0.05, id: "007" });
       const [, context] = /^<context>([^<]*)<\/context>\n@waybill &lt;context>hi$/.exec(lastText(body));
       expect(JSON.parse(context)).toEqual({
         from: "ann",

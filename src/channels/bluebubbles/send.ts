@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import {
   AppleMessages,
+  bareEmoji,
   beforeSend,
   type DeliveryError,
   type MessageLiveAdapter,
@@ -48,9 +49,6 @@ const isFirstUnified = (
         Effect.as(false),
         Effect.catchAll((error) => (error.kind === "not_found" ? Effect.succeed(true) : beforeSend(error))),
       );
-
-/** Strips the variation selector, which only some keyboards add. */
-const bare = (emoji: string): string => emoji.replaceAll("\uFE0F", "");
 
 /** The first send of a unified chat is not waited for. The lookup in history settles it. */
 const post = (
@@ -120,7 +118,7 @@ export const makeSend = (api: ServerApi, own: OwnMessages, server: Server): Mess
     ),
 
   react: ({ target }, { messageId, emoji }) => {
-    const [reaction] = [...AppleMessages.TAPBACKS].find(([, tapback]) => bare(tapback) === bare(emoji)) ?? [];
+    const [reaction] = [...AppleMessages.TAPBACKS].find(([, tapback]) => bareEmoji(tapback) === bareEmoji(emoji)) ?? [];
     if (reaction === undefined) {
       return notSent("invalid_payload", `A tapback is one of ${[...AppleMessages.TAPBACKS.values()].join(" ")}`);
     }

@@ -1,6 +1,8 @@
 // The long connection's protobuf frames. An event can come in several.
+
 import * as Either from "effect/Either";
 import protobuf from "protobufjs/light.js";
+import { setBounded } from "../../sdk/index.js";
 
 export const CONTROL = 0;
 
@@ -52,8 +54,7 @@ export const makeAssembler = (): ((frame: Frame) => string | undefined) => {
     const pieces = unfinished.get(id) ?? new Map<number, Uint8Array>();
     pieces.set(Number(headerOf(frame, "seq") ?? 0), frame.payload ?? new Uint8Array());
     if (pieces.size < Number(headerOf(frame, "sum") ?? 1)) {
-      unfinished.set(id, pieces);
-      if (unfinished.size > MAX_UNFINISHED) unfinished.delete(unfinished.keys().next().value);
+      setBounded(unfinished, id, pieces, MAX_UNFINISHED);
       return undefined;
     }
     unfinished.delete(id);

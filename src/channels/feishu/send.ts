@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import {
   type ApiClient,
+  bareEmoji,
   type DeliveryError,
   isFinal,
   type MessageSendAdapter,
@@ -80,7 +81,7 @@ export const makeSend = (call: ApiClient, { render }: FeishuConfig): MessageSend
     inChat(target, call({ method: "DELETE", path: path`/im/v1/messages/${id}` }, Done)),
 
   react: ({ target }, { messageId, emoji }) => {
-    const name = /^\w+$/.test(emoji) ? emoji : REACTIONS.get(emoji.replaceAll("\uFE0F", ""));
+    const name = /^\w+$/.test(emoji) ? emoji : REACTIONS.get(bareEmoji(emoji));
     if (name === undefined)
       return notSent("invalid_payload", "Feishu has no such emoji: give one of its names, such as OK");
     const json = { reaction_type: { emoji_type: name } };

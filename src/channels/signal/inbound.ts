@@ -15,6 +15,7 @@ import {
   maybe,
   nonEmpty,
   type RpcNotification,
+  setBounded,
 } from "../../sdk/index.js";
 import { groupTarget, messageId } from "./target.js";
 
@@ -154,9 +155,7 @@ const MAX_REVISIONS = 1000;
 
 const originalOf = (revisions: Revisions, named: string, edit?: string): string => {
   const original = revisions.get(named) ?? named;
-  if (edit !== undefined) revisions.set(edit, original);
-  const [oldest = ""] = revisions.keys();
-  if (revisions.size > MAX_REVISIONS) revisions.delete(oldest);
+  if (edit !== undefined) setBounded(revisions, edit, original, MAX_REVISIONS);
   return original;
 };
 

@@ -1,6 +1,7 @@
 // Styles go beside the text as entities, so Telegram never parses it.
 import {
   type Block,
+  breakAtNames,
   type Inline,
   type MentionSpan,
   type MessageRenderAdapter,
@@ -105,7 +106,7 @@ const breakUsernames = (inline: Inline): Inline => {
   const isNative = inline.type === "code" || (inline.mention !== undefined && isUserId(inline.mention));
   // A mention that was asked for by @username is left for Telegram to find.
   if (isNative || inline.mention?.startsWith("@")) return inline;
-  return { ...inline, text: inline.text.replace(/(?<![\w/])@(?=\w{3})/g, "@\u200b") };
+  return { ...inline, text: breakAtNames(inline.text) };
 };
 
 const mentionEntity = (text: string, { userId, offset, length }: MentionSpan): Entity => ({

@@ -8,6 +8,7 @@ import {
   type EchoLookup,
   notSent,
   type SourceContext,
+  setBounded,
   timestampOf,
 } from "../../sdk/index.js";
 import { toDeletion, toEvent } from "./inbound.js";
@@ -48,8 +49,7 @@ export const listen = Effect.fnUntraced(function* (
         // Files cannot be told apart, so only text messages are recorded for lookups.
         if (sender.isSelf && !attachments)
           echoes.see(target.id, { id, text, timestamp: timestampOf(event), hasFile: false });
-        quotable.set(`${target.id}/${id}`, replyContext);
-        if (quotable.size > MAX_QUOTABLE) quotable.delete(quotable.keys().next().value as string);
+        setBounded(quotable, `${target.id}/${id}`, replyContext, MAX_QUOTABLE);
         return { ...event, message: { ...event.message, history: old && timestampOf(event) < firstAt } };
       }),
     );

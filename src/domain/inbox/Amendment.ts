@@ -1,6 +1,6 @@
 // What an edit or a deletion does to a stored message, and to the transcript entry of its turn.
 import * as Schema from "effect/Schema";
-import { carriedLines, clipped, type TranscriptEntry } from "../turn/Transcript.js";
+import { carriedLines, clipEntry, type TranscriptEntry } from "../turn/Transcript.js";
 import { isOnlyForwarded } from "./Forwards.js";
 import { filesOf, forwardsOf, InboundMessage, wordsOf } from "./Inbound.js";
 
@@ -42,7 +42,7 @@ export const entryAfterEdit = (
   after: InboundMessage,
 ): TranscriptEntry => ({
   ...entry,
-  text: clipped(replaceWords(entry.text, wordsOf(before), wordsOf(after))),
+  text: clipEntry(replaceWords(entry.text, wordsOf(before), wordsOf(after))),
 });
 
 const textWithout = (text: string, message: InboundMessage): string => {
@@ -50,7 +50,7 @@ const textWithout = (text: string, message: InboundMessage): string => {
   const media = filesOf(message);
   const hadVoice = media.some(({ kind }) => kind === "voice" || kind === "audio");
   // The author's name in a forward's line may have been looked up since, so the line is known by its text.
-  const endings = [...forwards.map((one) => `: ${JSON.stringify(clipped(one.text))}]`), ...carriedLines({ media })];
+  const endings = [...forwards.map((one) => `: ${JSON.stringify(clipEntry(one.text))}]`), ...carriedLines({ media })];
   const lines = (isOnlyForwarded(message) ? text : replaceWords(text, wordsOf(message), DELETED_TEXT)).split("\n");
   for (const ending of endings) {
     const index = lines.findIndex((line) => line.startsWith("[") && line.endsWith(ending));

@@ -57,7 +57,7 @@ const MAX_COLUMN_WIDTH = 40;
 const escaped = (text: string, dialect: Dialect, next?: Inline): string => dialect.escape?.(text, next) ?? text;
 
 /** Most markups end a mark at a line break, and ignore one that touches a space on its inner side. */
-const marked = (content: string, wrap: Wrap | undefined): string => {
+export const marked = (content: string, wrap: Wrap | undefined): string => {
   if (wrap === undefined) return content;
   return content.replace(/\S(?:[^\n]*\S)?/g, (line) => (typeof wrap === "string" ? wrap + line + wrap : wrap(line)));
 };

@@ -38,7 +38,7 @@ const QUOTE_LENGTH = 4096;
 const THREAD_START_LENGTH = 1000;
 const MAX_ACTIONS = 20;
 
-export const clipped = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
+export const clipEntry = (text: string, limit: number = MAX_ENTRY_LENGTH): string =>
   text.length <= limit ? text : `${truncate(text, limit)}…`;
 
 interface UserMessage {
@@ -65,7 +65,7 @@ export const nameOf = (actor: MessageActor | undefined): string | undefined =>
 
 /** The text is written as a JSON string, so that it cannot end the brackets and pass for the sender's own words. */
 const attributed = (what: string, { sender, text }: MessageQuote, limit: number): string =>
-  `[${what} ${nameOf(sender) ?? "someone else"}: ${JSON.stringify(clipped(text, limit))}]`;
+  `[${what} ${nameOf(sender) ?? "someone else"}: ${JSON.stringify(clipEntry(text, limit))}]`;
 
 /** What later turns are told of the things that a message carried. Files appear by name, because their bytes are not kept. */
 export const carriedLines = (message: Pick<UserMessage, "media" | "quotes" | "forwards" | "thread">): Array<string> => {
@@ -82,7 +82,7 @@ export const userEntry = (message: UserMessage, at: number): TranscriptEntry => 
   const { text, sender, conversation } = message;
   return {
     role: "user",
-    text: clipped([text, ...carriedLines(message)].filter(Boolean).join("\n")),
+    text: clipEntry([text, ...carriedLines(message)].filter(Boolean).join("\n")),
     name: conversation.kind === "direct" ? undefined : nameOf(sender),
     at,
   };
@@ -91,19 +91,21 @@ export const userEntry = (message: UserMessage, at: number): TranscriptEntry => 
 /** One entry for all that the assistant sent in a turn, or none if it was silent. */
 export const assistantEntries = (texts: ReadonlyArray<string>, at: number): ReadonlyArray<TranscriptEntry> => {
   const text = texts.filter(Boolean).join("\n\n");
-  return text === "" ? [] : [{ role: "assistant", text: clipped(text), at }];
+  return text === "" ? [] : [{ role: "assistant", text: clipEntry(text), at }];
 };
 
 export const staffEntry = (name: string, text: string, media: UserMessage["media"], at: number): TranscriptEntry => ({
   role: "assistant",
-  text: clipped([text, ...carriedLines({ media })].filter(Boolean).join("\n")),
+  text: clipEntry([text, ...carriedLines({ media })].filter(Boolean).join("\n")),
   name,
   staff: true,
   at,
 });
 
 const excerpt = (value: unknown): string | undefined =>
-  value === undefined ? undefined : clipped(typeof value === "string" ? value : JSON.stringify(value), EXCERPT_LENGTH);
+  value === undefined
+    ? undefined
+    : clipEntry(typeof value === "string" ? value : JSON.stringify(value), EXCERPT_LENGTH);
 
 export const actionsOf = ({ steps, questions }: Journal): TranscriptEntry["actions"] => {
   const taken = steps.map(({ name, input, status, result, error, startedAt }) => ({

@@ -33,10 +33,14 @@ const Headers = SecretMap.pipe(
 /** Request fields whose values are text even when they look like numbers. */
 const TEXT_FIELDS = ["stop", "user", "metadata", "prompt_cache_key", "safety_identifier"];
 
+const BOOLEAN = /^(?:true|false)$/i;
+/** Leading zeros and more than 15 digits mark an id, which stays text. */
+const NUMBER = /^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,2})?$/i;
+
 /** A config file's values all arrive as text, and a server wants `0.9` and `false` as JSON. */
 const typed = (value: unknown): unknown => {
-  if (typeof value === "string")
-    return /^(?:true|false|-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e-?\d{1,2})?)$/.test(value) ? JSON.parse(value) : value;
+  if (typeof value === "string" && BOOLEAN.test(value)) return value.toLowerCase() === "true";
+  if (typeof value === "string") return NUMBER.test(value) ? Number(value) : value;
   if (Array.isArray(value)) return value.map(typed);
   return Predicate.isRecord(value)
     ? Record.map(value, (item, key) => (TEXT_FIELDS.includes(String(key)) ? item : typed(item)))

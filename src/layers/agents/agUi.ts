@@ -2,9 +2,10 @@ import { EventType, type Interrupt } from "@ag-ui/core";
 import { EventSchema } from "@ag-ui/core/schemas";
 import * as Either from "effect/Either";
 import * as Predicate from "effect/Predicate";
+import { setBounded } from "../../domain/BoundedMap.js";
 import { MAX_MESSAGE_LENGTH } from "../../domain/Limits.js";
+import { clip } from "../../domain/Text.js";
 import type { AgentEvent, FinalEvent } from "../../domain/turn/AgentEvent.js";
-import { clipped } from "../../domain/turn/Transcript.js";
 import { decodeEvent } from "./answer.js";
 import { agentError, type DecodedEvents, type Endpoint, parseJson, shownCode, withoutSecrets } from "./endpoint.js";
 import type { ToolUse } from "./interrupts.js";
@@ -96,10 +97,9 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
   /** Arguments are kept only in case an interrupt asks about them. Progress shows the name alone. */
   const addToCall = (id: string, name: string | undefined, delta: string): DecodedEvents => {
     latestCallId = id;
-    if (calls.size >= MAX_REMEMBERED_CALLS) calls.delete(calls.keys().next().value ?? "");
-    if (name && !calls.has(id)) calls.set(id, { name, input: "" });
+    if (name && !calls.has(id)) setBounded(calls, id, { name, input: "" }, MAX_REMEMBERED_CALLS);
     const call = calls.get(id);
-    if (call) call.input = clipped(call.input + delta, MAX_ARGUMENTS_LENGTH);
+    if (call) call.input = clip(call.input + delta, MAX_ARGUMENTS_LENGTH);
     return name ? Either.right([{ type: "progress", text: name }]) : NOTHING;
   };
 
@@ -141,7 +141,7 @@ export const makeAgUiTranslator = (endpoint: Endpoint): AgUiRun => {
         if (!event.name.startsWith(CUSTOM_PREFIX)) return NOTHING;
         return custom(event.name.slice(CUSTOM_PREFIX.length), event.value);
       case EventType.RUN_ERROR: {
-        const message = JSON.stringify(clipped(withoutSecrets(event.message, endpoint), MAX_ERROR_LENGTH));
+        const message = JSON.stringify(clip(withoutSecrets(event.message, endpoint), MAX_ERROR_LENGTH));
         return Either.left(agentError(`The agent reported RUN_ERROR${shownCode(event.code, endpoint)}: ${message}`));
       }
       case EventType.RUN_FINISHED:

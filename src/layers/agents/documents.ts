@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { clipped } from "../../domain/turn/Transcript.js";
+import { truncate } from "../../domain/Text.js";
 import type { TurnMedia } from "../../services/ports/Agent.js";
 import { FileBudgets } from "../../services/turn/media/FileBudgets.js";
 import { readBytes } from "../../services/turn/media/Spool.js";
@@ -78,4 +78,6 @@ export const withoutBytes = ({ content, ...file }: ReadableMedia): ReadableMedia
 
 /** The reader is told where a text was cut. */
 export const shortened = (text: string, maxLength: number): string =>
-  text.length <= maxLength ? text : `${clipped(text, maxLength)}\n[Only the first ${maxLength} characters are shown.]`;
+  text.length <= maxLength
+    ? text
+    : `${truncate(text, maxLength)}…\n[Only the first ${maxLength} characters are shown.]`;

@@ -5,8 +5,8 @@ import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { Form } from "../../domain/message/Form.js";
 import type { Wording } from "../../domain/settings/Notices.js";
+import { clip } from "../../domain/Text.js";
 import { type Answer, MAX_CHOICES, type Question } from "../../domain/turn/Question.js";
-import { clipped } from "../../domain/turn/Transcript.js";
 import { parseJson } from "./endpoint.js";
 import { describeCall } from "./tools/describeCall.js";
 
@@ -51,11 +51,11 @@ const wantedBy = (schema: JsonSchema = DEFAULT_SCHEMA): ReadonlyArray<Wanted> =>
 
 const fieldOf = ({ key, schema, required }: Wanted, index: number): object => {
   const options = optionsOf(schema)?.map((option, position) => ({
-    label: clipped(String(option), 70),
+    label: clip(String(option), 70),
     value: String(position),
   }));
   const type = options ? "select" : ({ string: "text", boolean: "boolean" }[String(typeOf(schema))] ?? "number");
-  const label = clipped(String(schema.title ?? schema.description ?? key ?? "#"), 140);
+  const label = clip(String(schema.title ?? schema.description ?? key ?? "#"), 140);
   const range = type === "number" ? { min: schema.minimum, max: schema.maximum } : undefined;
   return { id: `f${index}`, label, type, options, optional: !required, ...range };
 };
@@ -89,7 +89,7 @@ export const questionOf = (
       choices: options.map((option, index) => ({ label: String(option) || '""', value: String(index) })),
     };
   if (only && typeOf(only) === "boolean") return { ...common, kind: "approval" };
-  const form = { title: clipped(tool?.name || message || reason || id, 40), fields: wanted.map(fieldOf) };
+  const form = { title: clip(tool?.name || message || reason || id, 40), fields: wanted.map(fieldOf) };
   return (only && typeOf(only) === "string") || !wanted.every(isScalar) || !isForm(form) ? common : { ...common, form };
 };
 

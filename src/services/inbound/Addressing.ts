@@ -1,5 +1,7 @@
 // Whether a group message is meant for the bot, including the ways that need no mention.
+
 import * as Effect from "effect/Effect";
+import { setBounded } from "../../domain/BoundedMap.js";
 import type { InboundMessage, MessageEvent } from "../../domain/inbox/Inbound.js";
 import { continues, isDebounced, type Received } from "../../domain/inbox/Merging.js";
 import { conversationKey } from "../../domain/message/Message.js";
@@ -56,9 +58,7 @@ export const makeIsAddressed = Effect.fnUntraced(function* (
       previous !== undefined && (continues(previous, current) || isDebounced(previous, current, account.settings));
     const addressed = message.mentioned === true || followsUp || isNextPart || (yield* quotesBot(message));
     recent.delete(speaker);
-    if (addressed) recent.set(speaker, current);
-    const [oldest] = recent.keys();
-    if (oldest !== undefined && recent.size > MAX_RECENT) recent.delete(oldest);
+    if (addressed) setBounded(recent, speaker, current, MAX_RECENT);
     return addressed;
   });
 

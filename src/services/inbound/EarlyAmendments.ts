@@ -1,6 +1,8 @@
 // Edits and deletions that overtake their message, as parallel or retried webhooks can. They are applied when it arrives.
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { setBounded } from "../../domain/BoundedMap.js";
 import { InboundMessage } from "../../domain/inbox/Inbound.js";
 import type { Account } from "../account/Account.js";
 import type { Change } from "../ports/store/Change.js";
@@ -62,7 +64,7 @@ export const makeEarlyAmendments = (account: Account, values: ValuesService, isC
       const key = keyOf(of, amendment.type === "deletion");
       until = account.now() + KEPT_MS;
       inSameCommit.push(table().put(key, amendment, until), KeptUntil.put(account.id, until, until));
-      if (recent.set(key, amendment).size > MAX_RECENT) recent.delete(recent.keys().next().value ?? "");
+      setBounded(recent, key, amendment, MAX_RECENT);
       account.deadlines.after(KEPT_MS, () => recent.get(key) === amendment && recent.delete(key));
     },
     find: Effect.fnUntraced(function* (message) {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { type AdapterError, type KeyValues, type Mutex, makeMutex, notSent, parseJson } from "../../../sdk/index.js";
+import { type AdapterError, type KeyValues, makeKeyedMutex, notSent, parseJson } from "../../../sdk/index.js";
 import { Content } from "../events.js";
 import type { Rooms } from "../rooms.js";
 import type { Cipher, Session } from "../session.js";
@@ -38,12 +38,10 @@ const settingsOf = (sdk: CryptoSdk, room: Content, joinedOnly: boolean): Sdk.Enc
 
 const makeEncrypt = (sdk: CryptoSdk, { use, save, deliver, flush }: Machine, rooms: Rooms): Cipher["encrypt"] => {
   // A room's threads send concurrently and share one room key, so each room has a lock.
-  const locks = new Map<string, Mutex>();
+  const lockRoom = makeKeyedMutex();
   const tracked = new WeakSet<object>();
-  return (room, type, content) => {
-    const lock = locks.get(room) ?? makeMutex();
-    locks.set(room, lock);
-    return Effect.gen(function* () {
+  return (room, type, content) =>
+    Effect.gen(function* () {
       const settings = yield* rooms.state(room, "m.room.encryption");
       if (settings?.algorithm !== MEGOLM) return yield* notSent("permission", `Room ${room} does not use ${MEGOLM}`);
       const joinedOnly = (yield* rooms.state(room, "m.room.history_visibility"))?.history_visibility === "joined";
@@ -63,8 +61,7 @@ const makeEncrypt = (sdk: CryptoSdk, { use, save, deliver, flush }: Machine, roo
       const sealed = yield* use((olm) => olm.encryptRoomEvent(new sdk.RoomId(room), type, JSON.stringify(content)));
       yield* save;
       return JSON.parse(sealed) as Content;
-    }).pipe(lock);
-  };
+    }).pipe((encrypting) => lockRoom(room, encrypting));
 };
 
 const makeDecrypt =

@@ -7,8 +7,9 @@ import { type DurableSendIntent, isSettled, receiptOf } from "../../../domain/in
 import { InvalidMessage, type SendRequest } from "../../../domain/intent/SendRequest.js";
 import { MessageActor, MessageTarget } from "../../../domain/message/Message.js";
 import { notice } from "../../../domain/settings/Notices.js";
+import { clip } from "../../../domain/Text.js";
 import { CODE_LENGTH } from "../../../domain/turn/QuestionText.js";
-import { clipped, type TranscriptEntry, visibleTo } from "../../../domain/turn/Transcript.js";
+import { type TranscriptEntry, visibleTo } from "../../../domain/turn/Transcript.js";
 import type { Account } from "../../account/Account.js";
 import { targetOf } from "../../outbound/Validate.js";
 import type { Change } from "../../ports/store/Change.js";
@@ -135,8 +136,6 @@ export const staffAddress = Effect.fnUntraced(function* (
 /** Each line is marked, so that the customer's words cannot pass for Waybill's or for another customer's. */
 export const quoted = (text: string): string => text.replace(/^/gm, "> ");
 
-const clip = (text: string): string => clipped(text, MAX_QUOTED_LENGTH);
-
 /** Tells staff, with the end of the conversation. The hand-off begins in the commit that stores that message. */
 export const openHandoff = Effect.fnUntraced(function* (
   services: PeopleServices,
@@ -164,10 +163,12 @@ export const openHandoff = Effect.fnUntraced(function* (
   const speaker = ({ role, name }: Pick<TranscriptEntry, "role" | "name">): string =>
     name ?? (role === "user" ? displayName(last.sender) : notice(settings, "assistantName"));
   const earlier = visibleTo(last.sender.id, yield* services.sessions.transcript(sessionKey)).slice(-RECENT_ENTRIES);
-  const lines = [...earlier, { role: "user" as const, text }].map((entry) => `${speaker(entry)}: ${clip(entry.text)}`);
+  const lines = [...earlier, { role: "user" as const, text }].map(
+    (entry) => `${speaker(entry)}: ${clip(entry.text, MAX_QUOTED_LENGTH)}`,
+  );
   const paragraphs = [
     notice(settings, "handoffOpened", { customer: nameAndId(last.sender), account: account.id }),
-    reason && notice(settings, "handoffReason", { reason: clip(reason).replace(/\s+/g, " ") }),
+    reason && notice(settings, "handoffReason", { reason: clip(reason, MAX_QUOTED_LENGTH).replace(/\s+/g, " ") }),
     quoted(lines.join("\n")),
     notice(settings, "howToReply", { code }),
   ];
