@@ -14,7 +14,7 @@ import {
 import { makeServerApi } from "./api.js";
 import { BlueBubblesConfig } from "./config.js";
 import { makeReceive } from "./receive.js";
-import { makeLive, makeSend, type Server } from "./send.js";
+import { makeLive, makeSend, type ServerFeatures } from "./send.js";
 
 const ServerInfo = Schema.Struct({
   data: Schema.Struct({
@@ -42,7 +42,7 @@ const bluebubbles: ChannelDefinition<BlueBubblesConfig, typeof BlueBubblesConfig
     make: Effect.fnUntraced(function* (config) {
       const own = makeOwnMessages((yield* AccountHost).state);
       const api = yield* makeServerApi(config);
-      const server: Server = { privateApi: false, unifiedChats: false };
+      const server: ServerFeatures = { privateApi: false, unifiedChats: false };
       const login = Effect.map(api.call({ method: "GET", path: "/server/info" }, ServerInfo), ({ data }): Login => {
         server.unifiedChats = Number.parseInt(data.os_version ?? "", 10) >= 26;
         server.privateApi = data.private_api === true && data.helper_connected === true;

@@ -28,20 +28,20 @@ const UPLOAD_TIMEOUT_MS = 21 * 60_000;
 const UNCONFIRMED_TIMEOUT_MS = 15_000;
 
 /** What the login learned about the server. */
-export interface Server {
+export interface ServerFeatures {
   privateApi: boolean;
   /** From macOS 26 on, every direct chat's guid begins with `any`. */
   unifiedChats: boolean;
 }
 
-const chatGuidOf = ({ id, nativeChannelId }: MessageTarget, { unifiedChats }: Server): string =>
+const chatGuidOf = ({ id, nativeChannelId }: MessageTarget, { unifiedChats }: ServerFeatures): string =>
   nativeChannelId ?? `${unifiedChats ? "any" : "iMessage"};-;${id}`;
 
 /** AppleScript cannot start a chat under `any`. Under `iMessage` it can, but the server then never sees it arrive. */
 const isFirstUnified = (
   api: ServerApi,
   target: MessageTarget,
-  server: Server,
+  server: ServerFeatures,
 ): Effect.Effect<boolean, DeliveryError> =>
   target.nativeChannelId || !server.unifiedChats
     ? Effect.succeed(false)
@@ -54,7 +54,7 @@ const isFirstUnified = (
 const post = (
   api: ServerApi,
   part: OutboundPart,
-  server: Server,
+  server: ServerFeatures,
   isFirst: boolean,
 ): Effect.Effect<PartReceipt, DeliveryError> => {
   const { privateApi } = server;
@@ -92,7 +92,7 @@ const post = (
   });
 };
 
-export const makeSend = (api: ServerApi, own: OwnMessages, server: Server): MessageSendAdapter => ({
+export const makeSend = (api: ServerApi, own: OwnMessages, server: ServerFeatures): MessageSendAdapter => ({
   timeoutMs: TEXT_TIMEOUT_MS,
   send: (part) =>
     Effect.flatMap(isFirstUnified(api, part.target, server), (isFirst) =>
@@ -128,7 +128,7 @@ export const makeSend = (api: ServerApi, own: OwnMessages, server: Server): Mess
 });
 
 // There is no `stopTyping`: the server's route for it starts the indicator again.
-export const makeLive = (api: ServerApi, server: Server): MessageLiveAdapter => ({
+export const makeLive = (api: ServerApi, server: ServerFeatures): MessageLiveAdapter => ({
   typing: ({ target }) =>
     api.call({ method: "POST", path: path`/chat/${chatGuidOf(target, server)}/typing` }, Schema.Unknown),
 });

@@ -40,7 +40,7 @@ const classify = ({ status, retryAfterMs = THROTTLE_MS }: ApiResponse): Delivery
   return notSent("rate_limit", message, { retryAfterMs, scope: "account" });
 };
 
-export interface Bot extends Pick<MessageSendAdapter, "send" | "react"> {
+export interface TalkBot extends Pick<MessageSendAdapter, "send" | "react"> {
   readonly probe: Effect.Effect<unknown, DeliveryError>;
 }
 
@@ -48,7 +48,7 @@ export const makeBot = (
   { apiUrl, webhookSecret, ca }: TalkConfig,
   find: MessageSendAdapter["reconcileUnknownSend"],
   state: KeyValues,
-): Effect.Effect<Bot, never, Http> =>
+): Effect.Effect<TalkBot, never, Http> =>
   Effect.map(makeApiClient({ label: "Nextcloud", baseUrl: apiUrl, headers: OCS_HEADERS, classify, ca }), (client) => {
     /** The signature covers one field's text, not the body. */
     const post = (to: string, signed: string, json: object): Effect.Effect<unknown, DeliveryError> =>

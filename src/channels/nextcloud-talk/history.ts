@@ -50,7 +50,7 @@ interface Page {
   readonly next: number | undefined;
 }
 
-export interface History {
+export interface TalkHistory {
   readonly probe: Effect.Effect<unknown, DeliveryError>;
   readonly rooms: Effect.Effect<ReadonlyArray<Room>, DeliveryError>;
   readonly page: (room: string, way: "older" | "newer", from?: number) => Effect.Effect<Page, DeliveryError>;
@@ -68,13 +68,13 @@ export const makeHistory = Effect.fnUntraced(function* (
   { apiUrl, ca }: TalkConfig,
   user: string,
   password: Redacted.Redacted<string>,
-): Effect.fn.Return<History, never, Http> {
+): Effect.fn.Return<TalkHistory, never, Http> {
   const authorization = `Basic ${Buffer.from(`${user}:${Redacted.value(password)}`).toString("base64")}`;
   const headers = { ...OCS_HEADERS, authorization };
   const clock = yield* makeServerClock;
   const client = yield* makeApiClient({ label: "Nextcloud", baseUrl: `${apiUrl}/ocs/v2.php`, headers, classify, ca });
 
-  const page: History["page"] = Effect.fnUntraced(function* (room, way, from) {
+  const page: TalkHistory["page"] = Effect.fnUntraced(function* (room, way, from) {
     let last: ApiResponse | undefined;
     const body = yield* client(
       {

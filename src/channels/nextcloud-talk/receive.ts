@@ -12,7 +12,7 @@ import {
   verifyHmac,
 } from "../../sdk/index.js";
 import type { TalkConfig } from "./config.js";
-import type { History, Room } from "./history.js";
+import type { Room, TalkHistory } from "./history.js";
 import { type Audience, eventKey, fromHistory, fromWebhook, isShare } from "./inbound.js";
 
 const CATCH_UP_EVERY_MS = 60_000;
@@ -30,7 +30,7 @@ const readUpTo = (room: string | number): string => `room:${room}`;
 export const makeReceive = (
   { webhookSecret: secret }: TalkConfig,
   audience: Audience,
-  history: History | undefined,
+  history: TalkHistory | undefined,
   state: KeyValues,
 ): MessageReceiveAdapter => {
   const noteRoom = Effect.fnUntraced(function* ({
@@ -44,7 +44,7 @@ export const makeReceive = (
     if (known === undefined) yield* state.set(readUpTo(target.id), Number(object.id));
   });
 
-  const catchUp = ({ page }: History, room: Room, receiver: Receiver): Effect.Effect<void, AdapterError> =>
+  const catchUp = ({ page }: TalkHistory, room: Room, receiver: Receiver): Effect.Effect<void, AdapterError> =>
     Effect.gen(function* () {
       const latest = hasId(room.lastMessage) ? room.lastMessage.id : Number.POSITIVE_INFINITY;
       const position = state.get(readUpTo(room.token), Schema.Number);

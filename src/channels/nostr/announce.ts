@@ -10,7 +10,7 @@ import type { Pool } from "./pool.js";
 
 const RETRY_EVERY = "5 minutes";
 
-export interface Presence {
+export interface RelayAccount {
   readonly signer: Signer;
   readonly pool: Pool;
   readonly state: KeyValues;
@@ -21,7 +21,7 @@ export interface Presence {
 const madeHere = (id: string): string => `list:${id}`;
 
 /** Publishes `relays` as the key's list, unless it has one that another program made. */
-export const announce = ({ signer, pool, state, relays, lookupRelays }: Presence): Effect.Effect<void> =>
+export const announce = ({ signer, pool, state, relays, lookupRelays }: RelayAccount): Effect.Effect<void> =>
   Effect.gen(function* () {
     const known = [...relays, ...lookupRelays];
     const { newest, failures } = yield* findList(pool, known, signer.pubkey);

@@ -11,7 +11,7 @@ import {
   type SourceContext,
   timestampOf,
 } from "../../sdk/index.js";
-import { announce, type Presence } from "./announce.js";
+import { announce, type RelayAccount } from "./announce.js";
 import { BACKDATING_SECONDS, Kind, nowInSeconds } from "./envelope.js";
 import { listFilter } from "./inboxes.js";
 import type { Relay } from "./relay.js";
@@ -25,7 +25,7 @@ const REMEMBERED_EVENTS = 50_000;
 const QUIET_MS = 60_000;
 const REJOIN_MS = 30_000;
 
-export interface SourceOptions extends Presence {
+export interface SourceOptions extends RelayAccount {
   readonly nip04: boolean;
 }
 

@@ -26,14 +26,14 @@ const Post = Schema.Struct({
 });
 type Post = typeof Post.Type;
 
-export interface Listening {
+export interface ReceiveOptions {
   readonly secret: Redacted.Redacted<string>;
   readonly isBot: boolean;
   readonly channelId: string | undefined;
 }
 
 /** A trigger word fires in every public channel, but answers can go to only one. Returns a string to skip the post. */
-const targetOf = (post: Post, { isBot, channelId }: Listening): MessageTarget | string => {
+const targetOf = (post: Post, { isBot, channelId }: ReceiveOptions): MessageTarget | string => {
   if (isBot) {
     // An outgoing webhook may number users otherwise than a bot does.
     return post.trigger_word
@@ -45,7 +45,7 @@ const targetOf = (post: Post, { isBot, channelId }: Listening): MessageTarget | 
     : `said in channel ${post.channel_id}, which is not the account's channelId`;
 };
 
-const toEvent = (post: Post, listening: Listening): InboundEvent => {
+const toEvent = (post: Post, listening: ReceiveOptions): InboundEvent => {
   const { text, username, trigger_word: trigger } = post;
   const id = String(post.post_id);
   const target = targetOf(post, listening);
@@ -67,7 +67,7 @@ const toEvent = (post: Post, listening: Listening): InboundEvent => {
   };
 };
 
-export const makeReceive = (listening: Listening): MessageReceiveAdapter => ({
+export const makeReceive = (listening: ReceiveOptions): MessageReceiveAdapter => ({
   webhook: Effect.fnUntraced(function* (request, receiver) {
     const { token } = yield* Effect.orElseSucceed(decodeWebhookBody(request, Signed), () => ({ token: undefined }));
     yield* verifySecret(token, listening.secret);

@@ -33,7 +33,7 @@ export interface LoginEvent {
   readonly actions: { readonly abort: () => unknown } | null;
 }
 
-export interface Client {
+export interface ZaloClient {
   readonly login: (credentials: Credentials) => Promise<Api>;
   readonly loginQR: (options: object, onEvent: (event: LoginEvent) => void) => Promise<Api>;
 }
@@ -48,7 +48,7 @@ export interface Library {
     readonly polyfill: Fetch;
     /** For its WebSocket. */
     readonly agent?: LibraryAgents["agent"];
-  }) => Client;
+  }) => ZaloClient;
 }
 
 /** Zalo publishes no error codes, and the library's wording can quote a whole answer. */

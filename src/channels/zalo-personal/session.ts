@@ -11,7 +11,7 @@ import {
   notSent,
   type StoreError,
 } from "../../sdk/index.js";
-import { type Api, type Client, call, type LoginEvent, QrEvent } from "./library.js";
+import { type Api, call, type LoginEvent, QrEvent, type ZaloClient } from "./library.js";
 
 const CREDENTIALS = "credentials";
 const Credentials = Schema.Struct({
@@ -29,7 +29,7 @@ export interface Session {
 }
 
 export const makeSession = Effect.fnUntraced(function* (
-  client: Client,
+  client: ZaloClient,
 ): Effect.fn.Return<Session, never, AccountHost | Scope.Scope> {
   const host = yield* AccountHost;
   const scope = yield* Effect.scope;

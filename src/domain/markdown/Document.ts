@@ -9,7 +9,7 @@ export type Inline =
 
 export type Inlines = ReadonlyArray<Inline>;
 export type Link = Extract<Inline, { readonly type: "link" }>;
-export type Row = ReadonlyArray<Inlines>;
+export type TableRow = ReadonlyArray<Inlines>;
 
 export interface ListItem {
   /** Left out, the item has a bullet. */
@@ -17,10 +17,10 @@ export interface ListItem {
   readonly blocks: MarkdownDocument;
 }
 
-export interface Table {
+export interface TableBlock {
   readonly type: "table";
-  readonly header: Row;
-  readonly rows: ReadonlyArray<Row>;
+  readonly header: TableRow;
+  readonly rows: ReadonlyArray<TableRow>;
 }
 
 export type Block =
@@ -30,7 +30,7 @@ export type Block =
   | { readonly type: "quote"; readonly blocks: MarkdownDocument }
   | { readonly type: "list"; readonly items: ReadonlyArray<ListItem> }
   | { readonly type: "rule" }
-  | Table;
+  | TableBlock;
 
 /** An empty array means no text. */
 export type MarkdownDocument = ReadonlyArray<Block>;
@@ -57,7 +57,7 @@ export const bareLabel = ({ url, children }: Link): string | undefined => {
   return address === url || `mailto:${address}` === url ? only.text : undefined;
 };
 
-export const rowAsLine = (row: Row): Inlines =>
+export const rowAsLine = (row: TableRow): Inlines =>
   row.flatMap((cell, index) => (index === 0 ? cell : [textOf(" | "), ...cell]));
 
 export const withoutBold = (inlines: Inlines): Inlines =>

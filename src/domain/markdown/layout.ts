@@ -10,9 +10,9 @@ import {
   type MarkdownDocument,
   markerOf,
   paragraphOf,
-  type Row,
   rowAsLine,
-  type Table,
+  type TableBlock,
+  type TableRow,
   textOf,
 } from "./Document.js";
 
@@ -75,7 +75,7 @@ const linkAsText = (link: Link): MarkdownDocument => [
   paragraphOf(bareLabel(link) === undefined ? [...link.children, textOf(` (${link.url})`)] : link.children),
 ];
 
-const rowAsFields = (header: Row, row: Row): MarkdownDocument =>
+const rowAsFields = (header: TableRow, row: TableRow): MarkdownDocument =>
   row.flatMap((cell, column) => {
     const title = header[column] ?? [];
     const field = title.length > 0 ? [...title, textOf(": "), ...cell] : cell;
@@ -161,13 +161,14 @@ export const layOut = (document: MarkdownDocument, leavesRoom: (frame: MarkdownD
     return branch(node.children.map(inline), (children) => [{ ...node, children }], node);
   };
 
-  const table = (node: Table, nesting: string): Span<Block> => {
+  const table = (node: TableBlock, nesting: string): Span<Block> => {
     const { header, rows } = node;
     if (rows.length === 0) return atom(node, sizeOf(header.flat()) + 1, () => [paragraphOf(rowAsLine(header))]);
     if (!leavesRoom([{ ...node, rows: [] }])) {
       return blocks([header, ...rows].map(rowAsLine).map(paragraphOf), nesting);
     }
-    const lay = (row: Row): Span<Row> => atom(row, sizeOf(row.flat()) + row.length, () => rowAsFields(header, row));
+    const lay = (row: TableRow): Span<TableRow> =>
+      atom(row, sizeOf(row.flat()) + row.length, () => rowAsFields(header, row));
     return branch(
       joined(rows, () => Rank.item, lay),
       (taken) => [{ ...node, rows: taken }],

@@ -7,8 +7,8 @@ import {
   type ListItem,
   type MarkdownDocument,
   markerOf,
-  type Row,
-  type Table,
+  type TableBlock,
+  type TableRow,
   withoutBold,
 } from "./Document.js";
 
@@ -83,10 +83,10 @@ const renderInline = (inline: Inline, next: Inline | undefined, dialect: Dialect
 const renderInlines = (inlines: Inlines, dialect: Dialect): string =>
   inlines.reduce((text, inline, index) => text + renderInline(inline, inlines[index + 1], dialect), "");
 
-const renderRow = (row: Row, dialect: Dialect): ReadonlyArray<string> =>
+const renderRow = (row: TableRow, dialect: Dialect): ReadonlyArray<string> =>
   row.map((cell) => renderInlines(cell, dialect));
 
-const alignedColumns = (table: Table): string => {
+const alignedColumns = (table: TableBlock): string => {
   const header = renderRow(table.header, {});
   const rows = table.rows.map((row) => renderRow(row, {}));
   const widths = header.map((title, column) =>

@@ -7,7 +7,7 @@ import {
   literalDocument,
   type MarkdownDocument,
   paragraphOf,
-  type Row,
+  type TableRow,
 } from "./Document.js";
 import { readInlines } from "./parseInline.js";
 import { tokenize } from "./tokenizer.js";
@@ -44,7 +44,7 @@ const readDocument = (tokens: ReadonlyArray<Token>): MarkdownDocument => {
     return all;
   };
   const inlines = (): Inlines => children((token) => readInlines(token.children ?? []));
-  const rows = (): ReadonlyArray<Row> => children(() => [children(() => [inlines()])]);
+  const rows = (): ReadonlyArray<TableRow> => children(() => [children(() => [inlines()])]);
 
   const list = ({ markup }: Token): MarkdownDocument => {
     const items = children(({ info }) => [{ number: info ? Number(info) : undefined, blocks: children(block) }]);

@@ -1,7 +1,7 @@
 // Text fallbacks for content that a channel cannot show natively.
 
 import { toCommonMark } from "../markdown/commonMark.js";
-import { type Block, type MarkdownDocument, paragraphOf, type Row, textOf } from "../markdown/Document.js";
+import { type Block, type MarkdownDocument, paragraphOf, type TableRow, textOf } from "../markdown/Document.js";
 import { parseMarkdown } from "../markdown/parse.js";
 import { notice, type Wording } from "../settings/Notices.js";
 import type { CardContent, CardTable } from "./Card.js";
@@ -10,7 +10,7 @@ import { type Controls, choicesOf, isChoice, type RenderedChoice } from "./Contr
 import type { MessageAttachment, MessagePoll } from "./Message.js";
 import { areNumbered } from "./TypedChoice.js";
 
-const rowOf = (cells: ReadonlyArray<string>): Row => cells.map((cell) => (cell === "" ? [] : [textOf(cell)]));
+const rowOf = (cells: ReadonlyArray<string>): TableRow => cells.map((cell) => (cell === "" ? [] : [textOf(cell)]));
 
 export const tableAsBlock = ({ header, rows }: CardTable): Block => ({
   type: "table",

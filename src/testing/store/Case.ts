@@ -37,10 +37,10 @@ export const storesIn = (context: Context.Context<Storage>): Stores => ({
   blobs: Context.get(context, Blobs),
 });
 
-export type Check = Effect.fn.Return<void, unknown, Scope.Scope>;
+export type StoreCheck = Effect.fn.Return<void, unknown, Scope.Scope>;
 
 /** Each case, by name, is given an empty store. */
-export type StoreCases = Readonly<Record<string, (stores: Stores) => Check>>;
+export type StoreCases = Readonly<Record<string, (stores: Stores) => StoreCheck>>;
 
 const asJson = (value: unknown): unknown => JSON.parse(JSON.stringify(value) ?? "null");
 

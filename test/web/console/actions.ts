@@ -44,7 +44,7 @@ export const actions = (world) => {
     });
   }
 
-  it("pages, mends chosen rows and more than one request's worth, and says when the outcome is unknown", async () => {
+  it("pages, acts on chosen rows and more than one request's worth, and says when the outcome is unknown", async () => {
     const { failed, admin } = world;
     await times(205, () => failed("many"));
     const { page, role, see, rows, confirm, loseAnswer, visit } = await world.open("sends?status=failed&to=many");

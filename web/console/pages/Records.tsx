@@ -7,8 +7,8 @@ import { cursorsOf, type Fields, hrefOf, type PageProps, setFilter, trimmed } fr
 import { useSession } from "../lib/session.js";
 import { type Query, useQuery } from "../lib/useQuery.js";
 import { useSteady } from "../lib/useSteady.js";
+import { applyToChosen, applyToMatching } from "../records/applyRemedy.js";
 import type { AnyRecord, Kind, ListInput } from "../records/kinds.js";
-import { mendChosen, mendMatching } from "../records/mend.js";
 import { bodyText, Details, RemedyButtons } from "../records/parts.js";
 import { AccountField } from "../ui/AccountField.js";
 import {
@@ -106,9 +106,9 @@ const Listing = <R extends AnyRecord>({ kind, filter, cursor, bodies }: ListingP
     Page<R>
   >;
   const list = useSteady(query.data?.items, ({ id }) => id, chosen.length > 0);
-  const mendable =
+  const selectable =
     list.rows?.filter((record) => !list.isGone(record) && kind.remedies.some(({ suits }) => suits(record))) ?? [];
-  const picked = mendable.filter(({ id }) => chosen.includes(id));
+  const picked = selectable.filter(({ id }) => chosen.includes(id));
 
   // Ticked rows keep the list still, so ticks must not outlast their rows.
   useEffect(() => {
@@ -127,7 +127,7 @@ const Listing = <R extends AnyRecord>({ kind, filter, cursor, bodies }: ListingP
   const pick: Column<R> = {
     title: "Select",
     kind: "pick",
-    cell: (record) => mendable.includes(record) && <Switch>{checkbox(`Select ${record.id}`, [record])}</Switch>,
+    cell: (record) => selectable.includes(record) && <Switch>{checkbox(`Select ${record.id}`, [record])}</Switch>,
   };
   const actions: Column<R> = {
     title: "Actions",
@@ -138,12 +138,12 @@ const Listing = <R extends AnyRecord>({ kind, filter, cursor, bodies }: ListingP
   const bulkButtons = kind.remedies.map((remedy) => {
     const { label, labelForAll = `${label} all`, suits, filters } = remedy;
     const suited = picked.filter(suits);
-    const onChosen = async (): Promise<unknown> => (await mendChosen(kind, remedy, suited)) && setChosen([]);
+    const onChosen = async (): Promise<unknown> => (await applyToChosen(kind, remedy, suited)) && setChosen([]);
     if (picked.length > 0)
       return (
         suited.length > 0 && <Button key={`${label} chosen`} onPress={onChosen}>{`${label} (${suited.length})`}</Button>
       );
-    const onAll = (): Promise<void> => mendMatching(kind, remedy, filter);
+    const onAll = (): Promise<void> => applyToMatching(kind, remedy, filter);
     return (
       filters.includes(filter.status ?? "") && (
         <Button key={label} onPress={onAll}>
@@ -159,7 +159,7 @@ const Listing = <R extends AnyRecord>({ kind, filter, cursor, bodies }: ListingP
       {mayChange && (
         <div class="row toolbar">
           <Switch>
-            {checkbox("Select this page", mendable)}{" "}
+            {checkbox("Select this page", selectable)}{" "}
             {picked.length > 0 ? `${picked.length} selected` : "Select this page"}
           </Switch>
           {bulkButtons}

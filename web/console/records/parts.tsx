@@ -3,8 +3,8 @@ import type { JSX } from "preact";
 import { excerpt } from "../lib/format.js";
 import { useSession } from "../lib/session.js";
 import { AccountLink, Ago, Button, TraceLink } from "../ui/basics.js";
+import { applyToOne } from "./applyRemedy.js";
 import type { AnyRecord, Kind } from "./kinds.js";
-import { mendOne } from "./mend.js";
 
 export interface RecordProps<R> {
   readonly kind: Kind<R>;
@@ -83,7 +83,7 @@ export const RemedyButtons = <R extends AnyRecord>({ kind, record }: RecordProps
       {kind.remedies
         .filter(({ suits }) => suits(record))
         .map((remedy) => (
-          <Button key={remedy.label} class="small" onPress={() => mendOne(kind, remedy, record)}>
+          <Button key={remedy.label} class="small" onPress={() => applyToOne(kind, remedy, record)}>
             {remedy.label}
           </Button>
         ))}

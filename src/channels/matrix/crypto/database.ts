@@ -52,21 +52,21 @@ interface Shape {
   readonly indexes: ReadonlyArray<Index>;
 }
 
-export type Row = readonly [key: unknown, value: unknown];
+export type KeyRow = readonly [key: unknown, value: unknown];
 
-export interface Table {
+export interface KeyTable {
   readonly shape: Shape;
-  readonly rows: ReadonlyArray<Row>;
+  readonly rows: ReadonlyArray<KeyRow>;
 }
 
-export interface Image {
+export interface KeySnapshot {
   readonly version: number;
-  readonly tables: ReadonlyMap<string, Table>;
+  readonly tables: ReadonlyMap<string, KeyTable>;
 }
 
 export interface Mirror {
   /** The tables written since the last call, as they all were at one moment. The first call gives every table. */
-  readonly changes: () => Promise<Image>;
+  readonly changes: () => Promise<KeySnapshot>;
   readonly close: () => void;
 }
 
@@ -84,7 +84,7 @@ const resultOf = <A>(request: Request<A>): Promise<A> =>
     request.onerror = () => reject(request.error);
   });
 
-export const restore = async (name: string, { version, tables }: Image): Promise<void> => {
+export const restore = async (name: string, { version, tables }: KeySnapshot): Promise<void> => {
   const request = indexedDB.open(name, version);
   request.onupgradeneeded = () => {
     for (const [table, { shape, rows }] of tables) {
@@ -96,7 +96,7 @@ export const restore = async (name: string, { version, tables }: Image): Promise
   (await resultOf(request)).close();
 };
 
-const readTable = async (store: ObjectStore): Promise<Table> => {
+const readTable = async (store: ObjectStore): Promise<KeyTable> => {
   const indexes = [...store.indexNames].map((name): Index => {
     const { keyPath, unique, multiEntry } = store.index(name);
     return { name, keyPath, unique, multiEntry };

@@ -6,16 +6,16 @@ import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type KeyValues, StoreError } from "../../../sdk/index.js";
-import type { Image, Row, Table } from "./database.js";
+import type { KeyRow, KeySnapshot, KeyTable } from "./database.js";
 
 export interface Vault {
   /** Undefined for a device that has no keys yet. */
-  readonly stored: Image | undefined;
+  readonly stored: KeySnapshot | undefined;
   /**
    * The first call must include every table, and later calls only those that changed. A failed write may still have
    * been committed, so reopen the vault after one.
    */
-  readonly write: (changes: Image) => Effect.Effect<void, StoreError>;
+  readonly write: (changes: KeySnapshot) => Effect.Effect<void, StoreError>;
 }
 
 const { Struct } = Schema;
@@ -32,7 +32,7 @@ const Manifest = Struct({ version: Schema.Number, tables: Schema.Record({ key: S
 const digestOf = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 24);
 
 /** One of sixteen. */
-const pageOf = ([key]: Row): string => digestOf(JSON.stringify(key)).slice(0, 1);
+const pageOf = ([key]: KeyRow): string => digestOf(JSON.stringify(key)).slice(0, 1);
 
 export const openVault = Effect.fnUntraced(function* (
   state: KeyValues,
@@ -43,14 +43,14 @@ export const openVault = Effect.fnUntraced(function* (
   let manifest = yield* state.get(manifestKey, Manifest);
   let whole = true;
 
-  const readPage = (table: string, page: Page): Effect.Effect<ReadonlyArray<Row>, StoreError> =>
+  const readPage = (table: string, page: Page): Effect.Effect<ReadonlyArray<KeyRow>, StoreError> =>
     Effect.flatMap(state.get(keyOf(table, page), Schema.String), (text = "") =>
       digestOf(text) === page.digest
         ? Effect.succeed(deserialize(Buffer.from(text, "base64")))
         : new StoreError({ message: "The stored Matrix keys are damaged. Log in again, and use the new token." }),
     );
 
-  const tables = new Map<string, Table>();
+  const tables = new Map<string, KeyTable>();
   for (const [table, { shape, pages }] of Object.entries(manifest?.tables ?? {})) {
     tables.set(table, { shape, rows: (yield* Effect.forEach(pages, (page) => readPage(table, page))).flat() });
   }

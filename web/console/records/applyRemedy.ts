@@ -90,14 +90,14 @@ const apply = async <R>(
   await refresh();
 };
 
-export const mendOne = async <R extends AnyRecord>(kind: Kind<R>, remedy: Remedy<R>, record: R): Promise<void> => {
+export const applyToOne = async <R extends AnyRecord>(kind: Kind<R>, remedy: Remedy<R>, record: R): Promise<void> => {
   const targets = [targetOf(kind, remedy, record, true)];
   const what = `this ${kind.noun} of ${record.account}${record.to ? ` in “${excerpt(record.to)}”` : ""}`;
   if (remedy.isSafe?.(record) || (await ask(kind, remedy, targets, what))) await apply(kind, remedy, targets);
 };
 
 /** Gives false if the operator went back. */
-const mendMany = async <R>(
+const applyToMany = async <R>(
   kind: Kind<R>,
   remedy: Remedy<R>,
   targets: ReadonlyArray<Target>,
@@ -111,12 +111,12 @@ const mendMany = async <R>(
   return true;
 };
 
-export const mendChosen = <R extends AnyRecord>(
+export const applyToChosen = <R extends AnyRecord>(
   kind: Kind<R>,
   remedy: Remedy<R>,
   records: ReadonlyArray<R>,
 ): Promise<boolean> =>
-  mendMany(
+  applyToMany(
     kind,
     remedy,
     records.map((record) => targetOf(kind, remedy, record)),
@@ -144,7 +144,7 @@ const findTargets = async <R extends AnyRecord>(
   return targets;
 };
 
-export const mendMatching = async <R extends AnyRecord>(
+export const applyToMatching = async <R extends AnyRecord>(
   kind: Kind<R>,
   remedy: Remedy<R>,
   filter: Fields,
@@ -161,5 +161,5 @@ export const mendMatching = async <R extends AnyRecord>(
     to && `in “${excerpt(to)}”`,
     since && (/^\d+[a-z]+$/.test(since) ? `from the last ${since}` : `since ${since}`),
   ];
-  await mendMany(kind, remedy, targets, what.filter(Boolean).join(" "));
+  await applyToMany(kind, remedy, targets, what.filter(Boolean).join(" "));
 };
