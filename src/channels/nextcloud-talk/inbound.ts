@@ -108,8 +108,7 @@ const toEvent = (
   timestamp?: number,
 ): InboundEvent => {
   const { mentioned, rest } = findAtName(text, botName);
-  const answersBot =
-    quote?.sender.isBot === true && [botName, `${botName} (TalkBot)`].includes(quote.sender.name ?? "");
+  const answersBot = quote?.sender.isBot === true && [botName, `${botName} (Bot)`].includes(quote.sender.name ?? "");
   return {
     kind: "message",
     key: eventKey(target.id, id),
