@@ -10,7 +10,7 @@ import { digitsOf } from "../people.js";
 import type { Device, Devices } from "./device.js";
 import { closeFailure, type OpenSession, type Session } from "./session.js";
 
-export interface Pairing {
+export interface DevicePairing {
   readonly login: Effect.Effect<Login, AdapterError>;
   /** A session of the paired device, for as long as the scope lasts. */
   readonly connect: Effect.Effect<Session, AdapterError, Scope.Scope>;
@@ -26,7 +26,7 @@ const loginOf = ({ auth }: Device): Login => {
 export const makePairing = Effect.fnUntraced(function* (
   devices: Devices,
   open: OpenSession,
-): Effect.fn.Return<Pairing, never, AccountHost | Scope.Scope> {
+): Effect.fn.Return<DevicePairing, never, AccountHost | Scope.Scope> {
   const host = yield* AccountHost;
   const adapterScope = yield* Effect.scope;
   let attempt: Fiber.RuntimeFiber<Device, AdapterError> | undefined;

@@ -15,7 +15,7 @@ import { MediaRef } from "./content.js";
 import type { Devices } from "./device.js";
 import { toEvent } from "./inbound.js";
 import type { Baileys } from "./library.js";
-import type { Pairing } from "./pairing.js";
+import type { DevicePairing } from "./pairing.js";
 import { closeFailure, type Session, type SocketEvent, UNLINKED } from "./session.js";
 
 const BATCH = 256;
@@ -44,7 +44,7 @@ const download = (baileys: Baileys, ref: string, options: RequestInit): Effect.E
 export const makeReceive = (
   baileys: Baileys,
   devices: Devices,
-  pairing: Pairing,
+  pairing: DevicePairing,
   current: CurrentConnection<Session>,
   fetchOptions: RequestInit,
 ): MessageReceiveAdapter => ({
