@@ -1,6 +1,7 @@
-// npm run bench:scale [-- --only backlog --soak-minutes 10]
+// npm run bench:scale [-- --only backlog --soak-minutes 10 --nodes 1,2]
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { cluster } from "./support/cluster.mjs";
 import { inboundFiles } from "./support/inboundFiles.mjs";
 import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRow } from "./support/measure.mjs";
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
@@ -10,7 +11,11 @@ import { tenants } from "./support/tenants.mjs";
 import { visitors } from "./support/visitors.mjs";
 
 const { values } = parseArgs({
-  options: { only: { type: "string", default: "" }, "soak-minutes": { type: "string", default: "10" } },
+  options: {
+    only: { type: "string", default: "" },
+    "soak-minutes": { type: "string", default: "10" },
+    nodes: { type: "string", default: "1,2" },
+  },
 });
 
 const withBots = (count, work) =>
@@ -120,6 +125,7 @@ for (const [name, measure] of Object.entries({
   messageCost,
   waitingChats,
   fullStore,
+  cluster: () => cluster(values.nodes.split(",").map(Number)),
   soak,
 })) {
   if (name.includes(values.only)) await measure();

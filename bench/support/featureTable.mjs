@@ -219,9 +219,9 @@ export const FEATURES = {
     cli: ({ id }) => ["trace", id, "--bodies"],
   },
   "Tool steps": {
-    large: [100, "steps of 16 kB"],
+    large: [100, "steps of 8 kB"],
     config: agent(async (turn) => {
-      for (let n = 0; n < Number(turn.text); n++) await turn.step("look up", () => words(16_000), { input: n });
+      for (let n = 0; n < Number(turn.text); n++) await turn.step("look up", () => words(8000), { input: n });
       return "Done";
     }),
     input: (_, size) => String(size),

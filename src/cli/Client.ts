@@ -17,6 +17,7 @@ import { type ClientError, makeClient } from "../layers/http/v1/Client.js";
 import { type Input, OPERATIONS, type Output, type RequestName } from "../layers/http/v1/Operations.js";
 import { HttpLive } from "../layers/transport/http.js";
 import { Http, type HttpRequest, type HttpService } from "../services/ports/transport/Http.js";
+import { skipWasmOptimisation } from "./V8Settings.js";
 
 /** An operation's input as it was typed: any field may still be text. */
 export type TypedInput<Name extends RequestName> = { readonly [Key in keyof Input<Name>]: Input<Name>[Key] | string };
@@ -108,6 +109,7 @@ const findBackend = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Backend, GatewayError, Scope.Scope> {
   const http = yield* Effect.provide(Http, yield* Layer.build(HttpLive));
   const address = yield* announcedAddress(config);
+  if (address !== undefined) yield* skipWasmOptimisation;
   if (address === undefined || !(yield* isListening(http, address))) {
     const { onStore } = yield* Effect.promise(() => import("./OnStore.js"));
     return yield* onStore(config, storeOnly !== undefined);

@@ -44,6 +44,8 @@ const PIECE = /.{1,7000}/g;
 /** While the database is unreachable, messages past this size are dropped. */
 const MAX_UNSENT_BYTES = 8 * 2 ** 20;
 const KEEP_ALIVE_MS = 1000;
+/** Every notification wakes every node, so a busy node sends what has gathered in this time as one. */
+const BETWEEN_FLUSHES_MS = 5;
 const ANSWER_WITHIN_MS = 5000;
 
 /** A kind of message that a later version added is ignored. */
@@ -100,6 +102,7 @@ export const openBus = Effect.fnUntraced(function* (url: DatabaseUrl): Effect.fn
   yield* Effect.timeoutOption(due.await, KEEP_ALIVE_MS).pipe(
     Effect.zipRight(afterPendingInput),
     Effect.zipRight(Effect.catchAll(flush, () => Effect.sleep("200 millis"))),
+    Effect.zipRight(Effect.sleep(BETWEEN_FLUSHES_MS)),
     Effect.forever,
     (loop) => supervise("cluster bus", loop),
   );

@@ -13,14 +13,7 @@ import type { AttachmentInput } from "../../../domain/message/Content.js";
 import { decodeStrictly, problemsInWords } from "../../../domain/Problems.js";
 import { type ApiError, invalid } from "../ApiError.js";
 import { WaybillApi } from "./Api.js";
-import {
-  type Input,
-  OPERATIONS,
-  type Operation,
-  type OperationName,
-  type Output,
-  type RequestName,
-} from "./Operations.js";
+import { type Input, OPERATIONS, type Operation, type Output, type RequestName } from "./Operations.js";
 
 /** An input with no required field can be left out. */
 export type Arguments<Name extends RequestName> =
@@ -93,15 +86,16 @@ export const makeClient = Effect.fnUntraced(function* ({
   url,
   token,
 }: ClientOptions): Effect.fn.Return<Client, never, HttpClient.HttpClient> {
-  const derived = (yield* HttpApiClient.make(WaybillApi, {
-    baseUrl: url.replace(/\/+$/, ""),
-    transformClient: HttpClient.mapRequest(HttpClientRequest.bearerToken(token)),
-  })) as unknown as Record<OperationName, Method>;
+  const httpClient = HttpClient.mapRequest(yield* HttpClient.HttpClient, HttpClientRequest.bearerToken(token));
+  const baseUrl = url.replace(/\/+$/, "");
   const { streamEvents: _, ...requests } = OPERATIONS;
-  return Record.map(
-    requests,
-    (operation, name) =>
-      (input: object = {}) =>
-        call(operation, derived[name], input),
-  ) as Client;
+  return Record.map(requests, (operation, name) => {
+    // Each is derived at its first use: deriving all of them takes longer than a command's whole request.
+    let method: Method | undefined;
+    return Effect.fnUntraced(function* (input: object = {}) {
+      const options = { group: operation.group, endpoint: name, httpClient, baseUrl };
+      method ??= yield* HttpApiClient.endpoint(WaybillApi, options as never) as Effect.Effect<Method>;
+      return yield* call(operation, method, input);
+    });
+  }) as Client;
 });
