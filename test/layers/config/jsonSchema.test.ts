@@ -54,17 +54,32 @@ it.each([...BUILT_IN_CHANNELS.keys()])("knows the keys of %s", (channel) => {
   expect(problems.match(/(?<="additionalProperty":")\w+/g)).toEqual(["unheardOf"]);
 });
 
-it("docs/configuration.md names every key", () => {
-  const manual = readFileSync(new URL("configuration.md", DOCS), "utf8");
-  const namesIn = (node) =>
-    typeof node === "object"
-      ? Object.entries(node).flatMap(([key, child]) => [
-          ...(key === "properties" ? Object.keys(child) : []),
-          // A channel's own keys, an agent's and the notices are on pages of their own.
-          ...(["allOf", "agents", "notices"].includes(key) ? [] : namesIn(child)),
-        ])
-      : [];
-  const names = namesIn(schema);
-  expect(names).toContain("turnTimeout");
-  expect(names.filter((name) => !new RegExp(`[\`.]${name.replace("$", "\\$")}[\`.]`).test(manual))).toEqual([]);
+const PAGE_OF_SECTION = {
+  alerts: "status.md",
+  callbacks: "callbacks.md",
+  notify: "notify.md",
+  schedules: "schedules.md",
+  slackApps: "slack-apps.md",
+  staff: "approvals.md",
+  targets: "message-tool.md",
+  transcribe: "context.md",
+};
+
+const keysIn = (node, page) =>
+  typeof node === "object"
+    ? Object.entries(node).flatMap(([key, child]) => [
+        ...(key === "properties" ? Object.keys(child).map((name) => ({ name, page })) : []),
+        // A channel's own keys, an agent's and the notices are left out.
+        ...(["allOf", "agents", "notices"].includes(key)
+          ? []
+          : keysIn(child, (page === "configuration.md" && PAGE_OF_SECTION[key]) || page)),
+      ])
+    : [];
+
+it("the manual names every key, on its section's page", () => {
+  const keys = keysIn(schema, "configuration.md");
+  const isNamed = ({ name, page }) =>
+    new RegExp(`[\`.]${name.replace("$", "\\$")}[\`.]|\\b${name}: `).test(readFileSync(new URL(page, DOCS), "utf8"));
+  expect(keys).toContainEqual({ name: "turnTimeout", page: "configuration.md" });
+  expect(keys.filter((key) => !isNamed(key))).toEqual([]);
 });
