@@ -22,7 +22,7 @@ import { skipWasmOptimisation } from "./V8Settings.js";
 /** An operation's input as it was typed: any field may still be text. */
 export type TypedInput<Name extends RequestName> = { readonly [Key in keyof Input<Name>]: Input<Name>[Key] | string };
 
-export interface Client {
+export interface CliClient {
   /** False while no gateway runs, here or elsewhere. Changes are then stored, and acted on at its next start. */
   readonly online: boolean;
   readonly call: <Name extends RequestName>(
@@ -118,7 +118,7 @@ const findBackend = Effect.fnUntraced(function* (
   return yield* overHttp(http, address.url, token ?? Redacted.make(""));
 });
 
-export const connect = (config: Config, storeOnly?: StoreOnly): Effect.Effect<Client, GatewayError, Scope.Scope> =>
+export const connect = (config: Config, storeOnly?: StoreOnly): Effect.Effect<CliClient, GatewayError, Scope.Scope> =>
   findBackend(config, storeOnly).pipe(
     // The store's lock may be held by a gateway that is starting, or by another command.
     Effect.retry({ while: ({ _tag }) => _tag === "StoreLocked", times: 5, schedule: Schedule.spaced("100 millis") }),
@@ -127,6 +127,6 @@ export const connect = (config: Config, storeOnly?: StoreOnly): Effect.Effect<Cl
       call: ((name, typed) =>
         Effect.flatMap(decodeFields(OPERATIONS[name].input, typed), (input) =>
           run(name, input as never),
-        )) as Client["call"],
+        )) as CliClient["call"],
     })),
   );

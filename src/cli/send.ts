@@ -2,7 +2,7 @@ import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
 import type { IntentView } from "../domain/intent/IntentView.js";
 import type { SendMessageInput } from "../layers/http/v1/MessageSchemas.js";
-import { type Client, connect } from "./Client.js";
+import { type CliClient, connect } from "./Client.js";
 import { type CliError, CommandFailed, EXIT, type Run, report } from "./Common.js";
 import { parseJson } from "./ContentOptions.js";
 import {
@@ -20,7 +20,7 @@ import {
 
 /** Reports on a send that was accepted, after waiting for it if that was asked. */
 export const reportSend = Effect.fnUntraced(function* (
-  client: Client,
+  client: CliClient,
   accepted: IntentView,
   { json, wait }: { readonly json: boolean; readonly wait?: boolean },
 ): Effect.fn.Return<void, CliError> {

@@ -10,7 +10,7 @@ import type { Config } from "../../layers/config/Config.js";
 import { loadStoreConfig } from "../../layers/config/File.js";
 import type { ApiError } from "../../layers/http/ApiError.js";
 import { STORE_FILE } from "../../layers/storage/Sqlite.js";
-import { type Client, connect } from "../Client.js";
+import { type CliClient, connect } from "../Client.js";
 import {
   type CliError,
   CommandFailed,
@@ -27,9 +27,9 @@ export type Work<A = void> = Effect.Effect<A, CliError, Scope.Scope>;
 export const storeConfig = (path: string | undefined): Work<Config> => requireGateway(loadStoreConfig(path));
 
 /** It builds no account, so it needs no credentials and no channel's packages. */
-const open = (config: Config): Work<Client> => connect(config, { withToken: loadStoreConfig(config.file, "http") });
+const open = (config: Config): Work<CliClient> => connect(config, { withToken: loadStoreConfig(config.file, "http") });
 
-export const openOrMakeStore = (path: string | undefined): Work<Client> => Effect.flatMap(storeConfig(path), open);
+export const openOrMakeStore = (path: string | undefined): Work<CliClient> => Effect.flatMap(storeConfig(path), open);
 
 /** A file that this user may not see is not missing, and opening it names the cause. */
 const isMissing = (file: string): boolean =>
@@ -39,7 +39,7 @@ const isMissing = (file: string): boolean =>
   );
 
 /** With a mistyped `data`, a newly made store would report that nothing is waiting and nothing has failed. */
-export const openStore = (path: string | undefined): Work<Client> =>
+export const openStore = (path: string | undefined): Work<CliClient> =>
   storeConfig(path).pipe(
     Effect.filterOrFail(
       ({ data, database }) => database !== undefined || !isMissing(join(data, STORE_FILE)),
@@ -54,7 +54,7 @@ export const openStore = (path: string | undefined): Work<Client> =>
 
 export const note = (text: string): Effect.Effect<void> => Effect.sync(() => void process.stderr.write(`${text}\n`));
 
-export const noteIfDown = ({ online }: Client): Effect.Effect<void> =>
+export const noteIfDown = ({ online }: CliClient): Effect.Effect<void> =>
   online ? Effect.void : note("No gateway is running. This is stored, and is acted on when one starts.");
 
 const PROGRESS_EVERY_MS = 1000;
@@ -105,9 +105,9 @@ const SHOWN_REFUSALS = 20;
 
 interface Change<A> {
   readonly done: string;
-  readonly one: (client: Client, id: string) => Effect.Effect<A, ApiError>;
+  readonly one: (client: CliClient, id: string) => Effect.Effect<A, ApiError>;
   readonly many: (
-    client: Client,
+    client: CliClient,
     filter: FilterOptions & { status: string; cursor?: string },
   ) => Effect.Effect<Bulk, ApiError>;
   readonly format: (changed: A) => string;

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Erased } from "../../domain/admin/Erase.js";
 import { loadConfig } from "../../layers/config/File.js";
-import { type Client, connect } from "../Client.js";
+import { type CliClient, connect } from "../Client.js";
 import { type CliError, command, type Run, report } from "../Common.js";
 import { openStore } from "./Shared.js";
 
@@ -31,7 +31,7 @@ const format = ({ removed, kept }: Erased): string =>
 const openFor = Effect.fnUntraced(function* (
   path: string | undefined,
   account: string,
-): Effect.fn.Return<Client, CliError, Scope.Scope> {
+): Effect.fn.Return<CliClient, CliError, Scope.Scope> {
   const { items } = yield* Effect.scoped(
     Effect.flatMap(openStore(path), ({ call }) => call("listAccounts", { search: account, limit: 500 })),
   );

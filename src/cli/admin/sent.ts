@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { EditMessage } from "../../domain/admin/Requests.js";
 import type { IntentView } from "../../domain/intent/IntentView.js";
 import type { ApiError } from "../../layers/http/ApiError.js";
-import { type Client, connect } from "../Client.js";
+import { type CliClient, connect } from "../Client.js";
 import { type CommonOptions, command, type Run } from "../Common.js";
 import { type ContentOptions, contentIn, withContentOptions } from "../ContentOptions.js";
 import { senderConfig, textOf } from "../Message.js";
@@ -20,7 +20,7 @@ const changeCommand = (name: string, description: string): Command<[string], Opt
     .option("-w, --wait", "wait until it has ended, and exit with 1 unless it was done");
 
 /** The channel renders the change, so this needs the whole config, as a send does. */
-const change = (options: Options, ask: (client: Client) => Effect.Effect<IntentView, ApiError>): Work =>
+const change = (options: Options, ask: (client: CliClient) => Effect.Effect<IntentView, ApiError>): Work =>
   Effect.gen(function* () {
     const client = yield* connect(yield* senderConfig(options.config));
     yield* reportSend(client, yield* ask(client), options);

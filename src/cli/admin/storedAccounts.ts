@@ -10,7 +10,7 @@ import type { AccountDetail, AccountPage } from "../../domain/admin/AccountReque
 import { inFile, loadConfig, readText } from "../../layers/config/File.js";
 import { parseConfigText } from "../../layers/config/Yaml.js";
 import type { AccountKeys } from "../../services/account/StoredAccounts.js";
-import { type Client, connect } from "../Client.js";
+import { type CliClient, connect } from "../Client.js";
 import {
   type CliError,
   type CommonOptions,
@@ -87,7 +87,7 @@ const givenKeys = Effect.fnUntraced(function* (
 });
 
 /** Checking credentials needs the channel and the agents, so this opens the whole config. */
-const openGateway = (path: string | undefined): Work<Client> =>
+const openGateway = (path: string | undefined): Work<CliClient> =>
   Effect.flatMap(requireGateway(loadConfig(path)), (config) => connect(config));
 
 type PutOptions = CommonOptions & { readonly file?: string; readonly check: boolean };
