@@ -12,6 +12,7 @@ import { localPlacement, Placement } from "../services/ports/Placement.js";
 import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
+import { mapEager } from "../services/runtime/Eager.js";
 import { Events, makeEvents } from "../services/runtime/Events.js";
 import { makeSupervisor, Supervisor } from "../services/runtime/Supervisor.js";
 import { type AccountRegistry, makeAccountRegistry } from "../services/supervisor/AccountRegistry.js";
@@ -63,7 +64,7 @@ export const makeCore = Effect.fnUntraced(function* (
   yield* Effect.provide(startChainWorker, running);
   yield* Effect.provide(startHandoffTimer, parts);
   const outbox = makeOutbox((id) =>
-    Effect.flatMap(accounts.get(id), (actor) => Effect.as(actor.ready, actor.sendQueue)),
+    Effect.flatMap(accounts.get(id), (actor) => mapEager(actor.ready, () => actor.sendQueue)),
   );
   return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
 });

@@ -17,16 +17,18 @@ import * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import type { AccountStatus } from "../domain/AccountStatus.js";
 import type { FollowUpResult } from "../domain/inbox/FollowUpResult.js";
+import type { DurableSendIntent } from "../domain/intent/Intent.js";
 import { type IntentView, viewOf } from "../domain/intent/IntentView.js";
 import type { SendRequest } from "../domain/intent/SendRequest.js";
 import { Accounts } from "../services/account/Accounts.js";
 import { Admin, type AdminOperations } from "../services/admin/Admin.js";
 import { type BroadcastRequest, type BroadcastResult, broadcast } from "../services/automation/Broadcast.js";
 import { type FollowUpRequest, followUp } from "../services/automation/FollowUp.js";
-import { Outbox } from "../services/outbound/Outbox.js";
+import { Outbox, type OutboxService, type SendError } from "../services/outbound/Outbox.js";
 import type { LoggedEvent } from "../services/ports/store/EventLog.js";
 import { StoreError } from "../services/ports/store/StoreError.js";
 import { type FollowOptions, openEventFeed } from "../services/runtime/EventFeed.js";
+import { makeFiberPool } from "../services/runtime/FiberPool.js";
 import { type GatewayFailed, Supervisor } from "../services/runtime/Supervisor.js";
 import { callAdmin, mapAdminMethods } from "./admin/AdminLayer.js";
 import { type AgentFunction, agentFromFunction } from "./agents/promise.js";
@@ -113,6 +115,7 @@ export const createGateway = async ({
   const supervisor = Context.get(runtime.context, Supervisor);
   // Not `runSync`, whose scheduler the fibers would inherit.
   const fork = await Runtime.runPromise(runtime, Scope.extend(FiberSet.makeRuntime(), scope));
+  const runInPool = await Runtime.runPromise(runtime, Scope.extend(makeFiberPool(), scope));
   const whyClosed = (): GatewayFailed | StoreError => supervisor.fatal() ?? closedError();
   const closed = Effect.unsafeMakeLatch(false);
   let closing: Promise<void> | undefined;
@@ -123,15 +126,22 @@ export const createGateway = async ({
     return closing;
   };
 
-  const run = <A, E>(effect: Effect.Effect<A, E>): Promise<A> =>
+  const promiseOf = <A, E>(start: (onExit: (exit: Exit.Exit<A, E>) => void) => void): Promise<A> =>
     new Promise((resolve, reject) => {
       if (closing) throw whyClosed();
-      fork(Effect.exit(effect)).addObserver((ended) => {
-        const exit = Exit.flatten(ended);
+      start((exit) => {
         if (Exit.isSuccess(exit)) resolve(exit.value);
         else reject(Exit.isInterrupted(exit) ? whyClosed() : Cause.squash(exit.cause));
       });
     });
+
+  const run = <A, E>(effect: Effect.Effect<A, E>): Promise<A> =>
+    promiseOf<A, E>((onExit) => fork(Effect.exit(effect)).addObserver((ended) => onExit(Exit.flatten(ended))));
+
+  const sending =
+    (accept: OutboxService["send"]): PromiseGateway["send"] =>
+    (request) =>
+      promiseOf<DurableSendIntent, SendError>((onExit) => runInPool(accept(request), onExit)).then(viewOf);
 
   const failed = new Promise<GatewayFailed>((resolve) => {
     fork(Effect.flip(supervisor.awaitFatal)).addObserver((exit) => {
@@ -202,8 +212,8 @@ export const createGateway = async ({
           response.writeHead(503, headers).end(content);
         },
       ),
-    submit: (request) => run(outbox.submit(request)).then(viewOf),
-    send: (request) => run(outbox.send(request)).then(viewOf),
+    submit: sending(outbox.submit),
+    send: sending(outbox.send),
     broadcast: (request) => runWithServices(broadcast(request)),
     followUp: (request) => runWithServices(followUp(request)),
     intent: (id) => run(outbox.get(id)).then(viewOf),

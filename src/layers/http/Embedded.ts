@@ -21,7 +21,7 @@ export interface HttpHandlers {
 
 const fromHandler = Effect.all({
   fetch: makeFetchHandler,
-  requestListener: makeRequestListener("mounted"),
+  requestListener: makeRequestListener,
   chatKey: Effect.map(HttpHandler, ({ chatKey }) => chatKey),
 });
 

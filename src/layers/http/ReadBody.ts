@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import { isRoot } from "../../domain/access/Principal.js";
 import { MAX_JSON_BODY_BYTES } from "../../domain/Limits.js";
 import { Caller } from "../../services/runtime/Caller.js";
+import { awaitCallback, withCleanUp } from "../../services/runtime/Finally.js";
 import { ApiError, invalid } from "./ApiError.js";
 import { type Lease, makeByteBudget } from "./ByteBudget.js";
 import type { IncomingRequest } from "./Exchange.js";
@@ -32,47 +33,47 @@ const read = (
   { headers, body }: IncomingRequest,
   leaseFor?: (refuse: () => void) => Lease,
 ): Effect.Effect<Buffer, ApiError> =>
-  Effect.async((resume) => {
-    if (Number(headers["content-length"]) > MAX_JSON_BODY_BYTES) return resume(tooLarge());
-    let chunks: Array<Buffer> | undefined = [];
-    let size = 0;
-    // Whatever arrives after this is discarded.
-    const end = (result: Effect.Effect<Buffer, ApiError>): void => {
-      chunks = undefined;
-      clearTimeout(deadline);
-      lease?.pin();
-      resume(result);
-    };
-    const deadline = setTimeout(() => end(tooSlow()), READ_WITHIN_MS);
-    const lease = leaseFor?.(() => end(busy()));
-    body.on("data", (chunk: Buffer) => {
-      if (chunks === undefined) return;
-      size += chunk.length;
-      if (size > MAX_JSON_BODY_BYTES) return end(tooLarge());
-      chunks.push(chunk);
-      lease?.take(chunk.length + CHUNK_OVERHEAD_BYTES);
-    });
-    body.on("end", () => chunks && end(Effect.succeed(Buffer.concat(chunks))));
-    body.on("error", () => end(invalid("The request ended early")));
-    return Effect.sync(() => end(Effect.interrupt));
-  });
+  Number(headers["content-length"]) > MAX_JSON_BODY_BYTES
+    ? tooLarge()
+    : awaitCallback((resume) => {
+        let chunks: Array<Buffer> | undefined = [];
+        let size = 0;
+        // Whatever arrives after this is discarded.
+        const end = (result: Effect.Effect<Buffer, ApiError>): void => {
+          chunks = undefined;
+          clearTimeout(deadline);
+          lease?.pin();
+          resume(result);
+        };
+        const deadline = setTimeout(() => end(tooSlow()), READ_WITHIN_MS);
+        const lease = leaseFor?.(() => end(busy()));
+        body.on("data", (chunk: Buffer) => {
+          if (chunks === undefined) return;
+          size += chunk.length;
+          if (size > MAX_JSON_BODY_BYTES) return end(tooLarge());
+          chunks.push(chunk);
+          lease?.take(chunk.length + CHUNK_OVERHEAD_BYTES);
+        });
+        body.on("end", () => chunks && end(Effect.succeed(Buffer.concat(chunks))));
+        body.on("error", () => end(invalid("The request ended early")));
+        return () => end(Effect.interrupt);
+      });
 
 /** For a request that anyone could have sent, such as a webhook whose signature covers its body. */
 export const withUnverifiedBody = <A, E, R>(
   request: IncomingRequest,
   use: (body: Buffer) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | ApiError, R> =>
-  Effect.suspend(() => {
-    let lease: Lease | undefined;
-    const body = read(request, (refuse) => {
-      lease = unverified.lease(refuse);
-      return lease;
-    });
-    return Effect.ensuring(
-      Effect.flatMap(body, use),
-      Effect.sync(() => lease?.release()),
-    );
+): Effect.Effect<A, E | ApiError, R> => {
+  let lease: Lease | undefined;
+  const body = read(request, (refuse) => {
+    lease = unverified.lease(refuse);
+    return lease;
   });
+  return withCleanUp(
+    () => Effect.flatMap(body, use),
+    () => lease?.release(),
+  );
+};
 
 const verified = Effect.unsafeMakeSemaphore(VERIFIED_BUDGET);
 const byKey = new Map<string, Effect.Semaphore>();

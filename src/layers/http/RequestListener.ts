@@ -1,11 +1,10 @@
 // Passes a `node:http` request to the `HttpHandler`.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as Effect from "effect/Effect";
-import * as FiberId from "effect/FiberId";
 import * as Option from "effect/Option";
-import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
+import { makeFiberPool } from "../../services/runtime/FiberPool.js";
 import { makeByteBudget } from "./ByteBudget.js";
 import {
   BODY_ALREADY_READ,
@@ -44,10 +43,14 @@ const writeChunk = (target: ServerResponse, chunk: Uint8Array): Effect.Effect<vo
     return Effect.sync(lease.release);
   });
 
+const writeWhole = (target: ServerResponse, response: OutgoingResponse): void => {
+  const { headers, content } = serializeBody(response);
+  target.writeHead(response.status, headers).end(content);
+};
+
 const writeResponse = (target: ServerResponse, response: OutgoingResponse): Effect.Effect<void, unknown> => {
   if (response.stream === undefined) {
-    const { headers, content } = serializeBody(response);
-    target.writeHead(response.status, headers).end(content);
+    writeWhole(target, response);
     return Effect.void;
   }
   target.writeHead(response.status, response.headers).flushHeaders();
@@ -62,34 +65,24 @@ const writeResponse = (target: ServerResponse, response: OutgoingResponse): Effe
   );
 };
 
-/** A `mounted` listener is in the program's server, which outlives the gateway, so it ends its own requests at close. */
-export const makeRequestListener = Effect.fnUntraced(function* (
-  server: "own" | "mounted",
-): Effect.fn.Return<RequestListener, never, HttpHandler | ApiServices | Scope.Scope> {
-  const { handle } = yield* HttpHandler;
-  const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<ApiServices>()));
-  const closed = yield* Effect.acquireRelease(Effect.makeLatch(false), (latch) => latch.open);
-  const handleMounted = (request: IncomingMessage): Effect.Effect<OutgoingResponse, never, ApiServices> =>
-    request.readableEnded
+/** Once the scope has closed, every request is ended, since the program's own server may outlive the gateway. */
+export const makeRequestListener: Effect.Effect<RequestListener, never, HttpHandler | ApiServices | Scope.Scope> =
+  Effect.zipWith(HttpHandler, makeFiberPool<ApiServices>(), ({ handle }, run) => (request, target) => {
+    const handled = request.readableEnded
       ? Effect.succeed(errorResponse(BODY_ALREADY_READ))
-      : Effect.raceFirst(
-          Effect.as(closed.await, errorResponse(GATEWAY_CLOSED)),
-          Effect.map(handle(fromNode(request)), (response) => ({
-            ...response,
-            pull: undefined,
-            stream: response.stream && Stream.interruptWhen(response.stream, closed.await),
-          })),
-        );
-  return (request, target) => {
-    const fiber = (server === "own" ? handle(fromNode(request)) : handleMounted(request)).pipe(
-      Effect.flatMap((response) => writeResponse(target, response)),
-      // The status may have gone out already, so only a broken connection can tell the client.
-      Effect.catchAllCause((cause) => {
+      : handle(fromNode(request));
+    const answered = Effect.catchAllCause(
+      Effect.flatMap(handled, (response) => writeResponse(target, response)),
+      (cause) => {
+        // The status may have gone out already, so only a broken connection can tell the client.
         target.destroy();
         return Effect.logError("A response could not be written", cause);
-      }),
-      fork,
+      },
     );
-    target.on("close", () => target.writableEnded || fiber.unsafeInterruptAsFork(FiberId.none));
-  };
-});
+    const interrupt = run(answered, () => {
+      if (target.writableEnded || target.destroyed) return;
+      if (target.headersSent) target.end();
+      else writeWhole(target, errorResponse(GATEWAY_CLOSED));
+    });
+    target.on("close", interrupt);
+  });

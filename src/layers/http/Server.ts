@@ -60,7 +60,7 @@ export const httpServer = (
     Listening,
     Effect.gen(function* () {
       const { chatKey, instanceId } = yield* HttpHandler;
-      const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, yield* makeRequestListener("own"));
+      const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, yield* makeRequestListener);
       const url = (yield* Effect.acquireRelease(listen(server, http), () => close(server))) + http.basePath;
       yield* announceAddress(config, { url, instanceId });
       return { url, chatKey };

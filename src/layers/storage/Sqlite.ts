@@ -1,10 +1,6 @@
 import { chmod, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import * as Reactivity from "@effect/experimental/Reactivity";
 import type { SqlClient } from "@effect/sql/SqlClient";
-import type { Connection } from "@effect/sql/SqlConnection";
-import { SqlError } from "@effect/sql/SqlError";
-import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -14,7 +10,7 @@ import type { EventLog } from "../../services/ports/store/EventLog.js";
 import type { Quarantine } from "../../services/ports/store/Quarantine.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
 import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
-import { StoreError, StoreFull, UnstorableRecord } from "../../services/ports/store/StoreError.js";
+import { StoreError, StoreFull } from "../../services/ports/store/StoreError.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
 import {
   afterPendingInput,
@@ -24,17 +20,16 @@ import {
   type Dialect,
   type Execute,
   inTransaction,
-  type Rows,
 } from "./Database.js";
 import { fileBlobs } from "./FileBlobs.js";
 import type { Journal } from "./Journal.js";
 import { MemoryBlobs } from "./MemoryBlobs.js";
 import { migrate } from "./Migrations.js";
 import { sizeOfFile } from "./ReserveFile.js";
+import { connect, StoreBusy } from "./SqliteConnection.js";
 import { CHECKPOINT_PAGES, makeSqliteSpace, RESERVE_FILE } from "./SqliteSpace.js";
 import { openForWiping, wipeDeleted } from "./SqliteWipe.js";
 import { SqlStorage } from "./SqlStorage.js";
-import { fromStored, storedParams } from "./Text.js";
 
 /** Binds each cell, which on SQLite is cheaper than JSON. The row count is padded to a power of two to reuse statements. */
 const overRows: Dialect["overRows"] = (columns, sql) => {
@@ -67,61 +62,6 @@ const dialect: Dialect = {
 
 /** Another process has the store open. */
 export class StoreLocked extends Data.TaggedError("StoreLocked")<{ readonly message: string }> {}
-
-/** Another connection, such as an open `sqlite3` shell, holds the write lock. */
-class StoreBusy extends StoreError {}
-
-const REJECTED_VALUE = /^SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)/;
-
-const storeError = ({ cause }: SqlError): StoreError => {
-  const { message, code = "" } = cause as NodeJS.ErrnoException;
-  if (code.startsWith("SQLITE_BUSY"))
-    return new StoreBusy({ message: "The store is unavailable: another process has locked the database" });
-  if (code === "SQLITE_FULL") return new StoreFull({ message: `The store is unavailable: ${message}` });
-  // The driver throws a RangeError for a value that is too long to bind.
-  return REJECTED_VALUE.test(code) || cause instanceof RangeError
-    ? new UnstorableRecord({ message: `The store cannot hold this record: ${message}` })
-    : new StoreError({ message: `The store is unavailable: ${message}` });
-};
-
-const restoreText = (rows: ReadonlyArray<Record<string, unknown>>): Rows => {
-  for (const row of rows) {
-    for (const name in row) if (typeof row[name] === "string") row[name] = fromStored(row[name]);
-  }
-  return rows;
-};
-
-const executeOn =
-  (connection: Connection): Execute =>
-  (sql, params = [], mode) => {
-    const values = storedParams(params, false);
-    const rows =
-      mode === undefined
-        ? connection.execute(sql, values, undefined)
-        : // This driver method throws if the statement cannot be prepared.
-          Effect.flatten(
-            Effect.try({
-              try: () => connection.executeUnprepared(sql, values, undefined),
-              catch: (cause) => new SqlError({ cause }),
-            }),
-          );
-    return Effect.mapBoth(rows, { onFailure: storeError, onSuccess: restoreText });
-  };
-
-const NOT_BUILT =
-  "the SQLite driver is not built for this Node. Run `npm install-scripts approve better-sqlite3`, if your npm blocks " +
-  "install scripts, and then `npm rebuild better-sqlite3`";
-
-const explain = (defect: unknown): string =>
-  /Could not locate the bindings file|NODE_MODULE_VERSION/.test(String(defect)) ? NOT_BUILT : String(defect);
-
-const connect = (filename: string): Effect.Effect<Execute, StoreError, Scope.Scope> =>
-  SqliteClient.make({ filename, disableWAL: true, prepareCacheTTL: Number.POSITIVE_INFINITY }).pipe(
-    Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
-    Effect.flatMap((client) => client.reserve),
-    Effect.mapBoth({ onFailure: storeError, onSuccess: executeOn }),
-    Effect.catchAllDefect((defect) => new StoreError({ message: `Cannot open ${filename}: ${explain(defect)}` })),
-  );
 
 type Guard = <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>;
 

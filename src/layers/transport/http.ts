@@ -18,6 +18,7 @@ import {
   type HttpService,
   type HttpStreamResponse,
 } from "../../services/ports/transport/Http.js";
+import { awaitCallback } from "../../services/runtime/Finally.js";
 import {
   badAddress,
   CONNECT_TIMEOUT_MS,
@@ -126,11 +127,11 @@ const exchange = (
 };
 
 const whole = (route: Route, request: HttpRequest): Effect.Effect<HttpResponse, DeliveryError> =>
-  Effect.async((resume) => {
+  awaitCallback((resume) => {
     const chunks: Array<Buffer> = [];
     let status = 0;
     let headers: HttpHeaders = {};
-    const abandon = exchange(route, request, {
+    return exchange(route, request, {
       streaming: false,
       head: (...head) => {
         [status, headers] = head;
@@ -138,7 +139,6 @@ const whole = (route: Route, request: HttpRequest): Effect.Effect<HttpResponse, 
       data: (chunk) => chunks.push(chunk),
       end: (error) => resume(error ? Exit.fail(error) : Exit.succeed({ status, headers, body: Buffer.concat(chunks) })),
     });
-    return Effect.sync(abandon);
   });
 
 const streamed = Effect.fnUntraced(function* (

@@ -10,6 +10,7 @@ import * as Scope from "effect/Scope";
 import { DeliveryError, DeliveryFailure, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
 import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
+import { awaitCallback } from "../runtime/Finally.js";
 import { inFiberScope, isolate } from "../runtime/Isolate.js";
 
 /** Calls into an adapter. Each runs on its own fiber and in its own scope. */
@@ -43,7 +44,7 @@ export const makeAdapterCalls = Effect.fnUntraced(function* (
 ): Effect.fn.Return<AdapterCalls, never, Scope.Scope> {
   const fibers = yield* FiberSet.make();
   // Each call adds its own scope. Replacing one instead would make Effect compare the two contexts, service by service.
-  const fork = yield* Effect.interruptible(
+  const fork = yield* Effect.uninterruptible(
     Effect.mapInputContext(FiberSet.runtime(fibers)(), (context: Context.Context<never>) =>
       Context.omit(Scope.Scope)(context),
     ),
@@ -51,23 +52,20 @@ export const makeAdapterCalls = Effect.fnUntraced(function* (
   return {
     call: (run) => Effect.catchAllCause(isolate(run), (cause) => classify(cause, scrub)),
     callWithin: (ms, run) =>
-      Effect.withFiberRuntime(({ currentSpan }) =>
-        Effect.async((resume) => {
-          const call = Effect.exit(inFiberScope(run));
-          const cancelTimer = deadlines.after(ms, () => {
-            resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
-            fiber.unsafeInterruptAsFork(FiberId.none);
-          });
-          const fiber = fork(currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
-          fiber.addObserver((ended) => {
-            const exit = Exit.flatten(ended);
-            cancelTimer();
-            resume(
-              Exit.isSuccess(exit) ? Effect.succeed(exit.value) : Effect.suspend(() => classify(exit.cause, scrub)),
-            );
-          });
-          return Effect.sync(() => fiber.unsafeInterruptAsFork(FiberId.none));
-        }),
-      ),
+      awaitCallback((resume, { currentSpan }) => {
+        const call = inFiberScope(run);
+        const interrupt = (): void => fiber.unsafeInterruptAsFork(FiberId.none);
+        const cancelTimer = deadlines.after(ms, () => {
+          resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
+          interrupt();
+        });
+        const fiber = fork(currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
+        fiber.addObserver((ended) => {
+          const exit = Exit.flatten(ended);
+          cancelTimer();
+          resume(Exit.isSuccess(exit) ? Effect.succeed(exit.value) : Effect.suspend(() => classify(exit.cause, scrub)));
+        });
+        return interrupt;
+      }),
   };
 });

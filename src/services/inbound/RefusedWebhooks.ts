@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import type { Account } from "../account/Account.js";
 import type { WebhookHandler, WebhookRefused } from "../ports/Receive.js";
 import type { ValuesService } from "../ports/store/Values.js";
+import { mapEager } from "../runtime/Eager.js";
 import { makeRefusalCounter } from "../runtime/RefusalCounter.js";
 import { clearProblem, reportProblem } from "../runtime/ReportedProblems.js";
 
@@ -32,8 +33,9 @@ export const watchRefusals = (account: Account, values: ValuesService, handle: W
     refusals.accepted() ? clearProblem(values, { kind: KIND, account: account.id }) : Effect.void;
 
   return (request) =>
-    Effect.tapBoth(handle(request), {
-      onSuccess: onAccepted,
-      onFailure: (error) => (error._tag === "WebhookRefused" ? onRefused(error) : Effect.void),
+    Effect.matchEffect(handle(request), {
+      onSuccess: (response) => mapEager(onAccepted(), () => response),
+      onFailure: (error) =>
+        Effect.zipRight(error._tag === "WebhookRefused" ? onRefused(error) : Effect.void, Effect.fail(error)),
     });
 };

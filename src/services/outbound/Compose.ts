@@ -19,6 +19,7 @@ import type { Account } from "../account/Account.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Caller } from "../runtime/Caller.js";
+import { mapEager } from "../runtime/Eager.js";
 import { inSteps } from "../runtime/InSteps.js";
 import { asBlob, describeAttachment } from "./Attachments.js";
 import { prepareUnits } from "./Part.js";
@@ -152,7 +153,7 @@ export const renderBatch = (
   const cannotRender = (problem: unknown): InvalidMessage =>
     new InvalidMessage({ message: `${account.channel} cannot render this message: ${problem}` });
   const planned = inSteps(unitsFor(account, suppressed ? undefined : message, options), account.now, cannotRender);
-  if (!account.adapter.render?.prepare) return Effect.map(planned, numbered);
+  if (!account.adapter.render?.prepare) return mapEager(planned, numbered);
   return Effect.flatMap(planned, (units) =>
     Effect.mapError(prepareUnits(account, id, message, numbered(units)), (error) =>
       error._tag === "StoreError" ? error : cannotRender(error.message),

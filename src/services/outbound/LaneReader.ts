@@ -4,6 +4,7 @@ import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { higherOf, priorityOf, type SendPriority } from "../../domain/intent/Priority.js";
 import { IntentStore, type LaneFront } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
+import { withCleanUp } from "../runtime/Finally.js";
 import type { LaneStep, Lanes } from "../runtime/Lanes.js";
 import { SendMemory } from "./SendMemory.js";
 
@@ -108,14 +109,16 @@ export const makeLaneReader = Effect.fnUntraced(function* (
       return "more";
     }),
     hasRoomFor: (intent) => memory.hasRoom(holders[priorityOf(intent)], estimatedBytes(intent)),
-    holding: (intent, work) =>
-      Effect.uninterruptibleMask((restore) => {
-        const free = memory.take(holders[priorityOf(intent)], estimatedBytes(intent));
-        return Effect.flatMap(Effect.exit(restore(work)), (exit) => {
-          free();
-          return exit;
-        });
-      }),
+    holding: (intent, work) => {
+      let free: () => void;
+      return withCleanUp(
+        () => {
+          free = memory.take(holders[priorityOf(intent)], estimatedBytes(intent));
+          return work;
+        },
+        () => free(),
+      );
+    },
     onRaise: (key) => {
       waitingForMemory.get(key)?.();
       waitingForMemory.delete(key);

@@ -95,9 +95,12 @@ const chainOf = (
       : { ...anonymous, step: { ...step, standby: true }, sendAt: undefined, expiresAt };
   });
   const chain = { steps: places, started: 1, dueAt, sendAt };
-  const { trail: _, ...fields } = primary;
-  const head = { ...fields, id, chain, sendAt: undefined, expiresAt };
-  return { head: newIntent(head, createdAt, `step 1 (${places[0]?.id}) starts`), steps };
+  const head = newIntent(
+    { ...primary, id, sendAt: undefined, expiresAt },
+    createdAt,
+    `step 1 (${places[0]?.id}) starts`,
+  );
+  return { head: { ...head, follows: primary.follows, chain }, steps };
 };
 
 export const makeAcceptLinked = Effect.fnUntraced(function* (

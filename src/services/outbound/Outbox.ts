@@ -167,18 +167,18 @@ export const makeOutbox = Effect.fnUntraced(function* (
     );
   });
 
-  const accept: OutboxService["accept"] = (input, options) =>
-    Effect.suspend(() => {
-      const decoded = decodeRequest(SendRequest, input);
-      if (Either.isLeft(decoded)) return decoded.left;
-      return Effect.flatMap(queueOf(decoded.right.account), (sendQueue) =>
-        sendQueue.account.tracing.span(
-          "accept",
-          { account: sendQueue.account.id },
-          acceptValid(sendQueue, decoded.right, options),
-        ),
-      );
-    });
+  // The request is copied here and not when the effect runs, so the caller may change its object once this returns.
+  const accept: OutboxService["accept"] = (input, options) => {
+    const decoded = decodeRequest(SendRequest, input);
+    if (Either.isLeft(decoded)) return decoded.left;
+    return Effect.flatMap(queueOf(decoded.right.account), (sendQueue) =>
+      sendQueue.account.tracing.span(
+        "accept",
+        { account: sendQueue.account.id },
+        acceptValid(sendQueue, decoded.right, options),
+      ),
+    );
+  };
 
   const unguarded =
     (options: AcceptOptions): OutboxService["send"] =>

@@ -12,6 +12,7 @@ import * as Stream from "effect/Stream";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
+import { withCleanUp } from "./Finally.js";
 import { countInboundEvent, countSend } from "./Metrics.js";
 
 /** Each is published after the commit that made it true. `unstored` marks a send that is only in memory. */
@@ -103,12 +104,6 @@ const makeWaiters = (): Pick<EventsService, "waitFor" | "notifyWaiters" | "await
           found ??= pick(event);
           if (found !== undefined) wake?.(Effect.succeed(found));
         };
-        const all = watchers.get(id) ?? [];
-        const forget = (): Effect.Effect<void> => {
-          all.splice(all.indexOf(watcher), 1);
-          if (all.length === 0) watchers.delete(id);
-          return Effect.void;
-        };
         const wait = (started: A | undefined): Effect.Effect<A> => {
           found = started ?? found;
           return found === undefined
@@ -117,9 +112,19 @@ const makeWaiters = (): Pick<EventsService, "waitFor" | "notifyWaiters" | "await
               })
             : Effect.succeed(found);
         };
-        all.push(watcher);
-        watchers.set(id, all);
-        return Effect.onExit(Effect.flatMap(start, wait), forget);
+        return withCleanUp(
+          () => {
+            const all = watchers.get(id) ?? [];
+            all.push(watcher);
+            watchers.set(id, all);
+            return Effect.flatMap(start, wait);
+          },
+          () => {
+            const all = watchers.get(id) ?? [];
+            all.splice(all.indexOf(watcher), 1);
+            if (all.length === 0) watchers.delete(id);
+          },
+        );
       }),
     awaited: () => [...watchers.keys()],
     isAwaited: (id) => watchers.has(id),

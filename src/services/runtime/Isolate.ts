@@ -6,18 +6,26 @@ import * as FiberRef from "effect/FiberRef";
 import * as Scope from "effect/Scope";
 
 /**
- * `Effect.scoped` for the whole work of a new fiber. It does not put the fiber's old context back afterwards, which is
- * more than half of what `Effect.scoped` costs. A throw becomes a defect.
+ * The whole work of a new fiber, in a scope of its own. The fiber must start uninterruptible, and `work` is made
+ * interruptible. Unlike `Effect.scoped`, it does not put the fiber's old context back, which is most of what that costs.
+ * It gives an `Exit`, so that Effect does not log a failure, which may hold a secret, as unhandled.
  */
 export const inFiberScope = <A, E, R>(
   work: () => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E, Exclude<R, Scope.Scope>> =>
-  Effect.scopedWith((scope) =>
-    Effect.flatMap(
-      FiberRef.update(FiberRef.currentContext, (context) => Context.add(context, Scope.Scope, scope)),
-      () => work() as Effect.Effect<A, E, Exclude<R, Scope.Scope>>,
-    ),
-  );
+): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Scope.Scope>> =>
+  Effect.flatMap(Scope.make(), (scope) => {
+    const addScope = FiberRef.update(FiberRef.currentContext, (context) => Context.add(context, Scope.Scope, scope));
+    const close = (exit: Exit.Exit<A, E>): Effect.Effect<Exit.Exit<A, E>> =>
+      Effect.matchCauseEffect(Scope.close(scope, exit), {
+        onSuccess: () => Effect.succeed(exit),
+        onFailure: (cause) => Effect.succeed(Exit.zipRight(exit, Exit.failCause(cause))),
+      });
+    const scoped = Effect.flatMap(addScope, work) as Effect.Effect<A, E, Exclude<R, Scope.Scope>>;
+    return Effect.matchCauseEffect(Effect.interruptible(scoped), {
+      onSuccess: (value) => close(Exit.succeed(value)),
+      onFailure: (cause) => close(Exit.failCause(cause)),
+    });
+  });
 
 /**
  * Runs foreign code (an adapter, an agent, a hook) on its own fiber and in its own scope. The FiberRefs that it sets
@@ -25,12 +33,14 @@ export const inFiberScope = <A, E, R>(
  */
 export const isolate = <A, E, R>(foreign: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Scope.Scope>> =>
   Effect.uninterruptibleMask((restore) =>
-    // `exit` keeps Effect from logging the failure as unhandled, since it may hold a secret.
-    Effect.flatMap(Effect.fork(Effect.interruptible(Effect.exit(inFiberScope(foreign)))), (fiber) =>
-      // `join` would copy the fiber's FiberRefs to the caller, and `await` does not.
-      Effect.matchCauseEffect(restore(Fiber.await(fiber)), {
+    Effect.flatMap(Effect.fork(inFiberScope(foreign)), (fiber) => {
+      // `Fiber.join` would copy the fiber's FiberRefs to the caller.
+      const ended = Effect.async<Exit.Exit<Exit.Exit<A, E>>>((resume) => {
+        fiber.addObserver((exit) => resume(Effect.succeed(exit)));
+      });
+      return Effect.matchCauseEffect(restore(ended), {
         onSuccess: Exit.flatten,
         onFailure: (interrupted) => Effect.zipRight(Fiber.interrupt(fiber), Effect.failCause(interrupted)),
-      }),
-    ),
+      });
+    }),
   );

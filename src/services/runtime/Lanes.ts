@@ -2,12 +2,12 @@ import * as Cause from "effect/Cause";
 import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import type * as Fiber from "effect/Fiber";
-import * as FiberId from "effect/FiberId";
-import * as FiberSet from "effect/FiberSet";
+import { constVoid } from "effect/Function";
 import type * as Scope from "effect/Scope";
 import { higherOf, PRIORITIES, type SendPriority } from "../../domain/intent/Priority.js";
 import { isStoreOutage, type StoreError } from "../ports/store/StoreError.js";
+import { makeFiberPool, type RunInPool } from "./FiberPool.js";
+import { withCleanUp } from "./Finally.js";
 import { monotonicMillis } from "./MonotonicTime.js";
 import { delayAfter, restartBackoff } from "./Retry.js";
 import { reportFailure } from "./Supervisor.js";
@@ -80,7 +80,7 @@ interface Slot {
 
 /** The state of open lanes, which is dropped whole when they close. A lane is running or waiting, never both. */
 interface OpenLanes {
-  readonly fork: <A>(effect: Effect.Effect<A>) => Fiber.RuntimeFiber<A>;
+  readonly start: RunInPool<never>;
   readonly clock: Clock.Clock;
   readonly running: Map<string, Slot>;
   readonly slotsUsed: Record<SendPriority, number>;
@@ -89,7 +89,7 @@ interface OpenLanes {
   readonly failures: Map<string, number>;
   readonly onRoom: Partial<Record<SendPriority, () => void>>;
   /** The one timer, for the next sleeping lane or the end of a block. */
-  timer: { readonly at: number; readonly fiber: Fiber.RuntimeFiber<void> } | undefined;
+  timer: { readonly at: number; readonly cancel: () => void } | undefined;
   critical: number;
   closing: boolean;
 }
@@ -139,29 +139,31 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
       if (claimed !== undefined) lanes.critical--;
       return options.drain(key, claimed);
     });
-    const supervised = Effect.matchCauseEffect(drain, {
-      onFailure: (cause) => retryAfter(lanes, key, cause),
-      onSuccess: (step) => {
+    lanes.start(drain, (exit) => {
+      if (Exit.isSuccess(exit)) {
         lanes.failures.delete(key);
-        return Effect.succeed(step);
-      },
+        return release(lanes, key, exit.value);
+      }
+      // Once the lanes have closed, this is not run.
+      lanes.start(
+        retryAfter(lanes, key, exit.cause),
+        (wait) => Exit.isSuccess(wait) && release(lanes, key, wait.value),
+      );
     });
-    lanes.fork(supervised).addObserver((exit) => Exit.isSuccess(exit) && release(lanes, key, exit.value));
   };
 
   const setTimer = (lanes: OpenLanes, at: number): void => {
     if (lanes.closing || (lanes.timer && lanes.timer.at <= at)) return;
-    const earlier = lanes.timer?.fiber;
-    const fiber = lanes.fork(Effect.sleep(Math.min(Math.max(1, at - monotonicMillis(lanes.clock)), LONGEST_SLEEP_MS)));
-    lanes.timer = { at, fiber };
-    earlier?.unsafeInterruptAsFork(FiberId.none);
-    fiber.addObserver(() => {
-      if (lanes.timer?.fiber !== fiber) return;
+    lanes.timer?.cancel();
+    const sleep = Effect.sleep(Math.min(Math.max(1, at - monotonicMillis(lanes.clock)), LONGEST_SLEEP_MS));
+    const cancel = lanes.start(sleep, (exit) => {
+      if (Exit.isFailure(exit) || lanes.timer?.cancel !== cancel) return;
       lanes.timer = undefined;
       const next = lanes.waiting.queueDue(monotonicMillis(lanes.clock));
       if (next !== undefined) setTimer(lanes, next);
       for (const priority of PRIORITIES) startQueued(lanes, priority);
     });
+    lanes.timer = { at, cancel };
   };
 
   const startQueued = (lanes: OpenLanes, priority: SendPriority): void => {
@@ -215,7 +217,10 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
     if (slot.priority !== before) options.onRaise?.(key);
     const { onNudge } = options;
     if (onNudge === undefined) return;
-    accepting()?.fork(Effect.catchAllCause(onNudge(key), (cause) => reportFailure(name, cause, accountId)));
+    accepting()?.start(
+      Effect.catchAllCause(onNudge(key), (cause) => reportFailure(name, cause, accountId)),
+      constVoid,
+    );
   };
 
   const wake: Lanes<Item>["wake"] = (key, priority) => {
@@ -257,10 +262,8 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
           current = undefined;
         }),
       );
-      const fork = yield* Effect.interruptible(FiberSet.makeRuntime());
       const lanes: OpenLanes = {
-        // A fiber that began at once could finish at once too, and start the next lane on the same stack.
-        fork: (effect) => fork(effect, { immediate: false }),
+        start: yield* makeFiberPool(),
         clock: yield* Effect.clock,
         running: new Map(),
         slotsUsed: { high: 0, normal: 0, low: 0 },
@@ -306,15 +309,16 @@ export const makeLanes = <Item>(options: LanesOptions<Item>): Lanes<Item> => {
       }
       return current?.waiting.isSleeping(key) === true;
     },
-    critical: (effect) =>
-      Effect.uninterruptibleMask((restore) => {
-        const lanes = current;
-        if (lanes === undefined) return restore(effect);
-        lanes.critical++;
-        return Effect.flatMap(Effect.exit(restore(effect)), (exit) => {
-          lanes.critical--;
-          return exit;
-        });
-      }),
+    critical: (effect) => {
+      let lanes: OpenLanes | undefined;
+      return withCleanUp(
+        () => {
+          lanes = current;
+          if (lanes) lanes.critical++;
+          return effect;
+        },
+        () => lanes && lanes.critical--,
+      );
+    },
   };
 };

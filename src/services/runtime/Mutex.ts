@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { afterExit } from "./Finally.js";
 
 /** Runs its effects one at a time, in the order in which they came. */
 export type Mutex = <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>;
@@ -20,10 +21,9 @@ export const makeMutex = (): Mutex => {
     Effect.uninterruptibleMask((restore) => {
       const ticket: Ticket = { wake: undefined };
       const inTurn = line.add(ticket).size === 1 ? work : Effect.zipRight(turnOf(ticket), work);
-      return Effect.flatMap(Effect.exit(restore(inTurn)), (exit) => {
+      return afterExit(restore(inTurn), () => {
         line.delete(ticket);
         holder()?.wake?.(Effect.void);
-        return exit;
       });
     });
 };

@@ -1,7 +1,6 @@
 import * as Context from "effect/Context";
 import * as DefaultServices from "effect/DefaultServices";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Tracer from "effect/Tracer";
 import type { TraceParent } from "../../domain/History.js";
 
@@ -17,13 +16,14 @@ export interface Tracing {
   readonly current: Effect.Effect<TraceParent | undefined>;
 }
 
+const parentOf = (span: Tracer.AnySpan | undefined): Effect.Effect<TraceParent | undefined> =>
+  Effect.succeed(span && { traceId: span.traceId, spanId: span.spanId });
+
 /** A caller's own span is still kept, so that its trace goes on in callbacks. */
 const untraced: Tracing = {
   span: (_name, _attributes, effect) => effect,
-  current: Effect.map(Effect.serviceOption(Tracer.ParentSpan), (span) =>
-    Option.isSome(span) && span.value._tag === "ExternalSpan"
-      ? { traceId: span.value.traceId, spanId: span.value.spanId }
-      : undefined,
+  current: Effect.withFiberRuntime(({ currentSpan }) =>
+    parentOf(currentSpan?._tag === "ExternalSpan" ? currentSpan : undefined),
   ),
 };
 
@@ -34,9 +34,7 @@ const traced: Tracing = {
       parent: parent && Tracer.externalSpan(parent),
       captureStackTrace: false,
     }),
-  current: Effect.map(Effect.serviceOption(Tracer.ParentSpan), (span) =>
-    Option.isSome(span) ? { traceId: span.value.traceId, spanId: span.value.spanId } : undefined,
-  ),
+  current: Effect.withFiberRuntime(({ currentSpan }) => parentOf(currentSpan)),
 };
 
 /** Effect's own tracer exports nothing, so under it no span is made: they would cost more than the work they time. */

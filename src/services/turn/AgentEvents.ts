@@ -12,6 +12,7 @@ import { AgentError, AgentEvent, type FinalEvent, type RequestEvent } from "../.
 import { NO_REPLY, withoutSilenceMarker } from "../../domain/turn/Silence.js";
 import type { Turn } from "../ports/Agent.js";
 import type { AgentOutput } from "../ports/AgentHost.js";
+import { flatMapEager, mapEager } from "../runtime/Eager.js";
 
 export interface AgentEventHandlers<E> {
   /** Send whole blocks of a streaming answer as they are finished. */
@@ -148,7 +149,7 @@ export const makeAnswerReader = <E>(turn: Turn, handlers: AgentEventHandlers<E>)
     const isText = event?.type === "text" && typeof event.text === "string";
     if (!isText && !isEvent(event)) return notAnEvent(event);
     if (++events > MAX_EVENTS) return agentError(`The agent gave more than ${MAX_EVENTS} events in one turn`);
-    const handled = Effect.as(handle(event), event.type !== "final");
+    const handled = mapEager(handle(event), () => event.type !== "final");
     return events % YIELD_EVERY === 0 ? Effect.zipLeft(handled, Effect.sleep(0)) : handled;
   };
 
@@ -179,7 +180,7 @@ export const makeAnswerReader = <E>(turn: Turn, handlers: AgentEventHandlers<E>)
           const output = run();
           // An Effect is a stream of one event, and far cheaper to run as itself.
           return Effect.isEffect(output)
-            ? Effect.flatMap(output as Effect.Effect<AgentEvent, AgentError>, check)
+            ? flatMapEager(output as Effect.Effect<AgentEvent, AgentError>, check)
             : Stream.runForEachWhile(output, check);
         }),
         answer,

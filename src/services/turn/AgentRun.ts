@@ -10,6 +10,7 @@ import { AgentError } from "../../domain/turn/AgentEvent.js";
 import { type LatestOutput, makeLatestOutput } from "../live/LatestOutput.js";
 import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from "../live/Preview.js";
 import type { Conflict } from "../ports/store/StoreError.js";
+import { afterExit } from "../runtime/Finally.js";
 import { inFiberScope } from "../runtime/Isolate.js";
 import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
 import { awaitAlbumGap, mayBeginAlbum, writingAfter } from "./UnmarkedAlbums.js";
@@ -33,19 +34,25 @@ export interface TurnSignals {
   /** The first outcome ends the turn, whatever the agent is doing. Later ones are dropped. */
   readonly end: (outcome: AgentOutcome) => void;
   readonly outcome: () => AgentOutcome | undefined;
-  /** Opens when there is an outcome, and before that when the turn turns out to be slow. */
-  readonly changed: Effect.Latch;
+  /** Waits for the outcome, or gives nothing once `wake` is called. Only the turn's own fiber may wait. */
+  readonly next: Effect.Effect<AgentOutcome | undefined>;
+  readonly wake: () => void;
 }
 
 export const makeTurnSignals = (): TurnSignals => {
-  const changed = Effect.unsafeMakeLatch(false);
   let first: AgentOutcome | undefined;
+  let resume: ((result: Effect.Effect<AgentOutcome | undefined>) => void) | undefined;
+  const wake = (): void => resume?.(Effect.succeed(first));
   return {
-    changed,
+    wake,
+    next: Effect.async((waiter) => {
+      resume = waiter;
+      if (first) wake();
+    }),
     outcome: () => first,
     end: (outcome) => {
       first ??= outcome;
-      changed.unsafeOpen();
+      wake();
     },
   };
 };
@@ -99,7 +106,7 @@ const showActivity = Effect.fnUntraced(function* (
 });
 
 /** Runs the agent, and signals its outcome from inside its scope, so that a slow finalizer delays no answer. */
-const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput): Effect.Effect<void> => {
+const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput): Effect.Effect<unknown> => {
   const { end } = run.signals;
   let answerId: string | undefined;
   const setAnswerId = (id: string): void => {
@@ -118,15 +125,13 @@ const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput
     onSuccess: (payload) => end({ type: "answered", payload, answerId }),
     onFailure: (cause) => end(outcomeOfFailure(cause)),
   });
-  return Effect.interruptible(inFiberScope(() => dialogue));
+  return inFiberScope(() => dialogue);
 };
 
 const awaitOutcome = (services: AgentServices, run: AgentRun, latest: LatestOutput): Effect.Effect<AgentOutcome> =>
-  Effect.flatMap(run.signals.changed.await, () => {
-    const outcome = run.signals.outcome();
+  Effect.flatMap(run.signals.next, (outcome) => {
     // A preview in flight must finish before its fiber is interrupted, or its draft would be left behind unrecorded.
     if (outcome) return Effect.as(run.writer.seal, outcome);
-    run.signals.changed.unsafeClose();
     return Effect.scoped(Effect.zipRight(showActivity(services, run, latest), awaitOutcome(services, run, latest)));
   });
 
@@ -144,13 +149,12 @@ export const runAgent = (services: AgentServices, run: AgentRun): Effect.Effect<
         const message = `The turn took longer than ${settings.turnTimeout / 1000} s`;
         signals.end({ type: "failed", error: new AgentError({ message }) });
       });
-      const cancelSlow = deadlines.after(QUICK_ANSWER_MS, () => signals.changed.unsafeOpen());
-      return Effect.flatMap(Effect.exit(restore(awaitOutcome(services, run, latest))), (exit) => {
+      const cancelSlow = deadlines.after(QUICK_ANSWER_MS, signals.wake);
+      return afterExit(restore(awaitOutcome(services, run, latest)), () => {
         waits.close();
         cancelSlow();
         // The agent is not waited for, because it may ignore interruption.
         if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none);
-        return exit;
       });
     });
   });

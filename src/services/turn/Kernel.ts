@@ -15,6 +15,7 @@ import type {
 } from "../../domain/turn/TurnFacts.js";
 import type { Account } from "../account/Account.js";
 import type { Turn } from "../ports/Agent.js";
+import { flatMapEager } from "../runtime/Eager.js";
 import type { Tracing } from "../runtime/Tracing.js";
 
 export type Stage =
@@ -164,9 +165,10 @@ export interface Execution<A, E, R = never> {
 
 /** Assemble, record and dispatch. */
 export const execute = <A, E, R>(stages: Stages, execution: Execution<A, E, R>): Effect.Effect<A, E, R> =>
-  stages.run("assemble", execution.assemble).pipe(
-    Effect.tap((turn) => stages.run("record", execution.record(turn))),
-    Effect.flatMap((turn) => stages.run("dispatch", execution.dispatch(turn), () => execution.admission)),
+  Effect.flatMap(stages.run("assemble", execution.assemble), (turn) =>
+    flatMapEager(stages.run("record", execution.record(turn)), () =>
+      stages.run("dispatch", execution.dispatch(turn), () => execution.admission),
+    ),
   );
 
 /** The last stage runs on every outcome: a result, a failure, a defect or an interruption. */

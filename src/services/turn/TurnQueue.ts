@@ -11,6 +11,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
 import { Events } from "../runtime/Events.js";
+import { withCleanUp } from "../runtime/Finally.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
 import { monotonicMillis } from "../runtime/MonotonicTime.js";
 import { makeTurnSignals } from "./AgentRun.js";
@@ -82,12 +83,14 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
       const onWait = (): void => leaveIsolation(conversation, true);
       const waits = makeTurnWaits({ slots, conversation, message, deadlines, elapsed, onWait });
       const turn = { record, merged, signals: makeTurnSignals(), waits };
-      running.set(conversation, turn);
-      // Each drain has a fiber of its own and runs one turn, so this need not be undone.
+      // This need not be undone: the fiber's next turn sets it again, and `waits` does nothing once its turn is over.
       const work = Effect.zipRight(FiberRef.set(currentTurnWaits, waits), runner.run(record, merged, turn));
-      return Effect.ensuring(
-        lanes.isDirty(conversation) ? Effect.zipRight(checkRunning(conversation), work) : work,
-        Effect.sync(() => running.delete(conversation)),
+      return withCleanUp(
+        () => {
+          running.set(conversation, turn);
+          return lanes.isDirty(conversation) ? Effect.zipRight(checkRunning(conversation), work) : work;
+        },
+        () => running.delete(conversation),
       );
     });
 
@@ -175,14 +178,14 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     change === "Fence" ? Effect.as(account.connection.deposed, "idle") : Effect.succeed("more");
 
   const drain = (key: string, claimed: InboxRecord | undefined): Effect.Effect<LaneStep, StoreError> =>
-    (claimed && hasMessage(claimed) ? runClaimed(claimed) : runNext(key)).pipe(
-      Effect.catchTag("Conflict", afterConflict),
-      Effect.onExit((exit) => {
+    withCleanUp(
+      () =>
+        Effect.catchTag(claimed && hasMessage(claimed) ? runClaimed(claimed) : runNext(key), "Conflict", afterConflict),
+      (exit) => {
         const keepsPlace = exit._tag === "Success" && typeof exit.value === "number" && slots.isQueued(key);
         leaveIsolation(key, false);
         if (!keepsPlace) slots.release(key);
-        return Effect.void;
-      }),
+      },
     );
 
   const lanes: Lanes<InboxRecord> = makeLanes({

@@ -23,7 +23,7 @@ import type { InboxService } from "../ports/store/Inbox.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { afterSteps } from "../runtime/ClockWatch.js";
 import type { EventsService } from "../runtime/Events.js";
-import { makeMutex } from "../runtime/Mutex.js";
+import { type Mutex, makeMutex } from "../runtime/Mutex.js";
 import { untilStored } from "../runtime/Retry.js";
 import type { ClaimedTurn } from "./TurnContext.js";
 
@@ -90,7 +90,12 @@ export const makeTurnWriter = (
   const address = trigger
     ? { account: account.id, to: claimed.last.target, relation: relationAfter(trigger, claimed.sessionKey) }
     : replyTo(account, claimed.last);
-  const oneAtATime = makeMutex();
+  // Most turns send nothing before their answer, and need none.
+  let mutex: Mutex | undefined;
+  const oneAtATime: Mutex = (work) => {
+    mutex ??= makeMutex();
+    return mutex(work);
+  };
   let record: InboxRecord = claimed.record;
   let drafts: Drafts | undefined;
   let sealed = false;
@@ -100,13 +105,13 @@ export const makeTurnWriter = (
     store: Store,
     decidedAt = account.now(),
   ): Effect.Effect<void, StoreError | Conflict> =>
-    Effect.suspend(() => {
+    Effect.uninterruptibleMask(() => {
       const after = transitionOrThrow(record, afterSteps(account.clockWatch, decidedAt, event), account.now());
       return Effect.map(store(record, after), () => {
         record = after;
         events.publish({ type: "inbox", record });
       });
-    }).pipe(Effect.uninterruptible);
+    });
 
   const update = (event: InboxEvent, inSameCommit: Changes = []): Effect.Effect<void, StoreError | Conflict> =>
     commit(event, (before, after) => inbox.update(before, after, inSameCommit));
@@ -218,7 +223,7 @@ export const makeTurnWriter = (
     exclusive,
     seal: Effect.suspend(() => {
       sealed = true;
-      return oneAtATime(Effect.void);
+      return mutex?.(Effect.void) ?? Effect.void;
     }),
     finish,
     finishAnyway: (conclusion) =>

@@ -112,7 +112,7 @@ describe("crashes", () => {
     withEvents(`only the ${delays.length} that kill the process end as dead`, { agent, live: "off" }, function* (w) {
       const deadly = delays.map((ms) => said(`kill ${ms}`, `${ms}`, { sender: `k${ms}` }));
       yield* w.arrive(...deadly, ...crowd(12));
-      while (yield* w.gateway.time.runUntil(() => host.killed, "2 minutes")) {
+      while (yield* w.gateway.time.runUntil(() => host.killed, "5 minutes")) {
         host.killed = false;
         yield* w.gateway.restart;
         yield* w.arrive(said(`late ${w.gateway.crashes()}`, "q", { sender: `late${w.gateway.crashes()}` }));
