@@ -1,9 +1,17 @@
-// npm run bench:scale [-- --only backlog --soak-minutes 10 --nodes 1,2]
+// npm run bench:scale [-- --only backlog --size 1000000 --soak-minutes 10 --nodes 1,2]
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { cluster } from "./support/cluster.mjs";
 import { inboundFiles } from "./support/inboundFiles.mjs";
-import { closedLoop, inFreshFolder, median, printHeadings, printMachine, printRow } from "./support/measure.mjs";
+import {
+  closedLoop,
+  figure,
+  inFreshFolder,
+  median,
+  printHeadings,
+  printMachine,
+  printRow,
+} from "./support/measure.mjs";
 import { resultOf, subject, withWaybill } from "./support/processes.mjs";
 import { longBacklog, messageCost, replyBehindBulk, waitingChats } from "./support/sendLoad.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./support/telegram.mjs";
@@ -13,10 +21,14 @@ import { visitors } from "./support/visitors.mjs";
 const { values } = parseArgs({
   options: {
     only: { type: "string", default: "" },
+    size: { type: "string", default: "1000000" },
     "soak-minutes": { type: "string", default: "10" },
     nodes: { type: "string", default: "1,2" },
   },
 });
+
+/** The most sends that are stored. A tenth of it is the number of turns. */
+const SIZE = Number(values.size);
 
 const withBots = (count, work) =>
   withTelegram((platform) =>
@@ -44,12 +56,18 @@ const accounts = async () => {
 };
 
 const conversations = async () => {
-  printHeadings("Conversations, in 100,000 turns", "Webhook to reply a second", "Peak memory, MB");
-  for (const count of [10_000, 100_000]) {
+  const turns = SIZE / 10;
+  printHeadings(
+    `Conversations, in ${figure(turns)} turns`,
+    "CPU a turn, ms",
+    "Webhook to reply a second",
+    "Peak memory, MB",
+  );
+  for (const count of [turns / 10, turns]) {
     await withBots(1, (server, platform) =>
       withPool(server.url, async (post) => {
-        const { perSecond } = await closedLoop(64, conversing(platform, post, count), (done) => done >= 100_000);
-        printRow(count, perSecond, server.peakMemoryMb());
+        const { perSecond } = await closedLoop(64, conversing(platform, post, count), (done) => done >= turns);
+        printRow(count, server.cpuMs() / turns, perSecond, server.peakMemoryMb());
       }),
     );
   }
@@ -61,40 +79,41 @@ const backlog = async () => {
     "Start to ready, ms",
     "Ready to first send, ms",
     "Drained a second",
+    "CPU a send, ms",
     "Peak memory, MB",
   );
   const downUrl = await withTelegram(({ url }) => url);
-  for (const count of [100_000, 1_000_000]) {
+  for (const count of [SIZE / 10, SIZE]) {
     await inFreshFolder(async (folder) => {
       await resultOf(subject("fill"), { folder, count, downUrl });
       await withTelegram((platform) => {
         const times = [];
         platform.onMessage = () => times.push(performance.now());
         return withWaybill(folder, { data: ".", accounts: { bot: telegramAccount(platform.url) } }, async (server) => {
-          await setTimeout(10_000);
-          printRow(count, server.startMs, times[0] - server.readyAt, times.length / 10, server.peakMemoryMb());
+          while (times.length < Math.min(count, 20_000)) await setTimeout(100);
+          const perSecond = (times.length * 1000) / (times.at(-1) - server.readyAt);
+          const cpuMs = server.cpuMs() / times.length;
+          printRow(count, server.startMs, times[0] - server.readyAt, perSecond, cpuMs, server.peakMemoryMb());
         });
       });
     });
   }
 };
 
-const fullStore = async () => {
-  printHeadings("Finished records", "Durable sends a second", "On an empty store", "Ratio");
-  const measure = async (folder) =>
-    (await resultOf(subject("waybill-send"), { folder, atOnce: 64, seconds: 4 })).perSecond;
-  for (const count of [100_000, 1_000_000]) {
-    await inFreshFolder(async (folder) => {
-      await resultOf(subject("fill"), { folder, count });
-      const [full, empty] = [[], []];
-      for (let round = 0; round < 3; round++) {
-        full.push(await measure(folder));
-        empty.push(await inFreshFolder(measure));
-      }
-      printRow(count, median(full), median(empty), median(full) / median(empty));
-    });
-  }
-};
+const fullStore = () =>
+  inFreshFolder(async (folder) => {
+    printHeadings("Finished sends in the store", "Durable sends a second", "CPU a send, µs");
+    const measure = (folder) => resultOf(subject("waybill-send"), { folder, atOnce: 64, seconds: 3 });
+    await resultOf(subject("fill"), { folder, count: SIZE });
+    const [full, empty] = [[], []];
+    for (let round = 0; round < 3; round++) {
+      full.push(await measure(folder));
+      empty.push(await inFreshFolder(measure));
+    }
+    const medians = (runs) => ["perSecond", "cpuMicros"].map((key) => median(runs.map((run) => run[key])));
+    printRow(0, ...medians(empty));
+    printRow(SIZE, ...medians(full));
+  });
 
 const soak = () =>
   withBots(1, (server, platform) =>

@@ -7,7 +7,7 @@ import { conversing, telegramAccount, withPool, withTelegram } from "./telegram.
 
 const ACCOUNTS = Array.from({ length: 32 }, (_, n) => `bot${n}`);
 const AT_ONCE_A_NODE = 32;
-const WARM_UP_TURNS_A_NODE = 2000;
+const WARM_UP_TURNS_A_NODE = 4000;
 const SECONDS = 5;
 
 /** Gives `work` a list of `count` nodes, each with a `post`. */

@@ -6,6 +6,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { API_TOKEN } from "./processes.mjs";
 import { postUpdate, telegramAccount, WEBHOOK_SECRET } from "./telegram.mjs";
 
@@ -65,6 +66,10 @@ const notifying = (format, large, payloadOf, settings) => ({
 /** Does `action`, and gives the next message that the platform gets. */
 const replyTo = async ({ signals }, action) => (await Promise.all([once(signals, "message"), action()]))[0][0];
 const say = (via, chat, text) => replyTo(via, () => postUpdate(via.post, nextId(), chat, text));
+const drained = async ({ api }) => {
+  for (const { id } of (await api.listIntents({ status: "waiting", limit: 1 })).items)
+    await api.getIntent({ id, wait: true });
+};
 const agent = (main) => () => ({ agents: { main } });
 const localChat = (settings) => ({ local: { channel: "qa", dm: "open", ack: "after_durable_send", ...settings } });
 
@@ -238,6 +243,35 @@ export const FEATURES = {
       const chat = nextId();
       for (let said = await say(via, chat, String(size)); said.text !== "Done"; ) said = await say(via, chat, "Blue");
     },
+  },
+  "List questions": {
+    large: [500, "open"],
+    config: agent((turn) => turn.ask("Which colour?").then(() => "Done")),
+    input: made(async ({ api, post }, size) => {
+      const open = async () => (await api.listQuestions()).items.length;
+      await all(size - (await open()), () => postUpdate(post, nextId(), nextId(), "Hello"));
+      while ((await open()) < size) await setTimeout(500);
+      return {};
+    }),
+    run: "listQuestions",
+  },
+  "Hand-off, a relayed message": {
+    large: [4000, "characters"],
+    config: ({ platformUrl }) => ({
+      accounts: { bot: { ...telegramAccount(platformUrl), staff: { to: "1" } } },
+      agents: {
+        async *main() {
+          yield { type: "handoff" };
+        },
+      },
+    }),
+    input: async (setup, size) => {
+      const chat = nextId();
+      await say(setup, chat, "A person, please");
+      await drained(setup);
+      return { chat, text: "word ".repeat(Math.ceil(size / 5)) };
+    },
+    run: (via, { chat, text }) => say(via, chat, text).then(() => drained(via)),
   },
   "Cancel inbound events": {
     large: [200, "events"],

@@ -1,4 +1,5 @@
 // Finds a waiting turn from its question, and holds a question's answer until that turn has read it.
+import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { hasMessage, isWork, type MessageRecord } from "../../../domain/inbox/InboxRecord.js";
@@ -14,6 +15,8 @@ const HOUR = 60 * 60 * 1000;
 /** An answer waits this long for its turn, whose account may be paused. */
 const UNREAD_ANSWER_LIFE_MS = 30 * 24 * HOUR;
 const MAX_LISTED = 1000;
+/** SQLite blocks the process while it reads, so other work gets a turn after this many records. */
+const READ_AT_ONCE = 100;
 
 /** Both hold the id of the turn that asked: one by that id, and one for each chat by the question's code. */
 const AllQuestions = valueTable("open question", Schema.String);
@@ -117,9 +120,17 @@ export const allOpenQuestions = (
   { inbox, values }: Stores,
   limit: number,
 ): Effect.Effect<ReadonlyArray<WaitingQuestion>, StoreError> =>
-  Effect.flatMap(AllQuestions.list(values, limit), (rows) =>
-    stillWaiting(
-      inbox,
-      rows.map(({ value }) => value),
+  AllQuestions.list(values, limit).pipe(
+    Effect.map((rows) =>
+      Arr.chunksOf(
+        rows.map(({ value }) => value),
+        READ_AT_ONCE,
+      ),
     ),
+    Effect.flatMap(
+      Effect.forEach((turnIds, index) =>
+        index === 0 ? stillWaiting(inbox, turnIds) : Effect.delay(stillWaiting(inbox, turnIds), 1),
+      ),
+    ),
+    Effect.map(Arr.flatten),
   );
