@@ -12,6 +12,9 @@ import {
 } from "../../sdk/index.js";
 import { makeQaRoom, QaMessage, type QaRoom } from "./room.js";
 
+/** Each edit adds a line, so the file is rewritten once it has doubled, and grown by at least this many characters. */
+const LEAST_GROWTH = 4_000_000;
+
 const isMessage = Schema.is(QaMessage);
 /** A kill or a full disk can leave half a line. Writing the newline first keeps that from corrupting the next one. */
 const lineOf = (message: QaMessage): string => `\n${JSON.stringify(message)}`;
@@ -34,13 +37,22 @@ const open = (directory: string): RoomInFile & { readonly close: () => void } =>
   writeFileSync(path, "", { flag: "a", mode: 0o600 });
   let file: number | undefined;
   const close = (): void => void (file !== undefined && closeSync(file));
-  const room = makeQaRoom((message) => file !== undefined && writeFileSync(file, lineOf(message)));
+  let untilRewrite = 0;
   const rewrite = (messages: ReadonlyArray<QaMessage>): void => {
-    writeFileSync(`${path}.new`, messages.map(lineOf).join(""), { mode: 0o600 });
+    const lines = messages.map(lineOf).join("");
+    writeFileSync(`${path}.new`, lines, { mode: 0o600 });
     renameSync(`${path}.new`, path);
     close();
     file = openSync(path, "a");
+    untilRewrite = Math.max(lines.length, LEAST_GROWTH);
   };
+  const room = makeQaRoom((message) => {
+    if (untilRewrite < 0) rewrite(room.all());
+    if (file === undefined) return;
+    const line = lineOf(message);
+    writeFileSync(file, line);
+    untilRewrite -= line.length;
+  });
   for (const message of readFileSync(path, "utf8").split("\n").map(parseJson).filter(isMessage)) room.put(message);
   rewrite(room.all());
   const forget: RoomInFile["forget"] = (which) =>

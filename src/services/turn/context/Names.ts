@@ -1,6 +1,8 @@
 // People's display names, for platforms whose events give only an id. A lookup runs beside the turn that asked for it.
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { setBounded } from "../../../domain/BoundedMap.js";
 import type { MessageActor, MessageTarget } from "../../../domain/message/Message.js";
 import type { Account } from "../../account/Account.js";
 
@@ -45,9 +47,8 @@ export const makeNames = (account: Account): Named => {
   const entryFor = (key: string): Entry => {
     const known = entries.get(key);
     if (known) return known;
-    if (entries.size >= MAX_NAMES) entries.delete(entries.keys().next().value ?? "");
     const entry = { name: undefined, until: Number.NEGATIVE_INFINITY, settled: Effect.unsafeMakeLatch() };
-    entries.set(key, entry);
+    setBounded(entries, key, entry, MAX_NAMES);
     account.deadlines.after(WAIT_MS, () => entry.settled.unsafeOpen());
     return entry;
   };
