@@ -7,7 +7,7 @@ import * as fc from "effect/FastCheck";
 import * as Schema from "effect/Schema";
 import { expect, it, onTestFinished } from "vitest";
 import { makeSentMessages } from "../../../src/channels/whatsapp/linked/sent.js";
-import { isSubjectsValue } from "../../../src/layers/admin/erase/Subject.js";
+import { isSubjectsValue, mayMention } from "../../../src/layers/admin/erase/Subject.js";
 import { makeEmbedded } from "../../support/embedded.js";
 import { eventually } from "../../support/gatewayProcess.js";
 import { hasPostgres, startPostgres } from "../../support/postgres.js";
@@ -115,6 +115,37 @@ it("erases what a staff chat was told about a hand-off, to its end", async () =>
   await eventually(async () => (await toStaff()) === 2);
   await gateway.admin.erase({ account: "local", sender: "ada-id" });
   expect(await toStaff()).toBe(0);
+});
+
+it("erases an answer in a group that is stored far from anything else of the person's", async () => {
+  let gateway: Awaited<ReturnType<typeof open>>;
+  const fill = () =>
+    Promise.all(Array.from({ length: 130 }, () => gateway.submit({ account: "local", to: "bob", text: "BOBWORDS" })));
+  const main = () => fill().then(() => "ADAANSWER");
+  const { open } = makeEmbedded({ accounts: { local: CHAT }, agents: { main } });
+  gateway = await open();
+  await gateway.request("/hooks/local", { sender: "ada-id", conversation: "team", text: "Hello" });
+  const inGroup = async () => (await gateway.admin.listIntents({ to: "team" })).items.length;
+  await eventually(inGroup);
+  await fill();
+  const { removed } = await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  expect([removed.events, removed.intents, await inGroup()]).toEqual([1, 1, 0]);
+});
+
+it("skips no row that holds an id, a name or a record, whatever its characters and however deep its JSON", () => {
+  const text = fc.string({ unit: fc.constantFrom(...'a7"\\\n\0é😀 ', "\ud800"), minLength: 1 });
+  const mentions = (id, name) =>
+    mayMention({ account: "local", person: { ids: new Set([id]) }, records: new Set(["in_1.cancel2"]) }, [name]);
+  fc.assert(
+    fc.property(text, (value) => {
+      const json = JSON.stringify({ sender: value });
+      expect([json, JSON.stringify({ body: json })].map(mentions(value, "Ada"))).toEqual([true, true]);
+      expect(mentions("ada-id", value)(JSON.stringify({ text: `Quoting ${value}: "hi"` }))).toBe(true);
+    }),
+    { seed: 1 },
+  );
+  const rows = ['{"eventId":"in_1.cancel2"}', '{"eventId":"in_1","sender":"bob"}'];
+  expect(rows.map(mentions("ada-id", "Ada"))).toEqual([true, false]);
 });
 
 it("retention takes old messages out of the local chat's file", async () => {
