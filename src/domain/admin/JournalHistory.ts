@@ -1,6 +1,6 @@
 // A turn's steps and questions as entries of its trace. Checkpoints are left out, because they hold reasoning.
 import type { HistoryEntry } from "../History.js";
-import type { AskedQuestion, Journal, Step } from "../turn/Journal.js";
+import type { AskedQuestion, JournalRecord, Step } from "../turn/Journal.js";
 import { kindOf } from "../turn/Question.js";
 
 /** `body` is what was said or passed, which only a caller who asks for bodies may see. */
@@ -39,7 +39,7 @@ const ofQuestion = ({
   return [asked, { at, event, detail: `${kind} ${code}${by}`, body: asText(answer.values ?? answer.value) }];
 };
 
-export const journalHistory = (journal: Journal | undefined, bodies: boolean): ReadonlyArray<Entry> =>
+export const journalHistory = (journal: JournalRecord | undefined, bodies: boolean): ReadonlyArray<Entry> =>
   [...(journal?.questions.flatMap(ofQuestion) ?? []), ...(journal?.steps.flatMap(ofStep) ?? [])].map((entry) =>
     bodies ? entry : { ...entry, body: undefined },
   );

@@ -4,7 +4,7 @@ import * as Either from "effect/Either";
 import { identity } from "effect/Function";
 import { extendHistory, type HistoryEntry } from "../History.js";
 import { IllegalTransition } from "../IllegalTransition.js";
-import { type Journal, journalForRetry, openQuestion } from "../turn/Journal.js";
+import { type JournalRecord, journalForRetry, openQuestion } from "../turn/Journal.js";
 import { CANCELLED, DELETED } from "./Amendment.js";
 import type { InboundMessage } from "./Inbound.js";
 import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
@@ -31,7 +31,7 @@ export type InboxEvent =
   /** The turn sent a message ahead of its answer, or its preview changed. */
   | { readonly type: "progressed"; readonly output: TurnOutput }
   /** The turn stored a step, a question or a checkpoint. */
-  | { readonly type: "journaled"; readonly journal: Journal }
+  | { readonly type: "journaled"; readonly journal: JournalRecord }
   /** Its agent is down or busy. It is tried again at `until`, and gets its attempt back. */
   | ({ readonly type: "deferred"; readonly output?: TurnOutput } & Deferral)
   | TurnEnd
@@ -106,7 +106,7 @@ export const mergedInto = ({ reason }: InboxRecord): string | undefined =>
   reason?.startsWith(MERGED_INTO) ? reason.slice(MERGED_INTO.length) : undefined;
 
 /** How much of a journal will not have to be done again. */
-const progressOf = (journal: Journal | undefined): number =>
+const progressOf = (journal: JournalRecord | undefined): number =>
   journal === undefined
     ? 0
     : journal.steps.filter(({ status }) => status === "done").length +

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema";
 import { History, TraceParent } from "../History.js";
 import { indexKey } from "../IndexKey.js";
 import { LiveMessageState } from "../live/Live.js";
-import { Journal } from "../turn/Journal.js";
+import { JournalRecord } from "../turn/Journal.js";
 import { Trigger } from "../turn/Trigger.js";
 import { Amendment } from "./Amendment.js";
 import { InboundMessage } from "./Inbound.js";
@@ -62,7 +62,7 @@ export const InboxRecord = Schema.Struct({
   lastAttempt: Schema.optional(Schema.Boolean),
   nextAttemptAt: Schema.optional(Schema.Number),
   said: Schema.optional(Schema.Array(SentMessage)),
-  journal: Schema.optional(Journal),
+  journal: Schema.optional(JournalRecord),
   /** Set while the turn waits for an agent that is down or busy. */
   outage: Schema.optional(Schema.Struct({ since: Schema.Number, tries: Schema.Number })),
   live: Schema.optional(LiveMessageState),

@@ -47,34 +47,37 @@ export const AskedQuestion = Schema.Struct({
 });
 export type AskedQuestion = typeof AskedQuestion.Type;
 
-export const Journal = Schema.Struct({
+export const JournalRecord = Schema.Struct({
   steps: Schema.Array(Step),
   questions: Schema.Array(AskedQuestion),
   /** What an agent must not work out a second time, such as the tool calls that a model chose. */
   checkpoints: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 });
-export type Journal = typeof Journal.Type;
+export type JournalRecord = typeof JournalRecord.Type;
 
-export const EMPTY_JOURNAL: Journal = { steps: [], questions: [], checkpoints: {} };
+export const EMPTY_JOURNAL: JournalRecord = { steps: [], questions: [], checkpoints: {} };
 
 const upsert = <A extends { readonly key: string }>(list: ReadonlyArray<A>, item: A): ReadonlyArray<A> =>
   list.some(({ key }) => key === item.key) ? list.map((old) => (old.key === item.key ? item : old)) : [...list, item];
 
-export const withStep = (journal: Journal, step: Step): Journal => ({ ...journal, steps: upsert(journal.steps, step) });
+export const withStep = (journal: JournalRecord, step: Step): JournalRecord => ({
+  ...journal,
+  steps: upsert(journal.steps, step),
+});
 
-export const withQuestion = (journal: Journal, question: AskedQuestion): Journal => ({
+export const withQuestion = (journal: JournalRecord, question: AskedQuestion): JournalRecord => ({
   ...journal,
   questions: upsert(journal.questions, question),
 });
 
-export const openQuestion = (journal: Journal | undefined): AskedQuestion | undefined =>
+export const openQuestion = (journal: JournalRecord | undefined): AskedQuestion | undefined =>
   journal?.questions.find(({ answer }) => answer === undefined);
 
 /**
  * The journal for an operator's retry. The step that failed the turn is tried again and an open question is asked
  * again. Everything else is replayed, because later steps may depend on it.
  */
-export const journalForRetry = (journal: Journal): Journal => ({
+export const journalForRetry = (journal: JournalRecord): JournalRecord => ({
   ...journal,
   steps: journal.steps.at(-1)?.status === "failed" ? journal.steps.slice(0, -1) : journal.steps,
   questions: journal.questions.filter(({ answer }) => answer !== undefined),

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema";
 import { type MessageActor, MessageAttachment, type MessageQuote, type MessageTarget } from "../message/Message.js";
 import { truncate } from "../Text.js";
-import type { Journal } from "./Journal.js";
+import type { JournalRecord } from "./Journal.js";
 
 /** A step or a question of an earlier turn, shortened, so that later turns know what was done. */
 const PastAction = Schema.Struct({
@@ -107,7 +107,7 @@ const excerpt = (value: unknown): string | undefined =>
     ? undefined
     : clipEntry(typeof value === "string" ? value : JSON.stringify(value), EXCERPT_LENGTH);
 
-export const actionsOf = ({ steps, questions }: Journal): TranscriptEntry["actions"] => {
+export const actionsOf = ({ steps, questions }: JournalRecord): TranscriptEntry["actions"] => {
   const taken = steps.map(({ name, input, status, result, error, startedAt }) => ({
     at: startedAt,
     name,

@@ -12,7 +12,7 @@ import type { InboxRecord, SentMessage } from "../../domain/inbox/InboxRecord.js
 import { replyTo } from "../../domain/inbox/Reply.js";
 import type { InvalidMessage, ReplyPayload, SendRequest } from "../../domain/intent/SendRequest.js";
 import type { ChannelMessage } from "../../domain/message/Message.js";
-import { EMPTY_JOURNAL, type Journal } from "../../domain/turn/Journal.js";
+import { EMPTY_JOURNAL, type JournalRecord } from "../../domain/turn/Journal.js";
 import { relationAfter } from "../../domain/turn/Trigger.js";
 import type { Account } from "../account/Account.js";
 import { type Drafts, makeDrafts, type Replacement } from "../live/Drafts.js";
@@ -56,10 +56,10 @@ export interface TurnWriter {
   /** The interim messages of this run and of earlier ones. */
   readonly sent: () => ReadonlyArray<SentMessage>;
   readonly send: (message: InterimMessage) => Effect.Effect<void, Conflict | InvalidMessage>;
-  readonly journal: () => Journal;
+  readonly journal: () => JournalRecord;
   /** Returns false, and stores nothing, once the writer is sealed. */
   readonly writeJournal: (
-    update: (journal: Journal) => Journal,
+    update: (journal: JournalRecord) => JournalRecord,
     inSameCommit: Changes,
   ) => Effect.Effect<boolean, Conflict>;
   readonly outage: () => InboxRecord["outage"];
@@ -190,7 +190,7 @@ export const makeTurnWriter = (
       return hasDrafts() ? ownDrafts().replace(payload, "last", store) : store();
     });
 
-  const journal = (): Journal => record.journal ?? EMPTY_JOURNAL;
+  const journal = (): JournalRecord => record.journal ?? EMPTY_JOURNAL;
 
   const defer: TurnWriter["defer"] = ({ payload, inSameCommit = [], ...deferral }) => {
     const quietly = untilStored(update({ type: "deferred", ...deferral }, inSameCommit));

@@ -1,16 +1,16 @@
 // A running turn's access to its journal, shared by its steps, questions and checkpoints.
 import * as Effect from "effect/Effect";
 import { AgentError } from "../../../domain/turn/AgentEvent.js";
-import { type Journal, MAX_JOURNAL_LENGTH } from "../../../domain/turn/Journal.js";
+import { type JournalRecord, MAX_JOURNAL_LENGTH } from "../../../domain/turn/Journal.js";
 import type { Changes } from "../../ports/store/Change.js";
 import type { Conflict } from "../../ports/store/StoreError.js";
 import { shortHash } from "../../runtime/ShortHash.js";
 import type { TurnWriter } from "../TurnWriter.js";
 
 export interface TurnJournal {
-  readonly read: () => Journal;
+  readonly read: () => JournalRecord;
   /** Interrupts the caller if the turn is over, so that nothing happens that was not stored first. */
-  readonly write: (update: (journal: Journal) => Journal, inSameCommit?: Changes) => Effect.Effect<void>;
+  readonly write: (update: (journal: JournalRecord) => JournalRecord, inSameCommit?: Changes) => Effect.Effect<void>;
   /** Fails if this much more would not fit. */
   readonly requireRoom: (length: number) => Effect.Effect<void, AgentError>;
   /** The same for the same content in every run. Equal content is told apart by its order. */

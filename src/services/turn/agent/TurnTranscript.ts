@@ -1,5 +1,5 @@
 import { filesOf } from "../../../domain/inbox/Inbound.js";
-import { EMPTY_JOURNAL, type Journal } from "../../../domain/turn/Journal.js";
+import { EMPTY_JOURNAL, type JournalRecord } from "../../../domain/turn/Journal.js";
 import {
   actionsOf,
   assistantEntries,
@@ -16,7 +16,7 @@ const MAX_REMEMBERED_FILES = 10;
 export const transcriptOfTurn = (
   { record, merged }: ClaimedTurn,
   turn: Turn,
-  journal: Journal,
+  journal: JournalRecord,
   answer: { readonly texts: ReadonlyArray<string>; readonly id?: string; readonly privateTo?: string },
   now: number,
 ): ReadonlyArray<TranscriptEntry> => {

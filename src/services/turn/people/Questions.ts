@@ -13,7 +13,7 @@ import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
 import { AgentError } from "../../../domain/turn/AgentEvent.js";
 import {
   type AskedQuestion,
-  type Journal,
+  type JournalRecord,
   MAX_QUESTIONS,
   openQuestion,
   withQuestion,
@@ -108,7 +108,10 @@ export const makeAsk = (services: PeopleServices, turn: AskingTurn): Turn["ask"]
     const expiresAt = Math.ceil(askedAt + (question.timeoutMs ?? settings.questionTimeout));
     const code = shortHash([record.id, key, askedAt], CODE_LENGTH);
     const asked = { key, code, question, askedAt, expiresAt, ...(yield* placeOf(question)) };
-    const answered = (all: Journal): Journal => ({ ...all, questions: all.questions.filter(({ answer }) => answer) });
+    const answered = (all: JournalRecord): JournalRecord => ({
+      ...all,
+      questions: all.questions.filter(({ answer }) => answer),
+    });
     yield* journal.write((before) => withQuestion(answered(before), asked), indexQuestion(record.id, asked));
     return asked;
   });
