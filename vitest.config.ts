@@ -6,7 +6,7 @@ const workers = Math.max(3, availableParallelism() - 1);
 
 /** The slow tests, which kill gateways, run clusters, drive a browser or start many commands. `npm run test:system` runs them. */
 const SYSTEM_TESTS = [
-  "test/executable/{kill,chat}.test.ts",
+  "test/executable/{kill,chat,wipe}.test.ts",
   "test/layers/{cluster,postgres}/*.test.ts",
   "test/{web,cli}/*.test.ts",
   "test/agents/supportBot.test.ts",

@@ -1,6 +1,7 @@
 // The parts of bench:scale that put the send side under load. A part that misses its bar sets the exit code to 1.
 import { setTimeout } from "node:timers/promises";
 import { inFreshFolder, median, printHeadings, printRow, timed, verdict } from "./measure.mjs";
+import { freePort, hasPostgres, withPostgres } from "./postgres.mjs";
 import { API_TOKEN, withWaybill } from "./processes.mjs";
 import { conversing, telegramAccount, withPool, withTelegram } from "./telegram.mjs";
 
@@ -12,11 +13,11 @@ const FIRST_CHAT = 10_000;
 const withStore = (account, work) =>
   withTelegram((platform) =>
     inFreshFolder((folder) => {
-      const config = { accounts: { bot: { ...telegramAccount(platform.url), ...account } } };
-      const withGateway = (use, nodeFlags) =>
+      const accounts = { bot: { ...telegramAccount(platform.url), ...account } };
+      const withGateway = (use, nodeFlags, config) =>
         withWaybill(
           folder,
-          config,
+          { accounts, ...config },
           (server) =>
             withPool(server.url, (post) => {
               const api = (path, json = {}) => post(`/v1${path}`, { authorization: `Bearer ${API_TOKEN}` }, json);
@@ -38,12 +39,19 @@ const broadcast = async (api, chats, content) => {
 };
 
 const until = async (done) => {
-  while (!done()) await setTimeout(100);
+  while (!(await done())) await setTimeout(100);
 };
 
-export const replyBehindBulk = () =>
+const ownerOf = async ({ url }) => {
+  const response = await fetch(`${url}/v1/accounts/bot`, { headers: { authorization: `Bearer ${API_TOKEN}` } });
+  const { state, node } = await response.json();
+  return state === "connected" ? node : undefined;
+};
+
+const replyBehindBulkOn = (store, database) =>
   withStore({ pacing: "platform" }, async (platform, withGateway) => {
-    printHeadings("Behind 100,000 paced sends", "Median reply, ms", "Slowest, ms", "Bulk sends a second", "Under 1 s");
+    const title = `Behind 100,000 paced sends, ${store}`;
+    printHeadings(title, "Median reply, ms", "Slowest, ms", "Bulk sends a second", "Under 1 s");
     const measure = async (label, post, firstUpdate) => {
       const runTurn = conversing(platform, post, CHATS, firstUpdate);
       const { onMessage } = platform;
@@ -56,12 +64,33 @@ export const replyBehindBulk = () =>
       const slowest = Math.max(...times);
       printRow(label, median(times), slowest, (bulk * 1000) / ms, verdict(slowest < 1000 && bulk > 0));
     };
-    await withGateway(async ({ api, post }) => {
+    const withOne = (use) => withGateway(use, [], { database });
+    await withOne(async ({ api, post }) => {
       await broadcast(api, CHATS, { text: "news" });
       await measure("As accepted", post, 0);
     });
-    await withGateway(({ post }) => measure("After a restart", post, CHATS / 2));
+    await withOne(({ post }) => measure("After a restart", post, CHATS / 4));
+    if (database === undefined) return;
+
+    const ports = [await freePort(), await freePort()];
+    const withNode = (port, use) => withGateway(use, [], { database, cluster: { port } });
+    await withNode(ports[0], (first) =>
+      withNode(ports[1], async (second) => {
+        // The account may move once the second node has joined.
+        await setTimeout(10_000);
+        await until(() => ownerOf(first.server));
+        const isFirst = (await ownerOf(first.server)).endsWith(`:${ports[0]}`);
+        const [owner, other] = isFirst ? [first, second] : [second, first];
+        await measure("In a cluster, on the account's node", owner.post, CHATS / 2);
+        await measure("On another node", other.post, (3 * CHATS) / 4);
+      }),
+    );
   });
+
+export const replyBehindBulk = async () => {
+  await replyBehindBulkOn("SQLite");
+  if (hasPostgres) await withPostgres(async (server) => replyBehindBulkOn("Postgres", await server.createDatabase()));
+};
 
 export const longBacklog = () =>
   withStore({}, async (platform, withGateway) => {

@@ -49,6 +49,31 @@ describe("priority", () => {
     expect(textsTo("z")).toEqual(["stored"]);
   });
 
+  const reads = { count: 0 };
+  const counting = Layer.effect(
+    IntentStore,
+    Effect.map(IntentStore, (store) => ({
+      ...store,
+      front: (...window) => {
+        reads.count++;
+        return store.front(...window);
+      },
+    })),
+  );
+  onQa(
+    "a start does not read every paced conversation at once, ahead of the first reply",
+    () => ({ ...options(), provide: counting }),
+    function* (w) {
+      yield* w.gateway.run(ask("pauseAccount", { id: "chat" }));
+      yield* toChats(w, 300);
+      yield* w.gateway.run(ask("resumeAccount", { id: "chat" }));
+      yield* w.wait(250);
+      expect(reads.count).toBeLessThan(150);
+      yield* w.wait("31 seconds");
+      expect(sent.length).toBe(300);
+    },
+  );
+
   onQa("every priority advances, and the higher ones faster", options, function* (w) {
     for (const priority of ["low", "normal", "high"]) {
       for (let n = 0; n < 40; n++) yield* w.submit(priority, { to: `${priority}${n}`, priority });

@@ -1,6 +1,10 @@
 // `secure_delete` overwrites a row where it is now. When SQLite rearranges a page, it can also leave old copies of rows
 // in that page's unallocated region, and the only cure that it offers, VACUUM, would stop the gateway and need twice
-// the disk. So this zeroes those regions in the file. No reader looks at them, so a write that is cut short is harmless.
+// the disk. So this zeroes those regions in the file.
+//
+// No reader looks at those bytes, so any part of a write may land or not. A power cut could only harm the bytes beside
+// them, and SQLite's own writes rely on that not happening (SQLITE_IOCAP_POWERSAFE_OVERWRITE). What remains is a page
+// that changes between the read and the write, which only a checkpoint can do, and there is none while the log is empty.
 import { closeSync, fdatasyncSync, openSync, readSync, writeSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import { constFalse } from "effect/Function";
 import { PRIORITIES, type SendPriority } from "../../domain/intent/Priority.js";
 import type { SendLaneIndex } from "../ports/store/IntentStore.js";
 import type { LaneIndex } from "../ports/store/LaneIndex.js";
@@ -35,6 +36,7 @@ export const makeLaneFinder = <Item>(
   store: LaneIndex<Item> & Partial<Pick<SendLaneIndex, "conversationsAt">>,
   lanes: Lanes<Item>,
   canWork: () => boolean,
+  isBackedUp: () => boolean = constFalse,
 ): LaneFinder => {
   const { conversationsAt } = store;
   const priorities: ReadonlyArray<SendPriority> = conversationsAt ? PRIORITIES : ["normal"];
@@ -74,7 +76,9 @@ export const makeLaneFinder = <Item>(
     if (last === undefined) return void passes.delete(priority);
     const pause = pass.slow ? sleeping * PAUSE_PER_SLEEPING_LANE_MS : 0;
     pass.notBefore = now + Math.max(pause, pageSize < FULL_PAGE ? RAMP_PAUSE_MS : 0);
-    pass.pageSize = Math.min(pageSize * 2, FULL_PAGE);
+    // Lanes that would only wait for the rate limit are started gradually, or a reply would queue behind their reads.
+    const gradually = priority !== "high" && sleeping === 0 && isBackedUp();
+    pass.pageSize = gradually ? FIRST_PAGE : Math.min(pageSize * 2, FULL_PAGE);
     pass.after = last;
   });
 

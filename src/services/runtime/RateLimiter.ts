@@ -24,6 +24,8 @@ export interface RateLimiter {
   readonly crowdedUntil: (target: MessageTarget, priority: SendPriority) => number | undefined;
   /** Whether a send to this target would have to queue for a permit. */
   readonly isPaced: (target: MessageTarget) => boolean;
+  /** Whether so many sends wait for permits that more would only join them. */
+  readonly isBackedUp: () => boolean;
   /** When the platform's retry-after ends, or 0 if there is none. Without a target, that of the whole account. */
   readonly blockedUntil: (target?: MessageTarget) => number;
   /** `previews` blocks the whole account's previews and typing, and no send. */
@@ -45,6 +47,7 @@ interface PermitQueue {
 /** A priority that has been passed over this often gets the next permit, so that bulk work still advances. */
 const MAX_PASSED_OVER: Readonly<Record<SendPriority, number>> = { high: Infinity, normal: 4, low: 9 };
 const MAX_QUEUED_PER_CHAT = 32;
+const BACKED_UP_CHATS = 16;
 const FORGET_ABOVE = 1024;
 
 const nextWaiter = ({ waiters, passedOver }: PermitQueue): Waiter | undefined => {
@@ -157,6 +160,7 @@ export const makeRateLimiter = (
       else if (scope === "previews") previewsBlockedUntil = Math.max(previewsBlockedUntil, at);
       else blocks.raise(target.id, at);
     },
+    isBackedUp: () => queuedInChat.size >= BACKED_UP_CHATS,
     isPaced: (target) => !budgetsOf(target).every((budget) => isFree(budget, HEADROOM.final)),
     tryTake: (target, kind) => {
       if (kind !== "final" && previewsBlockedUntil > now()) return false;

@@ -43,7 +43,7 @@ export const makeAccountQueues = Effect.fnUntraced(function* (
   const turns = yield* makeTurnQueue(account, sendQueue);
   const { receiverNow, hasUnstored } = yield* makeReceivers(account, sendQueue, turns);
   const finders = {
-    send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online),
+    send: makeLaneFinder(id, yield* IntentStore, sendQueue.lanes, connection.online, account.rateLimiter.isBackedUp),
     turn: makeLaneFinder(id, yield* Inbox, turns, () => identity.current() !== undefined),
   };
   const open: AccountQueues["open"] = (graceMs) =>
