@@ -1,12 +1,15 @@
 // A callback receiver that fails in every way, and the rules for what it must have heard in the end.
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
+import type * as Scope from "effect/Scope";
 import { type DurableSendIntent, isSettled } from "../src/domain/intent/Intent.js";
 import { type IntentView, viewOf } from "../src/domain/intent/IntentView.js";
 import { registerReceiver } from "../src/services/automation/callbacks/CallbackStore.js";
 import { superviseCallbacks } from "../src/services/automation/callbacks/SendCallbacks.js";
-import type { Storage } from "../src/services/ports/store/Storage.js";
+import type { EventLog } from "../src/services/ports/store/EventLog.js";
+import type { Values } from "../src/services/ports/store/Values.js";
+import type { Http } from "../src/services/ports/transport/Http.js";
+import type { Events } from "../src/services/runtime/Events.js";
 import type { FakeHttp } from "../src/testing/transport/index.js";
 import { type World, wordsIn } from "./World.js";
 
@@ -15,7 +18,7 @@ const SETTINGS = { url: "https://receiver.example/", secret: Redacted.make("whse
 export interface Callbacks {
   readonly http: FakeHttp;
   /** Runs the callbacks at each start of the gateway. */
-  readonly layer: Layer.Layer<never, never, Storage>;
+  readonly start: Effect.Effect<void, never, Values | EventLog | Events | Http | Scope.Scope>;
   /** The outcomes that the receiver has refused, and has not been offered again yet. */
   readonly awaited: () => ReadonlyArray<string>;
   readonly judge: (intents: ReadonlyArray<DurableSendIntent>) => void;
@@ -43,7 +46,7 @@ export const makeCallbacks = (world: World): Callbacks => {
       world.injectingFaults && random.happens(0.3) ? random.oneOf(["500", "reset", "refuse", "silent"]) : "taken";
     note(`callback that ${outcome}: ${fate}`);
     if (fate === "taken") taken.add(outcome);
-    if (fate === "silent") return Effect.never;
+    if (fate === "silent") return Effect.as(Effect.sleep("1 minute"), "reset");
     return Effect.succeed(fate === "reset" || fate === "refuse" ? fate : { status: fate === "taken" ? 200 : 500 });
   };
 
@@ -59,8 +62,7 @@ export const makeCallbacks = (world: World): Callbacks => {
   return {
     http,
     awaited: () => [...idsByOutcome.keys()].filter((outcome) => !taken.has(outcome)),
-    // The test gateway gives such a layer its event log and its transports too.
-    layer: Layer.scopedDiscard(start) as Layer.Layer<never> as Callbacks["layer"],
+    start,
     judge: (intents) => {
       for (const outcome of unheard(intents)) violate("callback lost", outcome);
     },

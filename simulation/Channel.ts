@@ -25,13 +25,18 @@ export interface Feed {
 export const makeFeed = (world: World, defects: Defects): Feed => {
   const { random, setup } = world;
   const events: Array<InboundEvent> = [];
-  const published = Effect.unsafeMakeLatch(false);
+  /** Wakes the latest source. A list of them would keep every killed gateway in memory. */
+  let wake: ((done: Effect.Effect<void>) => void) | undefined;
   let acknowledged = 0;
+  const published = Effect.async<void>((resume) => {
+    if (acknowledged < events.length) resume(Effect.void);
+    else wake = resume;
+  });
   return {
     unacknowledged: () => events.slice(acknowledged),
     publish: (event) => {
       events.push(event);
-      published.unsafeOpen();
+      wake?.(Effect.void);
     },
     receive: {
       source: (receiver) =>
@@ -40,7 +45,7 @@ export const makeFeed = (world: World, defects: Defects): Feed => {
           if (byCursor) acknowledged = Number((yield* receiver.cursor) ?? 0);
           yield* receiver.ready;
           while (true) {
-            while (acknowledged === events.length) yield* Effect.zipRight(published.close, published.await);
+            yield* published;
             const end = Math.min(events.length, acknowledged + random.between(1, 3));
             const again = acknowledged > 0 && random.happens(0.2) ? random.between(0, acknowledged - 1) : undefined;
             const batch = [

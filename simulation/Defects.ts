@@ -2,13 +2,14 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
-import * as Layer from "effect/Layer";
+import type * as Scope from "effect/Scope";
 import type { KeyValues, PartReceipt } from "../src/sdk/index.js";
 import { SendingHook } from "../src/services/outbound/SendingHook.js";
 import { Inbox } from "../src/services/ports/store/Inbox.js";
 import { IntentStore } from "../src/services/ports/store/IntentStore.js";
 import { Sessions } from "../src/services/ports/store/Sessions.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
+import { Events } from "../src/services/runtime/Events.js";
 import { type World, wordsIn } from "./World.js";
 
 export class InjectedDefect extends Error {}
@@ -23,7 +24,9 @@ export interface Defects {
   /** Words in a message whose sending hook threw. Such a message may be refused, with a reason. */
   readonly refusedByHook: ReadonlySet<string>;
   /** A sending hook and store reads that sometimes throw. */
-  readonly layer: Layer.Layer<never, never, Storage>;
+  readonly services: (real: Context.Context<Storage>) => Context.Context<never>;
+  /** Adds an event listener that sometimes throws. */
+  readonly listen: Effect.Effect<void, never, Events | Scope.Scope>;
   readonly count: () => number;
 }
 
@@ -63,8 +66,13 @@ export const makeDefects = (world: World, onDefect: () => void): Defects => {
     return { ...service, ...Object.fromEntries(reads.map(faulty)) };
   };
 
-  const services = Effect.map(Effect.all([IntentStore, Inbox, Sessions]), ([intents, inbox, sessions]) =>
-    Context.make(
+  const services: Defects["services"] = (real) => {
+    const [intents, inbox, sessions] = [
+      Context.get(real, IntentStore),
+      Context.get(real, Inbox),
+      Context.get(real, Sessions),
+    ];
+    return Context.make(
       IntentStore,
       withFaultyReads(intents, ["get", "findByKey", "due", "waiting", "conversationsWithWork"]),
     ).pipe(
@@ -75,15 +83,17 @@ export const makeDefects = (world: World, onDefect: () => void): Defects => {
         for (const word of wordsIn(message.body.text)) refusedByHook.add(word);
         throw new InjectedDefect("A bug in the sending hook");
       }),
-    ),
-  );
+    );
+  };
+  const listen = Effect.flatMap(Events, (events) => events.listen(() => maybeThrow("a listener")));
 
   return {
     strikes,
     maybeThrow,
     refusedByHook,
     count: () => count,
-    layer: setup.defectRate === 0 ? Layer.empty : Layer.effectContext(services),
+    services: setup.defectRate === 0 ? Context.empty : services,
+    listen: setup.defectRate === 0 ? Effect.void : listen,
     aroundSend: Effect.fnUntraced(function* (state, send) {
       if (yield* FiberRef.getAndSet(leaked, true)) world.violate("shared fiber", "a send saw another's FiberRef");
       if (strikes("a state key")) yield* Effect.exit(Effect.suspend(() => state.set(12345 as never, "x")));

@@ -2,16 +2,15 @@
 
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
-import * as Layer from "effect/Layer";
+import type * as Layer from "effect/Layer";
 import * as LogLevel from "effect/LogLevel";
 import * as Runtime from "effect/Runtime";
 import * as RuntimeFlags from "effect/RuntimeFlags";
 import * as RuntimeFlagsPatch from "effect/RuntimeFlagsPatch";
-import * as Scope from "effect/Scope";
+import type * as Scope from "effect/Scope";
 import type { AgentService } from "../src/services/ports/Agent.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
-import { Events } from "../src/services/runtime/Events.js";
-import { makeTestGateway, type TestConfig, type TestGateway } from "../src/testing/Gateway.js";
+import { makeTestGatewayWith, type TestConfig, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
 import { makeAccount, type SimulatedAccount, worldOfAnotherAccount } from "./Account.js";
 import { makeCallbacks } from "./Callbacks.js";
@@ -20,6 +19,7 @@ import { makeChannel, makeFeed } from "./Channel.js";
 import { makeDefects } from "./Defects.js";
 import { WAITING_PERSON } from "./Fairness.js";
 import { reportOf } from "./GatewayReport.js";
+import { makeGateways } from "./Gateways.js";
 import { judge, type Totals } from "./Judge.js";
 import { makePeople, PEOPLE } from "./People.js";
 import { faultPhase, recoveryPhase, type Simulation } from "./Phases.js";
@@ -36,14 +36,17 @@ export interface Episode extends Totals {
   readonly setup: Setup;
   readonly features: Features;
   readonly crashes: number;
+  /** How many of them landed where. */
+  readonly crashSites: ReadonlyMap<string, number>;
   readonly defects: number;
   readonly violations: ReadonlyArray<Violation>;
   readonly history: ReadonlyArray<string>;
 }
 
 export interface EpisodeOptions {
-  /** Left out, the seed chooses them. */
+  /** Left out, the seed chooses these two. */
   readonly features?: Features;
+  readonly crashRate?: number;
   /** How long the faults last. */
   readonly steps?: number;
   /** These two are how a test applies a mutation: by replacing services, or calls to the gateway. */
@@ -53,11 +56,10 @@ export interface EpisodeOptions {
 
 const STEPS = 60;
 
-const makeWorld = Effect.fnUntraced(function* (seed: number, features: Features) {
+const makeWorld = Effect.fnUntraced(function* (seed: number, features: Features, crashRate?: number) {
   const random = makeRandom(seed);
-  const setup = drawSetup(random);
+  const setup = { ...drawSetup(random), ...(crashRate && { crashRate }) };
   const time = yield* useTestTime();
-  yield* Effect.locallyScoped(FiberRef.currentMaxOpsBeforeYield, setup.stepsBeforeYield);
   yield* Effect.locallyScoped(FiberRef.currentMinimumLogLevel, setup.logs ? LogLevel.Debug : LogLevel.None);
   const fork = Runtime.runFork(yield* Effect.runtime<never>());
   const began = time.now();
@@ -143,22 +145,21 @@ const startGateway = Effect.fnUntraced(function* (
     noteFault();
   };
 
-  const faulty = layer ? Layer.provideMerge(defects.layer, layer) : defects.layer;
-  const gateway: TestGateway = yield* makeTestGateway({
+  const gateways = makeGateways(world, defects, callbacks);
+  const gateway: TestGateway = yield* makeTestGatewayWith(gateways.makeInstances, {
     seed,
-    platform: { http: callbacks?.http },
-    provide: callbacks ? Layer.provideMerge(callbacks.layer, faulty) : faulty,
+    provide: layer,
     ...configOf(FIRST_CONFIG),
   }).pipe(Effect.map(wrap), Effect.orDie);
-  const listen = Effect.flatMap(Events, (events) => events.listen(() => defects.maybeThrow("a listener")));
-  yield* Effect.orDie(gateway.call(Scope.extend(listen, yield* Effect.scope)));
   const reloads = people && makeReloads(world, people, { gateway, configOf, onRestart });
-  return { world, gateway, accounts, defects, chains, callbacks, people, reloads };
+  return { world, gateway, gateways, accounts, defects, chains, callbacks, people, reloads };
 });
 
-const judgeEpisode = Effect.fnUntraced(function* ({ world, gateway, accounts, chains, callbacks, people }: Cast) {
+const judgeEpisode = Effect.fnUntraced(function* (
+  { world, gateway, accounts, chains, callbacks, people }: Cast,
+  totals: Totals,
+) {
   const [intents, inbox] = [yield* gateway.intents, yield* gateway.inbox];
-  const totals: Totals = { asked: 0, delivered: 0, flaggedDuplicates: 0, endedWithReason: 0 };
   for (const account of accounts) {
     // The backup account posts on the first account's platform.
     const isOwn = ({ accountId }: { readonly accountId: string }): boolean =>
@@ -170,20 +171,34 @@ const judgeEpisode = Effect.fnUntraced(function* ({ world, gateway, accounts, ch
   chains?.judge(intents);
   callbacks?.judge(intents);
   for (const line of gateway.logs) if (line.includes(SECRET) || wordsIn(line).length > 0) world.violate("leak", line);
-  return totals;
 });
+
+const crashSitesIn = (history: ReadonlyArray<string>): ReadonlyMap<string, number> => {
+  const sites = new Map<string, number>();
+  for (const line of history) {
+    const site = /CRASH (.*)/.exec(line)?.[1];
+    if (site) sites.set(site, (sites.get(site) ?? 0) + 1);
+  }
+  return sites;
+};
 
 export const runEpisode = (seed: number, options: EpisodeOptions = {}): Effect.Effect<Episode> =>
   Effect.gen(function* () {
     // The features have a generator of their own, so a seed has the same setup with any of them.
     const { features = drawFeatures(makeRandom(seed + 2 ** 52)), steps = STEPS } = options;
-    const { world, history, violations, ...controls } = yield* makeWorld(seed, features);
+    const { world, history, violations, ...controls } = yield* makeWorld(seed, features, options.crashRate);
     const simulation = { ...(yield* startGateway(seed, world, options)), ...controls };
     const { gateway, defects } = simulation;
-    yield* faultPhase(simulation, steps);
-    yield* recoveryPhase(simulation);
-    const totals = yield* judgeEpisode(simulation);
-    yield* gateway.stop;
-    const counts = { crashes: gateway.crashes(), defects: defects.count() };
+    const totals: Totals = { asked: 0, delivered: 0, flaggedDuplicates: 0, endedWithReason: 0 };
+    const phases = [
+      faultPhase(simulation, steps),
+      recoveryPhase(simulation),
+      judgeEpisode(simulation, totals),
+      gateway.stop,
+    ];
+    yield* Effect.catchAllDefect(Effect.all(phases), (defect) =>
+      Effect.succeed(world.violate("did not end", String(defect))),
+    );
+    const counts = { crashes: gateway.crashes(), crashSites: crashSitesIn(history), defects: defects.count() };
     return { seed, setup: world.setup, features, violations, history, ...counts, ...totals };
   }).pipe(Effect.scoped, Effect.withRuntimeFlagsPatch(RuntimeFlagsPatch.disable(RuntimeFlags.RuntimeMetrics)));

@@ -32,7 +32,7 @@ export const judgeFairness = Effect.fnUntraced(function* (
 
   yield* submit("low", BULK);
   if (random.happens(0.5)) {
-    note("CRASH");
+    note("CRASH with bulk sends waiting");
     yield* Effect.orDie(gateway.restart);
   }
   yield* gateway.advance(random.between(0, 200));

@@ -10,6 +10,7 @@ import type { Chains } from "./Chains.js";
 import type { Defects } from "./Defects.js";
 import { judgeFairness } from "./Fairness.js";
 import { unfinishedOf } from "./GatewayReport.js";
+import type { Gateways } from "./Gateways.js";
 import type { People } from "./People.js";
 import { THROTTLED_MS } from "./Platform.js";
 import type { Reloads } from "./Reloads.js";
@@ -18,6 +19,7 @@ import { CHATS, SEND_TIMEOUT_MS, type World } from "./World.js";
 export interface Simulation {
   readonly world: World;
   readonly gateway: TestGateway;
+  readonly gateways: Gateways;
   /** The first receives through a source. */
   readonly accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>];
   readonly defects: Defects;
@@ -31,6 +33,8 @@ export interface Simulation {
 }
 
 const LONGEST_RECOVERY_MS = 30 * 60_000;
+/** About as many as lie between two boundaries. */
+const MOST_OPERATIONS_BEFORE_CRASH = 400;
 const COMMIT_FAILED = new StoreError({ message: "The commit failed" });
 /** The longest is past the default expiry and `maxEventAge`. */
 const CLOCK_ERRORS_MS = [10_000, 120_000, 3 * 3_600_000, 50 * 3_600_000] as const;
@@ -75,10 +79,19 @@ const pause = (gateway: TestGateway, { id, world, platform }: SimulatedAccount):
 const boundaryFaults =
   (simulation: Simulation): FaultPlan =>
   ({ at, phase }) => {
-    const { random, setup, note } = simulation.world;
+    const { world, gateways } = simulation;
+    const { random, setup, note } = world;
     const crashes = random.happens(setup.crashRate);
     if (!crashes && (at !== "commit" || !random.happens(setup.commitFailureRate))) return undefined;
-    note(`${crashes ? "CRASH" : "store error"} ${phase} a ${at}`);
+    if (crashes && phase === "after" && random.happens(0.3)) {
+      gateways.crashAfter(random.between(1, MOST_OPERATIONS_BEFORE_CRASH), () => {
+        note("CRASH between two operations, soon after a boundary");
+        noteGatewayFault(simulation);
+      });
+      return undefined;
+    }
+    const where = at === "commit" ? `a commit of ${gateways.commitSubject()}` : `the platform's ${at}`;
+    note(`${crashes ? "CRASH" : "store error"} ${phase} ${where}`);
     noteGatewayFault(simulation);
     if (!crashes && random.happens(0.2)) storeOutage(simulation);
     return crashes ? "crash" : COMMIT_FAILED;
@@ -116,7 +129,7 @@ export const faultPhase = Effect.fnUntraced(function* (simulation: Simulation, s
     } else if (roll === 63) yield* Effect.fork(pause(gateway, account));
     else if (roll > 66 && random.happens(3 * setup.crashRate)) {
       const clean = random.happens(0.1);
-      world.note(clean ? "a clean stop" : "CRASH");
+      world.note(clean ? "a clean stop" : "CRASH while every fiber waits");
       noteGatewayFault(simulation);
       yield* clean ? gateway.stop : gateway.crash;
       if (random.happens(0.2)) yield* gateway.advance(random.between(1, 6000));

@@ -67,6 +67,11 @@ export interface Features {
   readonly priorities?: boolean;
 }
 
+export const ALL_FEATURES: Required<Features> = {
+  ...{ chains: true, steps: true, webhooks: true, attachments: true },
+  ...{ reloads: true, clockSteps: true, priorities: true },
+};
+
 export const drawFeatures = ({ happens }: Random): Features => ({
   chains: happens(0.2),
   steps: happens(0.33),

@@ -3,32 +3,35 @@ import { once } from "node:events";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { Command, InvalidArgumentError } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
-import { type Episode, runEpisode } from "./Episode.js";
+import { type EpisodeOptions, runEpisode } from "./Episode.js";
+import { makeRunTotals, type Report } from "./Totals.js";
+import { ALL_FEATURES } from "./World.js";
 
-interface WorkerShare {
+interface Run {
   readonly crashes: number;
   readonly firstSeed: number;
-  readonly stride: number;
+  readonly episode: EpisodeOptions;
+  /** Shared by the workers: how many episodes have begun, and how many crashes have been injected. */
+  readonly counters: Int32Array;
 }
 
-type Report = Omit<Episode, "history">;
-
+const [BEGUN, CRASHES] = [0, 1];
 const PROGRESS_EVERY_MS = 30_000;
-const MAX_FAILURES = 10;
 
-const work = async ({ crashes, firstSeed, stride }: WorkerShare): Promise<void> => {
+/** An episode that throws or deadlocks counts as a violation. */
+const reportOn = (seed: number, options: EpisodeOptions): Promise<Report> =>
+  new Promise<Report>((resolve, reject) => {
+    process.removeAllListeners("beforeExit").once("beforeExit", () => reject("it is deadlocked"));
+    Effect.runPromise(runEpisode(seed, options)).then(({ history: _, ...report }) => resolve(report), reject);
+  }).catch((cause) => ({ seed, violations: [{ rule: "did not end", detail: String(cause) }] }));
+
+const work = async ({ crashes, firstSeed, episode, counters }: Run): Promise<void> => {
   // Injected faults are errors by the thousand. A replay keeps its stacks.
   Error.stackTraceLimit = 0;
-  let [seed, done] = [firstSeed, 0];
-  process.once("beforeExit", () => {
-    if (done < crashes) throw new Error(`Seed ${seed} is deadlocked`);
-  });
-  for (; done < crashes; seed += stride) {
-    const { history: _, ...report } = await Effect.runPromise(runEpisode(seed)).catch((cause) => {
-      throw new Error(`Seed ${seed} did not run to its end`, { cause });
-    });
+  while (Atomics.load(counters, CRASHES) < crashes) {
+    const report = await reportOn(firstSeed + Atomics.add(counters, BEGUN, 1), episode);
+    Atomics.add(counters, CRASHES, report.crashes ?? 0);
     parentPort?.postMessage(report);
-    done += report.crashes;
   }
 };
 
@@ -37,77 +40,69 @@ const printViolations = ({ seed, violations }: Report): void => {
   if (violations.length > 0) process.exitCode = 1;
 };
 
-const replay = async (seed: number): Promise<void> => {
-  const episode = await Effect.runPromise(runEpisode(seed));
+const replay = async (seed: number, options: EpisodeOptions): Promise<void> => {
+  const episode = await Effect.runPromise(runEpisode(seed, options));
   console.log([JSON.stringify({ ...episode.setup, ...episode.features }), ...episode.history].join("\n"));
   printViolations(episode);
 };
 
-const simulate = async (crashes: number, seed: number, count: number): Promise<void> => {
-  const total = {
-    episodes: 0,
-    failed: 0,
-    crashes: 0,
-    defects: 0,
-    asked: 0,
-    delivered: 0,
-    flaggedDuplicates: 0,
-    endedWithReason: 0,
+const simulate = async (run: Run, workerCount: number): Promise<void> => {
+  const totals = makeRunTotals();
+  const onReport = (report: Report): void => {
+    totals.add(report);
+    printViolations(report);
   };
-  const printTotals = (): void => {
-    const { user, system } = process.cpuUsage();
-    console.log(
-      `${total.crashes} crashes and ${total.defects} defects in ${total.episodes} episodes, ${total.failed} with a violation. ` +
-        `${total.asked} messages: ${total.delivered} delivered (${total.flaggedDuplicates} with a flagged duplicate), ` +
-        `${total.endedWithReason} ended with a reason. ${Math.round(process.uptime())} s, ` +
-        `${((user + system) / 1000 / total.crashes).toFixed(2)} ms of CPU a crash.`,
-    );
+  const resourceLimits = { maxYoungGenerationSizeMb: 192 };
+  const workers = Array.from({ length: workerCount }, () =>
+    new Worker(new URL(import.meta.url), { workerData: run, resourceLimits }).on("message", onReport),
+  );
+  const stop = (signal: string): void => {
+    console.log(`Stopped by ${signal}. The episodes that were under way are not counted.`);
+    for (const worker of workers) void worker.terminate();
   };
-  const workers = Array.from({ length: count }, (_, index) => {
-    const share: WorkerShare = { crashes: crashes / count, firstSeed: seed + index, stride: count };
-    const resourceLimits = { maxYoungGenerationSizeMb: 192 };
-    return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on(
-      "message",
-      (report: Report) => {
-        total.episodes++;
-        for (const key of [
-          "crashes",
-          "defects",
-          "asked",
-          "delivered",
-          "flaggedDuplicates",
-          "endedWithReason",
-        ] as const) {
-          total[key] += report[key];
-        }
-        printViolations(report);
-        if (report.violations.length > 0 && ++total.failed === MAX_FAILURES)
-          for (const each of workers) each.terminate();
-      },
-    );
-  });
-  setInterval(printTotals, PROGRESS_EVERY_MS).unref();
-  await Promise.all(workers.map((worker) => once(worker, "exit")));
-  printTotals();
-  if (total.failed > 0) console.log("See an episode's history with: npm run simulate -- --replay SEED");
+  process.on("SIGINT", stop).on("SIGTERM", stop);
+  const printProgress = (): void =>
+    console.log(`${Math.floor((100 * totals.crashes()) / run.crashes)}%: ${totals.progress()}`);
+  setInterval(printProgress, PROGRESS_EVERY_MS).unref();
+  try {
+    await Promise.all(workers.map((worker) => once(worker, "exit")));
+  } finally {
+    console.log(totals.summary());
+  }
+  if (totals.failedSeeds.length > 0)
+    console.log("To see an episode's history, give the same options and --replay SEED.");
 };
 
 const wholeNumber =
   (least: number) =>
   (text: string): number => {
-    if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`Expected a whole number of at least ${least}.`);
+    if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number of at least ${least}, with at most 9 digits.`);
   };
 
+/** Above a half, a step of several boundaries hardly ever gets through. */
+const chance = (text: string): number => {
+  if (Number(text) > 0 && Number(text) <= 0.5) return Number(text);
+  throw new InvalidArgumentError("Expected a number above 0 and at most 0.5.");
+};
+
 if (isMainThread) {
-  const options = new Command("simulate")
+  const { crashes, seed, workers, allFeatures, crashRate, ...options } = new Command("simulate")
     .option("--crashes <count>", "run episodes until this many crashes were injected", wholeNumber(1), 10_000)
     .option("--seed <seed>", "the first episode's seed; the others count up from it", wholeNumber(0), 1)
     .option("--workers <count>", "threads to share the episodes", wholeNumber(1), 1)
+    .option("--all-features", "switch every feature on in every episode")
+    .option("--crash-rate <chance>", "the chance of a crash at each boundary, in every episode", chance)
     .option("--replay <seed>", "print the history of one episode", wholeNumber(0))
     .parse()
     .opts();
+  const episode = { features: allFeatures && ALL_FEATURES, crashRate };
+  const counters = new Int32Array(new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT));
   await (options.replay === undefined
-    ? simulate(options.crashes, options.seed, options.workers)
-    : replay(options.replay));
-} else await work(workerData);
+    ? simulate({ crashes, firstSeed: seed, episode, counters }, workers)
+    : replay(options.replay, episode));
+} else {
+  await work(workerData);
+  // An episode that did not end may have left a real timer.
+  process.exit();
+}

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { runEpisode } from "../simulation/Episode.js";
 import { MUTATIONS } from "../simulation/Mutations.js";
 import { makeRandom } from "../simulation/Random.js";
-import { drawSetup } from "../simulation/World.js";
+import { ALL_FEATURES, drawSetup } from "../simulation/World.js";
 
 /** Half as long as the simulator's own episodes, and with only the features that are asked for. */
 const run = (seed, options?) => Effect.runPromise(runEpisode(seed, { features: {}, steps: 30, ...options }));
@@ -28,11 +28,6 @@ const expectSigns = async (seeds, options, signs) => {
     if (signs.every((sign) => sign.test(history))) break;
   }
   expect(signs.filter((sign) => !sign.test(history))).toEqual([]);
-};
-
-const ALL_FEATURES = {
-  ...{ chains: true, steps: true, webhooks: true, attachments: true },
-  ...{ reloads: true, clockSteps: true, priorities: true },
 };
 
 describe("the simulation", () => {

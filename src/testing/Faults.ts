@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type DeliveryError, notSent } from "../domain/message/Failure.js";
 import type { DatabaseService } from "../layers/storage/Database.js";
+import type { RuntimeConfig } from "../services/account/RuntimeConfig.js";
 import {
   Adapter,
   type ChannelMessageAdapter,
@@ -114,12 +115,17 @@ const wiredAdapter = (adapter: ChannelMessageAdapter, wiring: Wiring): ChannelMe
   };
 };
 
-export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
+const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
   ...channel,
   layer: (config) =>
     Layer.map(channel.layer(config), (built) =>
       Context.make(Adapter, wiredAdapter(Context.get(built, Adapter), wiring)),
     ),
+});
+
+export const wiredConfig = (config: RuntimeConfig, wiring: Wiring): RuntimeConfig => ({
+  ...config,
+  accounts: config.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) })),
 });
 
 /** A crashed gateway sends nothing, not even from its finalizers. */

@@ -1,6 +1,4 @@
 import * as Context from "effect/Context";
-import * as Data from "effect/Data";
-import * as Deferred from "effect/Deferred";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
@@ -35,7 +33,7 @@ import type { StoreError } from "../services/ports/store/StoreError.js";
 import { Events, type GatewayEvent } from "../services/runtime/Events.js";
 import { loadFileTypeDetector } from "../services/turn/media/FileType.js";
 import type { FaultPlan } from "./Faults.js";
-import { makeGatewayInstances, type TestServices } from "./GatewayInstances.js";
+import { GatewayDown, type MakeInstances, makeGatewayInstances, type TestServices } from "./GatewayInstances.js";
 import { type TestTime, type TimeOptions, useTestTime } from "./Time.js";
 import { type FakePlatform, fakeTransports } from "./transport/index.js";
 
@@ -69,9 +67,6 @@ export interface TestWebhook {
   readonly body?: unknown;
   readonly fromOperator?: boolean;
 }
-
-/** The gateway was down, or died before it answered. What was asked may or may not have been stored. */
-export class GatewayDown extends Data.TaggedError("GatewayDown") {}
 
 type Intent = DurableSendIntent;
 type StartError = ConfigError | StoreError | ChannelSetupError;
@@ -116,8 +111,9 @@ const LONGEST_WAIT = "1 hour";
 const bytesOf = (body: unknown): Buffer =>
   Buffer.from(typeof body === "string" || body instanceof Uint8Array ? body : (JSON.stringify(body) ?? ""));
 
-/** The real gateway on in-memory storage, fake transports, a test clock and seeded randomness. */
-export const makeTestGateway = Effect.fnUntraced(function* (
+/** The simulator has its own way to start and kill a gateway. */
+export const makeTestGatewayWith = Effect.fnUntraced(function* (
+  makeInstances: MakeInstances,
   options: TestGatewayOptions,
 ): Effect.fn.Return<TestGateway, StartError, Scope.Scope> {
   // The test clock does not wait for a module to load, and would run on while a turn's first file was being read.
@@ -155,7 +151,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
   let runtimeConfig = yield* resolveConfig(options);
   let storeDown = false;
   let crashes = 0;
-  const instances = yield* makeGatewayInstances({
+  const instances = yield* makeInstances({
     ...options,
     persistent,
     runtimeConfig: () => runtimeConfig,
@@ -184,12 +180,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
       ),
     );
   const call: TestGateway["call"] = (effect) =>
-    Effect.suspend(() => {
-      const instance = instances.current();
-      if (instance === undefined) return new GatewayDown();
-      const down = Effect.zipRight(Deferred.await(instance.ended), new GatewayDown());
-      return Effect.raceFirst(down, logged(Effect.provide(effect, instance.services)));
-    });
+    Effect.suspend(() => instances.current()?.call(effect) ?? new GatewayDown());
   const run: TestGateway["run"] = (effect) => driven(call(Effect.scoped(effect)));
 
   const database = Context.get(persistent, Database);
@@ -263,3 +254,7 @@ export const makeTestGateway = Effect.fnUntraced(function* (
     restart: Effect.zipRight(crash, start()),
   };
 });
+
+/** The real gateway on in-memory storage, fake transports, a test clock and seeded randomness. */
+export const makeTestGateway = (options: TestGatewayOptions): Effect.Effect<TestGateway, StartError, Scope.Scope> =>
+  makeTestGatewayWith(makeGatewayInstances, options);

@@ -1,10 +1,12 @@
 // A gateway that can die and start again, over a store and a platform that outlive it.
 
 import * as Context from "effect/Context";
+import * as Data from "effect/Data";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
+import * as FiberRef from "effect/FiberRef";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
@@ -23,14 +25,17 @@ import type { Storage } from "../services/ports/store/Storage.js";
 import type { StoreError } from "../services/ports/store/StoreError.js";
 import type { Transports } from "../services/ports/transport/Transports.js";
 import { makeMutex } from "../services/runtime/Mutex.js";
-import { type Wiring, wiredChannel, wiredDatabase, wiredTransports } from "./Faults.js";
+import { type Wiring, wiredConfig, wiredDatabase, wiredTransports } from "./Faults.js";
 
 export type TestServices = CoreServices | Admin | SqlServices | Transports;
 
+/** The gateway was down, or died before it answered. What was asked may or may not have been stored. */
+export class GatewayDown extends Data.TaggedError("GatewayDown") {}
+
 export interface Instance {
   readonly services: Context.Context<TestServices>;
-  /** Completed when this instance stops or crashes. */
-  readonly ended: Deferred.Deferred<void>;
+  /** Runs an effect on those services. It fails as soon as this instance stops or crashes. */
+  readonly call: <A, E>(effect: Effect.Effect<A, E, TestServices>) => Effect.Effect<A, E | GatewayDown>;
   /** Applies the latest config. */
   readonly reload: Effect.Effect<void, StoreError | ChannelSetupError>;
 }
@@ -50,6 +55,8 @@ export interface GatewayInstancesOptions extends Pick<Wiring, "faultAt" | "store
   readonly onCrash: () => void;
 }
 
+export type MakeInstances = (options: GatewayInstancesOptions) => Effect.Effect<GatewayInstances, never, Scope.Scope>;
+
 interface Running extends Pick<Wiring, "severed"> {
   readonly sever: () => void;
   readonly close: Effect.Effect<void>;
@@ -62,6 +69,7 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
 ): Effect.fn.Return<GatewayInstances, never, Scope.Scope> {
   const all = yield* Effect.scope;
   const runtime = yield* Effect.runtime<never>();
+  const logged = Effect.locally(FiberRef.currentLoggers, yield* FiberRef.get(FiberRef.currentLoggers));
   const oneAtATime = makeMutex();
   let running: Running | undefined;
 
@@ -93,18 +101,16 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
         Runtime.runFork(runtime, Effect.zipRight(end("stop"), Effect.ignore(oneAtATime(begin))), { scope: all });
       },
     };
-    const wiredConfig = (): RuntimeConfig => {
-      const config = options.runtimeConfig();
-      const accounts = config.accounts.map((spec) => ({ ...spec, channel: wiredChannel(spec.channel, wiring) }));
-      return { ...config, accounts };
-    };
     const database = wiredDatabase(Context.get(options.persistent, Database), wiring);
     const wired = Context.merge(options.persistent, wiredTransports(options.persistent, wiring));
     const build = Effect.gen(function* () {
       const stored = Context.merge(Context.add(wired, Database, database), yield* makeSqlStorage(database));
       const added = options.provide ? yield* Effect.provide(Layer.build(options.provide), stored) : Context.empty();
       const given = Context.merge(stored, added);
-      const core = makeCore(wiredConfig(), { graceMs: options.graceMs ?? 0, directory: options.directory });
+      const core = makeCore(wiredConfig(options.runtimeConfig(), wiring), {
+        graceMs: options.graceMs ?? 0,
+        directory: options.directory,
+      });
       const services = Context.merge(given, yield* Effect.provide(core, given));
       // Not `AdminLive`: the test clock would run on while that loads its code.
       const withQueries = Context.merge(services, yield* withAdminServices(services));
@@ -112,8 +118,15 @@ export const makeGatewayInstances = Effect.fnUntraced(function* (
     });
     running = { sever, close, severed: wiring.severed };
     const services = yield* Effect.onError(Scope.extend(build, scope), () => close);
-    const reload = Effect.suspend(() => Context.get(services, Accounts).apply(wiredConfig()));
-    running = { sever, close, severed: wiring.severed, instance: { services, ended, reload } };
+    const reload = Effect.suspend(() =>
+      Context.get(services, Accounts).apply(wiredConfig(options.runtimeConfig(), wiring)),
+    );
+    const down = Effect.zipRight(
+      Deferred.await(ended),
+      Effect.failSync(() => new GatewayDown()),
+    );
+    const call: Instance["call"] = (effect) => Effect.raceFirst(down, logged(Effect.provide(effect, services)));
+    running = { sever, close, severed: wiring.severed, instance: { services, call, reload } };
   });
   const start: GatewayInstances["start"] = Effect.async((resume) => {
     Runtime.runFork(runtime, Effect.map(Effect.exit(oneAtATime(begin)), resume));

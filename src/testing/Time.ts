@@ -20,6 +20,8 @@ export interface TestTime extends TestClock.TestClock {
   readonly leap: (duration: Duration.DurationInput) => Effect.Effect<void>;
   /** Sets the system clock forward, or with a negative number back. No time passes, and no timer fires. */
   readonly stepClock: (ms: number) => void;
+  /** Drops the timers of all fibers on this scheduler, which then never wake. */
+  readonly dropTimersOf: (scheduler: Scheduler.Scheduler) => void;
 }
 
 export interface TimeOptions {
@@ -30,6 +32,7 @@ export interface TimeOptions {
 interface Timer {
   readonly at: number;
   readonly wake: () => void;
+  readonly scheduler: Scheduler.Scheduler;
 }
 
 const START = Date.UTC(2027, 0, 1);
@@ -105,13 +108,22 @@ const makeTime = (idle: () => Promise<void>, { patienceMs = 0 }: TimeOptions): T
     unsafeCurrentTimeNanos: nanos,
     currentTimeNanos: Effect.sync(nanos),
     sleep: (duration) =>
-      Effect.async((resume) => {
-        const timer = { at: now + Math.ceil(Duration.toMillis(duration)), wake: () => resume(Effect.void) };
-        timers.splice(timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
-        return Effect.sync(() => {
-          timers = timers.filter((other) => other !== timer);
-        });
-      }),
+      Effect.withFiberRuntime(({ currentScheduler: scheduler }) =>
+        Effect.async((resume) => {
+          const timer = {
+            at: now + Math.ceil(Duration.toMillis(duration)),
+            wake: () => resume(Effect.void),
+            scheduler,
+          };
+          timers.splice(timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
+          return Effect.sync(() => {
+            timers = timers.filter((other) => other !== timer);
+          });
+        }),
+      ),
+    dropTimersOf: (scheduler) => {
+      timers = timers.filter((timer) => timer.scheduler !== scheduler);
+    },
     runUntil,
     adjust,
     settle: adjust(0),

@@ -6,7 +6,14 @@ export { MemoryStorage } from "../layers/storage/Sqlite.js";
 export type * from "./conformance/Subject.js";
 export * from "./conformance/Suite.js";
 export { type Boundary, type Fault, type FaultPlan, faultAt } from "./Faults.js";
-export * from "./Gateway.js";
+export {
+  makeTestGateway,
+  type TestConfig,
+  type TestGateway,
+  type TestGatewayOptions,
+  type TestWebhook,
+} from "./Gateway.js";
+export { GatewayDown } from "./GatewayInstances.js";
 export { type StoreSubject, storeSuite } from "./store/Suite.js";
 export * from "./Time.js";
 export * from "./transport/index.js";

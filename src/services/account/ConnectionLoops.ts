@@ -85,21 +85,19 @@ export const keepSourceRunning = (account: Account, receiverNow: () => Receiver)
           if (events.some((event) => event.kind !== "ignored")) reconnection.reset();
         }),
     };
-    const watchdog = Effect.gen(function* () {
-      if (stallAfterMs === undefined) return yield* Effect.never;
-      while (now() < aliveAt + stallAfterMs) yield* Effect.sleep(aliveAt + stallAfterMs - now());
-      return notSent("transient", `The source gave no sign of life for ${stallAfterMs / 1000} s`);
-    });
-    return account
-      .call(() => source(context))
-      .pipe(
-        Effect.as(notSent("transient", "The connection closed")),
-        Effect.merge,
-        Effect.raceFirst(watchdog),
-        Effect.tap(() => {
-          if (now() - readyAt >= STEADY_AFTER_MS) reconnection.reset();
-        }),
+    const run = Effect.match(
+      account.call(() => source(context)),
+      { onSuccess: () => notSent("transient", "The connection closed"), onFailure: (error) => error },
+    );
+    const untilStalled = (ms: number): Effect.Effect<DeliveryError> =>
+      Effect.suspend(() =>
+        now() < aliveAt + ms
+          ? Effect.zipRight(Effect.sleep(aliveAt + ms - now()), untilStalled(ms))
+          : Effect.succeed(notSent("transient", `The source gave no sign of life for ${ms / 1000} s`)),
       );
+    return Effect.tap(stallAfterMs === undefined ? run : Effect.raceFirst(run, untilStalled(stallAfterMs)), () => {
+      if (now() - readyAt >= STEADY_AFTER_MS) reconnection.reset();
+    });
   });
 
   return connection.untilLoggedIn.pipe(

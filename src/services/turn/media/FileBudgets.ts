@@ -43,10 +43,12 @@ export interface FileBudgetsService {
   readonly memory: FileBudget;
 }
 
+export const makeFileBudgets = (): FileBudgetsService => ({
+  disk: makeFileBudget(2048 * MIB),
+  downloads: makeFileBudget(128 * MIB),
+  memory: makeFileBudget(256 * MIB),
+});
+
 export class FileBudgets extends Context.Reference<FileBudgets>()("waybill/FileBudgets", {
-  defaultValue: (): FileBudgetsService => ({
-    disk: makeFileBudget(2048 * MIB),
-    downloads: makeFileBudget(128 * MIB),
-    memory: makeFileBudget(256 * MIB),
-  }),
+  defaultValue: makeFileBudgets,
 }) {}

@@ -1,0 +1,147 @@
+// Starts the gateway in a new process each time. Only the SQLite connection, the files and the clock outlive a process.
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
+import * as Scope from "effect/Scope";
+import { makeCore } from "../src/layers/Core.js";
+import { Database } from "../src/layers/storage/Database.js";
+import { makeSqlStorage } from "../src/layers/storage/SqlStorage.js";
+import { Accounts } from "../src/services/account/Accounts.js";
+import { makeSendMemory, SendMemory } from "../src/services/outbound/SendMemory.js";
+import type { ChannelSetupError } from "../src/services/ports/Channel.js";
+import type { StoreError } from "../src/services/ports/store/StoreError.js";
+import { Http } from "../src/services/ports/transport/Http.js";
+import { Events, makeEvents } from "../src/services/runtime/Events.js";
+import { makeMutex } from "../src/services/runtime/Mutex.js";
+import { FileBudgets, makeFileBudgets } from "../src/services/turn/media/FileBudgets.js";
+import { type Wiring, wiredConfig, wiredDatabase } from "../src/testing/Faults.js";
+import type { Instance, MakeInstances, TestServices } from "../src/testing/GatewayInstances.js";
+import { useTestTime } from "../src/testing/Time.js";
+import { fakeHttp } from "../src/testing/transport/http.js";
+import type { Callbacks } from "./Callbacks.js";
+import type { Defects } from "./Defects.js";
+import { makeProcess, type Process } from "./Process.js";
+import { makeStore, type Store } from "./Store.js";
+import type { World } from "./World.js";
+
+export interface Gateways {
+  readonly makeInstances: MakeInstances;
+  /** Crashes the running gateway after this many more Effect operations, wherever that is. It then starts again. */
+  readonly crashAfter: (operations: number, onCrash: () => void) => void;
+  /** What the latest commit writes. */
+  readonly commitSubject: () => string;
+}
+
+interface Running {
+  readonly process: Process;
+  readonly wiring: Wiring;
+  readonly scope: Scope.CloseableScope;
+  /** Given once it has started. */
+  instance?: Instance;
+}
+
+export const makeGateways = (world: World, defects: Defects, callbacks?: Callbacks): Gateways => {
+  let running: Running | undefined;
+  let latestSubject: Store["subject"] = () => "";
+
+  const makeInstances: MakeInstances = Effect.fnUntraced(function* (options) {
+    const runtime = yield* Effect.runtime<never>();
+    const time = yield* useTestTime();
+    const oneAtATime = makeMutex();
+    const http = callbacks?.http;
+    const store = yield* Effect.orDie(makeStore(Context.get(options.persistent, Database)));
+    latestSubject = store.subject;
+
+    const kill = (): void => {
+      running?.process.kill();
+      running = undefined;
+    };
+    const crash = (): void => {
+      if (running) options.onCrash();
+      kill();
+    };
+    yield* Effect.addFinalizer(() => Effect.sync(kill));
+
+    const build = Effect.fnUntraced(function* ({ wiring, scope }: Running) {
+      const database = wiredDatabase(yield* store.open, wiring);
+      const own = Context.make(Database, database).pipe(
+        Context.add(Scope.Scope, scope),
+        Context.add(Events, makeEvents()),
+        Context.add(SendMemory, makeSendMemory()),
+        Context.add(FileBudgets, makeFileBudgets()),
+        Context.add(Http, http ? fakeHttp(http, scope) : Context.get(options.persistent, Http)),
+      );
+      const stored = Context.mergeAll(options.persistent, own, yield* makeSqlStorage(database));
+      const mutated = options.provide
+        ? Context.merge(stored, yield* Effect.provide(Layer.build(options.provide), stored))
+        : stored;
+      const given = Context.merge(mutated, defects.services(mutated));
+      const core = makeCore(wiredConfig(options.runtimeConfig(), wiring), { graceMs: 0 });
+      const start = Effect.zipRight(Effect.zipRight(defects.listen, callbacks?.start ?? Effect.void), core);
+      // No episode uses `Admin`.
+      return Context.merge(
+        given,
+        yield* Effect.provide(start, given),
+      ) as Context.Context<never> as Instance["services"];
+    });
+
+    /** A gateway that crashes before it has started gives no error here, since that crash starts the next one. */
+    const start: Effect.Effect<void, StoreError | ChannelSetupError> = Effect.gen(function* () {
+      if (running) return;
+      const process = makeProcess(runtime, time, world.setup.stepsBeforeYield);
+      const wiring: Wiring = {
+        ...options,
+        severed: process.isDead,
+        crash: () => {
+          crash();
+          Runtime.runFork(runtime, Effect.ignore(start), { immediate: false });
+        },
+      };
+      const own: Running = { process, wiring, scope: yield* Scope.make() };
+      running = own;
+      const services: Context.Context<TestServices> = yield* process
+        .run(Context.make(Scope.Scope, own.scope), build(own))
+        .pipe(Effect.onError(() => close(own)));
+      own.instance = {
+        services,
+        call: (effect) => process.run(services, effect),
+        reload: Effect.suspend(() =>
+          Context.get(services, Accounts).apply(wiredConfig(options.runtimeConfig(), wiring)),
+        ),
+      };
+    }).pipe(
+      Effect.catchTag("GatewayDown", () => Effect.void),
+      oneAtATime,
+    );
+
+    /** A clean stop, during which the gateway can still crash. */
+    const close = (own: Running): Effect.Effect<void> =>
+      Effect.map(Effect.ignore(own.process.run(Context.empty(), Scope.close(own.scope, Exit.void))), () => {
+        if (running === own) kill();
+      });
+
+    return {
+      start,
+      end: (how) =>
+        how === "crash"
+          ? Effect.sync(crash)
+          : oneAtATime(Effect.suspend(() => (running ? close(running) : Effect.void))),
+      current: () => running?.instance,
+    };
+  });
+
+  return {
+    makeInstances,
+    commitSubject: () => latestSubject(),
+    crashAfter: (operations, onCrash) => {
+      const wiring = running?.wiring;
+      running?.process.afterOperations(operations, () => {
+        if (!world.injectingFaults) return;
+        onCrash();
+        wiring?.crash();
+      });
+    },
+  };
+};
