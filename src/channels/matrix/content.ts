@@ -1,5 +1,7 @@
 // What a Matrix message says and carries.
+import * as Option from "effect/Option";
 import * as Predicate from "effect/Predicate";
+import * as Schema from "effect/Schema";
 import { Parser } from "htmlparser2";
 import {
   type AttachmentKind,
@@ -8,7 +10,7 @@ import {
   type MessageAttachment,
   makeHtmlToMarkdown,
 } from "../../sdk/index.js";
-import type { MessageContent, RoomEvent } from "./events.js";
+import { MessageContent, type RoomEvent } from "./events.js";
 
 const MEDIA = new Map<string, AttachmentKind>([
   ["m.image", "image"],
@@ -58,13 +60,16 @@ export const pollIn = (content: RoomEvent["content"]): string => {
 };
 
 /** An encrypted file's key is in its event, and a `ref` must hold no secret, so the `ref` names the event. */
-export const attachmentOf = (
+const attachmentOf = (
   room: string,
   event: RoomEvent,
   content: MessageContent,
+  item?: number,
 ): MessageAttachment | undefined => {
   const declared = MEDIA.get(content.msgtype);
-  const ref = content.file ? JSON.stringify([room, event.event_id]) : content.url;
+  const ref = content.file
+    ? JSON.stringify([room, event.event_id, ...(item === undefined ? [] : [item])])
+    : content.url;
   if (declared === undefined || !ref || !(content.file || ref.startsWith("mxc://"))) return undefined;
   const mimeType = content.info?.mimetype ?? undefined;
   const kind = declared === "file" ? attachmentKind(mimeType) : declared;
@@ -75,6 +80,28 @@ export const attachmentOf = (
     size: content.info?.size ?? undefined,
     ref,
   };
+};
+
+const decodeItem = Schema.decodeUnknownOption(MessageContent);
+
+/** A gallery (MSC4274) lists its files in `itemtypes`, each like the content of a message. Its `body` is the caption. */
+export const galleryItemsOf = ({ content }: RoomEvent): ReadonlyArray<unknown> =>
+  Array.isArray(content.itemtypes) ? content.itemtypes : [];
+
+/** A gallery's items that cannot be read are left out. */
+export const attachmentsOf = (
+  room: string,
+  event: RoomEvent,
+  content: MessageContent,
+): ReadonlyArray<MessageAttachment> => {
+  const items = galleryItemsOf(event).map((item, index) => {
+    const fields = Predicate.isRecord(item)
+      ? { body: item.filename ?? "", ...item, msgtype: item.itemtype }
+      : undefined;
+    const decoded = Option.getOrUndefined(decodeItem(fields));
+    return decoded && attachmentOf(room, event, decoded, index);
+  });
+  return [attachmentOf(room, event, content), ...items].filter((attachment) => attachment !== undefined);
 };
 
 const ID_CHARACTER = /^([\w-]|[.:]\w)/;

@@ -12,8 +12,18 @@ import {
   type MessageActor,
   type MessageQuote,
   type MessageTarget,
+  nonEmpty,
 } from "../../sdk/index.js";
-import { attachmentOf, markdownOf, namesUser, POLL_TYPES, pollIn, textOf, withoutName } from "./content.js";
+import {
+  attachmentsOf,
+  galleryItemsOf,
+  markdownOf,
+  namesUser,
+  POLL_TYPES,
+  pollIn,
+  textOf,
+  withoutName,
+} from "./content.js";
 import { undefinedIfRefused } from "./errors.js";
 import {
   Content,
@@ -105,12 +115,11 @@ export const asQuote = Effect.fnUntraced(function* (
   const event =
     applyEdit(original, isRoomEvent(bundled) ? yield* decrypted(session, room, bundled) : undefined) ?? original;
   const content = Either.getOrUndefined(contentOf(event));
-  const attachment = content && attachmentOf(room, event, content);
   return {
     messageId: event.event_id,
     text: content ? markdownOf(content) : Md.describe("A message that was deleted or cannot be read"),
     sender: actorOf(event, yield* session.rooms.members(room), session.self.userId, []),
-    attachments: attachment && [attachment],
+    attachments: content && nonEmpty(attachmentsOf(room, event, content)),
   };
 });
 
@@ -166,7 +175,7 @@ export const makeReadEvent = (session: Session, bots: ReadonlyArray<string>): Re
       return ignoredEvent(key, "an edit of a message that is gone or is not its sender's");
     if (content.msgtype === "m.key.verification.request") return ignoredEvent(key, "a request to verify a device");
     const text = textOf(content);
-    const attachment = attachmentOf(room, event, content);
+    const attachments = attachmentsOf(room, event, content);
     const quote = yield* quoteOf(room, content);
     const markdown = markdownOf(content);
     const named = namesUser(content, self.userId);
@@ -182,11 +191,11 @@ export const makeReadEvent = (session: Session, bots: ReadonlyArray<string>): Re
           : markdown,
       mentioned: named || quote?.sender?.isSelf === true,
       mentionsOthers: content["m.mentions"]?.user_ids?.some((id) => id !== self.userId) || undefined,
-      attachments: attachment && [attachment],
+      attachments: nonEmpty(attachments),
       unreadable:
-        "itemtypes" in event.content
-          ? "a gallery of files"
-          : text || attachment
+        attachments.length < galleryItemsOf(event).length
+          ? "a gallery item of an unknown kind"
+          : text || attachments.length > 0
             ? undefined
             : `a Matrix message of the type ${content.msgtype}`,
       quote,

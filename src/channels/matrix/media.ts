@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type DeliveryError, type MessageAttachment, notSent, parseJson } from "../../sdk/index.js";
 import type { MatrixApi } from "./api.js";
-import { VOICE_FIELD } from "./content.js";
+import { galleryItemsOf, VOICE_FIELD } from "./content.js";
 import type { Content } from "./events.js";
 import { fetchEvent } from "./inbound.js";
 import type { Cipher, Session } from "./session.js";
 
-const isEventRef = Schema.is(Schema.Tuple(Schema.String, Schema.String));
-const isFile = Schema.is(Schema.Struct({ url: Schema.String }));
+const isEventRef = Schema.is(Schema.Tuple(Schema.String, Schema.String, Schema.optionalElement(Schema.Int)));
+const hasFile = Schema.is(Schema.Struct({ file: Schema.Struct({ url: Schema.String }) }));
 
 /** Uploads a file, and gives the fields that make a message of it. */
 export const uploadFile = Effect.fnUntraced(function* (
@@ -40,7 +40,9 @@ export const downloadFile = Effect.fnUntraced(function* (
   const session = yield* nextSession;
   if (typeof session.cipher === "string")
     return yield* notSent("permission", `The file is encrypted: ${session.cipher}`);
-  const file = (yield* fetchEvent(session, ...at))?.content.file;
-  if (!isFile(file)) return yield* notSent("not_found", "The message that held the file is gone");
-  return yield* session.cipher.decryptFile(yield* api.download(file.url), file);
+  const [room, eventId, item] = at;
+  const event = yield* fetchEvent(session, room, eventId);
+  const holder = event && (item === undefined ? event.content : galleryItemsOf(event)[item]);
+  if (!hasFile(holder)) return yield* notSent("not_found", "The message that held the file is gone");
+  return yield* session.cipher.decryptFile(yield* api.download(holder.file.url), holder.file);
 });

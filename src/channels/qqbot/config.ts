@@ -7,6 +7,8 @@ export const QqConfig = Schema.Struct({
   apiUrl: Setting.withDefault(Setting.Url, "https://api.bot.qq.com"),
   tokenUrl: Setting.withDefault(Setting.Url, "https://api.bot.qq.com/app/getAppAccessToken"),
   mode: Setting.withDefault(Setting.Choice("socket", "webhook"), "socket"),
+  /** Which guild messages the socket asks for. QQ closes a socket that asks for more than the bot is allowed. */
+  guilds: Setting.withDefault(Setting.Choice("off", "channels", "all"), "off"),
   /** Buttons and streams need it. */
   markdown: Setting.withDefault(Setting.Flag, false),
 });

@@ -14,9 +14,10 @@ import {
   nonEmpty,
   ONLY_FORWARDED,
   parseJson,
-  sealLink,
   shortKey,
 } from "../../sdk/index.js";
+import { toGuildEvent } from "./guild.js";
+import { sealedLinkTo } from "./links.js";
 import type { ReplyWindow } from "./replies.js";
 
 const Text = maybe(Schema.String);
@@ -93,7 +94,7 @@ const textOf = ({ content = "", ark_data: card, attachments = [] }: Omit<Element
 
 const toAttachment = (file: typeof Attachment.Type, secret: Redacted.Redacted<string>): MessageAttachment => {
   const { content_type: type, filename: name, size, voice_wav_url: wav } = file;
-  const ref = sealLink((wav || file.url).replace(/^(?!https?:)(\/\/)?/, "https://"), secret);
+  const ref = sealedLinkTo(wav || file.url, secret);
   if (type === "voice") return { kind: "voice", mimeType: wav ? "audio/wav" : "audio/silk", ref };
   return { kind: attachmentKind(type), name, size, mimeType: type.includes("/") ? type : undefined, ref };
 };
@@ -175,6 +176,6 @@ export const toEvent = ({ id, t, d }: Payload, now: number, secret: Redacted.Red
   const key = id ?? shortKey(JSON.stringify([t, d]), 32);
   const named = IMPLIES_MENTION.get(t ?? "");
   return named === undefined
-    ? ignoredEvent(key, "a kind of event that starts nothing")
+    ? (toGuildEvent(t, key, d, now, secret) ?? ignoredEvent(key, "a kind of event that starts nothing"))
     : decodeEvent(Message, key, d, (message) => fromMessage(message, named, now, secret));
 };

@@ -27,7 +27,7 @@ import { makeSequenceAllocator } from "./replies.js";
 import { makeSend } from "./send.js";
 import { makeSource } from "./socket.js";
 import { makeStream } from "./stream.js";
-import { budgets, resolveTarget } from "./target.js";
+import { budgets, isInGuild, resolveTarget } from "./target.js";
 import { makeWebhook } from "./webhook.js";
 
 const FILE_DOMAINS = ["qq.com", "qq.com.cn", "qpic.cn", "ugcimg.cn"];
@@ -76,7 +76,7 @@ const qqBot: ChannelDefinition<QqConfig, typeof QqConfig.Encoded> = defineChanne
     const transport =
       mode === "webhook"
         ? { webhook: makeWebhook(appSecret) }
-        : { source: makeSource(api, yield* Sockets, token, appSecret) };
+        : { source: makeSource(api, yield* Sockets, token, config) };
     return {
       capabilities: capabilitiesWith(markdown),
       login: Effect.as(api({ method: "GET", path: "/users/@me" }, Schema.Object), { identity: appId }),
@@ -94,7 +94,7 @@ const qqBot: ChannelDefinition<QqConfig, typeof QqConfig.Encoded> = defineChanne
       render: {
         arrange: withTaggedMedia,
         format: makeFormat(markdown),
-        fits: (payload) => controlsFit(payload, { buttons: 5, buttonLabel: 10 }),
+        fits: (payload, { target }) => !isInGuild(target) && controlsFit(payload, { buttons: 5, buttonLabel: 10 }),
         prepare: makeSequenceAllocator((yield* AccountHost).state),
       },
       live: { stream: makeStream(api) },

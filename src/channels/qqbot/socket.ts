@@ -17,15 +17,23 @@ import {
   type SocketsService,
   type TokenCache,
 } from "../../sdk/index.js";
+import type { QqConfig } from "./config.js";
 import { DISPATCH, Payload, toEvent } from "./inbound.js";
 
 const Op = { heartbeat: 1, identify: 2, resume: 6, reconnect: 7, invalidSession: 9, hello: 10, heartbeatAck: 11 };
 const DIRECT_AND_GROUP_MESSAGES = 1 << 25;
+const GUILD_MENTIONS = 1 << 30;
+const GUILD_DIRECT_MESSAGES = 1 << 12;
+const GUILD_INTENTS = { off: 0, channels: GUILD_MENTIONS, all: GUILD_MENTIONS | GUILD_DIRECT_MESSAGES };
 const MAX_FAILED_RESUMES = 3;
 const HANDSHAKE_MS = 30_000;
 
 const Gateway = Schema.Struct({ url: Schema.String });
-const Session = Schema.Struct({ session_id: Schema.String, seq: Schema.Number });
+const Session = Schema.Struct({
+  session_id: Schema.String,
+  seq: Schema.Number,
+  guilds: Schema.optional(Schema.String),
+});
 const isSession = Schema.is(Session);
 const readPayload = Schema.decodeUnknownOption(Payload);
 const isHello = Schema.is(Schema.Struct({ heartbeat_interval: Schema.Positive }));
@@ -33,7 +41,10 @@ const isReady = Schema.is(Session.pick("session_id"));
 
 const REFUSALS = new Map([
   [4004, "QQ refused the access token"],
-  [4014, "The bot may not receive direct and group messages: enable them in its settings"],
+  [
+    4014,
+    "The bot may not receive direct and group messages, or those that guilds asks for: enable them in its settings",
+  ],
   [4914, "The bot is not published, and may connect only to the sandbox: check apiUrl"],
   [4915, "The bot is banned"],
 ]);
@@ -44,12 +55,16 @@ export const makeSource = (
   api: ApiClient,
   sockets: SocketsService,
   token: TokenCache<DeliveryError>,
-  secret: Redacted.Redacted<string>,
+  { appSecret: secret, guilds }: QqConfig,
 ): MessageReceiveAdapter["source"] => {
   let failedResumes = 0;
   return Effect.fnUntraced(function* (context) {
     const stored = parseJson((yield* context.cursor) ?? "");
-    let session = isSession(stored) && failedResumes < MAX_FAILED_RESUMES ? stored : undefined;
+    // A session keeps the intents with which it began.
+    let session =
+      isSession(stored) && (stored.guilds ?? "off") === guilds && failedResumes < MAX_FAILED_RESUMES
+        ? stored
+        : undefined;
     const { url } = yield* api({ method: "GET", path: "/gateway", timeoutMs: 20_000 }, Gateway);
     const socket = jsonSocket(yield* sockets.webSocket({ url }), ({ code }) => {
       if (endsSession(code)) failedResumes = MAX_FAILED_RESUMES;
@@ -65,17 +80,17 @@ export const makeSource = (
       if (session === undefined) {
         return socket.send({
           op: Op.identify,
-          d: { ...credentials, intents: DIRECT_AND_GROUP_MESSAGES, shard: [0, 1] },
+          d: { ...credentials, intents: DIRECT_AND_GROUP_MESSAGES | GUILD_INTENTS[guilds], shard: [0, 1] },
         });
       }
       failedResumes++;
-      return socket.send({ op: Op.resume, d: { ...credentials, ...session } });
+      return socket.send({ op: Op.resume, d: { ...credentials, session_id: session.session_id, seq: session.seq } });
     });
 
     const dispatch = Effect.fnUntraced(function* (payload: Payload): Effect.fn.Return<void, AdapterError> {
       const { t, d, s } = payload;
       const opens = t === "READY" || t === "RESUMED";
-      if (t === "READY" && isReady(d)) session = { session_id: d.session_id, seq: 0 };
+      if (t === "READY" && isReady(d)) session = { session_id: d.session_id, seq: 0, guilds };
       const next = session && { ...session, seq: Math.max(session.seq, s ?? 0) };
       const events = opens ? [] : [toEvent(payload, yield* Clock.currentTimeMillis, secret)];
       // Whatever fails from here on, the session itself is alive.

@@ -14,7 +14,7 @@ import {
 } from "../../sdk/index.js";
 import { replyOf, windowOf } from "./replies.js";
 import { recall } from "./send.js";
-import { chatPath } from "./target.js";
+import { chatPath, isInGuild } from "./target.js";
 
 const [RUNNING, DONE] = [1, 10];
 
@@ -65,7 +65,8 @@ export const makeStream = (api: ApiClient): NativeStream => {
   };
 
   return {
-    supports: (message) => message.target.kind === "direct" && windowOf(message) !== undefined,
+    supports: (message) =>
+      message.target.kind === "direct" && !isInGuild(message.target) && windowOf(message) !== undefined,
     start: (part) => update(part, { raw: { ...replyOf(part), index: 0, sent: "" } }),
     update,
     finish: (part, stream) => {

@@ -12,7 +12,8 @@ import {
 } from "../../sdk/index.js";
 import type { Bot } from "./api.js";
 import { isServiceMessage, readContent, unreadableIn } from "./content.js";
-import { directTopic, isPrivate } from "./target.js";
+import type { GuestQuery } from "./guest.js";
+import { directTopic, guestTarget, isPrivate } from "./target.js";
 import {
   CallbackQuery,
   type Content,
@@ -133,6 +134,17 @@ const fromMessage = (
   };
 };
 
+const fromGuestMessage = (raw: object, decoded: Message, updateId: string, bot: Bot): InboundEvent => {
+  // Two people's private chat is shared, like a group.
+  const event = fromMessage("message", raw, { ...decoded, chat: { ...decoded.chat, type: "group" } }, updateId, bot);
+  if (event.kind !== "message") return event;
+  if (decoded.guest_query_id === undefined) return ignoredEvent(event.key, "a guest message with no query to answer");
+  const { message } = event;
+  const replyContext: GuestQuery = { guestQueryId: String(decoded.guest_query_id), askedAt: message.timestamp ?? 0 };
+  const target = guestTarget(message.target, message.sender.id);
+  return { ...event, message: { ...message, target, mentioned: true, replyContext } };
+};
+
 const fromPress = ({ id, from, message, data }: CallbackQuery, updateId: string, bot: Bot): InboundEvent => {
   const key = `${updateId}:${id}`;
   if (message === undefined || data === undefined) return ignoredEvent(key, "a button of a game or an inline message");
@@ -178,6 +190,11 @@ export const toEvent = (update: Update, bot: Bot): InboundEvent => {
       fromMessage(message ? "message" : "edit", said, decoded, id, bot),
     );
   }
+  const { guest_message: guest } = update;
+  if (guest) return decodeEvent(Message, id, guest, (decoded) => fromGuestMessage(guest, decoded, id, bot));
+  // Anyone can connect a bot to their account, and an answer would be sent in that person's name.
+  if (update.business_message)
+    return ignoredEvent(`${id}:business`, "a message to a connected business account, not to the bot");
   if (press) return decodeEvent(CallbackQuery, id, press, (decoded) => fromPress(decoded, id, bot));
   if (reaction) return decodeEvent(Reaction, id, reaction, (decoded) => fromReaction(decoded, id, bot));
   return ignoredEvent(id, "a kind of update that starts nothing");

@@ -4,6 +4,7 @@ import { makeBotApi } from "./api.js";
 import { isUserId } from "./cards.js";
 import { registerCommands } from "./commands.js";
 import { TelegramConfig } from "./config.js";
+import { withGuestChats } from "./guest.js";
 import { MAX_UPLOAD_BYTES } from "./media.js";
 import { makeReceive } from "./receive.js";
 import { MAX_TEXT_LENGTH, render } from "./render.js";
@@ -36,9 +37,8 @@ const telegram: ChannelDefinition<TelegramConfig, typeof TelegramConfig.Encoded>
     const api = yield* makeBotApi(config);
     return {
       login: Effect.map(api.getMe, ({ id }) => ({ identity: id })),
-      send: makeSend(api, state),
+      ...withGuestChats(api, { send: makeSend(api, state), live: makeLive(api) }),
       receive: makeReceive(config, api, state, yield* Effect.scope),
-      live: makeLive(api),
       render,
       resolveTarget,
       directTarget: (id) => (isUserId(id) ? { kind: "direct", id } : "it is not a person's id"),

@@ -11,6 +11,7 @@ import {
   toStyledText,
 } from "../../sdk/index.js";
 import { cardHtml, fitsRichMessage, isNativeTable, isUserId, keyboardFits, richHtml } from "./cards.js";
+import { isGuestChat } from "./target.js";
 
 export const MAX_TEXT_LENGTH = 4096;
 /** Telegram drops the entities past this many, and refuses a message whose links add up to about 9,500 bytes. */
@@ -128,7 +129,8 @@ export const render: MessageRenderAdapter = {
     if (html !== undefined && fitsRichMessage(html)) return { text, data: { entities, html } };
     return entities.length === 0 ? { text } : { text, data: entities };
   },
-  fits: (payload) => {
+  fits: (payload, { target }) => {
+    if (isGuestChat(target)) return false;
     const hasHtml = payload.text === "" || htmlOf({ ...payload, card: undefined }) !== undefined;
     return keyboardFits(payload) && (!payload.card || (hasHtml && fitsRichMessage(htmlOf(payload) ?? "")));
   },

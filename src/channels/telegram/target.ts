@@ -10,6 +10,19 @@ const DIRECT_TOPIC = /^dm:([1-9]\d{0,15})$/;
 export const directTopic = (topicId: number | string): string => `dm:${topicId}`;
 export const isDirectTopic = ({ threadId = "" }: MessageTarget): boolean => DIRECT_TOPIC.test(threadId);
 
+const GUEST = "guest:";
+
+/**
+ * A chat that mentioned the bot without having it as a member. Its id must never be sent to: in a private chat it is
+ * the other person's, and so names the bot's own chat with them.
+ */
+export const guestTarget = (chat: MessageTarget, callerId: string): MessageTarget =>
+  isPrivate(chat.id)
+    ? { kind: "group", id: `${GUEST}${callerId}:${chat.id}`, label: chat.label }
+    : { kind: "group", id: GUEST + chat.id, label: chat.label, parentId: chat.id };
+
+export const isGuestChat = ({ id }: MessageTarget): boolean => id.startsWith(GUEST);
+
 /** People have positive ids. Groups and channels have negative ones, or a name. */
 export const isPrivate = (chatId: string): boolean => /^\d/.test(chatId);
 

@@ -96,6 +96,7 @@ export const Message = Struct({
   ...Content.fields,
   date: Amount,
   media_group_id: optional(Id),
+  guest_query_id: optional(Id),
   reply_to_message: optional(
     Struct({ message_id: Id, ...author, ...Content.fields, forum_topic_created: optional(Schema.Unknown) }),
   ),
@@ -127,6 +128,8 @@ export const Update = Struct({
   channel_post: optional(Schema.Unknown),
   edited_message: optional(Schema.Unknown),
   edited_channel_post: optional(Schema.Unknown),
+  guest_message: optional(Schema.Unknown),
+  business_message: optional(Schema.Unknown),
   callback_query: optional(Schema.Unknown),
   message_reaction: optional(Schema.Unknown),
 });

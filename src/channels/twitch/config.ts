@@ -29,3 +29,9 @@ export const TwitchConfig = Schema.Struct({
   ),
 );
 export type TwitchConfig = typeof TwitchConfig.Type;
+
+/** Whispers are read with either scope, and sent only with the first. */
+export const WHISPER_SCOPES = ["user:manage:whispers", "user:read:whispers"] as const;
+
+/** The user id in a `whisper:<id>` address. */
+export const whisperedTo = (address: string): string | undefined => /^whisper:(\d{1,20})$/.exec(address)?.[1];

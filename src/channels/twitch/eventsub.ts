@@ -17,15 +17,16 @@ import {
   type SourceContext,
 } from "../../sdk/index.js";
 import type { Auth } from "./auth.js";
-import { loginName, type TwitchConfig } from "./config.js";
+import { loginName, type TwitchConfig, WHISPER_SCOPES } from "./config.js";
 import type { Helix } from "./helix.js";
-import { toDeletion, toEvent } from "./inbound.js";
+import { fromWhisper, toDeletion, toEvent } from "./inbound.js";
 
 /** Twitch's terms ask for this of every running application. */
 const VALIDATE_EVERY = "1 hour";
 const NORMAL_CLOSURE = 1000;
 const MESSAGES = "channel.chat.message";
 const DELETIONS = "channel.chat.message_delete";
+const WHISPERS = "user.whisper.message";
 
 const Frame = Schema.Struct({
   metadata: Schema.Struct({ message_id: Schema.String, message_type: Schema.String }),
@@ -75,7 +76,7 @@ const open = Effect.fnUntraced(function* (
 
 /** A channel that is gone or has banned the bot must not silence the others. */
 const join = Effect.fnUntraced(function* (
-  { config, helix }: EventSub,
+  { config, auth, helix }: EventSub,
   sessionId: string,
 ): Effect.fn.Return<void, DeliveryError> {
   const channels = Arr.dedupe(config.channels.flatMap((name) => loginName(name) ?? []));
@@ -87,7 +88,13 @@ const join = Effect.fnUntraced(function* (
   const passing = failures.find((failure) => !isFinal(failure));
   const fatal = passing ?? (joined.length === 0 ? failures[0] : undefined);
   if (fatal) return yield* fatal;
-  // These come second and may fail, because a socket takes only 300 subscriptions.
+  const { scopes } = yield* auth.user;
+  if (WHISPER_SCOPES.some((scope) => scopes.includes(scope))) {
+    yield* Effect.catchIf(helix.subscribe(undefined, sessionId, WHISPERS), isFinal, ({ message }) =>
+      Effect.logWarning(`Whispers will not be received: ${message}`),
+    );
+  }
+  // These come last and may fail, because a socket takes only 300 subscriptions.
   yield* Effect.forEach(channels, (channel) => Effect.ignore(helix.subscribe(channel, sessionId, DELETIONS)), {
     concurrency: 8,
   });
@@ -108,7 +115,8 @@ export const listen = (eventSub: EventSub, context: SourceContext): Effect.Effec
     if (metadata.message_type !== "notification") return;
     if (payload.subscription?.type === DELETIONS)
       return yield* Effect.asVoid(context.accept([toDeletion(metadata.message_id, payload.event)]));
-    const event = toEvent(metadata.message_id, payload.event, yield* auth.user);
+    const read = payload.subscription?.type === WHISPERS ? fromWhisper : toEvent;
+    const event = read(metadata.message_id, payload.event, yield* auth.user);
     if (event.kind === "message" && event.message.sender.isSelf) {
       const { id, target, text, quote } = event.message;
       // Twitch starts a reply with the name of whoever it answers.

@@ -15,12 +15,13 @@ import {
   statusFailure,
 } from "../../sdk/index.js";
 import type { Auth } from "./auth.js";
+import { WHISPER_SCOPES } from "./config.js";
 
 /** Twitch counts messages, and remembers a duplicate, for this long. */
 const CHAT_WINDOW_MS = 30_000;
 
-const Users = Schema.Struct({ data: Schema.Array(Schema.Struct({ id: Schema.String })) });
-const Sent = Schema.Struct({
+export const Users = Schema.Struct({ data: Schema.Array(Schema.Struct({ id: Schema.String })) });
+export const Sent = Schema.Struct({
   data: Schema.NonEmptyArray(
     Schema.Struct({
       message_id: Schema.String,
@@ -35,6 +36,9 @@ const classify = ({ status, headers, json, retryAfterMs }: ApiResponse, now: num
   if (status < 400) return undefined;
   const reason = isExplained(json) ? `: ${errorPrefix(json.message)}` : "";
   const message = `Twitch answered HTTP ${status}${reason}`;
+  // This 401 concerns whispers alone, and must not park an account whose chat works.
+  if (status === 401 && /phone/i.test(reason))
+    return notSent("permission", `${message}. To whisper, verify a phone number in the bot's Twitch settings.`);
   if (status !== 429) {
     const lostQuote = status === 400 && /reply|parent/i.test(reason);
     return lostQuote ? notSent("not_found", message, { missing: "quote" }) : statusFailure(status, message);
@@ -60,7 +64,14 @@ const dropped = (code: string, inDoubt: boolean): DeliveryError => {
 export interface Helix {
   /** Gives the message's id. */
   readonly say: (part: OutboundPart) => Effect.Effect<string, DeliveryError>;
-  readonly subscribe: (channel: string, sessionId: string, type: string) => Effect.Effect<void, DeliveryError>;
+  /** Twitch gives a whisper no id. */
+  readonly whisper: (userId: string, text: string) => Effect.Effect<void, DeliveryError>;
+  /** Without a channel, it is to an event of the bot's own user. */
+  readonly subscribe: (
+    channel: string | undefined,
+    sessionId: string,
+    type: string,
+  ) => Effect.Effect<void, DeliveryError>;
 }
 
 export const makeHelix = Effect.fnUntraced(function* (
@@ -98,11 +109,18 @@ export const makeHelix = Effect.fnUntraced(function* (
       const [sent] = (yield* client({ method: "POST", path: "/chat/messages", body: { json } }, Sent)).data;
       return sent.is_sent ? sent.message_id : yield* dropped(sent.drop_reason?.code ?? "no reason given", inDoubt);
     }),
+    whisper: Effect.fnUntraced(function* (to_user_id, message) {
+      const { id: from_user_id, scopes } = yield* Effect.mapError(auth.user, beforeSend);
+      if (!scopes.includes(WHISPER_SCOPES[0]))
+        return yield* notSent("permission", `A whisper needs a token with the scope ${WHISPER_SCOPES[0]}`);
+      const query = { from_user_id, to_user_id };
+      yield* client({ method: "POST", path: "/whispers", query, body: { json: { message } } }, Schema.Unknown);
+    }),
     subscribe: Effect.fnUntraced(function* (channel, session_id, type) {
       const json = {
         type,
         version: "1",
-        condition: { broadcaster_user_id: yield* idOf(channel), user_id: (yield* auth.user).id },
+        condition: { broadcaster_user_id: channel && (yield* idOf(channel)), user_id: (yield* auth.user).id },
         transport: { method: "websocket", session_id },
       };
       yield* client({ method: "POST", path: "/eventsub/subscriptions", body: { json } }, Schema.Unknown);

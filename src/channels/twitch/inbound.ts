@@ -1,8 +1,9 @@
 import * as Schema from "effect/Schema";
 import { decodeEvent, findAtName, type InboundEvent, ignoredEvent } from "../../sdk/index.js";
 import type { BotUser } from "./auth.js";
+import { WHISPER_SCOPES } from "./config.js";
 
-const ChatMessage = Schema.Struct({
+export const ChatMessage = Schema.Struct({
   message_id: Schema.String,
   broadcaster_user_id: Schema.String,
   broadcaster_user_login: Schema.String,
@@ -63,7 +64,7 @@ export const toEvent = (frameId: string, event: unknown, bot: BotUser): InboundE
     };
   });
 
-const Deletion = Schema.Struct({ message_id: Schema.String });
+export const Deletion = Schema.Struct({ message_id: Schema.String });
 
 export const toDeletion = (frameId: string, event: unknown): InboundEvent =>
   decodeEvent(Deletion, frameId, event, ({ message_id: id }) => ({
@@ -71,3 +72,23 @@ export const toDeletion = (frameId: string, event: unknown): InboundEvent =>
     key: `${id}:deleted`,
     messageIds: [id],
   }));
+
+export const Whisper = Schema.Struct({
+  whisper_id: Schema.String,
+  from_user_id: Schema.String,
+  from_user_login: Schema.String,
+  from_user_name: Schema.optional(Schema.String),
+  whisper: Schema.Struct({ text: Schema.String }),
+});
+
+export const fromWhisper = (frameId: string, event: unknown, bot: BotUser): InboundEvent =>
+  decodeEvent(Whisper, frameId, event, ({ whisper_id: id, from_user_id: from, whisper, ...names }) => {
+    if (!bot.scopes.includes(WHISPER_SCOPES[0]))
+      return ignoredEvent(id, `a whisper, which cannot be answered without the scope ${WHISPER_SCOPES[0]}`);
+    const sender = { id: from, username: names.from_user_login, name: names.from_user_name };
+    return {
+      kind: "message",
+      key: id,
+      message: { id, target: { kind: "direct", id: `whisper:${from}` }, sender, text: whisper.text },
+    };
+  });

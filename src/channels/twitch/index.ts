@@ -11,7 +11,7 @@ import {
   toMarkup,
 } from "../../sdk/index.js";
 import { makeAuth } from "./auth.js";
-import { loginName, TwitchConfig } from "./config.js";
+import { loginName, TwitchConfig, whisperedTo } from "./config.js";
 import { listen } from "./eventsub.js";
 import { makeHelix } from "./helix.js";
 
@@ -54,11 +54,14 @@ const twitch: ChannelDefinition<TwitchConfig, typeof TwitchConfig.Encoded> = def
       })),
       refreshCredentials: auth.invalidate,
       send: {
-        send: (part) =>
-          echoes.track(
+        send: (part) => {
+          const userId = whisperedTo(part.target.id);
+          if (userId !== undefined) return Effect.as(helix.whisper(userId, part.text), {});
+          return echoes.track(
             part,
             Effect.map(helix.say(part), (platformMessageId) => ({ platformMessageId, replyToId: part.replyToId })),
-          ),
+          );
+        },
         reconcileUnknownSend: echoes.find,
       },
       // Twitch sends a keepalive after ten quiet seconds.
@@ -68,8 +71,11 @@ const twitch: ChannelDefinition<TwitchConfig, typeof TwitchConfig.Encoded> = def
       },
       render: { format: (document) => ({ text: toChatLine(document) }) },
       resolveTarget: (to) => {
+        if (whisperedTo(to)) return { kind: "direct", id: to };
         const id = loginName(to);
-        return id === undefined ? "A Twitch address is a channel's name, such as twitchdev" : { kind: "channel", id };
+        return id === undefined
+          ? "A Twitch address is a channel's name, such as twitchdev, or whisper:<user id>"
+          : { kind: "channel", id };
       },
       // One a second in a channel, and 20 in any 30 seconds.
       budgets: ({ id }) => [

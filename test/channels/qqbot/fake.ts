@@ -66,6 +66,18 @@ export const fakeQq = (mode, keys = {}) =>
       if (path === "/users/@me") return { json: { id: "1" } };
       if (path === "/gateway") return { json: { url: "wss://qq.test/websocket" } };
       if (knobs.refuse.length > 0) return refusal(...knobs.refuse.shift());
+      if (/^\/(channels|dms)\//.test(path)) {
+        const unknown = Object.keys(body).filter(
+          (name) => !["content", "image", "file_image", "msg_id"].includes(name),
+        );
+        violations.push(...unknown.map((name) => `a guild message has no ${name}`));
+        return create(body, {
+          path,
+          text: body.content ?? "",
+          repliesTo: body.msg_id,
+          hasFile: !!(body.image ?? body.file_image),
+        });
+      }
       const [, , scope, , resource, id] = path.split("/").map(decodeURIComponent);
       if (resource === "stream_messages") return scope === "users" ? stream(body) : refusal(11253);
       if (resource === "files") {
@@ -101,6 +113,7 @@ export const fakeQq = (mode, keys = {}) =>
           if (op === 1) yield* queue.offer({ op: 11 });
           else {
             if (d.token !== "QQBot access") return yield* peer.close(4004);
+            if (op === 2) knobs.intents = d.intents;
             greetings.push(op === 2 ? "identify" : "resume");
             if (op === 6 && knobs.onResume) return yield* peer.close(knobs.onResume);
             if (op === 2)
@@ -146,6 +159,8 @@ export const fakeQq = (mode, keys = {}) =>
       violations: () => violations,
       say: (content, fields = {}) =>
         speak("C2C_MESSAGE_CREATE", 3_600_000, { content, author: { user_openid: "ADA" }, ...fields }),
+      sayInGuild: (type, fields) =>
+        speak(type, 300_000, { guild_id: "18", channel_id: "100", author: { id: "1234", username: "ada" }, ...fields }),
       sayInGroup: (content, type = "GROUP_AT_MESSAGE_CREATE", mentions = undefined) =>
         speak(type, 300_000, { content, mentions, group_openid: "G1", author: { member_openid: "ADA" } }),
     };

@@ -174,7 +174,18 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
       fake.commands = commands;
     },
     deleteMyCommands: () => void fake.commands.splice(0),
-    editMessageText: edit(textOf, false),
+    answerGuestQuery: ({ guest_query_id: id, result: { input_message_content: content } }) => {
+      if (fake.guestAnswers.has(`inline-${id}`))
+        refuse("query is too old and response timeout expired or query ID is invalid");
+      fake.guestAnswers.set(`inline-${id}`, textOf({ ...content, text: content.message_text }));
+      return { inline_message_id: `inline-${id}` };
+    },
+    editMessageText: (params) => {
+      const { inline_message_id: id } = params;
+      if (id === undefined) return edit(textOf, false)(params);
+      if (!fake.guestAnswers.has(id)) refuse("MESSAGE_ID_INVALID");
+      fake.guestAnswers.set(id, textOf(params));
+    },
     editMessageCaption: edit(captionOf, true),
     setWebhook: (params) => {
       if (!params.url.startsWith("https://")) refuse("bad webhook: An HTTPS URL must be provided for webhook");
@@ -259,6 +270,8 @@ export const makeTelegramFake = ({ token = TOKEN, bot = BOT } = {}) => {
     /** Departures from the published API. Each was refused as well. */
     violations: [],
     answeredPresses: [],
+    /** By inline message id. */
+    guestAnswers: new Map(),
     commands: [],
     /** What `setWebhook` was given. */
     webhook: undefined,

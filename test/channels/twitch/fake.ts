@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 const USERS = { streamer: "100", helperbot: "200", ada: "300", hostile: "400" };
 const refusal = (status, message, headers = {}) => ({ status, headers, json: { status, message } });
 
-export const makeTwitch = (now) => {
+export const makeTwitch = (now, { moreScopes = [] } = {}) => {
   const sent = [];
   const scripted = [];
   const violations = [];
@@ -47,7 +47,7 @@ export const makeTwitch = (now) => {
   const oauth = ({ url, headers, body }) => {
     if (url.pathname === "/oauth2/validate") {
       if (headers.authorization !== `OAuth ${auth.access}`) return refusal(401, "invalid access token");
-      const scopes = ["user:read:chat", "user:write:chat"];
+      const scopes = ["user:read:chat", "user:write:chat", ...moreScopes];
       return { json: { client_id: "app", user_id: USERS.helperbot, login: "helperbot", scopes } };
     }
     if (auth.down) return refusal(503, "unavailable");
@@ -91,6 +91,17 @@ export const makeTwitch = (now) => {
         const id = USERS[url.searchParams.get("login")];
         return { json: { data: id ? [{ id }] : [] } };
       }
+      if (url.pathname === "/helix/whispers") {
+        if (!moreScopes.includes("user:manage:whispers")) return refusal(401, "Missing scope: user:manage:whispers");
+        return (
+          scripted.shift() ??
+          (fake.whispers.push([url.searchParams.get("to_user_id"), body.message]) && { status: 204 })
+        );
+      }
+      if (body.type === "user.whisper.message") {
+        fake.hearsWhispers = moreScopes.length > 0 && JSON.stringify(body.condition) === '{"user_id":"200"}';
+        return fake.hearsWhispers ? { status: 202, json: { data: [{}] } } : refusal(403, "missing authorization");
+      }
       if (body.condition.broadcaster_user_id !== USERS.streamer)
         return refusal(403, "subscription missing proper authorization");
       if (body.type === "channel.chat.message_delete") return { status: 202, json: { data: [{}] } };
@@ -115,6 +126,19 @@ export const makeTwitch = (now) => {
     auth,
     emit,
     subscriptions: 0,
+    whispers: [],
+    hearsWhispers: false,
+    whisper: (login, text) =>
+      Effect.suspend(() => {
+        const event = {
+          whisper_id: `w${++lastId}`,
+          from_user_id: USERS[login],
+          from_user_login: login,
+          whisper: { text },
+        };
+        const payload = { subscription: { type: "user.whisper.message" }, event };
+        return fake.hearsWhispers ? emit("notification", payload) : Effect.void;
+      }),
     filtersDuplicates: false,
     /** A drop code, or a whole response. */
     answerNext: (answer) => scripted.push(answer),

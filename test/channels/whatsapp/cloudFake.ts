@@ -42,6 +42,7 @@ export const cloudPlatform = Effect.map(Effect.clock, (clock) => {
     if (body.status) return { json: { success: ++typing > 0 } };
     if (fake.answers.length > 0) return fake.answers.shift();
     must(wordsOf(body).length <= (body.type === "text" ? 4096 : 1024), "too long");
+    must(body.recipient_type !== "group" || !body.interactive, "an interactive message in a group");
     must(!body.audio?.caption, "a caption on audio");
     must(body.biz_opaque_callback_data.length <= 512, "too much callback data");
     const id = `wamid.out${++ids}`;
@@ -64,7 +65,9 @@ export const cloudPlatform = Effect.map(Effect.clock, (clock) => {
   };
 
   const hook = (value, phone_number_id = NUMBER_ID) => {
-    const changes = [{ field: "messages", value: { metadata: { phone_number_id }, ...value } }];
+    const changes = [
+      { field: "messages", value: { metadata: { phone_number_id, display_phone_number: "15550000001" }, ...value } },
+    ];
     const body = JSON.stringify({ object: "whatsapp_business_account", entry: [{ id: "1", changes }] });
     const signature = createHmac("sha256", CONFIG.webhookSecret).update(body).digest("hex");
     return { body, headers: { "content-type": "application/json", "x-hub-signature-256": `sha256=${signature}` } };

@@ -4,6 +4,7 @@ import {
   contentKey,
   decodeEvent,
   failureOf,
+  findAtName,
   type InboundEvent,
   type InboundMessage,
   ignoredEvent,
@@ -13,6 +14,7 @@ import {
 } from "../../../sdk/index.js";
 import { person } from "../people.js";
 import { refusal } from "./errors.js";
+import { groupTarget } from "./groups.js";
 import { InboundContent, readContent, sourceOf } from "./inboundContent.js";
 
 const Text = maybe(Schema.String);
@@ -23,7 +25,7 @@ export const Notification = Schema.Struct({
 });
 
 const Change = Schema.Struct({
-  metadata: Schema.Struct({ phone_number_id: Schema.String }),
+  metadata: Schema.Struct({ phone_number_id: Schema.String, display_phone_number: Text }),
   contacts: maybe(
     Schema.Array(Schema.Struct({ wa_id: Text, user_id: Text, profile: maybe(Schema.Struct({ name: Text })) })),
   ),
@@ -51,6 +53,7 @@ const Status = Schema.Struct({
   id: Schema.NonEmptyString,
   status: Schema.String,
   biz_opaque_callback_data: Text,
+  recipient_participant_id: Text,
   errors: maybe(Schema.Array(Schema.Struct({ code: Schema.Number }))),
 });
 
@@ -77,15 +80,25 @@ const said = (content: InboundContent): Omit<InboundMessage, "id" | "target" | "
   };
 };
 
-const fromMessage = (message: Message, { contacts = [] }: Change): InboundEvent => {
+/** A mention is only `@` and a number in the text. The core recognises a reply to the bot by its id. */
+const saidInGroup = (content: InboundContent, ownNumber = ""): ReturnType<typeof said> => {
+  const message = said(content);
+  const digits = ownNumber.replace(/\D/g, "");
+  const { mentioned, rest } = findAtName(message.text, digits);
+  return digits !== "" && mentioned ? { ...message, mentioned, textForAgent: rest || undefined } : message;
+};
+
+const fromMessage = (message: Message, { contacts = [], metadata }: Change): InboundEvent => {
   const { id: key, from_user_id: userId, reaction, interactive, edit, revoke } = message;
   const from = message.from || userId;
   if (!from) return ignoredEvent(key, "a message with no sender");
-  if (message.group_id !== undefined) return ignoredEvent(key, "a message in a Cloud API group");
+  const { group_id: group } = message;
+  const read =
+    group === undefined ? said : (content: InboundContent) => saidInGroup(content, metadata.display_phone_number);
   const contact = contacts.find(({ wa_id, user_id }) => wa_id === from || user_id === from);
   const common = {
     id: key,
-    target: { kind: "direct" as const, id: from },
+    target: group === undefined ? { kind: "direct" as const, id: from } : groupTarget(group),
     sender: person(from, userId, contact?.profile?.name),
     timestamp: message.timestamp * 1000,
   };
@@ -104,18 +117,25 @@ const fromMessage = (message: Message, { contacts = [] }: Change): InboundEvent 
   if (reaction) return ignoredEvent(key, "a reaction that was removed");
   if (message.type === "system" || message.type === "request_welcome")
     return ignoredEvent(key, "a notice from WhatsApp");
-  if (revoke) return { kind: "delete", key, chatId: from, senderId: from, messageIds: [revoke.original_message_id] };
-  if (edit) return { kind: "edit", key, message: { ...common, ...said(edit.message), id: edit.original_message_id } };
-  return { kind: "message", key, message: { ...common, ...said(message) } };
+  if (revoke)
+    return { kind: "delete", key, chatId: common.target.id, senderId: from, messageIds: [revoke.original_message_id] };
+  if (edit) return { kind: "edit", key, message: { ...common, ...read(edit.message), id: edit.original_message_id } };
+  return { kind: "message", key, message: { ...common, ...read(message) } };
 };
 
-const fromStatus = ({ id, status, biz_opaque_callback_data, errors }: typeof Status.Type): InboundEvent => ({
-  kind: "evidence",
-  key: `${id}:${status}`,
-  partKey: biz_opaque_callback_data,
-  receipt: { platformMessageId: id },
-  failure: status === "failed" ? failureOf(refusal(errors?.[0]?.code ?? Number.NaN)) : undefined,
-});
+const fromStatus = (report: typeof Status.Type): InboundEvent => {
+  const { id, status, errors, recipient_participant_id: member } = report;
+  // The rest of the group has the message, so a retry would repeat it.
+  if (status === "failed" && member !== undefined)
+    return ignoredEvent(`${id}:${status}:${member}`, "a group message that one member did not get");
+  return {
+    kind: "evidence",
+    key: `${id}:${status}`,
+    partKey: report.biz_opaque_callback_data,
+    receipt: { platformMessageId: id },
+    failure: status === "failed" ? failureOf(refusal(errors?.[0]?.code ?? Number.NaN)) : undefined,
+  };
+};
 
 /** One app's webhook carries the events of all its numbers. */
 export const toEvents = ({ entry }: typeof Notification.Type, phoneNumberId: string): ReadonlyArray<InboundEvent> =>

@@ -18,6 +18,7 @@ import { digitsOf } from "../people.js";
 import { render } from "../render.js";
 import { asInteractive } from "./cards.js";
 import { classify } from "./errors.js";
+import { groupIdOf, groupTarget } from "./groups.js";
 import { makeReceive } from "./receive.js";
 import { makeSend } from "./send.js";
 
@@ -36,10 +37,12 @@ const USER_ID = /^[A-Z]{2}\.[\w.]{1,140}$/;
 
 const resolveTarget = (to: string, threadId: string | undefined): MessageTarget | string => {
   if (threadId !== undefined) return "WhatsApp has no threads";
+  const group = groupIdOf(to.trim());
+  if (group !== undefined) return groupTarget(group);
   const id = digitsOf(to.trim()) ?? USER_ID.exec(to.trim())?.[0];
   return id
     ? { kind: "direct", id }
-    : "A WhatsApp address is a number with its country code, such as +15551234567, or a user id such as US.1349";
+    : "A WhatsApp address is a number with its country code, such as +15551234567, a user id such as US.1349, or group:<id>";
 };
 
 /** One message to a person every six seconds, with a burst borrowed against that, and 80 a second in all. */
@@ -68,7 +71,11 @@ export const makeCloud = (config: CloudConfig): AdapterEffect =>
       }),
       ...makeSend(config, api, state),
       receive: makeReceive(config, api, yield* Http, state),
-      render: { ...render, fits: (payload) => asInteractive(payload) !== undefined },
+      // Groups take no interactive messages.
+      render: {
+        ...render,
+        fits: (payload, { target }) => target.kind !== "group" && asInteractive(payload) !== undefined,
+      },
       resolveTarget,
       directTarget: directBy(resolveTarget),
       budgets,

@@ -17,12 +17,20 @@ import { cloudTypeOf, formOf, isVoiceNote } from "../media.js";
 import { digitsOf } from "../people.js";
 import { asInteractive } from "./cards.js";
 import { asTemplate, asText, type Content, inAccountTemplate } from "./content.js";
+import { groupIdOf } from "./groups.js";
 import { windowIsOpen } from "./window.js";
 
 const Uploaded = Schema.Struct({ id: Schema.String });
 const Accepted = Schema.Struct({ messages: Schema.NonEmptyArray(Schema.Struct({ id: Schema.String })) });
 
 const PRODUCT = { messaging_product: "whatsapp" };
+
+const recipientOf = (address: string): object => {
+  const group = groupIdOf(address);
+  if (group !== undefined) return { recipient_type: "group", to: group };
+  // Without its plus, a number is taken to be in the sender's own country.
+  return { recipient_type: "individual", ...(digitsOf(address) ? { to: `+${address}` } : { recipient: address }) };
+};
 
 export const makeSend = (
   { phoneNumberId, template }: CloudConfig,
@@ -74,9 +82,7 @@ export const makeSend = (
     const { target, replyToId } = part;
     const json = {
       ...PRODUCT,
-      recipient_type: "individual",
-      // Without its plus, a number is taken to be in the sender's own country.
-      ...(digitsOf(target.id) ? { to: `+${target.id}` } : { recipient: target.id }),
+      ...recipientOf(target.id),
       context: replyToId === undefined ? undefined : { message_id: replyToId },
       // Status webhooks echo this value, which resolves a send whose response was lost.
       biz_opaque_callback_data: part.key,
@@ -95,9 +101,10 @@ export const makeSend = (
         post(part, { type: "reaction", reaction: { message_id: messageId, emoji } }),
     },
     live: {
-      // Typing is shown only as part of marking a message read.
-      typing: ({ relation }) => {
-        if (relation?.kind !== "reply" || relation.inboundMessageId === undefined) return Effect.void;
+      // Typing is shown only as part of marking a message read, which groups do not allow.
+      typing: ({ relation, target }) => {
+        if (target.kind === "group" || relation?.kind !== "reply" || relation.inboundMessageId === undefined)
+          return Effect.void;
         const read = { status: "read", message_id: relation.inboundMessageId, typing_indicator: { type: "text" } };
         return api({ ...messages, body: { json: { ...PRODUCT, ...read } } }, Schema.Unknown);
       },

@@ -59,7 +59,6 @@ export const makeNames = (account: Account): Named => {
     if (entry.until <= account.now()) yield* refresh(entry, actor, target);
     // A username is enough to address someone by.
     if (actor.username === undefined) yield* entry.settled.await;
-    const name = entry.name ?? actor.username;
-    return name ? { ...actor, name } : actor;
+    return entry.name ? { ...actor, name: entry.name } : actor;
   });
 };
