@@ -36,13 +36,13 @@ const addressing = (text: string, presence: Presence): { mentioned: boolean; tex
   };
 };
 
-/** `visited` says whether an earlier connection joined a channel. If so, its playback may hold missed messages. */
+/** `mayHaveMissed` says whether an earlier connection heard a chat. If so, its playback may hold missed messages. */
 export const toEvent = (
   line: Line,
   serial: string,
   now: number,
   presence: Presence,
-  visited: (channel: string) => boolean,
+  mayHaveMissed: (chat: string) => boolean,
 ): InboundEvent => {
   const { msgid, time } = line.tags;
   const [to = "", said = ""] = line.params;
@@ -71,8 +71,9 @@ export const toEvent = (
       timestamp: Date.parse(time ?? "") || undefined,
       mayContinue: Buffer.byteLength(said) >= SHORTEST_PIECE_BYTES || undefined,
       quote: repliedId ? { messageId: repliedId, text: "" } : undefined,
-      replyContext: direct ? now : undefined,
-      history: presence.isReplay(line) && !(msgid && visited(target.id)),
+      // The nickname of a line that is played back may have changed hands, so its answer is checked first.
+      replyContext: direct && !presence.isReplay(line) ? now : undefined,
+      history: presence.isReplay(line) && !(msgid && mayHaveMissed(target.id)),
     },
   };
 };

@@ -19,7 +19,7 @@ const irc: ChannelDefinition<IrcConfig, typeof IrcConfig.Encoded> = defineChanne
   capabilities: {
     text: { maxLength: MAX_LINE_BYTES, unit: "bytes", singleLine: true },
     threads: { reply: true },
-    receive: { lossWindow: "What is said while Waybill is not connected is lost, unless the server plays it back." },
+    receive: { lossWindow: "What is said while Waybill is not connected is lost, unless the server has its history." },
     origin: "registry",
   },
   make: Effect.fnUntraced(function* (config) {

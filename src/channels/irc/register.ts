@@ -18,6 +18,9 @@ export interface Welcome {
 /** A nickname that is taken gets a digit from 1 to this. */
 const SPARE_NICKS = 3;
 const WANTED = ["message-tags", "server-time", "account-tag", "batch", "echo-message", "labeled-response", "chghost"];
+export const CHATHISTORY = "draft/chathistory";
+/** With `CHATHISTORY` the server plays nothing back by itself, and what it gives is of no use without these. */
+const HISTORY_NEEDS = ["message-tags", "server-time", "batch"];
 const SASL_CHUNK = 400;
 const TIMEOUT_MS = 60_000;
 const BANNED_WAIT_MS = 15 * 60_000;
@@ -77,7 +80,8 @@ export const register = (wire: Wire, config: IrcConfig): Effect.Effect<Welcome, 
       if (step === "LS") {
         addPairs(offered, names);
         if (rest.length > 1) return Effect.void;
-        const wanted = [...WANTED, ...(sasl ? ["sasl"] : [])].filter((name) => offered.has(name));
+        const history = HISTORY_NEEDS.every((name) => offered.has(name)) ? [CHATHISTORY] : [];
+        const wanted = [...WANTED, ...history, ...(sasl ? ["sasl"] : [])].filter((name) => offered.has(name));
         if (sasl && !offered.has("sasl")) return noSasl();
         return wanted.length > 0 ? wire.send(command("CAP", "REQ", wanted.join(" "))) : end;
       }

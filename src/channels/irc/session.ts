@@ -14,12 +14,13 @@ import {
 import type { IrcConfig } from "./config.js";
 import { refusalIn } from "./errors.js";
 import { type Exchange, makeExchange } from "./exchange.js";
+import { makeHistory, timeOf } from "./history.js";
 import { toEvent } from "./inbound.js";
 import { command, type Line, parseMask } from "./line.js";
-import { lowerCase } from "./names.js";
+import { CHANNEL, lowerCase } from "./names.js";
 import { makePresence, type Presence } from "./presence.js";
 import { type CheckRecipient, makeCheckRecipient } from "./recipient.js";
-import { register } from "./register.js";
+import { CHATHISTORY, register } from "./register.js";
 import { makeWire } from "./wire.js";
 
 export interface Session {
@@ -32,6 +33,8 @@ export interface Session {
 }
 
 const HEARTBEAT_MS = 90_000;
+/** Linked servers do not pass lines on in the order of their times. */
+const OVERLAP_MS = 60_000;
 
 const makeEnter =
   ({ channels }: IrcConfig, presence: Presence, ask: Exchange["ask"]): Session["enter"] =>
@@ -64,15 +67,30 @@ export const runSession = Effect.fnUntraced(function* (
   let received = 0;
 
   // The cursor lists the channels whose first playback is over. If the store is down, all playback counts as history.
-  const visited = new Set((yield* Effect.orElseSucceed(context.cursor, () => undefined))?.split(" ").filter(Boolean));
-  const cursor = (): string => [...visited].join(" ");
+  // With CHATHISTORY it also has `@` and the server's time up to which everything is stored.
+  const words = (yield* Effect.orElseSucceed(context.cursor, () => undefined))?.split(" ").filter(Boolean) ?? [];
+  const visited = new Set(words.filter((word) => !word.startsWith("@")));
+  const visitedBefore = [...visited];
+  const gapStart = Number(words.find((word) => word.startsWith("@"))?.slice(1)) || undefined;
+  const history = welcome.capabilities.has(CHATHISTORY) ? makeHistory(welcome, presence, ask) : undefined;
+  let latestTime = 0;
+  let caughtUp = false;
+  let firstTime: number | undefined;
+  const cursor = (): string => {
+    // The overlap must not reach back to lines from before the first connection.
+    const time = caughtUp ? Math.max(gapStart ?? firstTime ?? 0, latestTime - OVERLAP_MS) : gapStart;
+    return [...visited, ...(time ? [`@${time}`] : [])].join(" ");
+  };
+  const mayHaveMissed = (name: string): boolean => (CHANNEL.test(name) ? visited.has(name) : gapStart !== undefined);
 
   const handle = Effect.fnUntraced(function* (line: Line): Effect.fn.Return<void, AdapterError> {
     presence.onLine(line);
+    history?.onLine(line);
+    latestTime = Math.max(latestTime, timeOf(line) || 0);
     yield* heartbeat.acknowledge;
     if (line.verb === "PRIVMSG" && !presence.same(parseMask(line.source).nick, presence.self().nick)) {
       const now = yield* Clock.currentTimeMillis;
-      const event = toEvent(line, `${connectionId}-${++received}`, now, presence, (name) => visited.has(name));
+      const event = toEvent(line, `${connectionId}-${++received}`, now, presence, mayHaveMissed);
       yield* context.accept([event], cursor());
     }
     yield* onLine(line);
@@ -99,6 +117,14 @@ export const runSession = Effect.fnUntraced(function* (
     ),
   );
 
+  const catchUp = Effect.gen(function* () {
+    if (history === undefined) return;
+    const now = latestTime || (yield* Clock.currentTimeMillis);
+    if (gapStart !== undefined) yield* history.read(visitedBefore.filter(presence.isIn), gapStart, now);
+    [firstTime, caughtUp] = [now, true];
+    yield* context.accept([], cursor());
+  });
+
   const settleIn = Effect.gen(function* () {
     const botMode = welcome.supports.get("BOT");
     if (botMode) yield* wire.send(command("MODE", welcome.nick, `+${botMode}`));
@@ -106,6 +132,7 @@ export const runSession = Effect.fnUntraced(function* (
     for (const entry of config.channels) yield* join(typeof entry === "string" ? entry : entry.name);
     yield* offer({ presence, ask, enter, checkRecipient, hasTags: welcome.capabilities.has("message-tags") });
     yield* context.ready;
+    yield* catchUp;
     return yield* heartbeat.run(HEARTBEAT_MS, beat);
   });
   return yield* Effect.raceFirst(read, settleIn);

@@ -78,14 +78,17 @@ export const makeBot = (
     /** Talk answers 400 to a quote that is gone, and to any fault of its own, even one after the message is saved. */
     const explain = (part: OutboundPart): Effect.Effect<PartReceipt, DeliveryError> => {
       const doubt = maybeSent(`${BAD_REQUEST}, and may have saved the message first`);
-      if (part.replyToId === undefined) return doubt;
+      if (part.replyToId === undefined && (part.target.threadId === undefined || find === undefined)) return doubt;
       if (find === undefined)
         return Effect.zipRight(Effect.ignore(state.set(`unquoted:${part.key}`, true, KEPT_MS)), doubt);
       return Effect.flatMap(
         Effect.orElseFail(find(part), () => doubt),
         (found) => {
           if (found.status === "sent") return Effect.succeed(found.receipt);
-          return found.status === "not_sent" ? lostQuote() : doubt;
+          if (found.status !== "not_sent") return doubt;
+          return part.replyToId === undefined
+            ? notSent("not_found", "Nextcloud has no such thread", { missing: "thread" })
+            : lostQuote();
         },
       );
     };
@@ -101,10 +104,12 @@ export const makeBot = (
           if (replyToId !== undefined && !/^\d{1,15}$/.test(replyToId)) return lostQuote();
           // PHP refuses JSON with half a surrogate pair, and the signature must be of what it reads.
           const text = Buffer.from(part.text).toString();
-          const replyTo = replyToId === undefined ? undefined : Number(replyToId);
+          // A reply joins the thread of its parent, on every version of Talk that has threads.
+          const { threadId } = part.target;
+          const replyTo = Number(replyToId ?? threadId) || undefined;
           const body = { message: text, referenceId: referenceOf(part), replyTo, silent: part.message.silent };
           return post(path`/${part.target.id}/message`, text, body).pipe(
-            Effect.as({ replyToId }),
+            Effect.as({ replyToId, threadId }),
             Effect.catchIf(
               ({ message }) => message === BAD_REQUEST,
               () => explain(part),

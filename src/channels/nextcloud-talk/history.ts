@@ -34,6 +34,9 @@ export const Chat = Schema.Struct({
   messageParameters: Schema.Unknown,
   referenceId: Schema.optional(Schema.NullOr(Schema.String)),
   parent: Schema.optional(Schema.Unknown),
+  /** Every chain of replies has an id. It is a thread only with `isThread`. */
+  threadId: Schema.optional(Schema.Int),
+  isThread: Schema.optional(Schema.Boolean),
 });
 export type Chat = typeof Chat.Type;
 
@@ -54,6 +57,13 @@ export interface TalkHistory {
   readonly probe: Effect.Effect<unknown, DeliveryError>;
   readonly rooms: Effect.Effect<ReadonlyArray<Room>, DeliveryError>;
   readonly page: (room: string, way: "older" | "newer", from?: number) => Effect.Effect<Page, DeliveryError>;
+  /** A thread's first message, then up to `limit` of those before `before`, oldest first. */
+  readonly thread: (
+    room: string,
+    id: number,
+    before: number,
+    limit: number,
+  ) => Effect.Effect<ReadonlyArray<Chat>, DeliveryError>;
   readonly find: (part: OutboundPart) => Effect.Effect<Reconciliation, DeliveryError>;
 }
 
@@ -74,7 +84,12 @@ export const makeHistory = Effect.fnUntraced(function* (
   const clock = yield* makeServerClock;
   const client = yield* makeApiClient({ label: "Nextcloud", baseUrl: `${apiUrl}/ocs/v2.php`, headers, classify, ca });
 
-  const page: TalkHistory["page"] = Effect.fnUntraced(function* (room, way, from) {
+  const page = Effect.fnUntraced(function* (
+    room: string,
+    way: "older" | "newer",
+    from?: number,
+    narrowed?: { readonly limit: number; readonly threadId?: number; readonly includeLastKnown?: 1 },
+  ): Effect.fn.Return<Page, DeliveryError> {
     let last: ApiResponse | undefined;
     const body = yield* client(
       {
@@ -89,6 +104,7 @@ export const makeHistory = Effect.fnUntraced(function* (
           setReadMarker: 0,
           markNotificationsAsRead: 0,
           noStatusUpdate: 1,
+          ...narrowed,
         },
         accept: (answer) => {
           last = answer;
@@ -106,6 +122,16 @@ export const makeHistory = Effect.fnUntraced(function* (
 
   return {
     page,
+    thread: (room, threadId, before, limit) =>
+      Effect.zipWith(
+        page(room, "older", threadId, { limit: 1, includeLastKnown: 1 }),
+        page(room, "older", before, { limit, threadId }),
+        (first, latest) => [
+          ...first.chats.filter(({ id }) => id === threadId),
+          ...latest.chats.filter((chat) => chat.threadId === threadId && chat.id !== threadId).reverse(),
+        ],
+        { concurrent: true },
+      ),
     probe: client({ method: "GET", path: "/cloud/user" }, ocs(Schema.Object)),
     rooms: Effect.map(
       client(
@@ -121,7 +147,10 @@ export const makeHistory = Effect.fnUntraced(function* (
         const { chats, next }: Page = yield* page(part.target.id, "older", from);
         const found = chats.find((chat) => chat.referenceId === reference && chat.actorType === "bots");
         if (found)
-          return { status: "sent", receipt: { platformMessageId: String(found.id), replyToId: part.replyToId } };
+          return {
+            status: "sent",
+            receipt: { platformMessageId: String(found.id), replyToId: part.replyToId, threadId: part.target.threadId },
+          };
         const passed = chats.some((chat) => chat.timestamp * 1000 < clock.before(part.firstAttemptAt));
         if (passed || next === undefined) return { status: "not_sent" };
         from = next;

@@ -7,6 +7,7 @@ import {
   findAtName,
   type InboundEvent,
   ignoredEvent,
+  lenient,
   Md,
   type MessageActor,
   type MessageQuote,
@@ -27,7 +28,11 @@ const Note = Schema.Struct({ id: Schema.Union(Schema.String, Schema.Int), conten
 const Parent = Schema.Struct({ actor: Actor, object: Note });
 const Created = Schema.Struct({
   actor: Actor,
-  object: Schema.Struct({ ...Note.fields, inReplyTo: Schema.optional(Schema.Unknown) }),
+  object: Schema.Struct({
+    ...Note.fields,
+    inReplyTo: Schema.optional(Schema.Unknown),
+    threadId: lenient(Note.fields.id),
+  }),
   target: Actor,
 });
 
@@ -104,11 +109,11 @@ const toEvent = (
   { messageId: id, sender, text }: TalkMessage,
   quote: TalkMessage | undefined,
   target: MessageTarget,
-  { botName }: Audience,
+  audience: Audience,
   timestamp?: number,
 ): InboundEvent => {
-  const { mentioned, rest } = findAtName(text, botName);
-  const answersBot = quote?.sender.isBot === true && [botName, `${botName} (Bot)`].includes(quote.sender.name ?? "");
+  const { mentioned, rest } = findAtName(text, audience.botName);
+  const answersBot = quote !== undefined && isOwn(quote.sender, audience);
   return {
     kind: "message",
     key: eventKey(target.id, id),
@@ -119,7 +124,9 @@ const toEvent = (
 export const fromWebhook = (key: string, body: unknown, audience: Audience): InboundEvent =>
   decodeEvent(Created, key, body, (created) => {
     const parent = decodeParent(created.object.inReplyTo);
-    const target = roomTarget(created.target.id, audience, created.target.name);
+    const { threadId } = created.object;
+    const room = roomTarget(created.target.id, audience, created.target.name);
+    const target = Number(threadId) > 0 ? { ...room, threadId: String(threadId) } : room;
     return toEvent(
       messageInWebhook(created),
       parent._tag === "Some" ? messageInWebhook(parent.value) : undefined,
@@ -127,6 +134,17 @@ export const fromWebhook = (key: string, body: unknown, audience: Audience): Inb
       audience,
     );
   });
+
+const isSpeech = ({ messageType }: Chat): boolean => /^(comment|voice-message|record-\w+)$/.test(messageType);
+
+const isOwn = ({ isBot, name = "" }: MessageActor, { botName }: Audience): boolean =>
+  isBot === true && [botName, `${botName} (Bot)`].includes(name);
+
+export const asThread = (chats: ReadonlyArray<Chat>, audience: Audience): ReadonlyArray<MessageQuote> =>
+  chats
+    .filter(isSpeech)
+    .map(messageInHistory)
+    .map((said) => ({ ...said, sender: { ...said.sender, isSelf: isOwn(said.sender, audience) } }));
 
 export const fromHistory = (chat: Chat, room: Room, audience: Audience): InboundEvent => {
   const key = eventKey(room.token, chat.id);
@@ -137,10 +155,11 @@ export const fromHistory = (chat: Chat, room: Room, audience: Audience): Inbound
   if (isChat(chat.parent) && chat.systemMessage === "message_edited")
     return asEdit(fromHistory(chat.parent, room, audience), `${key}:change`);
   // Bot messages have no webhook, and ours cannot be told from another bot's.
-  if (!/^(comment|voice-message|record-\w+)$/.test(chat.messageType) || chat.actorType === "bots") {
+  if (!isSpeech(chat) || chat.actorType === "bots") {
     return ignoredEvent(key, "a bot's or the system's message");
   }
   const quote = isChat(chat.parent) ? messageInHistory(chat.parent) : undefined;
-  const target = roomTarget(room.token, audience, room.displayName);
+  const threadId = chat.isThread ? chat.threadId?.toString() : undefined;
+  const target = { ...roomTarget(room.token, audience, room.displayName), threadId };
   return toEvent(messageInHistory(chat), quote, target, audience, chat.timestamp * 1000);
 };

@@ -22,7 +22,7 @@ const mentionOf = (id: string): string | undefined =>
 
 const BOT_ONLY: MessageCapabilities = {
   text: { maxLength: 32_000, unit: "codepoints" },
-  threads: { reply: true },
+  threads: { reply: true, nativeThread: true },
   interactive: { mentions: true, tables: true, reactions: true },
   delivery: { silent: true },
   receive: { lossWindow: "Talk calls a webhook once, so what is said while Waybill is down is lost." },
@@ -58,10 +58,13 @@ const nextcloudTalk: ChannelDefinition<TalkConfig, typeof TalkConfig.Encoded> = 
           text: formatWithMentions((mention) => breakAtNames(toCommonMark(document, { mention })), mentionOf),
         }),
       },
-      resolveTarget: (to) =>
-        /^[a-z0-9]{4,30}$/.test(to)
-          ? roomTarget(to, audience)
-          : "A Nextcloud Talk address is a conversation's token, the end of its link: n3xtc10ud",
+      resolveTarget: (to, threadId) => {
+        if (!/^[a-z0-9]{4,30}$/.test(to))
+          return "A Nextcloud Talk address is a conversation's token, the end of its link: n3xtc10ud";
+        if (threadId !== undefined && !/^[1-9]\d{0,14}$/.test(threadId))
+          return "A Nextcloud Talk thread is named by the id of its first message";
+        return { ...roomTarget(to, audience), threadId };
+      },
       budgets: ({ id }) => [{ key: `room:${id}`, intervalMs: 250, burst: 10 }],
     };
   }),

@@ -13,7 +13,7 @@ import {
 } from "../../sdk/index.js";
 import type { TalkConfig } from "./config.js";
 import type { Room, TalkHistory } from "./history.js";
-import { type Audience, eventKey, fromHistory, fromWebhook, isShare } from "./inbound.js";
+import { type Audience, asThread, eventKey, fromHistory, fromWebhook, isShare } from "./inbound.js";
 
 const CATCH_UP_EVERY_MS = 60_000;
 
@@ -83,6 +83,12 @@ export const makeReceive = (
       if (history) yield* Effect.ignore(noteRoom(activity));
       return {};
     }),
+    fetchThread:
+      history &&
+      (({ id, target }, limit) =>
+        Effect.map(history.thread(target.id, Number(target.threadId), Number(id), limit), (chats) =>
+          asThread(chats, audience),
+        )),
     source:
       history &&
       ((context) =>

@@ -13,6 +13,7 @@ export const NostrConfig = Schema.Struct({
   ),
   relays: Relays.pipe(Schema.filter((urls) => urls.length > 0, { message: () => "expected at least one relay" })),
   lookupRelays: Setting.withDefault(Relays, []),
+  fileServers: Setting.withDefault(Setting.List(Setting.Url), []),
   nip04: Setting.withDefault(Setting.Flag, false),
 });
 export type NostrConfig = typeof NostrConfig.Type;

@@ -5,13 +5,14 @@ import * as Either from "effect/Either";
 import * as Random from "effect/Random";
 import * as Schema from "effect/Schema";
 import * as nip04 from "nostr-tools/nip04";
-import { npubEncode } from "nostr-tools/nip19";
 import { encrypt, getConversationKey } from "nostr-tools/nip44";
 import { unwrapEvent } from "nostr-tools/nip59";
 import { finalizeEvent, generateSecretKey, getEventHash, getPublicKey, type NostrEvent } from "nostr-tools/pure";
-import { decodeEvent, type InboundEvent, ignoredEvent, Md, type OutboundPart, shortKey } from "../../sdk/index.js";
+import { decodeEvent, type InboundEvent, ignoredEvent, type OutboundPart, shortKey } from "../../sdk/index.js";
+import { isGroupAddress, membersOf } from "./groups.js";
 
 export const Kind = {
+  profile: 0,
   legacyMessage: 4,
   deletion: 5,
   seal: 13,
@@ -23,7 +24,6 @@ export const Kind = {
 };
 /** Seals and wraps are dated up to this long ago, to hide when they were sent. */
 export const BACKDATING_SECONDS = 2 * 24 * 60 * 60;
-const MAX_DELETED = 100;
 /** A target's `nativeChannelId` when the conversation uses NIP-04. */
 export const LEGACY = "nip04";
 
@@ -37,6 +37,8 @@ const Rumor = Schema.Struct({
   tags: list(list(Schema.String)),
   content: Schema.String,
 });
+export type Rumor = typeof Rumor.Type;
+
 export const isEvent: (value: unknown) => value is NostrEvent = Schema.is(
   Schema.Struct({ ...Rumor.fields, id: Schema.String, sig: Schema.String }),
 );
@@ -49,6 +51,8 @@ export interface Envelope {
   /** The id by which both ends know the message. */
   readonly id: string;
   readonly event: NostrEvent;
+  /** In a group, `event` is for the first member, and these are for the others in order. */
+  readonly others?: ReadonlyArray<NostrEvent>;
   /** The same message wrapped for the sender, so that its other clients show it. */
   readonly ownCopy?: NostrEvent;
 }
@@ -57,8 +61,8 @@ export interface Signer {
   readonly pubkey: string;
   readonly sign: (kind: number, tags: Array<Array<string>>) => Effect.Effect<NostrEvent>;
   readonly seal: (part: OutboundPart) => Effect.Effect<Envelope>;
-  /** The event's signature must have been checked. */
-  readonly open: (event: NostrEvent) => InboundEvent;
+  /** The event's signature must have been checked. `read` gets what it holds, and that message's id. */
+  readonly open: (event: NostrEvent, read: (rumor: Rumor, id: string) => InboundEvent) => InboundEvent;
 }
 
 export const makeSigner = (secretKey: Uint8Array): Signer => {
@@ -77,44 +81,6 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
       enclose(seal, Kind.wrap, generateSecretKey(), to),
     );
 
-  const toEvent = (rumor: typeof Rumor.Type, legacy: boolean, id: string): InboundEvent => {
-    const isSelf = rumor.pubkey === pubkey;
-    const recipients = new Set(tagValues(rumor, "p").filter((key) => key !== rumor.pubkey));
-    if (isSelf) return ignoredEvent(id, "the account's own message");
-    const referred = tagValues(rumor, "e");
-    if (rumor.kind === Kind.deletion)
-      return {
-        kind: "delete",
-        key: id,
-        chatId: rumor.pubkey,
-        senderId: rumor.pubkey,
-        messageIds: referred.slice(0, MAX_DELETED),
-      };
-    const isFile = rumor.kind === Kind.file;
-    if (!legacy && !isFile && rumor.kind !== Kind.message)
-      return ignoredEvent(id, `a wrapped event of kind ${rumor.kind}`);
-    // Group messages are ignored: a reply to the sender alone would go to a different conversation.
-    if (!legacy && !(recipients.size === 1 && recipients.has(pubkey)))
-      return ignoredEvent(id, "not for this account alone");
-    return {
-      kind: "message",
-      key: id,
-      message: {
-        id,
-        target: { kind: "direct", id: rumor.pubkey, nativeChannelId: legacy ? LEGACY : undefined },
-        sender: { id: rumor.pubkey, aliases: [npubEncode(rumor.pubkey)] },
-        text: isFile ? "" : Md.lines(tagValues(rumor, "subject")[0], rumor.content),
-        textForCommands: isFile ? undefined : rumor.content,
-        // The file is on a server that its sender chose, and Waybill fetches no such address.
-        unreadable: isFile
-          ? `an encrypted file (${tagValues(rumor, "file-type")[0]?.slice(0, 100) ?? "of unknown type"})`
-          : undefined,
-        quote: referred[0] === undefined ? undefined : { messageId: referred[0], text: "" },
-        timestamp: rumor.created_at * 1000,
-      },
-    };
-  };
-
   return {
     pubkey,
     sign: (kind, tags) =>
@@ -123,7 +89,11 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
     seal: Effect.fnUntraced(function* ({ target, text, replyToId, index, key }) {
       // Clients sort by the second, so parts need seconds of their own.
       const created_at = (yield* nowInSeconds) + index;
-      const tags = [["p", target.id], ...(replyToId && /^[0-9a-f]{64}$/.test(replyToId) ? [["e", replyToId]] : [])];
+      const [first = target.id, ...rest] = membersOf(target.id);
+      const tags = [
+        ...[first, ...rest].map((member) => ["p", member]),
+        ...(replyToId && /^[0-9a-f]{64}$/.test(replyToId) ? [["e", replyToId]] : []),
+      ];
       if (target.nativeChannelId === LEGACY) {
         const content = nip04.encrypt(secretKey, target.id, text);
         const event = finalizeEvent({ kind: Kind.legacyMessage, created_at, tags, content }, secretKey);
@@ -139,10 +109,13 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
         content: text,
       };
       const rumor = { ...unsigned, id: getEventHash(unsigned) };
-      return { id: rumor.id, event: yield* wrap(rumor, target.id), ownCopy: yield* wrap(rumor, pubkey) };
+      const others = isGroupAddress(target.id)
+        ? yield* Effect.forEach(rest, (member) => wrap(rumor, member))
+        : undefined;
+      return { id: rumor.id, event: yield* wrap(rumor, first), others, ownCopy: yield* wrap(rumor, pubkey) };
     }),
 
-    open: (event) => {
+    open: (event, read) => {
       const legacy = event.kind === Kind.legacyMessage;
       const opened = Either.try((): unknown =>
         legacy
@@ -153,7 +126,10 @@ export const makeSigner = (secretKey: Uint8Array): Signer => {
         return ignoredEvent(event.id, "unreadable: it does not decrypt, or its seal is not its author's");
       // A rumor is unsigned, so its claimed id is not trusted.
       return decodeEvent(Rumor, event.id, opened.right, (rumor) =>
-        toEvent(rumor, legacy, legacy ? event.id : getEventHash(rumor)),
+        // Wrapped, a kind 4 would be answered by NIP-04, which the account may not allow.
+        !legacy && rumor.kind === Kind.legacyMessage
+          ? ignoredEvent(event.id, "a wrapped event of kind 4")
+          : read(rumor, legacy ? event.id : getEventHash(rumor)),
       );
     },
   };

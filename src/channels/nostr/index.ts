@@ -7,16 +7,23 @@ import {
   type ChannelDefinition,
   defineChannelMessageAdapter,
   directBy,
+  Http,
   type MessageTarget,
 } from "../../sdk/index.js";
 import { NostrConfig } from "./config.js";
-import { type Envelope, LEGACY, makeSigner } from "./envelope.js";
+import { LEGACY, makeSigner } from "./envelope.js";
+import { downloadFile } from "./files.js";
+import { groupOf, isGroupAddress, MAX_MEMBERS, membersOf } from "./groups.js";
 import { makeInboxes, relayAddress } from "./inboxes.js";
 import { readPublicKey, readSecretKey } from "./keys.js";
 import { makePool } from "./pool.js";
+import { findName } from "./profiles.js";
+import { makeSend } from "./send.js";
 import { makeSource } from "./source.js";
 
 const resolveTarget = (to: string, nip04: boolean): MessageTarget | string => {
+  if (isGroupAddress(to))
+    return groupOf(membersOf(to)) ?? `A Nostr group is group: and 2 to ${MAX_MEMBERS} public keys, separated by commas`;
   const legacy = to.startsWith(`${LEGACY}:`);
   if (legacy && !nip04) return "This account does not use NIP-04: set nip04: true, or leave out the nip04: prefix";
   const id = readPublicKey(to.replace(/^(nip04|nostr):/, ""));
@@ -41,6 +48,8 @@ const nostr: ChannelDefinition<NostrConfig, typeof NostrConfig.Encoded> = define
     const relays = Arr.dedupe(config.relays.map(relayAddress));
     const lookupRelays = Arr.difference(Arr.dedupe(config.lookupRelays.map(relayAddress)), relays);
     const signer = makeSigner(readSecretKey(Redacted.value(privateKey)) as Uint8Array);
+    const http = yield* Http;
+    const files = { servers: config.fileServers, secret: privateKey };
     const pool = yield* makePool(signer);
     const inboxesOf = yield* makeInboxes(pool, [...relays, ...lookupRelays]);
     return {
@@ -48,17 +57,12 @@ const nostr: ChannelDefinition<NostrConfig, typeof NostrConfig.Encoded> = define
         pool.anyOf(relays, () => Effect.void),
         { identity: npubEncode(signer.pubkey) },
       ),
-      send: {
-        send: Effect.fnUntraced(function* ({ target, prepared, replyToId }) {
-          const { id, event, ownCopy } = prepared as Envelope;
-          const urls = target.nativeChannelId === LEGACY ? relays : yield* inboxesOf(target.id);
-          yield* pool.anyOf(urls, (relay) => relay.publish(event));
-          if (ownCopy) yield* pool.offer(relays, ownCopy);
-          return { platformMessageId: id, replyToId };
-        }),
-        timeoutMs: 60_000,
+      send: { send: makeSend(pool, inboxesOf, relays), timeoutMs: 60_000 },
+      receive: {
+        source: makeSource({ signer, pool, state, relays, lookupRelays, nip04, files }),
+        fetchName: ({ id }) => findName(pool, [...relays, ...lookupRelays], id),
+        download: (attachment) => downloadFile(http, files, attachment),
       },
-      receive: { source: makeSource({ signer, pool, state, relays, lookupRelays, nip04 }) },
       render: { prepare: signer.seal },
       resolveTarget: (to) => resolveTarget(to, nip04),
       directTarget: directBy((to) => resolveTarget(to, nip04)),

@@ -13,6 +13,8 @@ import {
 } from "../../sdk/index.js";
 import { announce, type RelayAccount } from "./announce.js";
 import { BACKDATING_SECONDS, Kind, nowInSeconds } from "./envelope.js";
+import type { FileAccess } from "./files.js";
+import { toEvent } from "./inbound.js";
 import { listFilter } from "./inboxes.js";
 import type { Relay } from "./relay.js";
 
@@ -27,6 +29,7 @@ const REJOIN_MS = 30_000;
 
 export interface SourceOptions extends RelayAccount {
   readonly nip04: boolean;
+  readonly files: FileAccess;
 }
 
 /** Relays cap an answer as they like and give the newest first, so only an empty page is the last. */
@@ -49,7 +52,7 @@ const backlog = Effect.fnUntraced(function* (
 });
 
 export const makeSource = (options: SourceOptions): ((context: SourceContext) => Effect.Effect<void, AdapterError>) => {
-  const { signer, pool, state, relays, nip04 } = options;
+  const { signer, pool, state, relays, nip04, files } = options;
   /** Every relay and reconnection repeats the same gift wraps, and decrypting one is expensive. */
   const recorded = new Set<string>();
 
@@ -67,7 +70,7 @@ export const makeSource = (options: SourceOptions): ((context: SourceContext) =>
       const opened: Array<InboundEvent> = [];
       for (const event of events) {
         if (recorded.has(event.id) || !verifyEvent(event)) continue;
-        const read = signer.open(event);
+        const read = signer.open(event, (rumor, id) => toEvent(rumor, id, signer.pubkey, files));
         const isOld = stored && read.kind === "message" && timestampOf(read) < firstAt * 1000;
         opened.push(isOld ? { ...read, message: { ...read.message, history: true } } : read);
         // A long backlog must not hold up the rest of the gateway.

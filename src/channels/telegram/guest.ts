@@ -12,6 +12,7 @@ import {
   notSent,
   type OutboundPart,
   type PartReceipt,
+  setBounded,
 } from "../../sdk/index.js";
 import type { BotApi, Params } from "./api.js";
 import { isNotModified } from "./errors.js";
@@ -56,10 +57,10 @@ const joined = (pieces: Iterable<Piece>): { readonly text: string; readonly enti
   return { text: text || PLACEHOLDER, entities };
 };
 
-/** A receipt's `editToken` says which piece of which query's answer it is. */
-const receiptOf = (queryId: string, key: string, { inlineId }: Answer): PartReceipt => ({
+/** A receipt's `editToken` says which piece of which query's answer it is, and of what kind. */
+const receiptOf = (queryId: string, { key, kind }: OutboundPart, { inlineId }: Answer): PartReceipt => ({
   platformMessageId: inlineId,
-  editToken: `${queryId} ${key}`,
+  editToken: `${queryId} ${key} ${kind}`,
 });
 
 export interface Senders {
@@ -97,7 +98,7 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
       });
     }
     const answer = { inlineId: id, pieces };
-    if (answers.set(queryId, answer).size > MAX_REMEMBERED) answers.delete(answers.keys().next().value ?? "");
+    setBounded(answers, queryId, answer, MAX_REMEMBERED);
     return answer;
   });
 
@@ -112,7 +113,7 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
       const kept = [...pieces].filter(([, { kind }]) => kind !== "preview" || part.kind === "preview");
       return show(queryId, inlineId, new Map(kept).set(part.key, pieceOf(part)));
     });
-    return Effect.map(oneAtATime(queryId, adding), (answer) => receiptOf(queryId, part.key, answer));
+    return Effect.map(oneAtATime(queryId, adding), (answer) => receiptOf(queryId, part, answer));
   };
 
   /** Replaces one piece, or removes it. */
@@ -120,11 +121,12 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
     { platformMessageId, editToken = "" }: PartReceipt,
     piece?: Piece,
   ): Effect.Effect<void, DeliveryError> => {
-    const [queryId = "", key = ""] = editToken.split(" ");
+    const [queryId = "", key = "", kind] = editToken.split(" ");
     const changing = Effect.suspend(() => {
       const pieces = new Map(answers.get(queryId)?.pieces);
       if (piece) pieces.set(key, piece);
-      else if (answers.has(queryId) && !pieces.delete(key)) return Effect.void;
+      // A draft that is no longer remembered may have been replaced by the final, which must stay.
+      else if (answers.has(queryId) ? !pieces.delete(key) : kind === "preview") return Effect.void;
       return show(queryId, platformMessageId, pieces);
     });
     return Effect.asVoid(oneAtATime(queryId, changing));

@@ -11,6 +11,7 @@ import {
   toPlainText,
 } from "../../sdk/index.js";
 import { TlonConfig } from "./config.js";
+import { makeContext } from "./context.js";
 import { makeSend } from "./send.js";
 import { makeShip } from "./ship.js";
 import { listen, type Poke } from "./source.js";
@@ -70,7 +71,11 @@ const tlon: ChannelDefinition<TlonConfig, typeof TlonConfig.Encoded> = defineCha
       refreshCredentials: ship.logOut,
       send: makeSend(ship, state, current),
       // The ship writes a heartbeat every 20 seconds.
-      receive: { source: (context) => listen(ship, state, current, context), stallAfterMs: 90_000 },
+      receive: {
+        ...makeContext(ship),
+        source: (context) => listen(ship, state, current, context),
+        stallAfterMs: 90_000,
+      },
       render: makeRender(config),
       resolveTarget,
       directTarget: directBy(resolveTarget),

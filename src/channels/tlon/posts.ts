@@ -2,14 +2,15 @@
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { lenient, type MessageTarget } from "../../sdk/index.js";
-import { dotted, isChat, isShip } from "./target.js";
+import { dotted, isClub, isShip } from "./target.js";
 
 const { Struct, String: Text, Unknown, optional } = Schema;
 
-const Essay = Struct({
+export const Essay = Struct({
   content: Unknown,
   author: Schema.Union(Text, Struct({ ship: Text, nickname: optional(Schema.NullOr(Text)) })),
   sent: Schema.Number,
+  kind: lenient(Text),
   /** Files, voice memos and videos. */
   blob: lenient(
     Schema.parseJson(
@@ -39,10 +40,9 @@ const readStoredReply = Schema.decodeUnknownOption(
   Struct({ seal: Struct({ id: Text }), "reply-essay": Essay, revision: Revision }),
 );
 
-/** Group DMs, notebooks and galleries give nothing. */
 const post = (place: string, id: string, essay: Post["essay"], parent?: string, revision?: number): Array<Post> => {
   if (isShip(place)) return [{ id, essay, target: { kind: "direct", id: place, threadId: parent } }];
-  if (!isChat(place)) return [];
+  if (isClub(place)) return [{ id, essay, target: { kind: "group", id: place, threadId: parent } }];
   return [
     { id: dotted(id), essay, revision, target: { kind: "channel", id: place, threadId: parent && dotted(parent) } },
   ];

@@ -12,6 +12,7 @@ import {
   type OutboundPart,
   shortKey,
 } from "../../sdk/index.js";
+import { readThread } from "./context.js";
 import { authorOf, Entries, type Post, storedPosts } from "./posts.js";
 import type { Ship } from "./ship.js";
 import type { Poke } from "./source.js";
@@ -46,29 +47,38 @@ const writId = (me: string, part: OutboundPart): string =>
 export const makeSend = (ship: Ship, state: KeyValues, current: CurrentConnection<Poke>): MessageSendAdapter => {
   const name = Effect.mapError(ship.name, beforeSend);
 
-  /** Acts on a DM's message, or on a reply where a thread is given. */
-  const inDirect = (
-    { id: peer, threadId }: MessageTarget,
+  const joined = new Set<string>();
+
+  /** Acts on a message of a DM or a group DM, or on a reply where a thread is given. */
+  const inDirect = Effect.fnUntraced(function* (
+    { kind, id: chat, threadId }: MessageTarget,
     id: string,
     delta: object,
-  ): Effect.Effect<void, DeliveryError> => {
+  ): Effect.fn.Return<void, DeliveryError> {
     const diff = threadId === undefined ? { id, delta } : { id: threadId, delta: { reply: { id, meta: null, delta } } };
-    return Effect.flatMap(current.get, (poke) => poke("chat", "chat-dm-action-2", { ship: peer, diff }));
-  };
+    const poke = yield* current.get;
+    if (kind === "direct") return yield* poke("chat", "chat-dm-action-2", { ship: chat, diff });
+    // The ship replaces this `uid` with one of its own.
+    const inClub = (change: object): Effect.Effect<void, DeliveryError> =>
+      poke("chat", "chat-club-action-2", { id: chat, diff: { uid: "0v4", delta: change } });
+    // Accepting an invitation twice changes nothing.
+    if (!joined.has(chat)) yield* Effect.mapError(inClub({ team: { ship: yield* name, ok: true } }), beforeSend);
+    joined.add(chat);
+    yield* inClub({ writ: diff });
+  });
+
   const inChannel = ({ id: nest, threadId }: MessageTarget, action: object): Effect.Effect<void, DeliveryError> => {
     const post = threadId === undefined ? action : { reply: { id: threadId, action } };
     return Effect.flatMap(current.get, (poke) =>
       poke("channels", "channel-action-2", { channel: { nest, action: { post } } }),
     );
   };
-  const recent = ({ id, threadId }: MessageTarget): Effect.Effect<Array<Post>, DeliveryError> =>
-    threadId === undefined
-      ? Effect.map(ship.scry(`/channels/v5/${id}/posts/newest/${LOOKUP_POSTS}/outline`, Page), ({ posts }) =>
-          Object.values(posts).flatMap((post) => storedPosts(id, post)),
+  const recent = (target: MessageTarget): Effect.Effect<Array<Post>, DeliveryError> =>
+    target.threadId === undefined
+      ? Effect.map(ship.scry(`/channels/v5/${target.id}/posts/newest/${LOOKUP_POSTS}/outline`, Page), ({ posts }) =>
+          Object.values(posts).flatMap((post) => storedPosts(target.id, post)),
         )
-      : Effect.map(ship.scry(`/channels/v5/${id}/posts/post/${threadId}`, Schema.Unknown), (post) =>
-          storedPosts(id, post),
-        );
+      : readThread(ship, target, target.threadId);
 
   return {
     needsSource: true,
@@ -79,7 +89,7 @@ export const makeSend = (ship: Ship, state: KeyValues, current: CurrentConnectio
       const reply = { content: storyOf(part), author, sent: sentOf(part), blob: null };
       const essay = threadId === undefined ? { ...reply, kind: "/chat", meta: null } : reply;
       // In a channel, the host ship assigns the id later.
-      if (target.kind !== "direct") return yield* Effect.as(inChannel(target, { add: essay }), { threadId });
+      if (target.kind === "channel") return yield* Effect.as(inChannel(target, { add: essay }), { threadId });
       const id = writId(author, part);
       yield* inDirect(target, id, { add: { [threadId === undefined ? "essay" : "reply-essay"]: essay, time: null } });
       return { platformMessageId: id, threadId };
@@ -90,13 +100,13 @@ export const makeSend = (ship: Ship, state: KeyValues, current: CurrentConnectio
       if (id === undefined) return yield* notSent("not_found", "That is no Tlon message id", { missing: "message" });
       const at = id === target.threadId ? { ...target, threadId: undefined } : target;
       const me = yield* name;
-      yield* target.kind === "direct"
+      yield* target.kind !== "channel"
         ? inDirect(at, id, { "add-react": { author: me, react } })
         : inChannel(at, { "add-react": { id, ship: me, react } });
     }),
 
     // A post that is still on its way to the host is not in the history yet.
-    recovery: ({ target }) => (target.kind === "direct" ? { keyWindowMs: 7 * DAY_MS } : { lookup: "presence" }),
+    recovery: ({ target }) => (target.kind !== "channel" ? { keyWindowMs: 7 * DAY_MS } : { lookup: "presence" }),
     reconcileUnknownSend: (part) =>
       Effect.map(Effect.all([name, recent(part.target)]), ([me, posts]) => {
         const { text } = readStory(storyOf(part));

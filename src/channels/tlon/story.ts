@@ -19,7 +19,9 @@ const fromText = (text: string): Array<StoryInline> =>
 
 const fromInlines = (inlines: ReadonlyArray<Inline>): Array<StoryInline> =>
   inlines.flatMap((inline): Array<StoryInline> => {
-    if ("text" in inline && inline.mention && isShip(inline.mention)) return [{ ship: inline.mention }];
+    // In a group DM, a sender's id is the chat's, a slash and their ship.
+    const ship = "text" in inline ? inline.mention?.split("/").at(-1) : undefined;
+    if (ship && isShip(ship)) return [{ ship }];
     if ("text" in inline) return inline.type === "code" ? [{ "inline-code": inline.text }] : fromText(inline.text);
     if (inline.type !== "link") return [{ [MARKS[inline.type]]: fromInlines(inline.children) }];
     return [{ link: { href: inline.url, content: toPlainText([{ type: "paragraph", children: inline.children }]) } }];

@@ -7,6 +7,9 @@ const WRIT_ID = /^(~[a-z-]+)\/([\d.]{1,60})$/;
 export const isShip = (name: string): boolean => name.length < 64 && valid("p", name);
 export const isChat = (nest: string): boolean => isShip(NEST.exec(nest)?.[1] ?? "");
 
+/** A group DM, which the ship calls a club. */
+export const isClub = (id: string): boolean => id.length < 64 && valid("uv", id);
+
 /** The ship gives a post's id as bare digits, and takes it only in dotted groups of three. */
 export const dotted = (id: string | bigint): string =>
   String(id)
@@ -15,15 +18,15 @@ export const dotted = (id: string | bigint): string =>
 
 /** A message's id in the form that the ship takes, or undefined if it is none. */
 export const messageIdIn = ({ kind }: MessageTarget, id: string): string | undefined => {
-  if (kind !== "direct") return /^[1-9][\d.]{0,59}$/.test(id) ? dotted(id) : undefined;
+  if (kind === "channel") return /^[1-9][\d.]{0,59}$/.test(id) ? dotted(id) : undefined;
   const [, author = "", time = ""] = WRIT_ID.exec(id) ?? [];
   return isShip(author) ? `${author}/${dotted(time)}` : undefined;
 };
 
 export const resolveTarget = (to: string, thread: string | undefined): MessageTarget | string => {
-  if (!isShip(to) && !isChat(to))
-    return "A Tlon address is a ship such as ~sampel-palnet, or a channel such as chat/~host/name";
-  const target: MessageTarget = { kind: isShip(to) ? "direct" : "channel", id: to };
+  if (!isShip(to) && !isChat(to) && !isClub(to))
+    return "A Tlon address is a ship such as ~sampel-palnet, a channel such as chat/~host/name, or a group DM's id such as 0v4.abcde";
+  const target: MessageTarget = { kind: isShip(to) ? "direct" : isClub(to) ? "group" : "channel", id: to };
   if (thread === undefined) return target;
   const threadId = messageIdIn(target, thread);
   return threadId === undefined ? "A Tlon thread is named by the id of its first message" : { ...target, threadId };

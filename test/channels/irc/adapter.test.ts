@@ -314,6 +314,46 @@ describe("IRC receiving", () => {
     }),
   );
 
+  it.scopedLive("asks CHATHISTORY for what it missed, page by page, and checks a nickname before answering it", () =>
+    Effect.gen(function* () {
+      const { server, gateway, turns } = yield* start({ history: true });
+      const log = (msgid, to = "#room", offset = 0) => {
+        const tags = { msgid, time: new Date(gateway.time.now() + offset).toISOString() };
+        server.log.push({ tags, source: "Ada!ada@home.example", verb: "PRIVMSG", params: [to, `waybill: ${msgid}`] });
+        return tags;
+      };
+      log("before", "#room", -5000);
+      yield* gateway.advance("1 second");
+      yield* server.say("waybill: live", { tags: log("live") });
+      yield* gateway.advance("5 seconds");
+      yield* gateway.crash;
+      for (const n of [1, 2, 3]) log(`missed${n}`, "#room", n);
+      log("private", "waybill", 4);
+      server.ada = { user: "eve", host: "elsewhere.example" };
+      yield* gateway.start();
+      yield* gateway.advance("30 seconds");
+      yield* gateway.restart;
+      yield* gateway.advance("30 seconds");
+      const heard = turns.flatMap(({ text }) => text.split("\n\n"));
+      expect(heard.toSorted()).toEqual(["live", "missed1", "missed2", "missed3", "private"]);
+      expect(server.messages.filter(({ to }) => to !== "#room")).toEqual([]);
+    }),
+  );
+
+  it.scopedLive("joins the pieces of a long paste, and brings the line that a reply names", () =>
+    Effect.gen(function* () {
+      const { server, gateway, turns } = yield* start();
+      const piece = "word ".repeat(80).trim();
+      yield* server.say(`waybill: ${piece}`, { tags: { msgid: "first" } });
+      yield* gateway.advance("1 second");
+      yield* server.say("the end");
+      yield* gateway.advance("5 seconds");
+      yield* server.say("waybill: this", { tags: { "+reply": "first" } });
+      yield* gateway.advance("5 seconds");
+      expect(turns).toMatchObject([{ text: `${piece}\nthe end` }, { text: "this", quote: { text: piece } }]);
+    }),
+  );
+
   it.scopedLive("answers from playback only what it missed", () =>
     Effect.gen(function* () {
       const played = (msgid) => ({

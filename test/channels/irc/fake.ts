@@ -5,13 +5,21 @@ import { formatLine, parseLine } from "../../../src/channels/irc/line.js";
 
 const IRCV3 = ["message-tags", "server-time", "account-tag", "batch", "echo-message", "labeled-response", "sasl"];
 
-export const makeIrcServer = ({ ircv3 = true, host = "bot.example", taken = [], password = "sesame" } = {}) => {
+export const makeIrcServer = ({
+  ircv3 = true,
+  host = "bot.example",
+  taken = [],
+  password = "sesame",
+  history = false,
+} = {}) => {
   const server = {
     host,
     /** All that clients have written, with the time of each. */
     heard: [],
     messages: [],
     violations: [],
+    /** With `history`: the lines that CHATHISTORY gives, two to a page. */
+    log: [],
     /** What is played back on joining #room. */
     playback: [],
     /** Gives the numeric and parameters that refuse a command. */
@@ -45,13 +53,13 @@ export const makeIrcServer = ({ ircv3 = true, host = "bot.example", taken = [], 
       const reply = (verb, ...params) => ({ tags: {}, source: "irc.example", verb, params });
       const own = (verb, params, tags = {}) => ({ tags, source: mask(), verb, params });
 
-      const answer = ({ verb, params: [first, second], tags }) => {
+      const answer = ({ verb, params: [first, second, third], tags }) => {
         if (verb === "CAP" && first === "LS") {
           negotiating = true;
           return ircv3
             ? [
                 reply("CAP", "*", "LS", "*", IRCV3.slice(0, 3).join(" ")),
-                reply("CAP", "*", "LS", IRCV3.slice(3).join(" ")),
+                reply("CAP", "*", "LS", [...IRCV3.slice(3), ...(history ? ["draft/chathistory"] : [])].join(" ")),
               ]
             : [reply("CAP", "*", "LS", "multi-prefix")];
         }
@@ -83,6 +91,24 @@ export const makeIrcServer = ({ ircv3 = true, host = "bot.example", taken = [], 
             ? [reply("BATCH", "+old", "chathistory", first), ...batch, reply("BATCH", "-old")]
             : [];
           return [own("JOIN", [first]), ...played, reply("366", nick, first, "End of names")];
+        }
+        if (verb === "CHATHISTORY") {
+          const chatOf = ({ source, params: [to] }) => (to.startsWith("#") ? to : source.split("!")[0]);
+          const after = (reference) => server.log.filter((line) => `timestamp=${line.tags.time}` > reference);
+          const [type, lines] =
+            first === "TARGETS"
+              ? [
+                  "draft/chathistory-targets",
+                  [...new Set(after(second).map(chatOf))].map((name) => reply(verb, first, name)),
+                ]
+              : [
+                  "chathistory",
+                  after(third)
+                    .filter((line) => chatOf(line) === second)
+                    .slice(0, 2),
+                ];
+          const batch = lines.map((line) => ({ ...line, tags: { ...line.tags, batch: "h" } }));
+          return [reply("BATCH", "+h", type, second), ...batch, reply("BATCH", "-h")];
         }
         if (verb === "WHOIS") {
           const { ada } = server;
@@ -121,7 +147,7 @@ export const makeIrcServer = ({ ircv3 = true, host = "bot.example", taken = [], 
           welcomed = true;
           lines.push(
             reply("001", nick, "Welcome"),
-            reply("005", nick, "CASEMAPPING=rfc1459", "BOT=B", "are supported"),
+            reply("005", nick, "CASEMAPPING=rfc1459", "BOT=B", "CHATHISTORY=2", "are supported"),
           );
           lines.push(reply("376", nick, "End of MOTD"));
         }

@@ -119,3 +119,36 @@ describe("Nextcloud Talk", () => {
     }, withUser),
   );
 });
+
+describe("Nextcloud Talk's threads", () => {
+  it(
+    "have their own session and context, and are answered in, also without a quote",
+    withBot(
+      function* ({ gateway, fake, turns }) {
+        const threadId = Number(fake.threadId);
+        fake.hook("unheard", { threadId });
+        for (const fields of [{ threadId }, {}]) {
+          yield* gateway.webhook("bot", fake.hook("@bot why?", fields));
+          yield* gateway.advance("3 seconds");
+        }
+        expect(turns[0].thread.map(({ text }) => text)).toEqual(["a topic", "unheard"]);
+        expect(turns[0].sessionKey).not.toBe(turns[1].sessionKey);
+        expect(fake.visible().map((message) => message.threadId)).toEqual([fake.threadId, undefined]);
+      },
+      { fake: { withUser: true }, settings: { quote: "never" } },
+    ),
+  );
+
+  it(
+    "a file that is shared by webhook starts a turn",
+    withBot(
+      function* ({ gateway, fake, heard }) {
+        const parameters = { file: { type: "file", name: "a.pdf" } };
+        yield* gateway.webhook("bot", fake.hook("{file}", { type: "Activity", parameters }));
+        yield* gateway.advance("3 seconds");
+        expect(heard()).toEqual(["[File that the bot cannot open: a.pdf]"]);
+      },
+      { settings: { requireMention: false } },
+    ),
+  );
+});

@@ -23,7 +23,9 @@ export const makeTalk = (now, { withUser = false } = {}) => {
       referenceId: "",
       timestamp: Math.floor(now() / 1000),
     };
-    chats.push({ ...base, id: chats.length + 1, room, ...fields });
+    const id = chats.length + 1;
+    const { threadId = id, isThread } = chats.find((parent) => parent.id === fields.replyTo) ?? {};
+    chats.push({ ...base, id, room, threadId, isThread, ...fields });
     return chats.at(-1);
   };
 
@@ -45,7 +47,9 @@ export const makeTalk = (now, { withUser = false } = {}) => {
     if (query.get("setReadMarker") !== "0") violations.push("the user's read marker was moved");
     const newer = query.get("lookIntoFuture") === "1";
     const from = Number(query.get("lastKnownMessageId") ?? (newer ? 0 : Number.POSITIVE_INFINITY));
-    const beyond = chats.filter((chat) => chat.room === room && (newer ? chat.id > from : chat.id < from));
+    const isBeyond = ({ id }) => (newer ? id > from : id < from) || (id === from && query.has("includeLastKnown"));
+    const inThread = ({ threadId }) => !query.has("threadId") || threadId === Number(query.get("threadId"));
+    const beyond = chats.filter((chat) => chat.room === room && isBeyond(chat) && inThread(chat));
     const page = (newer ? beyond : beyond.reverse()).slice(0, Math.min(200, Number(query.get("limit"))));
     return page.length === 0 ? { status: 304 } : ocs(page, 200, { "x-chat-last-given": String(page.at(-1).id) });
   };
@@ -75,10 +79,16 @@ export const makeTalk = (now, { withUser = false } = {}) => {
     const headers = { "x-nextcloud-talk-random": random, "x-nextcloud-talk-signature": sign(random, body) };
     return { headers: { "content-type": "application/json", ...headers }, body };
   };
-  const hook = (message, { parameters = [], room = ROOM, inReplyTo } = {}) => {
-    const { id } = add(room, { message, messageParameters: parameters, actorType: "users", actorId: "ada" });
+  const hook = (message, { parameters = [], room = ROOM, inReplyTo, threadId, type = "Create" } = {}) => {
+    const { id } = add(room, {
+      message,
+      messageParameters: parameters,
+      replyTo: threadId,
+      actorType: "users",
+      actorId: "ada",
+    });
     return signed({
-      type: "Create",
+      type,
       actor: { type: "Person", id: "users/ada", name: "Ada" },
       object: {
         type: "Note",
@@ -86,12 +96,20 @@ export const makeTalk = (now, { withUser = false } = {}) => {
         name: "message",
         content: JSON.stringify({ message, parameters }),
         inReplyTo,
+        threadId,
       },
       target: { type: "Collection", id: room, name: "World" },
     });
   };
 
+  let topic = null;
+
   return {
+    /** The thread is made when it is first asked for. */
+    get threadId() {
+      topic ??= add(ROOM, { message: "a topic", isThread: true, actorType: "users", actorId: "ada" });
+      return String(topic.id);
+    },
     transports: { http },
     config: {
       apiUrl: "https://cloud.test",
@@ -106,10 +124,11 @@ export const makeTalk = (now, { withUser = false } = {}) => {
     visible: () =>
       chats
         .filter(({ actorType }) => actorType === "bots")
-        .map(({ message, replyTo, silent }) => ({
+        .map(({ message, replyTo, silent, isThread, threadId }) => ({
           text: message,
           mentions: Array.from(message.matchAll(/(?<!\S)@"?([\w ]+)/g), ([, name]) => `users/${name}`),
-          replyToId: replyTo?.toString(),
+          replyToId: isThread && replyTo === threadId ? undefined : replyTo?.toString(),
+          threadId: isThread ? String(threadId) : undefined,
           silent,
         })),
     reactions: () => [...reactions],

@@ -142,7 +142,7 @@ describe("Nostr", () => {
   );
 
   it(
-    "trusts neither a rumor's author nor its id, and passes groups and NIP-04",
+    "trusts neither a rumor's author nor its id, and passes NIP-04 and a group that does not mention it",
     withBot(
       function* ({ gateway, fake, heard }) {
         const real = fake.rumor("real");

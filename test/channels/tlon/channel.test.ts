@@ -9,13 +9,14 @@ import { faultAt } from "../../../src/testing/index.js";
 import { conform } from "../../support/conform.js";
 import { onClock } from "../../support/onClock.js";
 import { withBotOn } from "../../support/withBot.js";
-import { isStory, makeUrbit, NEST, PEER } from "./fake.js";
+import { CLUB, isStory, makeUrbit, NEST, PEER } from "./fake.js";
 
 const withBot = withBotOn(channel, makeUrbit);
 const inChannel = { place: NEST };
 const mention = (text) => [{ inline: [{ ship: "~sampel-palnet" }, ` ${text}`] }];
 
 conform("A Tlon DM", { channel, platform: onClock(makeUrbit) });
+conform("A Tlon group DM", { channel, platform: onClock(makeUrbit, { place: CLUB }) });
 conform("A Tlon channel", { channel, platform: onClock(makeUrbit, inChannel) });
 
 describe("Tlon", () => {
@@ -168,5 +169,72 @@ describe("A story", () => {
   it(
     "of any shape can be read",
     holds(FastCheck.jsonValue(), (value) => typeof readStory(value).text === "string"),
+  );
+});
+
+describe("What Tlon's messages point at", () => {
+  const words = (text) => [{ inline: [text] }];
+  const cite = (nest, ...ids) => ({
+    block: { cite: { chan: { nest, where: `/msg/${ids.join("/").replaceAll(".", "")}` } } },
+  });
+
+  it(
+    "a mention in a thread brings the thread, and a citation the post or reply of the same channel only",
+    withBot(
+      function* ({ gateway, fake, turns }) {
+        const { threadId: parent } = fake;
+        const reply = fake.hear(words("a reply"), { parent });
+        yield* gateway.advance("1 second");
+        for (const [content, fields] of [
+          [mention("and?"), { parent }],
+          [[cite(NEST, parent), ...mention("this")]],
+          [[cite(NEST, parent, reply), ...mention("that")]],
+          [[cite("chat/~nec/private", parent), ...mention("secret")]],
+        ]) {
+          fake.hear(content, fields);
+          yield* gateway.advance("3 seconds");
+        }
+        expect(turns).toMatchObject([
+          { thread: [{ text: "a topic" }], history: [{ text: expect.stringContaining("a reply") }] },
+          { text: "this", quote: { text: "a topic" } },
+          { text: "that", quote: { text: "a reply" } },
+          { quote: undefined, omitted: [expect.stringContaining("another chat")] },
+        ]);
+      },
+      { fake: inChannel },
+    ),
+  );
+
+  it(
+    "an edit amends the transcript and starts no second turn, and a file is a link",
+    withBot(
+      function* ({ gateway, fake, turns, heard }) {
+        const blob = JSON.stringify([{ type: "file", name: "a.pdf", fileUri: "https://files.test/a.pdf" }]);
+        const id = fake.hear(mention("teh plan"), { blob });
+        yield* gateway.advance("3 seconds");
+        fake.edit(id, mention("the plan"));
+        yield* gateway.advance("3 seconds");
+        const file = "[File: a.pdf, https://files.test/a.pdf]";
+        expect(heard()).toEqual([`teh plan\n${file}`]);
+        expect((yield* gateway.run(turns[0].transcript))[0].text).toBe(`the plan\n${file}`);
+      },
+      { fake: inChannel },
+    ),
+  );
+
+  it.each([
+    [{ allowFrom: [PEER] }, []],
+    [{ allowGroups: [CLUB] }, ["re: hi"]],
+  ])("a group DM is admitted by its id, and not by the author that it claims (%j)", (settings, expected) =>
+    withBot(
+      function* ({ gateway, fake, texts }) {
+        fake.hear(mention("joined the chat"), { where: CLUB, kind: "/chat/notice" });
+        fake.hear(mention("hi"), { where: CLUB });
+        yield* gateway.advance("3 seconds");
+        expect(texts()).toEqual(expected);
+        expect(fake.pokes.some(({ json }) => json.diff.delta.team?.ok)).toBe(expected.length > 0);
+      },
+      { settings: { groups: "allowlist", ...settings } },
+    )(),
   );
 });

@@ -7,6 +7,7 @@ import * as Stream from "effect/Stream";
 const ME = "~sampel-palnet";
 export const PEER = "~zod";
 export const NEST = "chat/~nec/general";
+export const CLUB = "0v4.00000.qd3d2.qa7ha.hd6k1.p4t0c";
 
 // The ship's own parsers take exactly these shapes.
 const { Struct, Union, Null, String: Text } = Schema;
@@ -41,6 +42,7 @@ const bare = (id) => id.replaceAll(".", "");
 export const makeUrbit = (now, { place = PEER } = {}) => {
   const messages = [];
   const reactions = [];
+  const pokes = [];
   const violations = [];
   const channels = new Map();
   let session = 0;
@@ -49,11 +51,11 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
     if (++channel.lastEvent - channel.acknowledged > 50 && channel.open) violations.push("the channel is clogged");
     channel.events.unsafeOffer(`id: ${channel.lastEvent}\ndata: ${JSON.stringify(answer)}\n\n`);
   };
-  const stored = ({ id, place, essay, parent }) => {
+  const stored = ({ id, place, essay, parent, revision }) => {
     const seal = { id: place === NEST ? bare(id) : id };
     if (parent) return { seal, "reply-essay": essay };
     const replies = messages.filter((reply) => reply.parent === id).map((reply) => [reply.id, stored(reply)]);
-    return { seal: { ...seal, replies: Object.fromEntries(replies) }, essay };
+    return { seal: { ...seal, replies: Object.fromEntries(replies) }, essay, revision };
   };
   const update = (message) => {
     const { id, place, essay, parent } = message;
@@ -67,20 +69,23 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
     return { whom: place, id: parent ?? id, response };
   };
   const nextTime = () => scot("ud", da.fromUnix(now()) + BigInt(messages.length));
-  const add = (fields) => {
-    const message = { id: nextTime(), at: now(), ...fields };
-    if (!messages.some(({ id }) => id === message.id)) messages.push(message);
+  const announce = (message) => {
     for (const channel of channels.values()) {
       const id = channel.subscriptions[message.place === NEST ? "channels" : "chat"];
       if (id) give(channel, { id, response: "diff", json: update(message) });
     }
+  };
+  const add = (fields) => {
+    const message = { id: nextTime(), at: now(), ...fields };
+    if (!messages.some(({ id }) => id === message.id)) messages.push(message);
+    announce(message);
     return message.id;
   };
-  const hear = (content, { where = place, parent, author = PEER } = {}) =>
+  const hear = (content, { where = place, parent, author = PEER, ...more } = {}) =>
     add({
       place: where,
       parent,
-      essay: { content, author, sent: now() },
+      essay: { content, author, sent: now(), ...more },
       ...(where !== NEST && { id: `${PEER}/${nextTime()}` }),
     });
 
@@ -93,10 +98,14 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
     return Boolean(add({ place: target, parent, essay, ...(id && { id }) }));
   };
   const poke = ({ app, mark, json }) => {
-    if (app === "chat" && mark === "chat-dm-action-2") {
-      const { id, delta } = json.diff;
+    pokes.push({ app, mark, json });
+    const isClub = mark === "chat-club-action-2" && json.id === CLUB && valid("uv", json.diff.uid);
+    if (isClub && json.diff.delta.team) return json.diff.delta.team.ship === ME;
+    if (app === "chat" && (mark === "chat-dm-action-2" || isClub)) {
+      const { id, delta } = isClub ? json.diff.delta.writ : json.diff;
+      const chat = json.ship ?? json.id;
       if (!valid("ud", id.split("/")[1])) return !violations.push(id);
-      return delta.reply ? act(json.ship, delta.reply.id, id, delta.reply.delta) : act(json.ship, id, undefined, delta);
+      return delta.reply ? act(chat, delta.reply.id, id, delta.reply.delta) : act(chat, id, undefined, delta);
     }
     if (mark !== "channel-action-2" || json.channel.nest !== NEST) return false;
     const { post } = json.channel.action;
@@ -130,10 +139,16 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
       const changed = ({ id }) =>
         messages.some((m) => (m.parent ?? m.id) === id && m.at >= da.toUnix(parse("da", since)));
       return app === "chat/v4"
-        ? { [PEER]: byId(tops(false).filter(changed)) }
+        ? Object.fromEntries(
+            [PEER, CLUB].map((chat) => [chat, byId(tops(false).filter((one) => one.place === chat && changed(one)))]),
+          )
         : { [NEST]: byId(tops(true).filter(changed)) };
     }
     if (path === "/chat/dm/invited") return [];
+    const writ = tops(false).find(
+      ({ id, place }) => path === `/chat/v4/${place === CLUB ? "club" : "dm"}/${place}/writs/writ/id/${id}`,
+    );
+    if (writ) return stored(writ);
     if (path.startsWith(`/channels/v5/${NEST}/posts/newest/`)) return { posts: byId(tops(true)) };
     return tops(true)
       .filter(({ id }) => path === `/channels/v5/${NEST}/posts/post/${id}`)
@@ -167,15 +182,22 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
     to: place,
     threadId,
     hear,
+    pokes,
+    edit: (id, content) => {
+      const message = messages.find((one) => one.id === id);
+      announce(Object.assign(message, { essay: { ...message.essay, content }, revision: "1", at: now() }));
+    },
     endSessions: () => session++,
     say: (text) => Effect.sync(() => void hear([{ inline: [text] }])),
     visible: () =>
       messages
         .filter(({ essay }) => essay.author === ME)
-        .map(({ essay: { content }, parent }) => ({
+        .map(({ essay: { content }, parent, place }) => ({
           text: content.map(wordsOf).join("\n"),
           threadId: parent,
-          mentions: content.flatMap(({ inline = [] }) => inline.flatMap(({ ship }) => ship ?? [])),
+          mentions: content
+            .flatMap(({ inline = [] }) => inline.flatMap(({ ship }) => ship ?? []))
+            .map((ship) => (place === CLUB ? `${CLUB}/${ship}` : ship)),
           hasFile: content.some(({ block }) => block?.image),
         })),
     reactions: () => reactions,
