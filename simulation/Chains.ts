@@ -7,11 +7,11 @@ import type { SendRequest } from "../src/domain/intent/SendRequest.js";
 import { notSent } from "../src/sdk/index.js";
 import { Outbox } from "../src/services/outbound/Outbox.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
+import type { SimulatedAccount } from "./Account.js";
 import type { Platform, Post } from "./Platform.js";
 import { ACCOUNT } from "./Traffic.js";
 import { targetOf, type World } from "./World.js";
 
-export const BACKUP_ACCOUNT = "backup";
 /** The bot has been removed from chats whose names start with this. */
 const KICKED = "kicked";
 const STATUS_CHAT = "status";
@@ -27,15 +27,21 @@ interface AskedChain {
 }
 
 export interface Chains {
-  /** The platform, with the chats that refuse the bot. */
-  readonly platform: Platform;
   /** A caller sends with fallbacks, or the next update of one message. It asks until it is answered. */
   readonly send: (gateway: TestGateway) => Effect.Effect<void>;
   readonly callersWaiting: () => number;
   readonly judge: (intents: ReadonlyArray<DurableSendIntent>) => void;
 }
 
-export const makeChains = (world: World, platform: Platform): Chains => {
+/** The platform, with the chats that refuse the bot. */
+export const withKickedChats = (platform: Platform): Platform => ({
+  ...platform,
+  send: (part) =>
+    part.target.id.startsWith(KICKED) ? notSent("permission", "The bot was removed") : platform.send(part),
+});
+
+/** A chain begins on the first account, and falls back to any of them. */
+export const makeChains = (world: World, accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>]): Chains => {
   const { random, setup, note, violate } = world;
   const chains: Array<AskedChain> = [];
   const updates: Array<string> = [];
@@ -70,7 +76,7 @@ export const makeChains = (world: World, platform: Platform): Chains => {
       afterFaults: !world.injectingFaults,
     };
     chains.push(asked);
-    const fallback = chats.slice(1).map((to) => ({ account: random.oneOf([ACCOUNT, BACKUP_ACCOUNT]), to, afterMs }));
+    const fallback = chats.slice(1).map((to) => ({ account: random.oneOf(accounts).id, to, afterMs }));
     const request = { account: ACCOUNT, to: chats[0] ?? "", text: word, idempotencyKey: word, fallback, expiresInMs };
     asked.id = yield* submit(gateway, request);
   });
@@ -89,7 +95,9 @@ export const makeChains = (world: World, platform: Platform): Chains => {
   }, inOrder);
 
   const shownIn = (chat: string): ReadonlyArray<Post> =>
-    platform.posts.filter((post) => post.chat === chat && !post.deleted && !post.draft);
+    accounts
+      .flatMap(({ platform }) => platform.posts)
+      .filter((post) => post.chat === chat && !post.deleted && !post.draft);
 
   const judgeChain = (
     { word, chats, hasDeadline, afterFaults, id }: AskedChain,
@@ -136,11 +144,6 @@ export const makeChains = (world: World, platform: Platform): Chains => {
   };
 
   return {
-    platform: {
-      ...platform,
-      send: (part) =>
-        part.target.id.startsWith(KICKED) ? notSent("permission", "The bot was removed") : platform.send(part),
-    },
     send: (gateway) => Effect.suspend(() => (random.happens(0.6) ? sendChain(gateway) : sendUpdate(gateway))),
     callersWaiting: () => waiting,
     judge: (intents) => {

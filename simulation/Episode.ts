@@ -14,8 +14,8 @@ import { makeTestGatewayWith, type TestConfig, type TestGateway } from "../src/t
 import { useTestTime } from "../src/testing/Time.js";
 import { makeAccount, type SimulatedAccount, worldOfAnotherAccount } from "./Account.js";
 import { makeCallbacks } from "./Callbacks.js";
-import { BACKUP_ACCOUNT, makeChains } from "./Chains.js";
-import { makeChannel, makeFeed } from "./Channel.js";
+import { makeChains, withKickedChats } from "./Chains.js";
+import { makeFeed } from "./Channel.js";
 import { makeDefects } from "./Defects.js";
 import { WAITING_PERSON } from "./Fairness.js";
 import { reportOf } from "./GatewayReport.js";
@@ -98,22 +98,20 @@ const startGateway = Effect.fnUntraced(function* (
   world: World,
   { layer, wrap = (gateway) => gateway }: EpisodeOptions,
 ): Effect.fn.Return<Cast, never, Scope.Scope> {
-  const { features, setup } = world;
+  const { features } = world;
   const noteFault = (): void => {
     for (const { platform } of accounts) platform.noteGatewayFault();
   };
   const defects = makeDefects(world, noteFault);
-  const platform = makePlatform(world);
-  const chains = features.chains ? makeChains(world, platform) : undefined;
-  const callbacks = chains && makeCallbacks(world);
-  const backup = chains && makeChannel(world, chains.platform, makeFeed(world, defects), defects);
-  const first = makeAccount(ACCOUNT, world, chains?.platform ?? platform, makeFeed(world, defects), defects);
+  const first = makeAccount(ACCOUNT, world, withKickedChats(makePlatform(world)), makeFeed(world, defects), defects);
   const accounts: [SimulatedAccount, ...Array<SimulatedAccount>] = [first];
   if (features.webhooks) {
     const own = worldOfAnotherAccount(world, WEBHOOK_ACCOUNT);
     const feed = makeWebhookFeed(own, defects, () => gateway);
-    accounts.push(makeAccount(WEBHOOK_ACCOUNT, own, makePlatform(own), feed, defects));
+    accounts.push(makeAccount(WEBHOOK_ACCOUNT, own, withKickedChats(makePlatform(own)), feed, defects));
   }
+  const chains = features.chains ? makeChains(world, accounts) : undefined;
+  const callbacks = chains && makeCallbacks(world);
   const last = accounts.at(-1) ?? first;
   const people = features.reloads ? makePeople(last.world, last.platform, last.feed) : undefined;
 
@@ -137,8 +135,7 @@ const startGateway = Effect.fnUntraced(function* (
       ...keys,
     } as const;
     const own = accounts.map(({ id, channel, world }) => [id, { channel, ...shared, ...world.setup.settings }]);
-    const ofChains = backup && { [BACKUP_ACCOUNT]: { channel: backup, token: SECRET, ...setup.settings } };
-    return { agents, routes, accounts: { ...Object.fromEntries(own), ...ofChains } };
+    return { agents, routes, accounts: Object.fromEntries(own) };
   };
   const onRestart = (restarting: boolean): void => {
     for (const { platform } of accounts) platform.conditions.restarting = restarting;
@@ -161,9 +158,7 @@ const judgeEpisode = Effect.fnUntraced(function* (
 ) {
   const [intents, inbox] = [yield* gateway.intents, yield* gateway.inbox];
   for (const account of accounts) {
-    // The backup account posts on the first account's platform.
-    const isOwn = ({ accountId }: { readonly accountId: string }): boolean =>
-      (accountId === BACKUP_ACCOUNT ? ACCOUNT : accountId) === account.id;
+    const isOwn = ({ accountId }: { readonly accountId: string }): boolean => accountId === account.id;
     const report = reportOf(intents.filter(isOwn), inbox.filter(isOwn));
     judge(account.world, account.platform.posts, report, totals);
     if (account === accounts.at(-1)) people?.judge(report);

@@ -53,7 +53,7 @@ export const drawSetup = ({ oneOf, happens, between }: Random): Setup => {
 
 /** What an episode has besides one account's sends and turns. Each makes it slower, so not all episodes have all. */
 export interface Features {
-  /** A backup account, fallback chains, update keys and a callback receiver. */
+  /** Fallback chains, update keys and a callback receiver. */
   readonly chains?: boolean;
   /** The agent takes steps before it answers. */
   readonly steps?: boolean;

@@ -56,8 +56,9 @@ const simulate = async (run: Run, workerCount: number): Promise<void> => {
   const workers = Array.from({ length: workerCount }, () =>
     new Worker(new URL(import.meta.url), { workerData: run, resourceLimits }).on("message", onReport),
   );
-  const stop = (signal: string): void => {
-    console.log(`Stopped by ${signal}. The episodes that were under way are not counted.`);
+  let isStopped = false;
+  const stop = (): void => {
+    isStopped = true;
     for (const worker of workers) void worker.terminate();
   };
   process.on("SIGINT", stop).on("SIGTERM", stop);
@@ -67,6 +68,7 @@ const simulate = async (run: Run, workerCount: number): Promise<void> => {
   try {
     await Promise.all(workers.map((worker) => once(worker, "exit")));
   } finally {
+    if (isStopped) console.log("Stopped early. The episodes that were under way are not counted.");
     console.log(totals.summary());
   }
   if (totals.failedSeeds.length > 0)

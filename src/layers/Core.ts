@@ -60,13 +60,14 @@ export const makeCore = Effect.fnUntraced(function* (
   const accounts: AccountRegistry = yield* Effect.provide(makeAccountRegistry({ directory, graceMs }), parts);
   const running = Context.add(events, Accounts, accounts);
   yield* accounts.apply(runtimeConfig);
-  yield* Effect.provide(startSweep, running);
-  yield* Effect.provide(startChainWorker, running);
-  yield* Effect.provide(startHandoffTimer, parts);
   const outbox = makeOutbox((id) =>
     Effect.flatMap(accounts.get(id), (actor) => mapEager(actor.ready, () => actor.sendQueue)),
   );
-  return Context.add(running, Outbox, yield* Effect.provide(outbox, running));
+  const start = Effect.zipRight(
+    Effect.all([startSweep, startChainWorker, startHandoffTimer], { discard: true }),
+    outbox,
+  );
+  return Context.add(running, Outbox, yield* Effect.provide(start, Context.merge(parts, running)));
 });
 
 /**

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import * as Scope from "effect/Scope";
+import type * as Scope from "effect/Scope";
 import { AccountHost } from "../ports/AccountHost.js";
 import { Adapter } from "../ports/Adapter.js";
 import type { ChannelSetupError } from "../ports/Channel.js";
@@ -61,7 +61,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     return transports ? Layer.provide(layer, Layer.succeedContext(transports)) : layer;
   };
   const built = yield* isolate(() =>
-    Effect.provideService(Scope.extend(Layer.build(adapterLayer()), scope), AccountHost, host),
+    Effect.provideService(Layer.buildWithScope(adapterLayer(), scope), AccountHost, host),
   );
   const adapter = Context.get(built, Adapter);
   const deadlines = sharedDeadlines ?? (yield* makeDeadlines);

@@ -78,7 +78,9 @@ export const makeAccountBuilder = Effect.fnUntraced(function* (
 
   const buildAll: AccountBuilder["buildAll"] = (specs) =>
     Effect.flatMap(
-      Effect.forEach(specs, (spec) => Effect.exit(build(spec)), { concurrency: BUILDS_AT_ONCE }),
+      Effect.forEach(specs, (spec) => Effect.exit(build(spec)), {
+        concurrency: specs.length > 1 ? BUILDS_AT_ONCE : undefined,
+      }),
       (results) => {
         const built = results.filter(Exit.isSuccess).map(({ value }) => value);
         const failed = results.find(Exit.isFailure);

@@ -161,11 +161,13 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
     const before = configuredIds;
     [config, configuredIds] = [{ ...next, staffChatsOn }, new Set(next.accounts.map(({ id }) => id))];
     next.accounts.forEach(applySettings);
+    // Only a stop can be slow, and the first config stops nothing.
+    const concurrency = accounts.size > 0 ? "unbounded" : undefined;
     const changes = [
       ...[...before].filter((id) => !configuredIds.has(id)).map((id) => replace(id, undefined)),
       ...built.map((account) => replace(account.actor.account.id, account)),
     ];
-    yield* Effect.all(changes, { concurrency: "unbounded", discard: true });
+    yield* Effect.all(changes, { concurrency, discard: true });
     return built.map(({ spec }) => spec.id);
   });
 

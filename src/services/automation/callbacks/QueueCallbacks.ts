@@ -72,9 +72,10 @@ export const queueCallbacks = Effect.fnUntraced(function* (
   });
 
   const follow = Effect.gen(function* () {
-    const { cursor = yield* log.latest, since } = (yield* Positions.get(values, name)) ?? {};
+    const stored = yield* Positions.get(values, name);
+    const { cursor = yield* log.latest, since } = stored ?? {};
     const feed = yield* openEventFeed({ after: cursor, accounts });
-    yield* Stream.runForEach(feed, (page) => queuePage(page, since));
+    yield* Stream.runForEach(feed, (page) => (page.cursor === stored?.cursor ? Effect.void : queuePage(page, since)));
   });
 
   const skipGap = Effect.fnUntraced(function* (cause: string) {
