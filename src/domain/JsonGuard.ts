@@ -1,9 +1,15 @@
 // `Schema.is` builds a copy of the value and a result for each field. On every write, that was 15% of a send's CPU.
+import * as Either from "effect/Either";
+import { constFalse } from "effect/Function";
 import * as Option from "effect/Option";
+import type { ParseError } from "effect/ParseResult";
 import * as Schema from "effect/Schema";
 import * as SchemaAST from "effect/SchemaAST";
 
 type Guard = (value: unknown) => boolean;
+
+/** An `exact` guard accepts only what decoding would give back unchanged: no unknown field, and nothing to transform. */
+type Mode = "tolerant" | "exact";
 
 /** Ends the search in a value that refers to itself. */
 const MAX_DEPTH = 32;
@@ -22,9 +28,9 @@ const isPlainJson = (value: unknown, depth = 0): boolean => {
   return true;
 };
 
-const structGuard = ({ propertySignatures }: SchemaAST.TypeLiteral): Guard => {
+const structGuard = ({ propertySignatures }: SchemaAST.TypeLiteral, mode: Mode): Guard => {
   const fields = new Map(
-    propertySignatures.map(({ name, type, isOptional }) => [name, { matches: guardOf(type), isOptional }]),
+    propertySignatures.map(({ name, type, isOptional }) => [name, { matches: guardOf(type, mode), isOptional }]),
   );
   const required = propertySignatures.filter(({ isOptional }) => !isOptional).length;
   return (value) => {
@@ -32,9 +38,9 @@ const structGuard = ({ propertySignatures }: SchemaAST.TypeLiteral): Guard => {
     let found = 0;
     for (const key in value) {
       const item = value[key];
-      if (item === undefined) continue;
+      if (item === undefined && mode === "tolerant") continue;
       const field = fields.get(key);
-      if (field === undefined ? !isPlainJson(item) : !field.matches(item)) return false;
+      if (field === undefined ? mode === "exact" || !isPlainJson(item) : !field.matches(item)) return false;
       if (field?.isOptional === false) found++;
     }
     return found === required;
@@ -56,8 +62,9 @@ const unionGuard =
     return false;
   };
 
-/** Refinements, records, tuples and whatever else is rare are left to Schema. */
-const schemaGuard = (ast: SchemaAST.AST): Guard => {
+/** Records, tuples and whatever else is rare are left to Schema. */
+const schemaGuard = (ast: SchemaAST.AST, mode: Mode): Guard => {
+  if (mode === "exact") return constFalse;
   let is: Guard | undefined;
   return (value) => {
     is ??= Schema.is(Schema.make(ast));
@@ -65,8 +72,8 @@ const schemaGuard = (ast: SchemaAST.AST): Guard => {
   };
 };
 
-const guardOf = (ast: SchemaAST.AST): Guard => {
-  if (Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast);
+const guardOf = (ast: SchemaAST.AST, mode: Mode): Guard => {
+  if (Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast, mode);
   switch (ast._tag) {
     case "StringKeyword":
       return (value) => typeof value === "string";
@@ -78,16 +85,26 @@ const guardOf = (ast: SchemaAST.AST): Guard => {
       return isPlainJson;
     case "Literal":
       return (value) => value === ast.literal;
-    case "Union":
-      return unionGuard(ast.types.filter((member) => !SchemaAST.isUndefinedKeyword(member)).map(guardOf));
+    case "UndefinedKeyword":
+      return mode === "exact" ? (value) => value === undefined : constFalse;
+    case "Refinement": {
+      const matches = guardOf(ast.from, mode);
+      return (value) => matches(value) && Option.isNone(ast.filter(value, {}, ast));
+    }
+    case "Union": {
+      // A member that transforms could be the one that Schema picks, so a match with a later one proves nothing.
+      const last =
+        mode === "exact" ? ast.types.findIndex((member) => SchemaAST.encodedBoundAST(member) !== member) : -1;
+      return unionGuard(ast.types.slice(0, last === -1 ? undefined : last + 1).map((member) => guardOf(member, mode)));
+    }
     case "TypeLiteral":
-      return ast.indexSignatures.length === 0 ? structGuard(ast) : schemaGuard(ast);
+      return ast.indexSignatures.length === 0 ? structGuard(ast, mode) : schemaGuard(ast, mode);
     case "TupleType": {
       const [items] = ast.elements.length === 0 && ast.rest.length === 1 ? ast.rest : [];
-      return items ? arrayGuard(guardOf(items.type)) : schemaGuard(ast);
+      return items ? arrayGuard(guardOf(items.type, mode)) : schemaGuard(ast, mode);
     }
     default:
-      return schemaGuard(ast);
+      return schemaGuard(ast, mode);
   }
 };
 
@@ -98,7 +115,7 @@ const guardOf = (ast: SchemaAST.AST): Guard => {
 export const jsonGuard = <A, I>(schema: Schema.Schema<A, I>): ((value: unknown) => value is A) => {
   let matches: Guard | undefined;
   return (value): value is A => {
-    matches ??= guardOf(SchemaAST.typeAST(schema.ast));
+    matches ??= guardOf(SchemaAST.typeAST(schema.ast), "tolerant");
     return matches(value);
   };
 };
@@ -113,3 +130,19 @@ export const quickIs = <A, I>(schema: Schema.Schema<A, I>): ((value: unknown) =>
     return is(value);
   };
 };
+
+const exactGuards = new WeakMap<SchemaAST.AST, Guard>();
+
+/** True only for plain JSON that is valid and needs no decoding. False proves nothing. */
+export const isDecoded = <A, I>({ ast }: Schema.Schema<A, I>, value: unknown): value is A => {
+  let matches = exactGuards.get(ast);
+  if (matches === undefined) {
+    matches = guardOf(ast, "exact");
+    exactGuards.set(ast, matches);
+  }
+  return matches(value);
+};
+
+/** `Schema.decodeUnknownEither`, which makes no copy of a value that needs no decoding. */
+export const quickDecode = <A, I>(schema: Schema.Schema<A, I>, value: unknown): Either.Either<A, ParseError> =>
+  isDecoded(schema, value) ? Either.right(value) : Schema.decodeUnknownEither(schema)(value);

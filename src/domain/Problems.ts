@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate";
 import type * as Schema from "effect/Schema";
 import * as SchemaAST from "effect/SchemaAST";
 import { distance } from "fastest-levenshtein";
+import { isDecoded } from "./JsonGuard.js";
 
 export interface Problem {
   readonly path: ReadonlyArray<string>;
@@ -85,12 +86,17 @@ export const problemsOf = (
 export const hasNoKeys = (ast: SchemaAST.AST): boolean =>
   SchemaAST.isTypeLiteral(ast) && ast.propertySignatures.length + ast.indexSignatures.length === 0;
 
+const isFlat = (value: unknown): boolean =>
+  Predicate.isRecord(value) && Object.values(value).every((item) => typeof item !== "object");
+
 /** Refuses unknown keys, since a misspelt one would otherwise be a setting silently ignored. */
 export const decodeStrictly = <A, I>(
   schema: Schema.Schema<A, I>,
   value: unknown,
   siblings: ReadonlyArray<string> = [],
 ): Either.Either<A, ReadonlyArray<Problem>> => {
+  // The caller gets a copy, which for an object of strings and numbers is far cheaper to make than by decoding.
+  if (isFlat(value) && isDecoded(schema, value)) return Either.right({ ...value });
   const stray = hasNoKeys(schema.ast) && Predicate.isRecord(value) ? Object.keys(value).slice(0, MAX_PROBLEMS) : [];
   if (stray.length > 0) {
     return Either.left(

@@ -1,8 +1,9 @@
 import * as Arbitrary from "effect/Arbitrary";
+import * as Either from "effect/Either";
 import * as fc from "effect/FastCheck";
 import * as Schema from "effect/Schema";
 import { describe, expect, it } from "vitest";
-import { jsonGuard, quickIs } from "../../src/domain/JsonGuard.js";
+import { isDecoded, jsonGuard, quickDecode, quickIs } from "../../src/domain/JsonGuard.js";
 
 const { Struct, optional } = Schema;
 const Strict = Struct({ inner: Struct({ a: Schema.String }) }).annotations({
@@ -56,5 +57,35 @@ describe("jsonGuard", () => {
   it("leaves what is not JSON to Schema in quickIs", () => {
     const is = quickIs(Struct({ bytes: Schema.Uint8ArrayFromSelf }));
     expect([is({ bytes: new Uint8Array(1) }), is({ bytes: "" })]).toEqual([true, false]);
+  });
+});
+
+describe("quickDecode", () => {
+  const Transforming = Struct({
+    ...Sample.fields,
+    trimmed: optional(Schema.Trim),
+    either: optional(Schema.Union(Schema.NumberFromString, Schema.String)),
+    defaults: optional(Struct({ n: Schema.optionalWith(Schema.Number, { default: () => 7 }) })),
+  });
+
+  it("gives back the very value that needs no decoding", () =>
+    expect(Either.getOrThrow(quickDecode(Transforming, good))).toBe(good));
+
+  it("always gives what Schema gives", () => {
+    const field = fc.constantFrom(...Object.keys(Transforming.fields), "unknown");
+    const value = fc.oneof(
+      fc.anything({ maxDepth: 2 }),
+      fc.constantFrom(undefined, " a ", "12", {}, [{ kind: "a", at: 1, x: 1 }]),
+    );
+    let quick = 0;
+    const property = fc.property(field, value, (name, replacement) => {
+      const changed = { ...good, [name]: replacement };
+      quick += Number(isDecoded(Transforming, changed));
+      expect(Either.getRight(quickDecode(Transforming, changed))).toEqual(
+        Either.getRight(Schema.decodeUnknownEither(Transforming)(changed)),
+      );
+    });
+    fc.assert(property, { seed: 1, numRuns: 1000 });
+    expect(quick).toBeGreaterThan(50);
   });
 });

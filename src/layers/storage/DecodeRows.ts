@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import * as Schema from "effect/Schema";
+import type * as Schema from "effect/Schema";
 import type { QuarantinedRow } from "../../domain/admin/QuarantinedRow.js";
+import { quickDecode } from "../../domain/JsonGuard.js";
 import { invalidField } from "../../services/ports/store/InvalidField.js";
 import { type StoreError, UnreadableRecord } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Row, Rows } from "./Database.js";
@@ -13,13 +14,12 @@ import type { DatabaseService, Row, Rows } from "./Database.js";
 export type RowDecoder<A> = (row: Row) => Either.Either<A, string>;
 
 /** `assemble` builds the schema's input from a row, and may throw on a column that is not JSON. */
-export const rowDecoder = <A, I>(schema: Schema.Schema<A, I>, assemble: (row: Row) => unknown): RowDecoder<A> => {
-  const decode = Schema.decodeUnknownEither(schema);
-  return (row) =>
+export const rowDecoder =
+  <A, I>(schema: Schema.Schema<A, I>, assemble: (row: Row) => unknown): RowDecoder<A> =>
+  (row) =>
     Either.flatMap(Either.try({ try: () => assemble(row), catch: () => "it is not valid JSON" }), (input) =>
-      Either.mapLeft(decode(input), invalidField),
+      Either.mapLeft(quickDecode(schema, input), invalidField),
     );
-};
 
 export const parseColumn = (column: unknown): object => JSON.parse(String(column));
 

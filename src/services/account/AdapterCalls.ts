@@ -5,8 +5,8 @@ import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
 import * as FiberSet from "effect/FiberSet";
 import * as Predicate from "effect/Predicate";
-import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { DeliveryError, DeliveryFailure, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
 import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
@@ -23,7 +23,7 @@ export interface AdapterCalls {
   readonly callWithin: <A>(ms: number, call: () => Effect.Effect<A, AdapterError>) => Effect.Effect<A, DeliveryError>;
 }
 
-const isFailure = Schema.is(DeliveryFailure);
+const isFailure = quickIs(DeliveryFailure);
 
 const classify = (cause: Cause.Cause<unknown>, scrub: (text: string) => string): DeliveryError => {
   if (Cause.isInterruptedOnly(cause)) return maybeSent("The call was cut short");

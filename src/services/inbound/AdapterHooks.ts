@@ -1,7 +1,9 @@
 // Calls a receive adapter's optional `classify`, `ackPolicy` and `preflight`, and checks what they return.
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { type MessageEvent, PreflightResult, ReceiveAckPolicy } from "../../domain/inbox/Inbound.js";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { ChannelEventClass } from "../../domain/turn/TurnFacts.js";
 import type { Account } from "../account/Account.js";
 import type { MessageReceiveAdapter } from "../ports/Receive.js";
@@ -12,7 +14,7 @@ const PREFLIGHT_RETRIES = 2;
 
 const validClass = Schema.validateSync(Schema.UndefinedOr(ChannelEventClass));
 const validPolicy = Schema.validateSync(Schema.UndefinedOr(ReceiveAckPolicy));
-const isPreflightResult = Schema.is(PreflightResult);
+const isPreflightResult = quickIs(PreflightResult);
 
 /** This and `adapterAckPolicy` throw if the adapter does, or if its result is invalid. */
 export const adapterEventClass = (receive: MessageReceiveAdapter, event: MessageEvent): ChannelEventClass | undefined =>

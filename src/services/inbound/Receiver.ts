@@ -22,6 +22,7 @@ import { validateChanges } from "../ports/store/ValidateChange.js";
 import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
+import { afterExit } from "../runtime/Finally.js";
 import type { AccountDirectory } from "../turn/people/Directory.js";
 import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
@@ -101,25 +102,24 @@ export const makeReceivers = Effect.fnUntraced(function* (
     inSameCommit: Changes,
     mayClaim: boolean,
   ): Effect.Effect<void, StoreError | Conflict> =>
-    Effect.suspend(() => {
+    Effect.uninterruptibleMask(() => {
       const arrivals = records.map((record) => arrivalOf(record, () => mayClaim && !isIncomplete(record, records)));
       const fenced = arrivals.some(({ claimed }) => claimed);
       const changes = fenced ? inSameCommit.concat(connection.fence()) : inSameCommit;
-      return Effect.flatMap(Effect.exit(inbox.record(arrivals, changes)), (exit) => {
-        for (const [index, { record, claimed }] of arrivals.entries()) {
-          const stored = Exit.isSuccess(exit) ? exit.value[index] : undefined;
-          if (stored) bus.publish({ type: "inbox", record: stored });
-          if (isWork(record))
-            turns.leave(record.conversation, claimed !== undefined, stored === claimed ? claimed : undefined);
-        }
+      return Effect.catchIf(
+        afterExit(inbox.record(arrivals, changes), (exit) => {
+          for (const [index, { record, claimed }] of arrivals.entries()) {
+            const stored = Exit.isSuccess(exit) ? exit.value[index] : undefined;
+            if (stored) bus.publish({ type: "inbox", record: stored });
+            if (isWork(record))
+              turns.leave(record.conversation, claimed !== undefined, stored === claimed ? claimed : undefined);
+          }
+        }),
+        (error) => fenced && error._tag === "Conflict" && error.change === "Fence",
         // A node that has lost the account still stores the events, and leaves their turns to the new owner.
-        return Effect.catchTag(exit, "Conflict", (conflict) =>
-          fenced && conflict.change === "Fence"
-            ? Effect.zipRight(connection.deposed, insert(records, inSameCommit, false))
-            : Effect.fail(conflict),
-        );
-      });
-    }).pipe(Effect.uninterruptible);
+        () => Effect.zipRight(connection.deposed, insert(records, inSameCommit, false)),
+      );
+    });
 
   const admitAndInsert = Effect.fnUntraced(function* ({
     events,
@@ -175,11 +175,12 @@ export const makeReceivers = Effect.fnUntraced(function* (
     Effect.map(buffer.add(batch), (recorded) => ackPoints(batch, recorded));
 
   const accept: Receiver["accept"] = Effect.fnUntraced(function* (incoming, cursor) {
-    const events = (yield* Effect.forEach(incoming, admission.classify)).flatMap((classified) =>
-      classified.event.kind === "delete"
-        ? splitDeletion(classified.event).map((event) => ({ ...classified, event }))
-        : classified,
-    );
+    const events: Array<ClassifiedEvent> = [];
+    for (const given of incoming) {
+      const classified = yield* admission.classify(given);
+      if (classified.event.kind !== "delete") events.push(classified);
+      else for (const event of splitDeletion(classified.event)) events.push({ ...classified, event });
+    }
     const batch = { events, cursor };
     // A shared cursor moves as soon as its events are stored, so that no turn holds up the whole account.
     const hasCursor = cursor !== undefined;

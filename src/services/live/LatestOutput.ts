@@ -8,6 +8,8 @@ export interface LatestOutput {
   readonly setText: (text: string) => void;
   readonly addProgress: (line: string) => void;
   readonly changed: Effect.Latch;
+  /** Whether text has come since this was last asked. */
+  readonly hasGrown: () => boolean;
   readonly read: () => { readonly text: string; readonly progress: ReadonlyArray<string> };
 }
 
@@ -17,11 +19,18 @@ export const makeLatestOutput = (): LatestOutput => {
   let progress: ReadonlyArray<string> = [];
   // Progress is shown under the text only until more text arrives.
   let progressIsNewer = false;
+  let grown = false;
   return {
     changed,
+    hasGrown: () => {
+      const result = grown;
+      grown = false;
+      return result;
+    },
     read: () => ({ text, progress: progressIsNewer || text === "" ? progress : [] }),
     setText: (next) => {
       text = next;
+      grown ||= next !== "";
       progressIsNewer = false;
       changed.unsafeOpen();
     },

@@ -128,11 +128,11 @@ export const showPreviews = Effect.fnUntraced(function* (
   );
 });
 
-/** Shows the typing indicator until the scope closes, except while the turn waits for someone. */
+/** Shows the typing indicator until the scope closes, except while `isNeedless`. */
 export const showTyping = Effect.fnUntraced(function* (
   account: Account,
   reply: ChannelMessage,
-  isWaiting: () => boolean,
+  isNeedless: () => boolean,
 ): Effect.fn.Return<void, never, Scope.Scope> {
   const { typing, stopTyping } = account.adapter.live ?? {};
   const lastsMs = account.connection.capabilities().live?.typingMs;
@@ -145,7 +145,7 @@ export const showTyping = Effect.fnUntraced(function* (
       : Effect.void,
   );
   const refresh = Effect.gen(function* () {
-    if (isWaiting()) return yield* Effect.sleep(lastsMs * 0.9);
+    if (isNeedless()) return yield* Effect.sleep(lastsMs * 0.9);
     const permitted = account.connection.online() && account.rateLimiter.tryTake(reply.target, "typing");
     if (!permitted) return yield* Effect.sleep(DEFAULT_INTERVAL_MS);
     shown = true;

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Option from "effect/Option";
-import * as Schema from "effect/Schema";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { subjectOf } from "../../domain/intent/Plan.js";
+import { quickDecode } from "../../domain/JsonGuard.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { type DeliveryError, notSent } from "../../domain/message/Failure.js";
 import { PartReceipt } from "../../domain/message/Receipt.js";
@@ -18,8 +19,6 @@ export type CallAdapter = (
   unit: RenderedMessageUnit,
 ) => Effect.Effect<PartReceipt, DeliveryError>;
 
-const decodeReceipt = Schema.decodeUnknownOption(PartReceipt);
-
 const toJson = Option.liftThrowable(JSON.stringify);
 
 /**
@@ -27,7 +26,7 @@ const toJson = Option.liftThrowable(JSON.stringify);
  * is left out, and so is the whole of a receipt that does not match the schema.
  */
 export const usableReceipt = (given: unknown): PartReceipt => {
-  const receipt = Option.getOrElse(decodeReceipt(given), (): PartReceipt => ({}));
+  const receipt = Either.getOrElse(quickDecode(PartReceipt, given), (): PartReceipt => ({}));
   return receipt.raw === undefined || Option.isSome(toJson(receipt.raw)) ? receipt : { ...receipt, raw: undefined };
 };
 

@@ -1,6 +1,7 @@
 // The ways to show a message's card and controls, from the most native to words alone. None loses any content.
+
 import * as Arr from "effect/Array";
-import * as Schema from "effect/Schema";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { toCommonMark } from "../../domain/markdown/commonMark.js";
 import { literalDocument, type MarkdownDocument } from "../../domain/markdown/Document.js";
 import type { PartPayload } from "../../domain/message/Batch.js";
@@ -22,7 +23,7 @@ export interface Presentation {
 const MAX_OPTIONS_AS_BUTTONS = 12;
 
 /** With words added, a card can outgrow what a part may hold. */
-const isCardContent = Schema.is(CardContent);
+const isCardContent = quickIs(CardContent);
 
 const selectsAsButtons = ({ selects, buttons }: Required<Controls>): Presentation => {
   const options = selects.flatMap(({ label, options }) =>

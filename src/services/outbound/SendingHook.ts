@@ -2,8 +2,8 @@ import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import * as Schema from "effect/Schema";
 import { InvalidMessage } from "../../domain/intent/SendRequest.js";
+import { quickIs } from "../../domain/JsonGuard.js";
 import { type ChannelMessage, MessageBody } from "../../domain/message/Message.js";
 import { isolate } from "../runtime/Isolate.js";
 
@@ -21,7 +21,7 @@ export class SendingHook extends Context.Tag("waybill/SendingHook")<SendingHook,
 /** Gives the message as it may go out, or nothing if it may not. A hook that fails lets nothing through. */
 export type ApplySendingHook = (sending: Sending) => Effect.Effect<ChannelMessage | undefined, InvalidMessage>;
 
-const isBody = Schema.is(MessageBody);
+const isBody = quickIs(MessageBody);
 
 /** The final answer waits for a preview, so a hook that hangs must not hold one for long. */
 const PREVIEW_TIMEOUT_MS = 5000;

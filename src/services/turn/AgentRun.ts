@@ -95,9 +95,12 @@ const showActivity = Effect.fnUntraced(function* (
   if (turn.observeOnly || turn.trigger) return;
   const reply = writer.reply();
   const { live: mode } = services.account.settings;
-  yield* showTyping(services.account, reply, () => waits.reason() !== undefined);
   // Another bot would take a draft's first words for the answer.
-  if (mode === "off" || mode === "block" || turn.sender.isBot) return;
+  const hasPreviews = mode !== "off" && mode !== "block" && !turn.sender.isBot;
+  const draftIsGrowing = (): boolean =>
+    hasPreviews && mode !== "progress" && latest.hasGrown() && writer.drafts().usable();
+  yield* showTyping(services.account, reply, () => waits.reason() !== undefined || draftIsGrowing());
+  if (!hasPreviews) return;
   const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
   yield* showPreviews(services, preview, {
     onLost: (conflict) => signals.end({ type: "lost", conflict }),
