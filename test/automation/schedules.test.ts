@@ -7,6 +7,7 @@ import { resolveRuntimeConfig } from "../../src/layers/config/ResolveConfig.js";
 import { superviseSchedules } from "../../src/layers/config/Schedules.js";
 import { timingOf } from "../../src/layers/config/ScheduleTiming.js";
 import { Accounts } from "../../src/services/account/Accounts.js";
+import { afterRestore } from "../../src/services/admin/AfterRestore.js";
 import { followUp } from "../../src/services/automation/FollowUp.js";
 import { keepCursorsOf } from "../../src/services/automation/ScheduleCursor.js";
 import { fakeTransports, faultAt } from "../../src/testing/index.js";
@@ -104,6 +105,20 @@ describe("schedules", () => {
       yield* Effect.replicateEffect(keep(w, { every: "1m", ...content }), 2);
       yield* w.gateway.advance("150 seconds");
       expect(times(w)).toEqual(["00:01", "00:02"]);
+    });
+
+    withChat(`a ${kind} that was due before a restore is held, and the next is not`, {}, function* (w) {
+      yield* keep(w, { every: "10m", ...content });
+      yield* w.gateway.advance("5 seconds");
+      yield* w.gateway.crash;
+      yield* w.gateway.time.leap("11 minutes");
+      yield* w.gateway.start();
+      yield* w.gateway.run(afterRestore);
+      yield* w.gateway.advance("5 seconds");
+      const records = [...(yield* w.gateway.intents), ...(yield* w.gateway.inbox)];
+      expect(records.map(({ held, status }) => held ?? status === "held")).toEqual([true]);
+      yield* skip(w, "9 minutes");
+      expect(times(w)).toEqual(["00:20"]);
     });
 
     withChat(`${kind} firings do not pile up behind a paused account`, {}, function* (w) {

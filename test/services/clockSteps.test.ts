@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { decodeConfig } from "../../src/layers/config/Config.js";
 import { superviseSchedules } from "../../src/layers/config/Schedules.js";
+import { makeDeliver } from "../../src/layers/notify/Deliver.js";
 import { Values } from "../../src/services/ports/store/Values.js";
 import { valueTable } from "../../src/services/ports/store/ValueTable.js";
 import { ask } from "../layers/admin/world.js";
@@ -137,4 +138,23 @@ onQa("a daily schedule does not fire twice when the clock is set back over it", 
   yield* w.gateway.time.leap(DAY - 60_000);
   yield* w.wait("5 seconds");
   expect(w.texts()).toEqual(["tick", "tick"]);
+});
+
+onQa("what a group said before a step back still reaches the next turn", { groups: "open" }, function* (w) {
+  yield* w.say("earlier", { conversation: "room" });
+  w.gateway.time.stepClock(-HOUR);
+  yield* Effect.all([w.say("and?", { conversation: "room", mentioned: true }), w.wait(100)]);
+  expect(w.turns[0].history.map(({ text }) => text)).toEqual(["earlier"]);
+});
+
+onQa("the same notification is a new one after its window, also across a step back", {}, function* (w) {
+  const deliver = makeDeliver();
+  const endpoint = { name: "n", targets: [{ account: "chat", to: "you" }] };
+  const post = w.gateway.run(
+    deliver.notifications(endpoint, [{ content: { text: "disk full" } }], undefined, () => "hash"),
+  );
+  yield* post;
+  w.gateway.time.stepClock(-DAY);
+  yield* Effect.all([post, w.wait("121 seconds"), post, post, w.wait(100)]);
+  expect(w.texts()).toEqual(["disk full", "disk full"]);
 });

@@ -148,6 +148,8 @@ describe("a press", () => {
         const sent = yield* send({ text: "Which?", buttons });
         yield* hear(fake.press(sent, 0, { sender: "ann" }));
         yield* hear(fake.press(sent, 0, { sender: "stranger" }));
+        // The edit's id then sorts before the message's.
+        gateway.time.stepClock(-3_600_000);
         const edit = { account: "bot", to: "you", text: "No tea left", buttons: buttons.slice(1) };
         yield* gateway.run(withSendContext(edit, (context) => context.edit(receiptOf(sent))));
         expect((yield* hear(fake.press(sent, 0))).body.notice).toBe("That is no longer available.");

@@ -169,6 +169,26 @@ describe("interrupted turns", () => {
     expect([w.texts(), w.turns.length]).toEqual([[NOTICE], 100]);
   });
 
+  const moody = (turn) => (turn.text === "fine" ? ["ok"] : failing);
+  onQa(
+    "a failure notice is withheld only from someone who has just had it",
+    { agent: moody, groups: "open" },
+    function* (w) {
+      for (const [text, sender] of [
+        ["a", "ann"],
+        ["b", "ann"],
+        ["c", "bob"],
+        ["fine", "bob"],
+        ["d", "ann"],
+      ])
+        yield* Effect.all([w.say(text, { ...GROUP, sender }), w.wait(1000)]);
+      expect(w.texts()).toEqual([NOTICE, NOTICE, "ok", NOTICE]);
+      w.gateway.time.stepClock(-86_400_000);
+      yield* Effect.all([w.wait("61 seconds"), w.say("e", { ...GROUP, sender: "ann" }), w.wait(1000)]);
+      expect(w.texts().length).toBe(5);
+    },
+  );
+
   onQa(
     "Lock expires mid-turn: a long turn is never overlapped",
     { agent: (turn) => [150_000, turn.text] },

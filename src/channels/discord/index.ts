@@ -69,6 +69,7 @@ const discord: ChannelDefinition<DiscordConfig, typeof DiscordConfig.Encoded> = 
       live: makeLive(rest),
       render,
       resolveTarget,
+      isAlias: (address) => address.startsWith("user:"),
       directTarget: (id) => resolveTarget(`user:${id}`, undefined),
       registerCommands: registerCommands(rest),
       budgets,

@@ -60,6 +60,7 @@ const feishu: ChannelDefinition<FeishuConfig, typeof FeishuConfig.Encoded> = def
       live: { stream: makeStream(api.call, send.delete) },
       render: makeRender(config),
       resolveTarget,
+      isAlias: (address) => address.startsWith("ou_"),
       directTarget: directBy(resolveTarget),
       budgets,
     };

@@ -52,6 +52,7 @@ const mattermost: ChannelDefinition<MattermostConfig, typeof MattermostConfig.En
       origin: jsonOrigin,
       render,
       resolveTarget,
+      isAlias: (address) => address.startsWith("user:"),
       directTarget: (id) => resolveTarget(`user:${id}`, undefined),
       budgets,
     })),

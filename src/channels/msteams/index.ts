@@ -102,6 +102,7 @@ const teams: ChannelDefinition<TeamsConfig, typeof TeamsConfig.Encoded> = define
       },
       render,
       resolveTarget,
+      isAlias: (address) => address.startsWith("user:"),
       directTarget: (id) => resolveTarget(`user:${id}`, undefined),
       budgets,
     };

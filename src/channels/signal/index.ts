@@ -47,6 +47,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
       ...makeSend(call, number),
       render,
       resolveTarget,
+      isAlias: (address) => address.startsWith("+"),
       directTarget: directBy(resolveTarget),
       budgets,
     };

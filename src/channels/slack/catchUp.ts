@@ -8,6 +8,7 @@ import type { WebApi } from "./api.js";
 import { makeChangesIn } from "./gapChanges.js";
 import { NextPage, patiently, readPage, type Stored } from "./history.js";
 import { fromPost } from "./inbound.js";
+import { makeWebhookGaps, unhurried, type WebhookGaps } from "./webhookGaps.js";
 
 const KEY = "catch-up";
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
@@ -40,10 +41,12 @@ export interface CatchUp {
   readonly heardFrom: (conversation: string) => void;
   /** Notes that an event could not be stored. The outage may outlast Slack's retries. */
   readonly missedOne: Effect.Effect<void>;
+  /** Notes that a request from Slack has reached the webhook. */
+  readonly reached: (isRetry: boolean) => Effect.Effect<void>;
   /** Notes that Slack has asked for a new connection. */
   readonly handingOver: Effect.Effect<void>;
   /** Reads what was missed, then records the account's progress for as long as it runs. Start it once connected. */
-  readonly run: (receiver: Receiver) => Effect.Effect<never, AdapterError>;
+  readonly run: (receiver: Receiver, by: "socket" | "webhook") => Effect.Effect<never, AdapterError>;
 }
 
 const listConversations = Effect.fnUntraced(function* (api: WebApi): Effect.fn.Return<Array<string>, DeliveryError> {
@@ -102,24 +105,32 @@ export const makeCatchUp = Effect.fnUntraced(function* (
   let caughtUp = false;
   let misses = 0;
   let handedOverAt = Number.NEGATIVE_INFINITY;
+  let gaps: WebhookGaps | undefined;
 
   const progress = (heardUntil: number): typeof Progress.Type => ({
     heardUntil,
     conversations: [...heard].slice(-MAX_REMEMBERED),
   });
 
+  const noteMiss = (): void => {
+    misses++;
+    caughtUp = false;
+    changed.unsafeOpen();
+  };
+
   const readMissed = Effect.fnUntraced(function* (
+    reader: WebApi,
     receiver: Receiver,
     since: number,
   ): Effect.fn.Return<void, AdapterError> {
     const options = { self: receiver.identity, replyInThread };
-    const changesIn = makeChangesIn(api, receiver, options, since);
-    for (const channel of new Set([...[...heard].reverse(), ...(yield* listConversations(api))])) {
+    const changesIn = makeChangesIn(reader, receiver, options, since);
+    for (const channel of new Set([...[...heard].reverse(), ...(yield* listConversations(reader))])) {
       // These come first, so that what was missed is answered from the corrected transcript.
       const changes = heard.has(channel) ? yield* changesIn(channel) : [];
       if (changes.length > 0) yield* (yield* receiver.accept(changes)).recorded;
       const posts = yield* Effect.catchIf(
-        missedIn(api, channel, since),
+        missedIn(reader, channel, since),
         ({ kind }) => kind !== "auth",
         ({ message }) => Effect.as(Effect.logWarning(`Conversation ${channel} could not be caught up: ${message}`), []),
       );
@@ -135,32 +146,37 @@ export const makeCatchUp = Effect.fnUntraced(function* (
       const [oldest = conversation] = heard;
       if (heard.size > MAX_REMEMBERED) heard.delete(oldest);
     },
-    missedOne: Effect.sync(() => {
-      misses++;
-      caughtUp = false;
-      changed.unsafeOpen();
-    }),
+    missedOne: Effect.sync(noteMiss),
+    reached: (isRetry) =>
+      Effect.map(Clock.currentTimeMillis, (now) => {
+        if (!gaps?.reached(now)) return;
+        // A retry that ends a silence shows that the silence was an outage.
+        if (isRetry) noteMiss();
+        changed.unsafeOpen();
+      }),
     handingOver: Effect.map(Clock.currentTimeMillis, (now) => {
       if (caughtUp) handedOverAt = now;
     }),
-    run: Effect.fnUntraced(function* (receiver) {
+    run: Effect.fnUntraced(function* (receiver, by) {
       const startedAt = yield* Clock.currentTimeMillis;
       const stored = yield* state.get(KEY, Progress);
       for (const conversation of stored?.conversations ?? []) heard.add(conversation);
       // A first connection reads nothing: older messages start no turns.
       let heardUntil = stored?.heardUntil ?? startedAt;
       caughtUp = stored === undefined || startedAt - handedOverAt <= HANDOVER_MS;
+      gaps = by === "webhook" ? makeWebhookGaps(startedAt) : undefined;
       while (true) {
         const now = yield* Clock.currentTimeMillis;
-        if (!caughtUp) {
+        if (!caughtUp || gaps?.isCheckDue(now)) {
           // It waits for the store first, so that an outage costs no requests to Slack.
           yield* Effect.retry(state.set(KEY, progress(heardUntil)), Schedule.spaced("5 seconds"));
           const missesBefore = misses;
-          yield* readMissed(receiver, Math.max(heardUntil, now - LONGEST_GAP_MS));
+          yield* readMissed(caughtUp ? unhurried(api) : api, receiver, Math.max(heardUntil, now - LONGEST_GAP_MS));
           caughtUp = misses === missesBefore;
+          if (caughtUp) gaps?.checked(now, yield* Clock.currentTimeMillis);
           continue;
         }
-        heardUntil = Math.max(heardUntil, api.clock.before(now));
+        heardUntil = Math.max(heardUntil, api.clock.before(gaps?.soundUntil() ?? now));
         yield* changed.close;
         // A write that fails only makes the next catch-up read more.
         yield* Effect.ignore(state.set(KEY, progress(heardUntil)));

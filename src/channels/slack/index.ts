@@ -45,6 +45,7 @@ const slack: ChannelDefinition<SlackConfig, typeof SlackConfig.Encoded> = define
       origin,
       render,
       resolveTarget,
+      isAlias: isUser,
       directTarget: (id) => (isUser(id) ? resolveTarget(id, undefined) : "it is not a person's id"),
       budgets,
     };

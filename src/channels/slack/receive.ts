@@ -27,10 +27,11 @@ const Posted = Schema.Union(Schema.Struct({ payload: Schema.parseJson(Payload) }
 const isPressForm = Schema.is(Schema.Struct({ payload: Payload }));
 
 const eventsApi =
-  (secret: Redacted.Redacted<string>, accept: Accept): MessageReceiveAdapter["webhook"] =>
+  (secret: Redacted.Redacted<string>, accept: Accept, catchUp: CatchUp): MessageReceiveAdapter["webhook"] =>
   (request, receiver) =>
     Effect.gen(function* () {
       yield* verifySigned(request, secret);
+      yield* catchUp.reached(request.headers["x-slack-retry-num"] !== undefined);
       const posted = yield* decodeWebhookBody(request, Posted);
       const payload = isPressForm(posted) ? posted.payload : posted;
       if (payload.type === "url_verification") return { body: { challenge: payload.challenge } };
@@ -76,7 +77,7 @@ const socketMode =
           );
         }),
       );
-      return yield* Effect.raceFirst(read, greeted.whenOpen(catchUp.run(context)));
+      return yield* Effect.raceFirst(read, greeted.whenOpen(catchUp.run(context, "socket")));
     });
 
 export const makeReceive = (
@@ -106,9 +107,9 @@ export const makeReceive = (
     );
   };
   return {
-    webhook: webhookSecret && eventsApi(webhookSecret, accept),
+    webhook: webhookSecret && eventsApi(webhookSecret, accept, catchUp),
     source: appToken
       ? socketMode(appToken, api, sockets, accept, catchUp)
-      : webhookSecret && ((context) => Effect.zipRight(context.ready, catchUp.run(context))),
+      : webhookSecret && ((context) => Effect.zipRight(context.ready, catchUp.run(context, "webhook"))),
   };
 };

@@ -15,6 +15,8 @@ export const InboundMessage = Schema.Struct({
   id: Schema.String,
   /** Where it was said, and so where the answer goes. */
   target: MessageTarget,
+  /** Other addresses of that chat, such as a public name. Those of a direct chat follow from its sender. */
+  chatAliases: Schema.optional(Schema.Array(Schema.String)),
   sender: MessageActor,
   text: Schema.String,
   /** The text without the mention of the bot. Where it is given, agents read it in place of `text`. */

@@ -14,6 +14,7 @@ import { IntentStore } from "../../services/ports/store/IntentStore.js";
 import { type Conflict, isStoreOutage, type StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { valueTable } from "../../services/ports/store/ValueTable.js";
+import { currentClockWatch } from "../../services/runtime/ClockWatch.js";
 import { makeKeyedMutex } from "../../services/runtime/Mutex.js";
 import { AlertGroup, type AlertPayload, groupOf, planAlerts } from "./Alertmanager.js";
 import { hashOf, type Notification } from "./Notification.js";
@@ -37,7 +38,7 @@ const DEFAULT_REMIND_AFTER_MS = 60 * 60_000;
 const GROUP_KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 
 /** The id that a body was given, for as long as the same body counts as its retry. */
-const RecentBodies = valueTable(["notify", "bodies"], Schema.String);
+const RecentBodies = valueTable(["notify", "bodies"], Schema.Struct({ id: Schema.String, at: Schema.Number }));
 const AlertGroups = valueTable(["notify", "alert groups"], AlertGroup);
 
 const keyOf = ({ name }: NotifyEndpoint, id: string, { account, to, threadId }: NotifyTarget): string =>
@@ -131,10 +132,12 @@ export const makeDeliver = (): Deliver => {
   ): Return {
     const now = yield* Clock.currentTimeMillis;
     const known = yield* RecentBodies.get(yield* Values, key);
-    const id = known ?? randomUUID();
-    return yield* sendAll(endpoint, numbered(id, all), {
-      withFirst: known ? [] : [RecentBodies.claim(key, id, now, now + windowMs)],
-    });
+    // The value outlives its window if the clock was set back.
+    if (known && (yield* currentClockWatch).elapsedSince(known.at) < windowMs)
+      return yield* sendAll(endpoint, numbered(known.id, all), {});
+    const [body, expiresAt] = [{ id: randomUUID(), at: now }, now + windowMs];
+    const remember = known ? RecentBodies.put(key, body, expiresAt) : RecentBodies.claim(key, body, now, expiresAt);
+    return yield* sendAll(endpoint, numbered(body.id, all), { withFirst: [remember] });
   });
 
   const byGroup = Effect.fnUntraced(function* (endpoint: NotifyEndpoint, payload: AlertPayload, key: string): Return {

@@ -8,6 +8,7 @@ import { transition } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { type DurableSendIntent, isPassive } from "../../domain/intent/Intent.js";
 import type { IntentEvent } from "../../domain/intent/IntentEvent.js";
+import { markCursorsRestored } from "../automation/ScheduleCursor.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
@@ -62,6 +63,7 @@ export const afterRestore: AdminEffect<void> = Effect.gen(function* () {
   const waiting = yield* changeAll((page) => findIntents({ ...all, status: "waiting" }, page), doubt);
   const due = yield* changeAll((page) => findIntents({ ...all, status: "scheduled" }, page), doubt);
   const events = yield* changeAll((page) => findEvents({ ...all, status: "waiting" }, page), hold);
+  yield* markCursorsRestored(now);
   yield* (yield* Values).remove(RESTORED);
   yield* Effect.logWarning(
     `The store was restored from a backup. Sends whose outcome is now unknown: ${waiting + due}. Events that are held: ${events}`,

@@ -13,6 +13,7 @@ import { priorityOf } from "../../domain/intent/Priority.js";
 import { AccountSettings } from "../../domain/settings/Settings.js";
 import { Accounts } from "../account/Accounts.js";
 import { lastLogin } from "../account/Identity.js";
+import { AccountsWithHooks } from "../outbound/AccountsWithHooks.js";
 import { readLinked, sendersOf } from "../outbound/ChainTimers.js";
 import { hasHooks } from "../outbound/FailureHandling.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
@@ -58,6 +59,12 @@ const currentIdentity = Effect.fnUntraced(function* ({
   return (yield* Accounts).find(accountId)?.account.identity.binding() ?? (yield* lastLogin(accountId)) ?? identity;
 });
 
+/** An account that has left the config will never run them. */
+const hasHooksWhenLoaded = Effect.fnUntraced(function* (accountId: string): AdminReturn<boolean> {
+  const known = yield* AccountsWithHooks.get(yield* Values, accountId);
+  return known !== undefined && (yield* Effect.isSuccess(requireConfiguredAccount(accountId)));
+});
+
 const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairAction): AdminReturn<IntentEvent> {
   const by = yield* callerName;
   if (action.type === "cancel") return { type: "cancelled", reason: `cancelled by ${by}` };
@@ -68,7 +75,8 @@ const eventFor = Effect.fnUntraced(function* (intent: Intent, action: RepairActi
   const account = (yield* Accounts).find(intent.accountId)?.account;
   if (action.type === "sent") {
     const receipt = { platformMessageId: action.platformMessageId };
-    return { type: "delivered", receipt, by, hooks: account !== undefined && hasHooks(account) };
+    const hooks = account ? hasHooks(account) : yield* hasHooksWhenLoaded(intent.accountId);
+    return { type: "delivered", receipt, by, hooks };
   }
   const settings = account?.settings ?? (yield* AdminHost).configuredAccounts([intent.accountId]).get(intent.accountId);
   const expiresAt = (yield* Clock.currentTimeMillis) + (settings?.expiresIn ?? DEFAULT_LIFE_MS);

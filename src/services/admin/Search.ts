@@ -12,10 +12,12 @@ import { storedCallerKey } from "../../domain/intent/IdempotencyKey.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { NotFound } from "../../domain/intent/SendRequest.js";
 import { Duration } from "../../domain/settings/Setting.js";
+import { chatsOfAlias } from "../outbound/ChatAliases.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { PageRequest, QueriesService, RecordFilter } from "../ports/store/Queries.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import { inCallerNamespace } from "../runtime/Caller.js";
 import { requireKnownAccount } from "./AccountLookup.js";
 import { type AdminEffect, type AdminReturn, accountFilter, canSeeAccount, requireQueries } from "./AdminContext.js";
@@ -71,7 +73,9 @@ const search = Effect.fnUntraced(function* <Status, Item>(
 ): AdminReturn<Page<Item>> {
   const now = yield* Clock.currentTimeMillis;
   const [since, until] = [yield* timeOf("since", times.since, now), yield* timeOf("until", times.until, now)];
-  const filter = { accounts: yield* accountFilter(account), status, to, ids, since, until };
+  const accounts = yield* accountFilter(account);
+  const alsoTo = to === undefined ? undefined : yield* chatsOfAlias(yield* Values, to, accounts);
+  const filter = { accounts, status, to, alsoTo, ids, since, until };
   const page = yield* finder(yield* requireQueries)(filter, { ...paging, cursor });
   if (account !== undefined && page.items.length === 0 && cursor === undefined) yield* requireKnownAccount(account);
   return page;

@@ -1,6 +1,6 @@
 // A turn that no person starts. It is an inbound event like any other, so it keeps its place and survives a crash.
 import * as Effect from "effect/Effect";
-import { received } from "../../domain/inbox/InboxMachine.js";
+import { received, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import type { Trigger } from "../../domain/turn/Trigger.js";
@@ -18,12 +18,14 @@ interface Prompt extends SessionRoute {
   readonly identity: string;
   /** The dedupe key: a prompt is stored once for each. Platforms' events use the same namespace. */
   readonly key?: string;
+  /** Why it must wait for an operator, if it must. */
+  readonly heldFor?: string;
 }
 
 /** Gives the event as stored: the earlier one, if the key was known. */
 export const storePrompt = (
   { account, wake }: AccountHandle,
-  { text, trigger, identity, key, target, agent, observeOnly }: Prompt,
+  { text, trigger, identity, key, target, agent, observeOnly, heldFor }: Prompt,
   inSameCommit: Changes,
 ): Effect.Effect<InboxRecord, StoreError | Conflict, Inbox | Events> =>
   Effect.gen(function* () {
@@ -43,7 +45,8 @@ export const storePrompt = (
       trigger,
       trace: yield* account.tracing.current,
     };
-    const record = received(fields, "admitted", at);
+    const admitted = received(fields, "admitted", at);
+    const record = heldFor ? transitionOrThrow(admitted, { type: "held", reason: heldFor }, at) : admitted;
     const [stored] = yield* inbox.record([{ record }], inSameCommit);
     if (stored === undefined) return (yield* inbox.findByKey(account.id, identity, record.key)) ?? record;
     (yield* Events).publish({ type: "inbox", record });

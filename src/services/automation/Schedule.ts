@@ -1,12 +1,16 @@
 // Runs one schedule. Its cursor moves in the same commit as each firing's intent or event, so it fires exactly once.
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { matchRoute } from "../../domain/access/Access.js";
 import { isWork } from "../../domain/inbox/InboxRecord.js";
 import { isSettled } from "../../domain/intent/Intent.js";
+import { transition } from "../../domain/intent/IntentMachine.js";
+import type { SendRequest } from "../../domain/intent/SendRequest.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import type { ScheduleSettings } from "../../domain/settings/AutomationSettings.js";
 import { Accounts } from "../account/Accounts.js";
+import { resolveAlias } from "../outbound/ChatAliases.js";
 import { Outbox, type SendError } from "../outbound/Outbox.js";
 import { requestProblem, targetOf } from "../outbound/Validate.js";
 import type { Changes } from "../ports/store/Change.js";
@@ -56,6 +60,7 @@ const rewound = (cursor: ScheduleCursor, now: number): ScheduleCursor => ({
   since: cursor.since - (cursor.through - now),
   through: now,
   rewinds: (cursor.rewinds ?? 0) + 1,
+  restoredAt: undefined,
   rewoundFrom: cursor.through - now < SMALL_STEP_MS ? cursor.through : undefined,
 });
 
@@ -77,9 +82,31 @@ const isWaiting = Effect.fnUntraced(function* ({
   return event !== undefined && isWork(event);
 });
 
+const DUE_BEFORE_RESTORE = "it was due before a backup was restored, and may have run already";
+
+const storeHeld = Effect.fnUntraced(function* (
+  request: SendRequest,
+  storedKey: string,
+  inSameCommit: Changes,
+  now: number,
+): Effect.fn.Return<unknown, SendError | Conflict, Outbox> {
+  const queue = yield* (yield* Outbox).queueOf(request.account);
+  const composed = yield* queue.compose(request, { storedKey });
+  const failure = { kind: "unknown", certainty: "maybe_sent", message: DUE_BEFORE_RESTORE } as const;
+  const held = Either.flatMap(transition(composed, { type: "restored", now }, now), (inDoubt) =>
+    transition(inDoubt, { type: "held", failure }, now),
+  );
+  // A message that the sending hook suppressed has nothing to hold.
+  return yield* queue.enqueue(
+    Either.getOrElse(held, () => composed),
+    inSameCommit,
+  );
+});
+
 const fire = Effect.fnUntraced(function* (
   schedule: Scheduled,
   cursor: ScheduleCursor,
+  due: number,
   now: number,
 ): Effect.fn.Return<unknown, SendError | Conflict, ScheduleServices> {
   const { name, to, threadId, text, format, silent, prompt } = schedule;
@@ -89,16 +116,16 @@ const fire = Effect.fnUntraced(function* (
   const key = `waybill:schedule:${name}:${positionOf(cursor)}`;
   const moved = move(name, cursor, { ...cursor, through: now, last: { key, account: account.id, identity } });
   const request = { account: account.id, to, threadId, text: prompt ?? text };
+  const heldFor = due <= (cursor.restoredAt ?? 0) ? DUE_BEFORE_RESTORE : undefined;
   if (prompt === undefined) {
-    const relation = { kind: "system", reason: "cron" } as const;
-    return yield* (yield* Outbox).accept(
-      { ...request, format, silent, relation, idempotencyKey: key },
-      { inSameCommit: moved, internalKey: true },
-    );
+    const send: SendRequest = { ...request, format, silent, relation: { kind: "system", reason: "cron" } };
+    if (heldFor) return yield* storeHeld(send, key, moved, now);
+    return yield* (yield* Outbox).accept({ ...send, idempotencyKey: key }, { inSameCommit: moved, internalKey: true });
   }
   const problem = requestProblem(request);
   if (problem) return yield* problem;
-  const addressed = yield* targetOf(account, account.connection.capabilities(), request);
+  const named = yield* targetOf(account, account.connection.capabilities(), request);
+  const addressed = yield* resolveAlias(account, yield* Values, named);
   // An address alone may not say whether it is a group. A stored session route does.
   const known = yield* findSessionRoute(yield* Values, account.id, conversationKey(addressed));
   const target = known?.target ?? addressed;
@@ -114,6 +141,7 @@ const fire = Effect.fnUntraced(function* (
       trigger: { reason: "cron", schedule: name },
       identity,
       key,
+      heldFor,
     },
     [...moved, storeSessionRoute(account.id, known ?? route, now)],
   );
@@ -140,14 +168,15 @@ const step = Effect.fnUntraced(function* (
   if (timing.byCalendar && due <= rewoundFrom && rewoundFrom < timing.next(now, cursor.since)) {
     return yield* skip(Effect.logInfo(`Schedule ${name} was skipped: it ran before the clock was set back`));
   }
-  if (timing.next(Math.max(cursor.through, now - catchUp - 1), cursor.since) > now) {
+  const catchingUp = timing.next(Math.max(cursor.through, now - catchUp - 1), cursor.since);
+  if (catchingUp > now) {
     return yield* skip(Effect.logWarning(`Schedule ${name} was skipped: it is later than its catchUp`));
   }
   if (yield* isWaiting(cursor)) {
     return yield* skip(Effect.logWarning(`Schedule ${name} was skipped: its previous run is still waiting`));
   }
   return yield* Effect.catchIf(
-    fire(schedule, cursor, now),
+    fire(schedule, cursor, catchingUp, now),
     (error) => error._tag !== "StoreError" && error._tag !== "Conflict",
     ({ message }) => skip(Effect.logError(`Schedule ${name} could not fire: ${message}`)),
   );

@@ -13,6 +13,8 @@ const ScheduleCursor = Schema.Struct({
   rewinds: Schema.optional(Schema.Number),
   /** What `through` was before the clock went back a little. The firing that was made then is not made again. */
   rewoundFrom: Schema.optional(Schema.Number),
+  /** When the store was restored from a backup. A firing that was due by then may have been made. */
+  restoredAt: Schema.optional(Schema.Number),
   /** The idempotency key of the latest firing's intent or event, and where that was sent. */
   last: Schema.optional(Schema.Struct({ key: Schema.String, account: Schema.String, identity: Schema.String })),
 });
@@ -30,4 +32,12 @@ export const keepCursorsOf = Effect.fnUntraced(function* (
   for (const { key } of yield* ScheduleCursors.list(values, MAX_LISTED)) {
     if (!names.includes(key)) yield* ScheduleCursors.delete(values, key);
   }
+});
+
+export const markCursorsRestored = Effect.fnUntraced(function* (
+  restoredAt: number,
+): Effect.fn.Return<void, StoreError, Values> {
+  const values = yield* Values;
+  for (const { key, value } of yield* ScheduleCursors.list(values, MAX_LISTED))
+    yield* ScheduleCursors.set(values, key, { ...value, restoredAt });
 });

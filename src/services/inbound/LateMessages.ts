@@ -17,7 +17,7 @@ const ONE_NOTICE_WITHIN_MS = 60 * 60_000;
 /** Anything older may be the replay of a message that was answered, and whose dedupe key retention has deleted. */
 const NOTICED_UP_TO_MS = 7 * 24 * 60 * 60_000;
 
-const Told = valueTable("told of a late message", Schema.Literal(true));
+const Told = valueTable("told of a late message", Schema.Number);
 
 /** The caller has checked that the sender is admitted, and addressed the bot. The notice commits with the event. */
 export const noticeLateMessage = Effect.fnUntraced(function* (
@@ -28,11 +28,12 @@ export const noticeLateMessage = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, StoreError> {
   const [table, key, now] = [Told.partition(account.id), conversationKey(message.target), account.now()];
   if (now - (message.timestamp ?? now) > NOTICED_UP_TO_MS) return;
-  if (yield* table.get(withPendingChanges(values, inSameCommit), key)) return;
+  const toldAt = yield* table.get(withPendingChanges(values, inSameCommit), key);
+  if (toldAt !== undefined && account.clockWatch.elapsedSince(toldAt) < ONE_NOTICE_WITHIN_MS) return;
   const request = { ...replyTo(account, message), text: notice(account.settings, "tooOld"), format: "plain" } as const;
   yield* compose(request, { degrade: true }).pipe(
     Effect.map((intent) =>
-      inSameCommit.push(table.put(key, true, now + ONE_NOTICE_WITHIN_MS), { _tag: "InsertIntent", intent }),
+      inSameCommit.push(table.put(key, now, now + ONE_NOTICE_WITHIN_MS), { _tag: "InsertIntent", intent }),
     ),
     Effect.catchTag("InvalidMessage", (error) =>
       Effect.logWarning(`The sender of a late message cannot be told: ${error.message}`),

@@ -18,10 +18,12 @@ import type { Steps } from "../../domain/Steps.js";
 import type { Account } from "../account/Account.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import { Caller } from "../runtime/Caller.js";
 import { mapEager } from "../runtime/Eager.js";
 import { inSteps } from "../runtime/InSteps.js";
 import { asBlob, describeAttachment } from "./Attachments.js";
+import { resolveAlias } from "./ChatAliases.js";
 import { prepareUnits } from "./Part.js";
 import { routePrivately } from "./PrivateReplies.js";
 import { canAttach, renderLiteral, renderUnits } from "./Render.js";
@@ -164,8 +166,9 @@ export const renderBatch = (
 export const makeCompose = Effect.fnUntraced(function* (
   account: Account,
   followMove: (target: MessageTarget) => MessageTarget,
-): Effect.fn.Return<Compose, never, Blobs> {
+): Effect.fn.Return<Compose, never, Blobs | Values> {
   const blobs = yield* Blobs;
+  const values = yield* Values;
   const applySendingHook = yield* makeApplySendingHook;
 
   return Effect.fnUntraced(function* (request, options = {}) {
@@ -192,6 +195,12 @@ export const makeCompose = Effect.fnUntraced(function* (
         yield* blobs.put(attachment.blobId, asBlob(content));
     }
 
+    const named = asked.redirectedFrom ? asked.target : target;
+    // A send that need not be stored must not fail for this read.
+    const chat = account.adapter.isAlias?.(named.id)
+      ? yield* Effect.orElseSucceed(resolveAlias(account, values, named), () => named)
+      : named;
+
     const now = account.now();
     const sendAt = request.sendAt !== undefined && request.sendAt > now ? request.sendAt : undefined;
     const intent: NewIntent = {
@@ -201,7 +210,7 @@ export const makeCompose = Effect.fnUntraced(function* (
       channel: account.channel,
       accountId: account.id,
       identity: options.identity ?? account.identity.binding(),
-      conversation: conversationKey(asked.redirectedFrom ? asked.target : target),
+      conversation: conversationKey(chat),
       eventId: options.eventId,
       message,
       batch: { units, atomicity: request.atomicity ?? "all_or_retry_remaining", idempotencyKey: id },

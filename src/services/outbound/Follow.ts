@@ -90,7 +90,11 @@ export const makeBind = Effect.fnUntraced(function* (
     const isHere = ({ accountId, identity, message }: Intent): boolean =>
       accountId === account.id && account.identity.owns(identity) && message.target.id === intent.message.target.id;
     const quoted = yield* findShown(intents, quotes, isHere);
-    const earlier = yield* findShown(intents, revises, (it) => isHere(it) && it.conversation === intent.conversation);
+    const earlier = yield* findShown(
+      intents,
+      revises,
+      (it) => isHere(it) && it.message.target.threadId === intent.message.target.threadId,
+    );
     const shown = earlier && (yield* currentReceipt(account, earlier));
     if (only && !shown) return { type: "cancelled", reason: `the message to ${only} was not sent` } as const;
 

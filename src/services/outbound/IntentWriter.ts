@@ -13,7 +13,7 @@ import { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
 import { chainTimersFor } from "./ChainTimers.js";
-import { offerChanges } from "./Offers.js";
+import { editChanges, offerChanges } from "./Offers.js";
 
 type Intent = DurableSendIntent;
 
@@ -105,6 +105,8 @@ export const makeIntentWriter = Effect.fnUntraced(function* (
     if (after.chain) return chainTimersFor(before, after);
     const changes = receiptEntries(after, after.parts.slice(before.parts.length)).map(receipts.record);
     if (after.message.controlNonce) changes.push(...offerChanges(after, after.parts.slice(before.parts.length)));
+    const part = after.parts[before.parts.length];
+    if (part && after.batch.units[part.index]?.action) changes.push(...editChanges(after, part));
     const abandoned = !isFinished(before) && (after.status === "failed" || after.status === "cancelled");
     const cleanUp = abandoned ? cleanUpAfter(after) : undefined;
     if (cleanUp) changes.push({ _tag: "InsertIntent", intent: cleanUp });

@@ -9,6 +9,7 @@ import type { IntentUpdate } from "../../domain/intent/IntentEvent.js";
 import type { ChainStep, Follows } from "../../domain/intent/Links.js";
 import { newIntent } from "../../domain/intent/NewIntent.js";
 import { InvalidMessage, type NotFound, type SendRequest } from "../../domain/intent/SendRequest.js";
+import { conversationKey } from "../../domain/message/Message.js";
 import type { Account } from "../account/Account.js";
 import { Blobs } from "../ports/store/Blobs.js";
 import type { Change, Changes } from "../ports/store/Change.js";
@@ -63,7 +64,9 @@ interface Succession {
 
 const NO_SUCCESSION: Succession = { updates: [], changes: () => [] };
 
-const isSameChat = (a: Intent, b: Intent): boolean => a.accountId === b.accountId && a.conversation === b.conversation;
+/** By address, and not by `conversation`, which changes once an alias has been learnt. */
+const isSameChat = (a: Intent, b: Intent): boolean =>
+  a.accountId === b.accountId && conversationKey(a.message.target) === conversationKey(b.message.target);
 
 /** The head, and its steps in the order in which they are tried. `primary` is the destination that the caller named first. */
 const chainOf = (
@@ -152,10 +155,10 @@ export const makeAcceptLinked = Effect.fnUntraced(function* (
   const successionOf = Effect.fnUntraced(function* (
     updateKey: string,
     original: string | undefined,
-    { accountId, conversation, message, createdAt: now, sendAt = now }: Intent,
+    { accountId, message, createdAt: now, sendAt = now }: Intent,
   ): Effect.fn.Return<Succession, StoreError> {
     const key = createHash("sha256")
-      .update(JSON.stringify([accountId, conversation, message.privateTo, updateKey]))
+      .update(JSON.stringify([accountId, conversationKey(message.target), message.privateTo, updateKey]))
       .digest("base64url");
     const earlierId = (yield* LatestUpdates.get(values, key)) ?? original;
     const earlier = earlierId === undefined ? undefined : yield* readLinked(intents, earlierId);

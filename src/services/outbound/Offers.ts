@@ -5,6 +5,7 @@ import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import type { RenderedMessageUnit } from "../../domain/message/Batch.js";
 import { choicesOf, controlsOf, RenderedChoice } from "../../domain/message/Controls.js";
 import { Form } from "../../domain/message/Form.js";
+import type { MessageReceiptPart } from "../../domain/message/Receipt.js";
 import type { Changes } from "../ports/store/Change.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 
@@ -31,12 +32,30 @@ export const Offer = Schema.Struct({
 });
 export type Offer = typeof Offer.Type;
 
-/** All three are partitioned by account. This one is keyed by intent id. */
+/** These are partitioned by account. This one is keyed by intent id. */
 export const Offers = valueTable("offer", Offer);
 /** By conversation: the intent of its latest choices in words. */
 export const LatestInWords = valueTable("offer in words", Schema.String);
 /** By account id: a marker that lets an account with nothing open skip the lookups for typed answers. */
 export const TypedAnswersUntil = valueTable("typed answers until", Schema.Number);
+
+/** By chat and message: the intent that last edited it. Ids cannot tell, since they follow the clock. */
+export const LastEdits = valueTable("last edit", Schema.String);
+export const lastEditKey = (chatId: string, messageId: string): string => JSON.stringify([chatId, messageId]);
+
+/** What to store with a receipt if its part edited a finished message, and so withdrew that message's offer. */
+export const editChanges = (
+  { id, accountId, batch, message, updatedAt }: DurableSendIntent,
+  part: MessageReceiptPart,
+): Changes => {
+  const action = batch.units[part.index]?.action;
+  if (action?.type !== "edit" || (action.role !== "message" && action.role !== "update")) return [];
+  const messageId = action.of?.platformMessageId;
+  if (messageId === undefined) return [];
+  return [
+    LastEdits.partition(accountId).put(lastEditKey(message.target.id, messageId), id, updatedAt + PRESSABLE_FOR_MS),
+  ];
+};
 
 export const offerOf = (intent: DurableSendIntent, messageId?: string, inWords?: boolean): Offer => {
   const { message } = intent;

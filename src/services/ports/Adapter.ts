@@ -167,6 +167,8 @@ export interface ChannelMessageAdapter {
   readonly resolveTarget?: (to: string, threadId: string | undefined) => MessageTarget | string;
   /** The direct chat with a sender, for private replies; a returned string says why there is none. */
   readonly directTarget?: (senderId: string) => MessageTarget | string;
+  /** Whether this address is another name for a chat whose messages arrive under its own id, as a person's id can be. */
+  readonly isAlias?: (address: string) => boolean;
   /** Shows these commands in the platform's menu. It runs after each login, and must be safe to repeat. */
   readonly registerCommands?: (commands: ReadonlyArray<CommandInfo>) => Effect.Effect<void, AdapterError>;
   /**

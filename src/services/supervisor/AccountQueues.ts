@@ -5,7 +5,9 @@ import type * as Scope from "effect/Scope";
 import type { Account } from "../account/Account.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import { makeReceivers } from "../inbound/Receiver.js";
+import { AccountsWithHooks } from "../outbound/AccountsWithHooks.js";
 import type { ConversationRedirects } from "../outbound/ConversationRedirects.js";
+import { hasHooks } from "../outbound/FailureHandling.js";
 import { removeLeftPreviews } from "../outbound/LeftPreviews.js";
 import { makeSendQueue, type SendQueue } from "../outbound/SendQueue.js";
 import type { LaneKind, Placement } from "../ports/Placement.js";
@@ -54,6 +56,7 @@ export const makeAccountQueues = Effect.fnUntraced(function* (
       yield* supervise("turn finder", finders.turn.run, id);
       finders.turn.request();
       if (connection.online()) finders.send.request();
+      if (hasHooks(account)) yield* Effect.ignore(AccountsWithHooks.set(values, id, { account: id }));
       if (connection.capabilities().live?.delete)
         yield* supervise("preview clean-up", Effect.provideService(removeLeftPreviews(sendQueue), Values, values), id);
     });

@@ -9,6 +9,7 @@ import { notice } from "../../domain/settings/Notices.js";
 import type { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
+import type { SessionsService } from "../ports/store/Sessions.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
@@ -17,7 +18,11 @@ const QUIET_RESETS_AFTER_MS = 30 * 60 * 1000;
 const NOTICE_EVERY_MS = 60_000;
 
 const BotTurns = valueTable("bot turns", Schema.Number);
-const RecentNotices = valueTable("failure notice", Schema.Boolean);
+/** By session, notice and sender: when it was sent, and when the session's latest answer was as of then. */
+const RecentNotices = valueTable(
+  "failure notices",
+  Schema.Struct({ at: Schema.Number, answeredAt: Schema.optional(Schema.Number) }),
+);
 
 /** Counts the turns that bots have started in a row. A person's turn, or a long quiet, starts the count again. */
 export const spendBotBudget = (
@@ -33,24 +38,24 @@ export const spendBotBudget = (
   });
 };
 
-/** The neutral notice for a failed turn, unless the conversation has just had one or only a bot would read it. */
-export const failureNotice = (
-  account: Account,
-  values: ValuesService,
+/**
+ * The neutral notice for a failed turn. Nobody gets the same one twice in a minute with no answer in between, and a bot
+ * gets none.
+ */
+export const failureNotice = Effect.fnUntraced(function* (
+  { account, values, sessions }: { account: Account; values: ValuesService; sessions: SessionsService },
   sessionKey: string,
-  message: InboundMessage,
-  { code = "agent_failed_before_reply", notice: name }: Pick<AgentError, "code" | "notice">,
-): Effect.Effect<{ readonly payload?: ReplyPayload; readonly changes: Changes }, StoreError> => {
-  return Effect.map(RecentNotices.get(values, sessionKey), (recent) =>
-    recent || message.sender.isBot
-      ? { changes: [] }
-      : {
-          payload: {
-            text: notice(account.settings, name ?? "failed"),
-            format: "plain",
-            origin: gatewayFailureOrigin(code),
-          },
-          changes: [RecentNotices.put(sessionKey, true, account.now() + NOTICE_EVERY_MS)],
-        },
-  );
-};
+  { sender }: InboundMessage,
+  { code = "agent_failed_before_reply", notice: name = "failed" }: Pick<AgentError, "code" | "notice">,
+): Effect.fn.Return<{ readonly payload?: ReplyPayload; readonly changes: Changes }, StoreError> {
+  if (sender.isBot) return { changes: [] };
+  const [table, key, now] = [RecentNotices.partition(sessionKey), `${name} ${sender.id}`, account.now()];
+  const answeredAt = (yield* sessions.transcript(sessionKey)).findLast(({ role }) => role === "assistant")?.at;
+  const last = yield* table.get(values, key);
+  if (last && last.answeredAt === answeredAt && account.clockWatch.elapsedSince(last.at) < NOTICE_EVERY_MS)
+    return { changes: [] };
+  return {
+    payload: { text: notice(account.settings, name), format: "plain", origin: gatewayFailureOrigin(code) },
+    changes: [table.put(key, { at: now, answeredAt }, now + NOTICE_EVERY_MS)],
+  };
+});

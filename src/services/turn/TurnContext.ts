@@ -18,6 +18,7 @@ import type { Turn, TurnMedia } from "../ports/Agent.js";
 import type { InboxService } from "../ports/store/Inbox.js";
 import { sessionKeyOf } from "../ports/store/Sessions.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { STEP_TOLERANCE_MS } from "../runtime/ClockWatch.js";
 
 export type InboundMediaFacts = TurnMedia;
 
@@ -113,11 +114,15 @@ export const NO_HISTORY: GroupHistory = { records: [], isCut: false };
 export const readGroupHistory = (
   inbox: InboxService,
   { record, merged, last }: ClaimedTurn,
+  now: number,
 ): Effect.Effect<GroupHistory, StoreError> =>
   Effect.map(inbox.history(record.accountId, record.conversation, HISTORY_LIMIT + 1), (found) => {
     const history = found.slice(-HISTORY_LIMIT);
     const { id } = merged.at(-1) ?? record;
+    // Ids follow the clock, so a message from the future came before the clock was set back.
     const belongs = (other: InboxRecord): boolean =>
-      other.id < id || (last.albumId !== undefined && other.message?.albumId === last.albumId);
+      other.id < id ||
+      other.receivedAt > now + STEP_TOLERANCE_MS ||
+      (last.albumId !== undefined && other.message?.albumId === last.albumId);
     return { records: history.slice(0, history.findLastIndex(belongs) + 1), isCut: found.length > HISTORY_LIMIT };
   });

@@ -10,6 +10,7 @@ import { notice } from "../../domain/settings/Notices.js";
 import type { AgentError } from "../../domain/turn/AgentEvent.js";
 import type { Account } from "../account/Account.js";
 import type { PreviewServices } from "../live/Preview.js";
+import { learnAliases } from "../outbound/ChatAliases.js";
 import { makeApplySendingHook } from "../outbound/SendingHook.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Turn } from "../ports/Agent.js";
@@ -84,7 +85,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
     { type, reason, inSameCommit = [], ...wording }: Failure,
   ): Effect.fn.Return<"ended", Conflict> {
     yield* Effect.annotateLogs(Effect.logError(`A turn failed: ${reason}`), { turn: record.id, status: type });
-    const { payload, changes } = yield* untilStored(failureNotice(account, values, sessionKey, last, wording));
+    const { payload, changes } = yield* untilStored(failureNotice(services, sessionKey, last, wording));
     yield* writer.finishAnyway({ type, reason, payload, inSameCommit: [...changes, ...inSameCommit] });
     return "ended";
   });
@@ -199,12 +200,14 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       return yield* fail(claimed, writer, { type: "failed", reason: `There is no agent "${agentName}"` });
 
     if (settings.sessionIdleTimeout) yield* untilStored(resetIfIdle(services, claimed, settings.sessionIdleTimeout));
-    const history = last.target.kind === "direct" ? NO_HISTORY : yield* untilStored(readGroupHistory(inbox, claimed));
+    const history =
+      last.target.kind === "direct" ? NO_HISTORY : yield* untilStored(readGroupHistory(inbox, claimed, now()));
     const route = { target: last.target, agent: agentName, observeOnly: record.observeOnly };
     const routeChanges = record.trigger ? [] : routes.changes(record.conversation, route);
     const changes = [
       ...budget,
       ...routeChanges,
+      ...(routeChanges.length > 0 ? learnAliases(account, last) : []),
       ...(decided ? [decided.close] : []),
       ...consume(record, history.records),
     ];

@@ -63,9 +63,12 @@ export const atAddress = (sql: SqlClient, to: string): Fragment => {
 export const inChatIndex = ({ sql, database }: SqlConnection, table: Table, to: string): Fragment =>
   sql`${sql.literal(chatIs(database.dialect, table))} ${chatValueOf(conversationAt(to))}`;
 
-const conditionsOf = (sql: SqlClient, { accounts, to, ids }: RecordFilter<unknown>): ReadonlyArray<Fragment> => [
+const conditionsOf = (
+  sql: SqlClient,
+  { accounts, to, alsoTo = [], ids }: RecordFilter<unknown>,
+): ReadonlyArray<Fragment> => [
   inAccounts(sql, accounts),
-  ...(to === undefined ? [] : [atAddress(sql, to)]),
+  ...(to === undefined ? [] : [sql.or([to, ...alsoTo].map((address) => atAddress(sql, address)))]),
   ...(ids === undefined ? [] : [sql`id IN ${sql.in(padded(ids))}`]),
 ];
 
@@ -79,8 +82,9 @@ export const searchQueries = (connection: SqlConnection): Omit<SearchQueries, "f
     load: (ids: ReadonlyArray<string>) => Found<Item>,
   ): Effect.fn.Return<Page<Item>, StoreError> {
     const where = [...plan.where, ...conditionsOf(sql, filter)];
-    const { to, since, until } = filter;
-    const within = plan.within ?? (to === undefined ? undefined : [inChatIndex(connection, plan.table, to)]);
+    const { to, alsoTo = [], since, until } = filter;
+    const addresses = to === undefined ? undefined : [to, ...alsoTo];
+    const within = plan.within ?? addresses?.map((address) => inChatIndex(connection, plan.table, address));
     const selection = { ...plan, where, within, indexed: plan.indexed || filter.ids !== undefined, since, until };
     const found = yield* pageOfIds(connection, selection, { ...request, limit: request.limit + 1 });
     const ids = found.slice(0, request.limit);

@@ -3,9 +3,18 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { agentTextOf, type InboundMessage } from "../../../domain/inbox/Inbound.js";
 import type { Press } from "../../../domain/inbox/Interaction.js";
+import { isFinished } from "../../../domain/intent/Intent.js";
 import { intentOfToken, type RenderedChoice } from "../../../domain/message/Controls.js";
 import { conversationKey } from "../../../domain/message/Message.js";
-import { LatestInWords, type Offer, Offers, offerOf, TYPED_WITHIN_MS } from "../../outbound/Offers.js";
+import {
+  LastEdits,
+  LatestInWords,
+  lastEditKey,
+  type Offer,
+  Offers,
+  offerOf,
+  TYPED_WITHIN_MS,
+} from "../../outbound/Offers.js";
 import type { Change } from "../../ports/store/Change.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
 import { valueTable } from "../../ports/store/ValueTable.js";
@@ -35,14 +44,32 @@ const latestVersion = ({ account, receipts }: InteractionContext, targetId: stri
     ([newest]) => newest?.intentId,
   );
 
+/** The intent that has edited the offer's message since, if any has. */
+const supersededBy = Effect.fnUntraced(function* (
+  context: InteractionContext,
+  { intentId, chatId }: Offer,
+  messageId: string,
+): Effect.fn.Return<string | undefined, StoreError> {
+  const { account, values, intents } = context;
+  const edit = yield* LastEdits.partition(account.id).get(values, lastEditKey(chatId, messageId));
+  if (edit === intentId) return undefined;
+  if (edit === undefined) {
+    // Version 0.1.0 recorded its edits only as receipts.
+    const latest = yield* latestVersion(context, chatId, messageId);
+    return latest !== undefined && latest > intentId ? latest : undefined;
+  }
+  // The offer may be that of a newer edit, which has no receipt yet.
+  const own = yield* intents.get(intentId);
+  return own && !isFinished(own) && own.parts.length === 0 ? undefined : edit;
+});
+
 /** An edit withdraws the choices that it does not repeat. */
 export const stillOffered = Effect.fnUntraced(function* (
   context: InteractionContext,
   { offer, choice }: Chosen,
 ): Effect.fn.Return<Chosen | undefined, StoreError> {
-  const latest =
-    offer.messageId === undefined ? undefined : yield* latestVersion(context, offer.chatId, offer.messageId);
-  if (latest === undefined || latest <= offer.intentId) return { offer, choice };
+  const latest = offer.messageId === undefined ? undefined : yield* supersededBy(context, offer, offer.messageId);
+  if (latest === undefined) return { offer, choice };
   const current = yield* findOffer(context, latest);
   const same = current?.choices.find(
     ({ id, label, value }) => id === choice.id && label === choice.label && value === choice.value,

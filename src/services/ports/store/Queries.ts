@@ -18,6 +18,8 @@ export interface RecordFilter<Status = never> {
   readonly status?: Status;
   /** An address, with every thread at it. */
   readonly to?: string;
+  /** The chats of which `to` is an alias. Their records match too. */
+  readonly alsoTo?: ReadonlyArray<string>;
   /** No record but these may match. */
   readonly ids?: Ids;
   /** Bounds on when the record was made, in epoch milliseconds. `until` is exclusive. */
