@@ -1,12 +1,14 @@
 // imsg passes files by path, in both directions.
-import { mkdtemp, readFile, realpath, rm, stat, writeFile } from "node:fs/promises";
+import { mkdtemp, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import {
   AppleMessages,
+  copyDownload,
   type DeliveryError,
+  type Downloaded,
   MAX_ATTACHMENT_BYTES,
   type MessageAttachment,
   notSent,
@@ -37,7 +39,7 @@ export const stage = Effect.fnUntraced(function* (
 export const readAttachment = Effect.fnUntraced(function* (
   chatDb: string | undefined,
   { ref = "" }: MessageAttachment,
-): Effect.fn.Return<Uint8Array, DeliveryError> {
+): Effect.fn.Return<Downloaded, DeliveryError> {
   const failure = "The attachment is not on this machine, or cannot be read";
   const folder = chatDb ? dirname(chatDb) : join(homedir(), "Library", "Messages");
   const [root, file, { size }] = yield* onDisk(failure, () =>
@@ -45,5 +47,5 @@ export const readAttachment = Effect.fnUntraced(function* (
   );
   if (!file.startsWith(root + sep)) return yield* notSent("permission", "The attachment is outside Messages' folder");
   if (size > MAX_ATTACHMENT_BYTES) return yield* notSent("invalid_payload", "The attachment is over 100 MB");
-  return yield* onDisk(failure, () => readFile(file));
+  return yield* copyDownload(file);
 });

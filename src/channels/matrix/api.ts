@@ -4,12 +4,14 @@ import * as Schema from "effect/Schema";
 import {
   type ApiClient,
   cacheLast,
+  type Decryptor,
   type DeliveryError,
-  download,
+  type Downloaded,
   Http,
   makeApiClient,
   notSent,
   path,
+  streamDownload,
 } from "../../sdk/index.js";
 import type { MatrixConfig } from "./config.js";
 import { classify } from "./errors.js";
@@ -39,7 +41,7 @@ export interface MatrixApi {
   readonly thread: (room: string, rootId: string, limit: number) => Effect.Effect<Page, DeliveryError>;
   /** Gives the `mxc://` address. */
   readonly upload: (content: Blob, name: string | undefined) => Effect.Effect<string, DeliveryError>;
-  readonly download: (mxc: string) => Effect.Effect<Uint8Array, DeliveryError>;
+  readonly download: (mxc: string, makeDecryptor?: () => Decryptor) => Effect.Effect<Downloaded, DeliveryError>;
 }
 
 export const Done = Schema.Struct({});
@@ -96,10 +98,11 @@ export const makeMatrixApi = Effect.fnUntraced(function* ({
       );
     },
     // The named server is only a part of the path: the file always comes through our own homeserver.
-    download: (mxc) => {
+    download: (mxc, makeDecryptor) => {
       const [, server, id] = /^mxc:\/\/([^/]+)\/([\w-]+)$/.exec(mxc) ?? [];
       if (server === undefined || id === undefined) return notSent("not_found", "The file has no mxc:// address");
-      return download(http, { url: apiUrl + path`/_matrix/client/v1/media/download/${server}/${id}`, headers });
+      const url = apiUrl + path`/_matrix/client/v1/media/download/${server}/${id}`;
+      return streamDownload(http, { url, headers }, makeDecryptor);
     },
   };
 });

@@ -20,7 +20,6 @@ export interface Cipher {
   readonly encrypt: (room: string, type: string, content: Content) => Effect.Effect<Content, DeliveryError>;
   /** `keys` goes into the event's `file`. */
   readonly encryptFile: (file: Blob) => Effect.Effect<{ readonly data: Blob; readonly keys: Content }, DeliveryError>;
-  readonly decryptFile: (data: Uint8Array, keys: unknown) => Effect.Effect<Uint8Array, DeliveryError>;
 }
 
 /** State that is valid only during one run of the sync loop, which keeps it current. */

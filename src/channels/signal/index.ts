@@ -9,6 +9,7 @@ import {
   Sockets,
 } from "../../sdk/index.js";
 import { SignalConfig } from "./config.js";
+import { makeDownload } from "./download.js";
 import { connect, makeReceive } from "./receive.js";
 import { MAX_UPLOAD_BYTES, makeSend, render } from "./send.js";
 import { budgets, resolveTarget } from "./target.js";
@@ -43,7 +44,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
       Effect.flatMap(current.get, (rpc) => rpc.call(method, { account: number, ...params }, result, timeoutMs));
     return {
       login: Effect.succeed({ identity: number }),
-      receive: makeReceive(number, open, current, call),
+      receive: { ...makeReceive(number, open, current), download: makeDownload(config, call) },
       ...makeSend(call, number),
       render,
       resolveTarget,

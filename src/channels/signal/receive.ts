@@ -7,7 +7,6 @@ import {
   type JsonRpc,
   jsonRpc,
   type MessageReceiveAdapter,
-  notSent,
   type Processes,
   Sockets,
   spawnJsonRpc,
@@ -21,8 +20,6 @@ const DAEMON_PORT = 7583;
 /** The JVM is slow to start, and waits for any other process that holds the account. */
 const START_TIMEOUT_MS = 120_000;
 const PING_MS = 60_000;
-/** A file comes back as one line of Base64, and a line over 16 MiB would end the connection. */
-const MAX_DOWNLOAD_BYTES = 12_000_000;
 
 const RPC = { label: "signal-cli", classify, explainExit };
 
@@ -46,7 +43,6 @@ export const makeReceive = (
   self: string,
   open: Effect.Effect<JsonRpc, DeliveryError, Scope.Scope>,
   current: CurrentConnection<JsonRpc>,
-  call: JsonRpc["call"],
 ): MessageReceiveAdapter => ({
   stallAfterMs: START_TIMEOUT_MS + PING_MS,
   source: Effect.fnUntraced(function* ({ accept, ready, alive }) {
@@ -61,10 +57,4 @@ export const makeReceive = (
     );
     return yield* withPings(PING_MS, ping, Effect.forever(read));
   }),
-  download: ({ ref, size = Number.POSITIVE_INFINITY }) =>
-    size > MAX_DOWNLOAD_BYTES
-      ? notSent("invalid_payload", "Only a file of known size, 12 MB at most, can be read through signal-cli")
-      : Effect.map(call("getAttachment", { id: ref }, Schema.Struct({ data: Schema.String })), ({ data }) =>
-          Buffer.from(data, "base64"),
-        ),
 });

@@ -6,10 +6,12 @@ import * as Stream from "effect/Stream";
 import {
   type ChatStore,
   type DeliveryError,
+  type Downloaded,
   type MessageAttachment,
   notSent,
   parseJson,
   type StoreError,
+  spoolDownload,
 } from "../../sdk/index.js";
 import { FILE_PART_BYTES } from "./protocol.js";
 
@@ -54,12 +56,16 @@ export const isStoredFile = ({ ref = "" }: MessageAttachment): boolean => ref.st
 export const downloadFile = (
   chats: ChatStore,
   { ref = "" }: MessageAttachment,
-): Effect.Effect<Uint8Array, DeliveryError> => {
+): Effect.Effect<Downloaded, DeliveryError> => {
   const gone = notSent("not_found", "The file is no longer stored");
   const parsed = parseJson(ref);
   if (!isRef(parsed)) return gone;
-  return Stream.runCollect(chatFiles(chats, parsed[0], 0).read(parsed[1])).pipe(
-    Effect.mapError(({ message }) => notSent("transient", message)),
-    Effect.flatMap((parts) => (parts.length === 0 ? gone : Effect.succeed(Buffer.concat([...parts])))),
+  return spoolDownload(
+    chatFiles(chats, parsed[0], 0)
+      .read(parsed[1])
+      .pipe(
+        Stream.mapError(({ message }) => notSent("transient", message)),
+        Stream.orElseIfEmptyStream(() => Stream.fail(gone)),
+      ),
   );
 };

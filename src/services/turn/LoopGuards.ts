@@ -46,9 +46,10 @@ export const failureNotice = Effect.fnUntraced(function* (
   { account, values, sessions }: { account: Account; values: ValuesService; sessions: SessionsService },
   sessionKey: string,
   { sender }: InboundMessage,
-  { code = "agent_failed_before_reply", notice: name = "failed" }: Pick<AgentError, "code" | "notice">,
+  { code = "agent_failed_before_reply", notice: named }: Pick<AgentError, "code" | "notice">,
 ): Effect.fn.Return<{ readonly payload?: ReplyPayload; readonly changes: Changes }, StoreError> {
   if (sender.isBot) return { changes: [] };
+  const name = named ?? "failed";
   const [table, key, now] = [RecentNotices.partition(sessionKey), `${name} ${sender.id}`, account.now()];
   const answeredAt = (yield* sessions.transcript(sessionKey)).findLast(({ role }) => role === "assistant")?.at;
   const last = yield* table.get(values, key);

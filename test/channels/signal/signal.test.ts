@@ -1,3 +1,6 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import signal from "../../../src/channels/signal/index.js";
@@ -143,8 +146,25 @@ describe("Signal receives", () => {
         },
       });
       yield* gateway.until(() => turns.length > 0);
-      expect(String(yield* gateway.run(turns[0].media[0].content))).toBe("bytes");
-      expect((yield* Effect.flip(gateway.run(turns[0].media[1].content))).message).toContain("12 MB");
+      expect(String(yield* turns[0].media[0].content)).toBe("bytes");
+      expect((yield* Effect.flip(turns[0].media[1].content)).message).toContain("12 MB");
+    }),
+  );
+
+  it.scoped("reads an attachment of any size from signal-cli's folder, and nothing outside it", () =>
+    Effect.gen(function* () {
+      const configDir = mkdtempSync(join(tmpdir(), "signal-"));
+      yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(configDir, { recursive: true })));
+      mkdirSync(join(configDir, "attachments"));
+      writeFileSync(join(configDir, "attachments", "big.bin"), Buffer.alloc(13e6));
+      writeFileSync(join(configDir, "keys"), "secret");
+      const { gateway, fake, turns } = yield* start({ configDir });
+      const attachments = [{ id: "big.bin", size: 13e6 }, { id: "../keys" }];
+      fake.deliver({ dataMessage: { message: null, attachments } });
+      yield* gateway.until(() => turns.length > 0);
+      expect((yield* turns[0].media[0].content).length).toBe(13e6);
+      yield* Effect.flip(turns[0].media[1].content);
+      expect(fake.calls.map(({ method }) => method)).not.toContain("getAttachment");
     }),
   );
 });

@@ -1,17 +1,18 @@
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "@effect/vitest";
 import * as baileys from "baileys";
 import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
 import { WebSocketServer } from "ws";
 import whatsapp, { whatsappWith } from "../../../src/channels/whatsapp/index.js";
 import { makeTestGateway } from "../../../src/testing/index.js";
 import { conform } from "../../support/conform.js";
 import { startBot } from "../../support/withBot.js";
-import { ALICE, GROUP, linkedPlatform, SELF } from "./linkedFake.js";
+import { ALICE, GROUP, linkedPlatform, SELF, sealedImage } from "./linkedFake.js";
 
 conform("WhatsApp as a linked device", { channel: whatsapp, platform: linkedPlatform() });
 
@@ -239,6 +240,7 @@ describe("a linked device's messages", () => {
     Effect.gen(function* () {
       const { gateway, fake, turns } = yield* start();
       const mediaKey = Buffer.alloc(32, 1);
+      fake.files["/v/file"] = { body: yield* Effect.promise(() => sealedImage("bytes", mediaKey)) };
       for (const directPath of ["/v/file", "@other.example/file"]) {
         fake.deliver({ imageMessage: { url: "https://other.example/file", directPath, mediaKey, fileLength: 5 } });
       }
@@ -246,9 +248,28 @@ describe("a linked device's messages", () => {
       expect([turns[0].media[0].size, String(yield* turns[0].media[0].content)]).toEqual([5, "bytes"]);
       yield* Effect.flip(turns[1].media[0].content);
       expect(JSON.stringify(yield* gateway.inbox)).not.toContain(mediaKey.toString("base64"));
-      expect(fake.downloads).toEqual([
-        [{ directPath: "/v/file", mediaKey: new Uint8Array(mediaKey) }, "image", { options: {} }],
-      ]);
+      expect(fake.downloads).toEqual(["https://mmg.whatsapp.net/v/file"]);
+    }),
+  );
+
+  it.scoped("have their files decrypted piece by piece, unless they were altered", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, turns } = yield* start();
+      const [mediaKey, bytes] = [Buffer.alloc(32, 1), Buffer.alloc(100, "abc")];
+      // Baileys' own encryption, so that the layout is not only our reading of it.
+      const made = yield* Effect.promise(() => baileys.encryptedStream(bytes, "image"));
+      const sealed = readFileSync(made.encFilePath);
+      rmSync(made.encFilePath);
+      const altered = (yield* Effect.promise(() => sealedImage(bytes, mediaKey))).fill(0, 3, 5);
+      fake.files["/whole"] = {
+        stream: Stream.make(sealed.subarray(0, 3), sealed.subarray(3, -4), sealed.subarray(-4)),
+      };
+      fake.files["/altered"] = { body: altered };
+      fake.deliver({ imageMessage: { directPath: "/whole", mediaKey: made.mediaKey } });
+      fake.deliver({ imageMessage: { directPath: "/altered", mediaKey } });
+      yield* gateway.until(() => turns.length === 2);
+      expect(yield* turns[0].media[0].content).toEqual(bytes);
+      expect((yield* Effect.flip(turns[1].media[0].content)).message).toContain("does not match");
     }),
   );
 });

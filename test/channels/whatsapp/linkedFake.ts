@@ -1,4 +1,5 @@
-// Baileys itself, but for its socket and its downloads: its own code builds, encodes and buffers every message.
+// Baileys itself, but for its socket: its own code builds, encodes and buffers every message.
+import { createCipheriv, createHmac } from "node:crypto";
 import { EventEmitter } from "node:events";
 import * as baileys from "baileys";
 import * as Effect from "effect/Effect";
@@ -11,9 +12,16 @@ export const GROUP = "120363000000000001@g.us";
 const { Message } = baileys.proto;
 const overTheWire = (message) => Message.decode(Message.encode(message).finish());
 
+export const sealedImage = async (bytes, mediaKey) => {
+  const { cipherKey, iv, macKey } = await baileys.getMediaKeys(mediaKey, "image");
+  const cipher = createCipheriv("aes-256-cbc", cipherKey, iv);
+  const sealed = Buffer.concat([cipher.update(bytes), cipher.final()]);
+  return Buffer.concat([sealed, createHmac("sha256", macKey).update(iv).update(sealed).digest().subarray(0, 10)]);
+};
+
 export const linkedPlatform = (scansAtOnce = true) =>
   Effect.map(Effect.clock, (clock) => {
-    const fake = { sent: [], sockets: [], ackErrors: [], downloads: [], reachable: true, acks: true };
+    const fake = { sent: [], sockets: [], ackErrors: [], downloads: [], files: {}, reachable: true, acks: true };
     const [waiting, violations] = [[], []];
     let [typing, ids] = [0, 0];
     const live = () => fake.sockets.find(({ state }) => state === "open");
@@ -61,7 +69,7 @@ export const linkedPlatform = (scansAtOnce = true) =>
       });
       return socket;
     };
-    const downloadContentFromMessage = async (...request) => fake.downloads.push(request) && [Buffer.from("bytes")];
+    const http = ({ url }) => Effect.sync(() => fake.downloads.push(url.href) && fake.files[url.pathname]);
 
     const deliver = (content, key = {}, agoMs = 0) => {
       const message = {
@@ -83,8 +91,9 @@ export const linkedPlatform = (scansAtOnce = true) =>
     const revoked = (id) => fake.sent.some(({ message }) => message.protocolMessage?.key.id === id);
     return Object.assign(fake, {
       live,
+      transports: { http },
       deliver,
-      channel: whatsappWith(async () => ({ ...baileys, makeWASocket, downloadContentFromMessage })),
+      channel: whatsappWith(async () => ({ ...baileys, makeWASocket })),
       config: { mode: "linked" },
       to: `+${ALICE.number}`,
       say: (conversation) => Effect.sync(() => deliver({ conversation })),

@@ -113,10 +113,5 @@ export const openCipher = Effect.fnUntraced(function* (
         sealed.free();
         return result;
       }),
-    decryptFile: (data, keys) =>
-      Effect.try({
-        try: () => sdk.Attachment.decrypt(new sdk.EncryptedAttachment(data, JSON.stringify(keys))),
-        catch: () => notSent("invalid_payload", "The file does not match the key and hash in its message"),
-      }),
   };
 });

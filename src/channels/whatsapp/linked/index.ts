@@ -5,6 +5,7 @@ import {
   AccountHost,
   type AdapterEffect,
   directBy,
+  Http,
   libraryAgents,
   type MessageCapabilities,
   makeCurrentConnection,
@@ -55,7 +56,7 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
     return {
       capabilities,
       login: pairing.login,
-      receive: makeReceive(baileys, devices, pairing, current, fetchOptions),
+      receive: makeReceive(baileys, devices, pairing, current, yield* Http),
       ...makeSend(current, sent),
       render,
       resolveTarget,

@@ -1,18 +1,15 @@
 import * as Effect from "effect/Effect";
-import * as Either from "effect/Either";
 import * as Fiber from "effect/Fiber";
 import {
   type CurrentConnection,
-  type DeliveryError,
-  decodeQuietly,
+  type HttpService,
   type InboundEvent,
-  MAX_ATTACHMENT_BYTES,
   type MessageReceiveAdapter,
   notSent,
   unsealLink,
 } from "../../../sdk/index.js";
-import { MediaRef } from "./content.js";
 import type { Devices } from "./device.js";
+import { downloadMedia } from "./download.js";
 import { toEvent } from "./inbound.js";
 import type { Baileys } from "./library.js";
 import type { DevicePairing } from "./pairing.js";
@@ -21,38 +18,18 @@ import { closeFailure, type Session, type SocketEvent, UNLINKED } from "./sessio
 const BATCH = 256;
 const DRAIN_MS = 2000;
 
-/** The message's own URL is left out, since Baileys would fetch whatever host the sender put there. */
-const download = (baileys: Baileys, ref: string, options: RequestInit): Effect.Effect<Uint8Array, DeliveryError> =>
-  Effect.flatMap(
-    Either.mapLeft(decodeQuietly(MediaRef, ref), () => notSent("invalid_payload", "The file's address is malformed")),
-    ({ type, ...media }) =>
-      Effect.tryPromise({
-        try: async (signal) => {
-          const chunks: Array<Buffer> = [];
-          let size = 0;
-          for await (const chunk of await baileys.downloadContentFromMessage(media, type, { options })) {
-            size += chunk.length;
-            if (size > MAX_ATTACHMENT_BYTES || signal.aborted) throw new RangeError("Given up");
-            chunks.push(chunk);
-          }
-          return Buffer.concat(chunks);
-        },
-        catch: () => notSent("transient", "The file could not be fetched from WhatsApp, or is over 100 MB"),
-      }),
-  );
-
 export const makeReceive = (
   baileys: Baileys,
   devices: Devices,
   pairing: DevicePairing,
   current: CurrentConnection<Session>,
-  fetchOptions: RequestInit,
+  http: HttpService,
 ): MessageReceiveAdapter => ({
   download: ({ ref }) =>
     devices.paired.pipe(
       Effect.mapError(({ message }) => notSent("transient", message)),
       Effect.flatMap((device) => (device ? unsealLink(ref, device.secret) : closeFailure(401))),
-      Effect.flatMap((unsealed) => download(baileys, unsealed, fetchOptions)),
+      Effect.flatMap((unsealed) => downloadMedia(baileys, http, unsealed)),
     ),
   // There is no stall watchdog, because Baileys pings the server and closes the socket when that goes unanswered.
   source: Effect.fnUntraced(function* ({ accept, ready }) {
