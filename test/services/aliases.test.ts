@@ -11,6 +11,7 @@ import { ALICE, signalPlatform } from "../channels/signal/fake.js";
 import { DM, makeSlack, PERSON } from "../channels/slack/fake.js";
 import { ask } from "../layers/admin/world.js";
 import { withBotOn } from "../support/withBot.js";
+import { onTelegram } from "./harness.js";
 
 const CHATS = {
   Signal: [withBotOn(signal, signalPlatform()), ALICE.number, ALICE.uuid, (fake) => fake.say("hi")],
@@ -50,3 +51,11 @@ for (const [platform, [withBot, alias, id, sayHello]] of Object.entries(CHATS)) 
     }),
   );
 }
+
+onTelegram("Telegram takes a public group's name, in any case, for that group", { groups: "open" }, function* (w) {
+  const chat = { id: -1001234567890, type: "supergroup", title: "News", username: "NewsRoom" };
+  w.fake.say("/start@waybill_bot", { chat, entities: [{ type: "bot_command", offset: 0, length: 18 }] });
+  yield* w.wait("2 seconds");
+  const { conversation } = yield* w.submit("later", { to: "@newsroom", sendAt: w.gateway.time.now() + 60_000 });
+  expect(conversation).toBe((yield* w.gateway.inbox)[0].conversation);
+});

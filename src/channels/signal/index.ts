@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import {
+  AccountHost,
   type ChannelDefinition,
   defineChannelMessageAdapter,
   directBy,
@@ -44,7 +45,10 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
       Effect.flatMap(current.get, (rpc) => rpc.call(method, { account: number, ...params }, result, timeoutMs));
     return {
       login: Effect.succeed({ identity: number }),
-      receive: { ...makeReceive(number, open, current), download: makeDownload(config, call) },
+      receive: {
+        ...makeReceive(number, open, current, (yield* AccountHost).state),
+        download: makeDownload(config, call),
+      },
       ...makeSend(call, number),
       render,
       resolveTarget,

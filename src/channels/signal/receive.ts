@@ -6,6 +6,7 @@ import {
   type DeliveryError,
   type JsonRpc,
   jsonRpc,
+  type KeyValues,
   type MessageReceiveAdapter,
   type Processes,
   Sockets,
@@ -15,6 +16,7 @@ import {
 import type { SignalConfig } from "./config.js";
 import { classify, explainExit } from "./errors.js";
 import { type Revisions, toEvents } from "./inbound.js";
+import { withOriginalIds } from "./revisions.js";
 
 const DAEMON_PORT = 7583;
 /** The JVM is slow to start, and waits for any other process that holds the account. */
@@ -43,6 +45,7 @@ export const makeReceive = (
   self: string,
   open: Effect.Effect<JsonRpc, DeliveryError, Scope.Scope>,
   current: CurrentConnection<JsonRpc>,
+  state: KeyValues,
 ): MessageReceiveAdapter => ({
   stallAfterMs: START_TIMEOUT_MS + PING_MS,
   source: Effect.fnUntraced(function* ({ accept, ready, alive }) {
@@ -53,7 +56,10 @@ export const makeReceive = (
     const ping = Effect.suspend(() => Effect.zipRight(rpc.call("version", {}, Schema.Unknown), alive));
     const revisions: Revisions = new Map();
     const read = Effect.flatMap(rpc.notifications, (batch) =>
-      accept(batch.flatMap((each) => toEvents(each, self, revisions))),
+      Effect.forEach(
+        batch.flatMap((each) => toEvents(each, self, revisions)),
+        (event) => withOriginalIds(state, event),
+      ).pipe(Effect.flatMap((events) => accept(events))),
     );
     return yield* withPings(PING_MS, ping, Effect.forever(read));
   }),

@@ -5,9 +5,10 @@ import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type { AdapterError, DeliveryError, KeyValues, Receiver } from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
-import { makeChangesIn } from "./gapChanges.js";
-import { NextPage, patiently, readPage, type Stored } from "./history.js";
+import { makeChangesIn, storedBefore } from "./gapChanges.js";
+import { NextPage } from "./history.js";
 import { fromPost } from "./inbound.js";
+import { missedIn } from "./missed.js";
 import { makeWebhookGaps, unhurried, type WebhookGaps } from "./webhookGaps.js";
 
 const KEY = "catch-up";
@@ -64,37 +65,6 @@ const listConversations = Effect.fnUntraced(function* (api: WebApi): Effect.fn.R
   return ids;
 });
 
-/** Oldest first. History holds only the first message of each thread, with the time of its latest reply. */
-const missedIn = Effect.fnUntraced(function* (
-  api: WebApi,
-  channel: string,
-  since: number,
-): Effect.fn.Return<ReadonlyArray<Stored>, DeliveryError> {
-  const isNew = (ts: string | undefined): boolean => Number(ts) * 1000 > since;
-  const oldest = (since / 1000).toFixed(6);
-  const missed = new Map<string, Stored>();
-  const keep = (posts: ReadonlyArray<Stored>): void => {
-    for (const post of posts) if (isNew(post.ts)) missed.set(post.ts, post);
-  };
-  let cursor: string | undefined;
-  do {
-    const { posts, next } = yield* patiently(readPage(api, "conversations.history", { channel, cursor }));
-    keep(posts);
-    for (const { ts } of posts.filter((post) => isNew(post.latest_reply))) {
-      let inThread: string | undefined;
-      do {
-        const page = yield* patiently(
-          readPage(api, "conversations.replies", { channel, ts, oldest, cursor: inThread }),
-        );
-        keep(page.posts);
-        inThread = page.next;
-      } while (inThread);
-    }
-    cursor = isNew(posts.at(-1)?.ts) ? next : undefined;
-  } while (cursor);
-  return [...missed.values()].sort((a, b) => a.ts.localeCompare(b.ts));
-});
-
 export const makeCatchUp = Effect.fnUntraced(function* (
   api: WebApi,
   state: KeyValues,
@@ -129,8 +99,10 @@ export const makeCatchUp = Effect.fnUntraced(function* (
       // These come first, so that what was missed is answered from the corrected transcript.
       const changes = heard.has(channel) ? yield* changesIn(channel) : [];
       if (changes.length > 0) yield* (yield* receiver.accept(changes)).recorded;
+      const recent = heard.has(channel) ? yield* storedBefore(receiver, channel, since) : [];
+      const threads = recent.flatMap(({ target }) => target.threadId ?? []);
       const posts = yield* Effect.catchIf(
-        missedIn(reader, channel, since),
+        missedIn(reader, channel, since, threads),
         ({ kind }) => kind !== "auth",
         ({ message }) => Effect.as(Effect.logWarning(`Conversation ${channel} could not be caught up: ${message}`), []),
       );

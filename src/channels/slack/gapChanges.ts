@@ -19,6 +19,14 @@ interface Listing {
 
 const tsOf = (ms: number): string => (ms / 1000).toFixed(6);
 
+/** The stored messages of a conversation from the day before a gap on. */
+export const storedBefore = (
+  receiver: Receiver,
+  channel: string,
+  since: number,
+): ReturnType<Receiver["storedBetween"]> =>
+  receiver.storedBetween(`${channel}:${tsOf(since - LOOK_BACK_MS)}`, `${channel}:9`);
+
 /** Makes a function that finds the changes in one conversation. All its calls share one allowance of requests. */
 export const makeChangesIn = (
   api: WebApi,
@@ -59,7 +67,7 @@ export const makeChangesIn = (
 
   return Effect.fnUntraced(function* (channel) {
     if (reads >= MAX_READS) return [];
-    const stored = yield* receiver.storedBetween(`${channel}:${tsOf(since - LOOK_BACK_MS)}`, `${channel}:9`);
+    const stored = yield* storedBefore(receiver, channel, since);
     // The newest thread first, and in each the oldest message first. A thread's first message is in the conversation.
     const byThread = new Map<string | undefined, Array<string>>();
     for (const { id, target } of stored.toReversed()) {

@@ -118,6 +118,8 @@ const fromMessage = (
     message: {
       id: String(message.message_id),
       target: targetOf(message),
+      chatAliases:
+        message.chat.username && !isPrivate(String(message.chat.id)) ? [`@${message.chat.username}`] : undefined,
       sender,
       text: origin ? ONLY_FORWARDED : text,
       textForAgent: origin || markdown === text ? undefined : markdown,

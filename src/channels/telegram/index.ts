@@ -41,6 +41,7 @@ const telegram: ChannelDefinition<TelegramConfig, typeof TelegramConfig.Encoded>
       receive: makeReceive(config, api, state, yield* Effect.scope),
       render,
       resolveTarget,
+      isAlias: (address) => address.startsWith("@"),
       directTarget: (id) => (isUserId(id) ? { kind: "direct", id } : "it is not a person's id"),
       registerCommands: registerCommands(api),
       budgets,

@@ -132,6 +132,23 @@ describe("Signal receives", () => {
     }),
   );
 
+  it.scoped("applies a second edit that comes after a restart", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, connected } = yield* start();
+      const at = gateway.time.now() + 1;
+      const edit = (n, message) => ({
+        timestamp: at + n,
+        editMessage: { targetSentTimestamp: at + n - 1, dataMessage: { message } },
+      });
+      fake.deliver({ timestamp: at, dataMessage: { message: "first" } });
+      fake.deliver(edit(1, "second"));
+      yield* Effect.all([gateway.advance("1 second"), gateway.restart, connected]);
+      fake.deliver(edit(2, "third"));
+      yield* gateway.advance("1 second");
+      expect((yield* gateway.inbox)[0].message.text).toBe("third");
+    }),
+  );
+
   it.scoped("reads an attachment, but not one that would break the connection", () =>
     Effect.gen(function* () {
       const { gateway, fake, turns } = yield* start();

@@ -38,3 +38,20 @@ it(
     expect(heard().toSorted()).toEqual(["lost", "retried"]);
   }),
 );
+
+it(
+  "finds a reply in an active thread that began before the latest page of history",
+  withBot(
+    function* ({ gateway, fake, hear, heard }) {
+      const root = mention(fake, "root");
+      yield* hear(fake.emit(root));
+      for (const text of ["a", "b", "c"]) fake.post({ text });
+      yield* pass(gateway, 45);
+      yield* gateway.crash;
+      fake.post({ text: `<@${BOT}> reply`, thread_ts: root.ts });
+      yield* Effect.zipRight(gateway.start(), gateway.advance("5 seconds"));
+      expect(heard()).toEqual(["root", "reply"]);
+    },
+    { fake: { pageSize: 2 } },
+  ),
+);

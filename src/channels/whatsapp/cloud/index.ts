@@ -77,6 +77,7 @@ export const makeCloud = (config: CloudConfig): AdapterEffect =>
         fits: (payload, { target }) => target.kind !== "group" && asInteractive(payload) !== undefined,
       },
       resolveTarget,
+      isAlias: (address) => USER_ID.test(address),
       directTarget: directBy(resolveTarget),
       budgets,
     };

@@ -60,6 +60,7 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
       ...makeSend(current, sent),
       render,
       resolveTarget,
+      isAlias: (address) => address.endsWith("@lid"),
       directTarget: directBy(resolveTarget),
       budgets,
     };
