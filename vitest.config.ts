@@ -11,6 +11,7 @@ const SYSTEM_TESTS = [
   "test/{web,cli}/*.test.ts",
   "test/agents/supportBot.test.ts",
   "test/tenants/cluster.test.ts",
+  "test/references/*.test.ts",
 ];
 
 export default defineConfig({

@@ -82,7 +82,7 @@ const Parameters = Schema.optional(
   }),
 );
 
-const Event = Schema.Struct({
+export const Event = Schema.Struct({
   type: Text,
   eventTime: Text,
   user: Schema.optional(User),

@@ -38,7 +38,7 @@ const Content = Schema.Struct({
 });
 type Content = typeof Content.Type;
 
-const Event = Schema.Struct({
+export const Event = Schema.Struct({
   type: Schema.String,
   mode: Text,
   timestamp: Schema.Number,

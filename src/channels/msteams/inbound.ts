@@ -9,7 +9,7 @@ import { splitConversation } from "./target.js";
 
 const Text = maybe(Schema.String);
 
-const Activity = Schema.Struct({
+export const Activity = Schema.Struct({
   type: Schema.String,
   name: Text,
   id: Schema.String,

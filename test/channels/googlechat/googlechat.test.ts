@@ -36,6 +36,7 @@ describe("tokens", () => {
         expect((yield* gateway.webhook("bot", hook)).status).toBe(401);
       }
       expect(yield* gateway.inbox).toEqual([]);
+      expect(gateway.logs.join()).toContain("If the app is a Workspace add-on");
     }),
   );
 

@@ -88,6 +88,7 @@ export const fakeLine = Effect.map(Effect.clock, (clock) => {
     if (path === "/v2/bot/info") return { json: { userId: `U${"0".repeat(32)}` } };
     if (path.endsWith("/content")) return { body: `bytes of ${path.split("/")[4]}` };
     if (path === "/v2/bot/chat/loading/start") return { status: 202, json: { count: ++typing } };
+    if (knobs.name && /\/(profile|member)\//.test(path)) return { json: { displayName: knobs.name } };
     if (method === "GET") return refusal(404, "Not found");
     const via = path.split("/").at(-1);
     const answer = knobs.refuse ?? (via === "push" ? push : reply)(body, headers["x-line-retry-key"]);

@@ -341,6 +341,16 @@ describe("Matrix receiving", () => {
     expect((yield* gateway.inbox).filter(({ reason }) => reason?.startsWith("unreadable"))).toHaveLength(3);
   });
 
+  scenario("reads a gallery as one message, and says that an item is missing", function* () {
+    const { server, gateway, say, heard, turns } = yield* start();
+    for (const name of ["a", "b"]) server.media.set(name, Buffer.from(`pixels of ${name}`));
+    const picture = (name) => ({ itemtype: "m.image", body: `${name}.png`, url: `mxc://hs.test/${name}` });
+    say("compare", { msgtype: "dm.filament.gallery", itemtypes: [picture("a"), { itemtype: "x" }, picture("b")] });
+    expect(yield* heard).toEqual([expect.stringMatching(/compare.*gallery item/s)]);
+    expect(turns[0].media).toMatchObject([{ name: "a.png" }, { name: "b.png" }]);
+    expect(String(yield* gateway.run(turns[0].media[1].content))).toBe("pixels of b");
+  });
+
   scenario("drops a listed bot's failure notice before allowBots, by its tag alone", function* () {
     const { group, say, heard } = yield* start({ bots: [BOB], allowBots: true, requireMention: false });
     const tagged = { [ORIGIN]: gatewayFailureOrigin("missing_api_key") };

@@ -109,6 +109,13 @@ for (const [name, launch, wanted] of [
         return Object.assign(world, { say });
       };
 
+      it.runIf(encrypted)(`reads each file of a gallery in ${kind}`, async () => {
+        const { ada, say, reads } = await enter();
+        const item = async (text) => ({ itemtype: "m.file", body: "a.txt", ...(await ada.upload(text, encrypted)) });
+        await say("both", { msgtype: "dm.filament.gallery", itemtypes: [await item("one"), await item("two")] });
+        expect(await Promise.all((await reads(2)).map((file) => ada.download(file)))).toEqual(["ONE", "TWO"]);
+      });
+
       it(`talks in ${kind}: threads, files, drafts and the largest messages`, async () => {
         const { ada, bot, agent, room, say, send, reads, gateway } = await enter();
         await say("**hello**");
