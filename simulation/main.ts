@@ -1,5 +1,6 @@
 // npm run simulate -- --crashes N --seed S --workers W, or --replay SEED for the history of one episode.
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { Command, InvalidArgumentError } from "@commander-js/extra-typings";
 import * as Effect from "effect/Effect";
@@ -17,6 +18,11 @@ interface Run {
 
 const [BEGUN, CRASHES] = [0, 1];
 const PROGRESS_EVERY_MS = 30_000;
+/**
+ * Each gateway makes hidden classes, which keep it alive through a young collection, so that would copy every killed
+ * gateway twice. Rare full collections take a quarter less CPU in all, and about 1 GB for each worker.
+ */
+const V8_FLAGS = "--gc-global --min-semi-space-size=384 --max-semi-space-size=384 --no-flush-bytecode";
 
 /** An episode that throws or deadlocks counts as a violation. */
 const reportOn = (seed: number, options: EpisodeOptions): Promise<Report> =>
@@ -52,9 +58,9 @@ const simulate = async (run: Run, workerCount: number): Promise<void> => {
     totals.add(report);
     printViolations(report);
   };
-  const resourceLimits = { maxYoungGenerationSizeMb: 192 };
+  setFlagsFromString(V8_FLAGS);
   const workers = Array.from({ length: workerCount }, () =>
-    new Worker(new URL(import.meta.url), { workerData: run, resourceLimits }).on("message", onReport),
+    new Worker(new URL(import.meta.url), { workerData: run }).on("message", onReport),
   );
   let isStopped = false;
   const stop = (): void => {
@@ -89,16 +95,17 @@ const chance = (text: string): number => {
 };
 
 if (isMainThread) {
-  const { crashes, seed, workers, allFeatures, crashRate, ...options } = new Command("simulate")
+  const { crashes, seed, workers, allFeatures, crashRate, steps, ...options } = new Command("simulate")
     .option("--crashes <count>", "run episodes until this many crashes were injected", wholeNumber(1), 10_000)
     .option("--seed <seed>", "the first episode's seed; the others count up from it", wholeNumber(0), 1)
     .option("--workers <count>", "threads to share the episodes", wholeNumber(1), 1)
     .option("--all-features", "switch every feature on in every episode")
     .option("--crash-rate <chance>", "the chance of a crash at each boundary, in every episode", chance)
+    .option("--steps <count>", "how many steps of traffic and faults an episode has (default: 60)", wholeNumber(0))
     .option("--replay <seed>", "print the history of one episode", wholeNumber(0))
     .parse()
     .opts();
-  const episode = { features: allFeatures && ALL_FEATURES, crashRate };
+  const episode = { features: allFeatures && ALL_FEATURES, crashRate, steps };
   const counters = new Int32Array(new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT));
   await (options.replay === undefined
     ? simulate({ crashes, firstSeed: seed, episode, counters }, workers)
