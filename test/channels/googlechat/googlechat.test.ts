@@ -4,6 +4,7 @@ import * as Stream from "effect/Stream";
 import channel from "../../../src/channels/googlechat/index.js";
 import { AgentError } from "../../../src/domain/turn/AgentEvent.js";
 import { faultAt } from "../../../src/testing/index.js";
+import { ask } from "../../layers/admin/world.js";
 import { conform } from "../../support/conform.js";
 import { makeIssuer, useInlineCrypto } from "../../support/issuer.js";
 import { withBotOn } from "../../support/withBot.js";
@@ -36,7 +37,8 @@ describe("tokens", () => {
         expect((yield* gateway.webhook("bot", hook)).status).toBe(401);
       }
       expect(yield* gateway.inbox).toEqual([]);
-      expect(gateway.logs.join()).toContain("If the app is a Workspace add-on");
+      const { problems } = yield* gateway.run(ask("getStatus"));
+      expect(problems).toMatchObject([{ cause: expect.stringContaining("If the app is a Workspace add-on") }]);
     }),
   );
 
