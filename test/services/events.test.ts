@@ -102,22 +102,26 @@ describe("the durable log", () => {
     Effect.gen(function* () {
       const { gateway, send } = yield* open();
       const first = yield* send("a private word");
-      const [, sent] = yield* gateway.run(take({ after: "start" }, 2));
+      const [sent] = yield* gateway.run(take({ after: "start" }, 1));
       expect(sent).toMatchObject({ type: "intent", data: { id: first.id, status: "sent" } });
       yield* gateway.send({ account: "other", to: "x", text: "elsewhere" });
       const second = yield* send("a private word");
       yield* gateway.restart;
-      const resumed = yield* Effect.fork(gateway.call(take({ after: sent.id, accounts: ["a"] }, 4)));
+      const resumed = yield* Effect.fork(gateway.call(take({ after: sent.id, accounts: ["a"] }, 2)));
       const third = yield* send("later");
       yield* gateway.advance("100 millis");
       const events = yield* Fiber.join(resumed);
-      expect(events.map(({ data }) => [data.id, data.status])).toEqual(
-        [second, third].flatMap(({ id }) => [
-          [id, "pending"],
-          [id, "sent"],
-        ]),
-      );
+      expect(events.map(({ data }) => [data.id, data.status])).toEqual([second, third].map(({ id }) => [id, "sent"]));
       expect(JSON.stringify(events)).not.toContain("private");
+    }),
+  );
+
+  it.scoped("logs the acceptance of a send that cannot leave at once", () =>
+    Effect.gen(function* () {
+      const { gateway } = yield* open();
+      const { id } = yield* gateway.submit({ account: "a", to: "x", text: "later", sendAt: gateway.time.now() + 5000 });
+      const [accepted] = yield* gateway.run(take({ after: "start", types: ["intent"] }, 1));
+      expect(accepted.data).toMatchObject({ id, status: "pending" });
     }),
   );
 

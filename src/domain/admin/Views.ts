@@ -49,10 +49,9 @@ export const detailOf = (intent: DurableSendIntent, bodies = false): IntentDetai
   const view = viewOf(intent);
   return Object.assign(view, {
     // A platform's own answer may repeat the text.
-    receipt: view.receipt && {
-      ...view.receipt,
-      parts: view.receipt.parts.map((part) => (part.raw === undefined ? part : { ...part, raw: undefined })),
-    },
+    receipt: view.receipt?.parts.some(({ raw }) => raw !== undefined)
+      ? { ...view.receipt, parts: view.receipt.parts.map((part) => ({ ...part, raw: undefined })) }
+      : view.receipt,
     channel: intent.channel,
     relation: relation?.kind,
     reason: relation && "reason" in relation ? relation.reason : undefined,

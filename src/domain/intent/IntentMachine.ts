@@ -88,12 +88,7 @@ export const transition = (
   }
   // While a request is in flight, `updatedAt` is when it began.
   const updatedAt = intent.status === "sending" && event.type === "refuted" ? intent.updatedAt : now;
-  return Either.right({
-    ...intent,
-    deadline: undefined,
-    ...patchFor(intent, event, now),
-    updatedAt,
-    version: intent.version + 1,
-    trail: historyAfter(intent, event, now),
-  });
+  const trail = historyAfter(intent, event, now);
+  const next = { ...intent, deadline: undefined, updatedAt, version: intent.version + 1, trail };
+  return Either.right(Object.assign(next, patchFor(intent, event, now)));
 };

@@ -40,7 +40,7 @@ export const receiptFromParts = (
   sentAt: number,
   possibleDuplicate?: boolean,
 ): MessageReceipt => {
-  const platformMessageIds = parts.flatMap((part) => part.platformMessageId ?? []);
+  const platformMessageIds = parts.map((part) => part.platformMessageId).filter((id) => id !== undefined);
   const first = parts[0];
   return {
     primaryPlatformMessageId: platformMessageIds[0],

@@ -1,6 +1,5 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 
 export type Row = Readonly<Record<string, unknown>>;
@@ -77,8 +76,10 @@ export const inTransaction = <A, E>(
   dialect: Dialect,
   body: (execute: Execute) => Effect.Effect<A, E>,
 ): Effect.Effect<A, E | StoreError> =>
-  execute(dialect.begin).pipe(
-    Effect.zipRight(Effect.suspend(() => body(execute))),
-    Effect.tap(() => execute("COMMIT")),
-    Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(execute("ROLLBACK")))),
+  Effect.uninterruptibleMask((restore) =>
+    execute(dialect.begin).pipe(
+      Effect.flatMap(() => restore(body(execute))),
+      Effect.flatMap((result) => Effect.as(execute("COMMIT"), result)),
+      Effect.catchAllCause((cause) => Effect.zipRight(Effect.ignore(execute("ROLLBACK")), Effect.failCause(cause))),
+    ),
   );

@@ -15,7 +15,7 @@ import {
   UnstorableRecord,
 } from "../../services/ports/store/StoreError.js";
 import { fatalOnFailure } from "../../services/runtime/Supervisor.js";
-import type { DatabaseService, Execute } from "./Database.js";
+import type { Cells, DatabaseService, Execute, Rows } from "./Database.js";
 import { logWrites } from "./SqlEventLog.js";
 import type { ChangeWriter, ChangeWriters } from "./Statement.js";
 
@@ -95,20 +95,27 @@ export const makeJournal = Effect.fnUntraced(function* (
       const changes = byKind.get(tag);
       if (changes === undefined) continue;
       for (const { bind, row } of (writers[tag] as ChangeWriter<Change>).statements) {
-        const rows = changes.map(row).filter((cells) => cells !== undefined);
+        const rows: Array<Cells> = [];
+        // Every write of an account carries the same fence, which need be checked only once.
+        for (const change of tag === "Fence" ? new Set(changes) : changes) {
+          const cells = row(change);
+          if (cells) rows.push(cells);
+        }
         for (let at = 0; at < rows.length; at += MAX_ROWS_PER_STATEMENT) {
           statements.push(execute(...bind(rows.slice(at, at + MAX_ROWS_PER_STATEMENT))));
         }
       }
     }
     const applied = new Map<string, unknown>();
-    const log = Effect.suspend(() => logWrites(execute, batch, (id) => applied.has(id)));
+    const log = Effect.suspend(() => logWrites(execute, batch, applied));
+    const { pipeline } = database.dialect;
     // Only the results say which inbound events were new. Other commits save a round trip by logging with the rest.
-    const logLast = byKind.has("InsertEvent");
-    if (!logLast) statements.push(log);
-    for (const results of yield* database.dialect.pipeline?.(statements) ?? Effect.all(statements)) {
+    const logLast = pipeline === undefined || byKind.has("InsertEvent");
+    const note = (results: Rows): void => {
       for (const result of results) applied.set(String(result.id), result.status);
-    }
+    };
+    if (pipeline) (yield* pipeline(logLast ? statements : [...statements, log])).forEach(note);
+    else for (const statement of statements) note(yield* statement);
     const conflicting = new Map<Write, Change>();
     for (const write of batch) {
       for (const change of write.changes) {

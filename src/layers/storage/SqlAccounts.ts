@@ -11,8 +11,8 @@ export const fenceWriter = (dialect: Dialect): Pick<ChangeWriters, "Fence"> => (
     statements: [
       statement<ChangeOf<"Fence">>(
         dialect,
-        { name: ["TEXT", ({ accountId }) => accountId] },
-        `SELECT epoch || ':' || name AS id FROM accounts WHERE name IN (SELECT name FROM v) ${dialect.fenceLock}`,
+        { wanted: ["TEXT", ({ accountId }) => accountId] },
+        `SELECT epoch || ':' || name AS id FROM v CROSS JOIN accounts WHERE name = wanted ${dialect.fenceLock}`,
       ),
     ],
   },

@@ -18,6 +18,7 @@ import {
   type LogPage,
   type LogReadError,
 } from "../../services/ports/store/EventLog.js";
+import type { CommitResult } from "../../services/ports/store/StorageDriver.js";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { shrinkWhenFull } from "../../services/runtime/ShrinkWhenFull.js";
 import type { DatabaseService, Execute, Row } from "./Database.js";
@@ -30,10 +31,13 @@ const isBetweenParts = ({ status, cursor, nextAttemptAt }: DurableSendIntent): b
 const loggedStatus = (intent: DurableSendIntent): string => (isBetweenParts(intent) ? "sending" : intent.status);
 
 /** Every ending is logged. Progress within one status, such as the next part of a long message, is not. */
-const eventOf = (change: Change, wasInserted: (id: string) => boolean): LogEvent | undefined => {
+const eventOf = (change: Change, stored: CommitResult): LogEvent | undefined => {
   switch (change._tag) {
-    case "InsertIntent":
-      return { type: "intent", data: detailOf(change.intent) };
+    case "InsertIntent": {
+      // Its only request is in flight already, so its next state follows within the time-out.
+      const isLeaving = stored.get(change.intent.id) === "sending" && change.intent.batch.units.length === 1;
+      return isLeaving ? undefined : { type: "intent", data: detailOf(change.intent) };
+    }
     case "UpdateIntent": {
       const { before, after } = change;
       const changed =
@@ -41,7 +45,7 @@ const eventOf = (change: Change, wasInserted: (id: string) => boolean): LogEvent
       return changed || isSettled(after) ? { type: "intent", data: detailOf(after) } : undefined;
     }
     case "InsertEvent":
-      return wasInserted(change.record.id) ? { type: "inbox", data: eventViewOf(change.record) } : undefined;
+      return stored.has(change.record.id) ? { type: "inbox", data: eventViewOf(change.record) } : undefined;
     case "UpdateEvent": {
       const { before, after } = change;
       return after.status !== before.status ? { type: "inbox", data: eventViewOf(after) } : undefined;
@@ -56,8 +60,12 @@ const insertRow = (
   events: ReadonlyArray<LogEvent>,
 ): Effect.Effect<ReadonlyArray<Row>, StoreError> => {
   const json = JSON.stringify(events);
-  return Effect.flatMap(Clock.currentTimeMillis, (now) =>
-    execute("INSERT INTO event_log (created_at, size, events) VALUES (?, ?, ?)", [Math.floor(now), json.length, json]),
+  return Clock.clockWith((clock) =>
+    execute("INSERT INTO event_log (created_at, size, events) VALUES (?, ?, ?)", [
+      Math.floor(clock.unsafeCurrentTimeMillis()),
+      json.length,
+      json,
+    ]),
   );
 };
 
@@ -65,12 +73,12 @@ const insertRow = (
 export const logWrites = (
   execute: Execute,
   writes: ReadonlyArray<{ readonly changes: ReadonlyArray<Change> }>,
-  wasInserted: (id: string) => boolean,
+  stored: CommitResult,
 ): ReturnType<Execute> => {
   const events: Array<LogEvent> = [];
   for (const { changes } of writes) {
     for (const change of changes) {
-      const event = eventOf(change, wasInserted);
+      const event = eventOf(change, stored);
       if (event) events.push(event);
     }
   }

@@ -11,6 +11,7 @@ import type { Quarantine } from "../../services/ports/store/Quarantine.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
 import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
 import { StoreError, StoreFull } from "../../services/ports/store/StoreError.js";
+import { mapEager } from "../../services/runtime/Eager.js";
 import { makeMutex } from "../../services/runtime/Mutex.js";
 import {
   afterPendingInput,
@@ -87,7 +88,7 @@ const makeLockWait = (): Guard => {
   };
   return (work) =>
     Effect.matchEffect(work, {
-      onSuccess: (result) => Effect.as(note(false), result),
+      onSuccess: (result) => mapEager(note(false), () => result),
       onFailure: (error) =>
         isLocked || !isBusy(error)
           ? Effect.fail(error)

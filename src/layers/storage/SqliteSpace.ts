@@ -4,6 +4,7 @@
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import { StoreError, StoreFull } from "../../services/ports/store/StoreError.js";
+import { mapEager } from "../../services/runtime/Eager.js";
 import type { Execute } from "./Database.js";
 import { reserveFile, sizeOfFile } from "./ReserveFile.js";
 
@@ -14,6 +15,9 @@ const MARGIN_BYTES = MIB;
 /** A log grows past this only while another connection holds a long read. */
 const MAX_RESERVE_BYTES = 64 * MIB;
 export const CHECKPOINT_PAGES = 4000;
+const PAGE_BYTES = 4096;
+/** A log that has reached the size of a checkpoint seldom grows again, so it is measured only every so many writes. */
+const MEASURE_EVERY = 16;
 const UNLIMITED_PAGES = 4_294_967_294;
 /** Kept for accepted work to finish in, and as much again for deleting, which can split an index page. */
 const SPARE_PAGES = 32;
@@ -40,6 +44,7 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
   /** Set while the disk is full: how many pages the database had when it filled. */
   let pageLimit: number | undefined;
   let deleting = 0;
+  let writes = 0;
 
   const pragma = (text: string): Step<number> =>
     Effect.map(execute(`PRAGMA ${text}`, [], "unprepared"), ([row]) => Number(Object.values(row ?? {})[0]));
@@ -76,11 +81,12 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
     return true;
   });
 
-  const keepReserve = Effect.suspend(() => {
-    if (pageLimit !== undefined) return Effect.void;
+  const keepReserve = (): Step => {
+    const isFullSize = wanted > CHECKPOINT_PAGES * PAGE_BYTES && reserve.size() >= wanted;
+    if (pageLimit !== undefined || (isFullSize && ++writes % MEASURE_EVERY !== 0)) return Effect.void;
     wanted = Math.max(wanted, Math.min(sizeOfFile(`${file}-wal`) + MARGIN_BYTES, MAX_RESERVE_BYTES));
     return reserve.size() >= wanted || reserve.growTo(wanted) ? Effect.void : Effect.ignore(stopGrowing);
-  });
+  };
 
   const makeRoom: Step<boolean> = Effect.suspend(() =>
     pageLimit === undefined ? Effect.as(stopGrowing, true) : resumeGrowing,
@@ -92,7 +98,7 @@ export const makeSqliteSpace = (file: string, execute: Execute): SqliteSpace => 
   return {
     write: (work) =>
       Effect.matchEffect(work, {
-        onSuccess: (result) => Effect.as(keepReserve, result),
+        onSuccess: (result) => mapEager(keepReserve(), () => result),
         onFailure: (error) =>
           error instanceof StoreFull ? Effect.flatMap(makeRoom, (made) => (made ? work : error)) : Effect.fail(error),
       }),

@@ -5,13 +5,14 @@ import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
 import * as FiberSet from "effect/FiberSet";
 import * as Predicate from "effect/Predicate";
+import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
 import { quickIs } from "../../domain/JsonGuard.js";
 import { DeliveryError, DeliveryFailure, failureOf, maybeSent, notSent } from "../../domain/message/Failure.js";
 import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 import { awaitCallback } from "../runtime/Finally.js";
-import { inFiberScope, isolate } from "../runtime/Isolate.js";
+import { isolate, thenClose } from "../runtime/Isolate.js";
 
 /** Calls into an adapter. Each runs on its own fiber and in its own scope. */
 export interface AdapterCalls {
@@ -43,29 +44,44 @@ export const makeAdapterCalls = Effect.fnUntraced(function* (
   deadlines: Deadlines,
 ): Effect.fn.Return<AdapterCalls, never, Scope.Scope> {
   const fibers = yield* FiberSet.make();
-  // Each call adds its own scope. Replacing one instead would make Effect compare the two contexts, service by service.
-  const fork = yield* Effect.uninterruptible(
-    Effect.mapInputContext(FiberSet.runtime(fibers)(), (context: Context.Context<never>) =>
-      Context.omit(Scope.Scope)(context),
-    ),
+  const { context, fiberRefs, runtimeFlags } = yield* Effect.uninterruptible(Effect.runtime<never>());
+  let isOpen = true;
+  yield* Effect.addFinalizer(() =>
+    Effect.sync(() => {
+      isOpen = false;
+    }),
   );
+
+  const callIn = <A>(
+    scope: Scope.CloseableScope,
+    ms: number,
+    run: () => Effect.Effect<A, AdapterError>,
+  ): Effect.Effect<A, DeliveryError> =>
+    awaitCallback((resume, { currentSpan }) => {
+      const call = thenClose(isOpen ? Effect.suspend(run) : Effect.interrupt, scope);
+      const runtime = Runtime.make({ context: Context.add(context, Scope.Scope, scope), fiberRefs, runtimeFlags });
+      const fiber = Runtime.runFork(runtime, currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
+      const answer = (ended: Exit.Exit<Exit.Exit<A, AdapterError>>): undefined => {
+        const exit = Exit.flatten(ended);
+        resume(Exit.isSuccess(exit) ? Effect.succeed(exit.value) : Effect.suspend(() => classify(exit.cause, scrub)));
+      };
+      const ended = fiber.unsafePoll();
+      if (ended) return answer(ended);
+      FiberSet.unsafeAdd(fibers, fiber);
+      const interrupt = (): void => fiber.unsafeInterruptAsFork(FiberId.none);
+      const cancelTimer = deadlines.after(ms, () => {
+        resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
+        interrupt();
+      });
+      fiber.addObserver((ended) => {
+        cancelTimer();
+        answer(ended);
+      });
+      return interrupt;
+    });
+
   return {
     call: (run) => Effect.catchAllCause(isolate(run), (cause) => classify(cause, scrub)),
-    callWithin: (ms, run) =>
-      awaitCallback((resume, { currentSpan }) => {
-        const call = inFiberScope(run);
-        const interrupt = (): void => fiber.unsafeInterruptAsFork(FiberId.none);
-        const cancelTimer = deadlines.after(ms, () => {
-          resume(maybeSent(`No answer within ${Math.round(ms / 100) / 10} s`));
-          interrupt();
-        });
-        const fiber = fork(currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
-        fiber.addObserver((ended) => {
-          const exit = Exit.flatten(ended);
-          cancelTimer();
-          resume(Exit.isSuccess(exit) ? Effect.succeed(exit.value) : Effect.suspend(() => classify(exit.cause, scrub)));
-        });
-        return interrupt;
-      }),
+    callWithin: (ms, run) => Effect.flatMap(Scope.make(), (scope) => callIn(scope, ms, run)),
   };
 });

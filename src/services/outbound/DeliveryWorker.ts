@@ -212,8 +212,9 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
   /** A clean shutdown waits for a claim, its request and its receipt. */
   const send = (delivery: Delivery, claim?: SendClaim): Next => {
     const { message } = delivery.intent;
-    const claimed = claim ? record(delivery, [claim.event], claim.inSameCommit) : Effect.succeed(delivery);
-    const parts = Effect.flatMap(claimed, sendClaimed);
+    const parts = claim
+      ? Effect.flatMap(record(delivery, [claim.event], claim.inSameCommit), sendClaimed)
+      : sendClaimed(delivery);
     return lanes().critical(message.origin ? origins.whileSending(message, parts) : parts);
   };
 

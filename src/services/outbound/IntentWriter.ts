@@ -46,11 +46,12 @@ export const blobIdsOf = (intent: Pick<Intent, "message">): ReadonlyArray<string
 export const receiptEntries = (intent: Intent, parts: Intent["parts"]): Array<ReceiptEntry> => {
   const { channel, accountId, id: intentId } = intent;
   const { origin, target } = intent.message;
-  return parts.flatMap(({ platformMessageId, index }) =>
-    platformMessageId === undefined
-      ? []
-      : { platformMessageId, channel, accountId, targetId: target.id, intentId, index, origin },
-  );
+  const entries: Array<ReceiptEntry> = [];
+  for (const { platformMessageId, index } of parts) {
+    if (platformMessageId !== undefined)
+      entries.push({ platformMessageId, channel, accountId, targetId: target.id, intentId, index, origin });
+  }
+  return entries;
 };
 
 const CLEAN_UP_WITHIN_MS = 24 * 60 * 60 * 1000;

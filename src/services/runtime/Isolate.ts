@@ -6,25 +6,31 @@ import * as FiberRef from "effect/FiberRef";
 import * as Scope from "effect/Scope";
 
 /**
- * The whole work of a new fiber, in a scope of its own. The fiber must start uninterruptible, and `work` is made
- * interruptible. Unlike `Effect.scoped`, it does not put the fiber's old context back, which is most of what that costs.
- * It gives an `Exit`, so that Effect does not log a failure, which may hold a secret, as unhandled.
+ * The whole work of a new fiber, which closes `scope` after it. The fiber must start uninterruptible, and `work` is made
+ * interruptible. It gives an `Exit`, so that Effect does not log a failure, which may hold a secret, as unhandled.
  */
+export const thenClose = <A, E, R>(
+  work: Effect.Effect<A, E, R>,
+  scope: Scope.CloseableScope,
+): Effect.Effect<Exit.Exit<A, E>, never, R> => {
+  const close = (exit: Exit.Exit<A, E>): Effect.Effect<Exit.Exit<A, E>> =>
+    Effect.matchCauseEffect(Scope.close(scope, exit), {
+      onSuccess: () => Effect.succeed(exit),
+      onFailure: (cause) => Effect.succeed(Exit.zipRight(exit, Exit.failCause(cause))),
+    });
+  return Effect.matchCauseEffect(Effect.interruptible(work), {
+    onSuccess: (value) => close(Exit.succeed(value)),
+    onFailure: (cause) => close(Exit.failCause(cause)),
+  });
+};
+
+/** The same, in a new scope. Unlike `Effect.scoped`, it does not put the old context back, which is most of what that costs. */
 export const inFiberScope = <A, E, R>(
   work: () => Effect.Effect<A, E, R>,
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Scope.Scope>> =>
   Effect.flatMap(Scope.make(), (scope) => {
     const addScope = FiberRef.update(FiberRef.currentContext, (context) => Context.add(context, Scope.Scope, scope));
-    const close = (exit: Exit.Exit<A, E>): Effect.Effect<Exit.Exit<A, E>> =>
-      Effect.matchCauseEffect(Scope.close(scope, exit), {
-        onSuccess: () => Effect.succeed(exit),
-        onFailure: (cause) => Effect.succeed(Exit.zipRight(exit, Exit.failCause(cause))),
-      });
-    const scoped = Effect.flatMap(addScope, work) as Effect.Effect<A, E, Exclude<R, Scope.Scope>>;
-    return Effect.matchCauseEffect(Effect.interruptible(scoped), {
-      onSuccess: (value) => close(Exit.succeed(value)),
-      onFailure: (cause) => close(Exit.failCause(cause)),
-    });
+    return thenClose(Effect.flatMap(addScope, work) as Effect.Effect<A, E, Exclude<R, Scope.Scope>>, scope);
   });
 
 /**

@@ -27,7 +27,7 @@ export const dialect: Dialect = {
   nextSerial: (table) => `nextval(pg_get_serial_sequence('${table}', 'seq'))`,
   keyedTable: "",
   begin: "BEGIN READ WRITE",
-  fenceLock: "FOR SHARE",
+  fenceLock: "FOR SHARE OF accounts",
   // Locks are taken in sorted order, so that two commits cannot deadlock.
   laneLock: (table) =>
     `SELECT 1 FROM (SELECT DISTINCT hashtext(account || conversation) AS lane FROM v ORDER BY 1) lanes
