@@ -80,6 +80,18 @@ for (const [recovery, phase, left] of [
   });
 }
 
+onQa("a crash leaves no preview of a send context whose message is scheduled", {}, function* (w) {
+  const request = w.request("tomorrow", { sendAt: w.gateway.time.now() + 86_400_000 });
+  yield* w.wait(100);
+  yield* Effect.fork(
+    w.gateway.call(withSendContext(request, (it) => Effect.zipRight(it.previewUpdate("working"), it.send))),
+  );
+  yield* w.wait(1000);
+  expect(w.texts()).toEqual(["working"]);
+  yield* Effect.zipRight(w.gateway.restart, w.wait());
+  expect(w.texts()).toEqual([]);
+});
+
 const cancelAndRetry = (w, { id }) =>
   Effect.all([call(w, "cancelIntent", { id }), call(w, "retryIntent", { id }), w.wait()]);
 

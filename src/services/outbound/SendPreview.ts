@@ -162,41 +162,47 @@ export const makeSendPreview = (
     }
   });
 
+  const finalize = Effect.fnUntraced(function* <A, E>(
+    send: (options: FinalOptions) => Effect.Effect<A, E>,
+  ): Effect.fn.Return<A, E> {
+    stopped = true;
+    const [before, strays] = [record, yield* earlierStrays];
+    const unrecorded = yield* Effect.isSuccess(removeRecord);
+    const [taken, inPlace] = [drafts(), unrecorded && state()?.canFinalizeInPlace];
+    // A repeated idempotency key returns the first intent, and the plan is then never used.
+    let planned = false;
+    const plan = (units: ReadonlyArray<Unit>): ReadonlyArray<Unit> => {
+      planned = units.length > 0;
+      if (!planned) return units;
+      return inPlace ? finaliseInPlace(units, taken) : [...units, ...removals(taken)];
+    };
+    const sent = yield* send({
+      plan: taken.length > 0 && finalTakesOver ? plan : undefined,
+      strayDraft: strayDraft || strays.length > 0,
+    }).pipe(Effect.tapError(() => (before ? Effect.ignore(save(before)) : Effect.void)));
+    if (planned) shown = undefined;
+    // A preview that the final has not taken over stays until the context ends, and so must its record.
+    else if (before?.receipt) yield* Effect.ignore(save({ ...before, stray: undefined }));
+    const flagged = strays.filter(({ value }) => value.stray === "traced");
+    yield* Effect.ignore(Effect.forEach(flagged, ({ key }) => records.delete(values, key)));
+    return sent;
+  });
+
   return {
     state,
     update: (content) => Effect.map(oneAtATime(show(content)), state),
-    finalize: (send) =>
-      oneAtATime(
-        Effect.flatMap(Effect.zip(earlierStrays, Effect.isSuccess(removeRecord)), ([strays, unrecorded]) => {
-          stopped = true;
-          const [taken, inPlace] = [drafts(), unrecorded && state()?.canFinalizeInPlace];
-          // A repeated idempotency key returns the first intent, and the plan is then never used.
-          let planned = false;
-          const plan = (units: ReadonlyArray<Unit>): ReadonlyArray<Unit> => {
-            planned = units.length > 0;
-            if (!planned) return units;
-            return inPlace ? finaliseInPlace(units, taken) : [...units, ...removals(taken)];
-          };
-          const sent = send({
-            plan: taken.length > 0 && finalTakesOver ? plan : undefined,
-            strayDraft: strayDraft || strays.length > 0,
-          });
-          return Effect.tap(sent, () => {
-            if (planned) shown = undefined;
-            const flagged = strays.filter(({ value }) => value.stray === "traced");
-            return Effect.ignore(Effect.forEach(flagged, ({ key }) => records.delete(values, key)));
-          });
-        }),
-      ),
+    finalize: (send) => oneAtATime(finalize(send)),
     handOver: ({ parts }, step) =>
-      Effect.suspend(() =>
-        shown && parts.some((part) => part.platformMessageId === shown?.receipt.primaryPlatformMessageId)
-          ? Effect.tap(Effect.zipRight(removeRecord, step), () => {
-              stopped = true;
-              shown = undefined;
-            })
-          : step,
-      ),
+      Effect.suspend(() => {
+        const taken = record;
+        if (!shown || !parts.some((part) => part.platformMessageId === shown?.receipt.primaryPlatformMessageId))
+          return step;
+        return Effect.tap(Effect.zipRight(removeRecord, step), () => {
+          stopped = true;
+          shown = undefined;
+          return taken?.stray ? Effect.ignore(save({ ...taken, receipt: undefined })) : Effect.void;
+        });
+      }),
     discard: oneAtATime(
       Effect.suspend((): Effect.Effect<unknown, SendError | Conflict> => {
         stopped = true;
