@@ -55,6 +55,11 @@ const arrayGuard =
     return true;
   };
 
+const recordGuard =
+  (matches: Guard): Guard =>
+  (value) =>
+    isPlainObject(value) && !Object.hasOwn(value, "__proto__") && Object.values(value).every((item) => matches(item));
+
 const unionGuard =
   (members: ReadonlyArray<Guard>): Guard =>
   (value) => {
@@ -62,7 +67,7 @@ const unionGuard =
     return false;
   };
 
-/** Records, tuples and whatever else is rare are left to Schema. */
+/** Tuples and whatever else is rare are left to Schema. */
 const schemaGuard = (ast: SchemaAST.AST, mode: Mode): Guard => {
   if (mode === "exact") return constFalse;
   let is: Guard | undefined;
@@ -97,8 +102,13 @@ const guardOf = (ast: SchemaAST.AST, mode: Mode): Guard => {
         mode === "exact" ? ast.types.findIndex((member) => SchemaAST.encodedBoundAST(member) !== member) : -1;
       return unionGuard(ast.types.slice(0, last === -1 ? undefined : last + 1).map((member) => guardOf(member, mode)));
     }
-    case "TypeLiteral":
-      return ast.indexSignatures.length === 0 ? structGuard(ast, mode) : schemaGuard(ast, mode);
+    case "TypeLiteral": {
+      const [index, ...others] = ast.indexSignatures;
+      if (index === undefined) return structGuard(ast, mode);
+      const isRecord =
+        SchemaAST.isStringKeyword(index.parameter) && others.length + ast.propertySignatures.length === 0;
+      return isRecord ? recordGuard(guardOf(index.type, mode)) : schemaGuard(ast, mode);
+    }
     case "TupleType": {
       const [items] = ast.elements.length === 0 && ast.rest.length === 1 ? ast.rest : [];
       return items ? arrayGuard(guardOf(items.type, mode)) : schemaGuard(ast, mode);

@@ -86,17 +86,22 @@ export const problemsOf = (
 export const hasNoKeys = (ast: SchemaAST.AST): boolean =>
   SchemaAST.isTypeLiteral(ast) && ast.propertySignatures.length + ast.indexSignatures.length === 0;
 
-const isFlat = (value: unknown): boolean =>
-  Predicate.isRecord(value) && Object.values(value).every((item) => typeof item !== "object");
+/** `structuredClone` takes longer than decoding would. */
+const copyOfJson = <A>(value: A): A => {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyOfJson) as A;
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOfJson(copy[key]);
+  return copy;
+};
 
-/** Refuses unknown keys, since a misspelt one would otherwise be a setting silently ignored. */
+/** Refuses unknown keys, since a misspelt one would otherwise be a setting silently ignored. It gives a copy. */
 export const decodeStrictly = <A, I>(
   schema: Schema.Schema<A, I>,
   value: unknown,
   siblings: ReadonlyArray<string> = [],
 ): Either.Either<A, ReadonlyArray<Problem>> => {
-  // The caller gets a copy, which for an object of strings and numbers is far cheaper to make than by decoding.
-  if (isFlat(value) && isDecoded(schema, value)) return Either.right({ ...value });
+  if (isDecoded(schema, value)) return Either.right(copyOfJson(value));
   const stray = hasNoKeys(schema.ast) && Predicate.isRecord(value) ? Object.keys(value).slice(0, MAX_PROBLEMS) : [];
   if (stray.length > 0) {
     return Either.left(

@@ -21,13 +21,22 @@ export const richHtml = (document: MarkdownDocument): string =>
 
 export const isNativeTable = (block: Block): boolean => block.type === "table" && block.header.length <= MAX_COLUMNS;
 
-export const cardHtml = ({ title, image, ...rest }: CardContent): string => {
+const toCardHtml = ({ title, image, ...rest }: CardContent): string => {
   const heading: MarkdownDocument = title
     ? [{ type: "heading", level: 3, children: [{ type: "text", text: title }] }]
     : [];
   const source = image?.url.replace(/["<>]/g, encodeURIComponent).replaceAll("&", "&amp;");
   const picture = image ? `<img src="${source}"/>${richHtml(literalDocument(image.alt ?? ""))}` : "";
   return richHtml([...heading, ...cardAsDocument(rest)]) + picture;
+};
+
+/** A card is written once to see whether it fits, and that is kept for sending it. */
+const written = new WeakMap<CardContent, string>();
+
+export const cardHtml = (card: CardContent): string => {
+  const html = written.get(card) ?? toCardHtml(card);
+  written.set(card, html);
+  return html;
 };
 
 export const fitsRichMessage = (html: string): boolean =>

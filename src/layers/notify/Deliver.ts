@@ -158,9 +158,10 @@ export const makeDeliver = (): Deliver => {
         return sendAll(endpoint, numbered(deliveryId ?? randomUUID(), all), {});
       const key = `${name} ${bodyHash()}`;
       // A conflict means that another node has just taken the same body.
+      const attempt = byBody(endpoint, all, key, windowMs);
       return oneAtATime(
         key,
-        Effect.retry(byBody(endpoint, all, key, windowMs), { times: 1, while: ({ _tag }) => _tag === "Conflict" }),
+        Effect.catchTag(attempt, "Conflict", () => attempt),
       );
     },
     alerts: (endpoint, payload) => {

@@ -1,5 +1,5 @@
 // What a format makes of a tool's webhook. Messages are built as documents, so nothing in a payload is read as markup.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import * as Data from "effect/Data";
 import * as Either from "effect/Either";
 import type * as Schema from "effect/Schema";
@@ -27,7 +27,7 @@ export interface Notification {
 }
 
 export const hashOf = (...parts: ReadonlyArray<unknown>): string =>
-  createHash("sha256").update(JSON.stringify(parts)).digest("base64url").slice(0, 32);
+  hash("sha256", JSON.stringify(parts), "base64url").slice(0, 32);
 
 export const decodePayload = <A, I>(
   schema: Schema.Schema<A, I>,

@@ -36,10 +36,11 @@ const headerOf = ({ headers }: IncomingRequest, name: string): string | undefine
   headers[name]?.toString() || undefined;
 
 const hasToken = ({ token }: NotifyEndpoint, { headers: { authorization }, query }: IncomingRequest): boolean => {
+  if (hasBearer(authorization, token)) return true;
   const login = Buffer.from(/^basic\s+(.*)$/i.exec(authorization ?? "")?.[1] ?? "", "base64").toString();
   // A `+` that was pasted into a URL arrives as a space.
   const given = [login.slice(login.indexOf(":") + 1), query.get("token"), query.get("token")?.replaceAll(" ", "+")];
-  return hasBearer(authorization, token) || given.some((it) => secretsMatch(it, Redacted.value(token)));
+  return given.some((it) => secretsMatch(it, Redacted.value(token)));
 };
 
 const utf8 = new TextDecoder();

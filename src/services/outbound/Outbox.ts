@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -58,7 +58,7 @@ export interface OutboxService {
 const contentHashOf = (request: SendRequest): Effect.Effect<string, InvalidMessage> =>
   Effect.map(Effect.forEach(request.attachments ?? [], attachmentHash), (attachments) => {
     const content = { ...request, attachments, durability: undefined, priority: undefined, expiresInMs: undefined };
-    return createHash("sha256").update(canonicalJson(content)).digest("base64url");
+    return hash("sha256", canonicalJson(content), "base64url");
   });
 
 const ifSettled = (intent: Intent): Intent | undefined => (isSettled(intent) ? intent : undefined);

@@ -50,8 +50,8 @@ const controlPresentations = (account: Account, message: ChannelMessage): Readon
   ];
 };
 
-/** The last one is words alone, which every channel can show. */
-export const presentations = (account: Account, message: ChannelMessage): ReadonlyArray<Presentation> => {
+/** The last one is words alone, which every channel can show. Most cards fit natively, so the rest are made on demand. */
+export function* presentations(account: Account, message: ChannelMessage): Iterable<Presentation> {
   const { buttons: _buttons, selects: _selects, ...rest } = message.body.card ?? {};
   const card: CardContent | undefined = showsSomething(rest) ? rest : undefined;
   const { interactive } = account.connection.capabilities();
@@ -59,19 +59,15 @@ export const presentations = (account: Account, message: ChannelMessage): Readon
     words,
     payload: payload.buttons && interactive?.buttonsType ? { ...payload, choicesInWords: true } : payload,
   }));
-  if (card === undefined) return controls;
-  // The words that explain the controls go inside a native card, so that it stays one message.
-  const native = (interactive?.cards ? controls : []).map(({ words, payload }) => {
-    const text = [card.text, toCommonMark(words)].filter(Boolean).join("\n\n") || undefined;
-    return { words: [], payload: { ...payload, card: { ...card, text } } };
-  });
-  const cardInWords = cardAsDocument(card);
-  const inWords = controls.map(({ words, payload }) => ({ words: [...cardInWords, ...words], payload }));
+  if (card === undefined) return yield* controls;
   // Controls that can be pressed matter more than the look of the card.
   const isTyped = ({ payload }: Presentation): boolean => payload.choicesInWords === true && !payload.buttons;
-  const [pressed, typed] = Arr.partition(
-    [...native.filter(({ payload }) => isCardContent(payload.card)), ...inWords],
-    isTyped,
-  );
-  return [...pressed, ...typed];
-};
+  for (const group of Arr.partition(controls, isTyped)) {
+    // The words that explain the controls go inside a native card, so that it stays one message.
+    for (const { words, payload } of interactive?.cards ? group : []) {
+      const whole = { ...card, text: [card.text, toCommonMark(words)].filter(Boolean).join("\n\n") || undefined };
+      if (isCardContent(whole)) yield { words: [], payload: { card: whole, ...payload } };
+    }
+    for (const { words, payload } of group) yield { words: [...cardAsDocument(card), ...words], payload };
+  }
+}

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { afterExit } from "./Finally.js";
+import { afterExit, withCleanUp } from "./Finally.js";
 
 /** Runs its effects one at a time, in the order in which they came. */
 export type Mutex = <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>;
@@ -32,14 +32,16 @@ export const makeMutex = (): Mutex => {
 export const makeKeyedMutex = (): (<A, E, R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>) => {
   const locks = new Map<string, { readonly mutex: Mutex; users: number }>();
   return (key, work) =>
-    Effect.acquireUseRelease(
-      Effect.sync(() => {
+    withCleanUp(
+      () => {
         const lock = locks.get(key) ?? { mutex: makeMutex(), users: 0 };
         lock.users++;
         locks.set(key, lock);
-        return lock;
-      }),
-      ({ mutex }) => mutex(work),
-      (lock) => Effect.sync(() => --lock.users === 0 && locks.delete(key)),
+        return lock.mutex(work);
+      },
+      () => {
+        const lock = locks.get(key);
+        if (lock && --lock.users === 0) locks.delete(key);
+      },
     );
 };
