@@ -24,7 +24,7 @@ export interface GatewayReport {
   readonly sends: ReadonlyMap<string, SendOutcome>;
   /** Why a message has no answer, by its id. */
   readonly unanswered: ReadonlyMap<string, string>;
-  /** The messages whose senders had no access. */
+  /** The messages and edits whose senders had no access. */
   readonly refused: ReadonlySet<string>;
   /** Chats in which something is held, and keeps its drafts until an operator acts. */
   readonly heldIn: ReadonlySet<string>;
@@ -60,7 +60,7 @@ export const reportOf = (intents: Intents, inbox: Records): GatewayReport => ({
     ),
   ),
   refused: new Set(
-    inbox.flatMap(({ key, reason }) => (reason === "access_revoked" || reason === "sender_not_allowed" ? key : [])),
+    inbox.flatMap(({ key, reason }) => (/(access_revoked|sender_not_allowed)$/.test(reason ?? "") ? key : [])),
   ),
   heldIn: new Set(intents.flatMap(({ held, message }) => (held ? chatOf(message.target) : []))),
 });

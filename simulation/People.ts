@@ -27,6 +27,8 @@ interface Written {
   deletion?: string;
   /** That was acknowledged before the chat's previous turn began or ended, so it is in time for the next. */
   amendedInTime?: boolean;
+  /** Its turn was given the first text all the same. */
+  servedUnamended?: boolean;
   runs: number;
   finished: boolean;
 }
@@ -163,7 +165,7 @@ export const makePeople = (world: World, platform: Platform, feed: Feed): People
       return Stream.succeed<AgentEvent>({ type: "final", text: "noted" });
     }
     entry.runs++;
-    if (entry.amendedInTime && text !== "edited") violate(entry.edit ? "edit ignored" : "deleted message served", id);
+    entry.servedUnamended ||= entry.amendedInTime && text !== "edited";
     noteAmendments(turn);
     return Stream.fromEffect(answer(turn, entry));
   };
@@ -183,7 +185,9 @@ export const makePeople = (world: World, platform: Platform, feed: Feed): People
       else revocations.delete(person);
     },
     judge: ({ unanswered, refused }) => {
-      for (const [id, { runs, deletion }] of written) {
+      for (const [id, { runs, edit, deletion, servedUnamended }] of written) {
+        // An edit that arrives while its author has no access is refused, like any message of theirs.
+        if (servedUnamended && !refused.has(edit ?? "")) violate(edit ? "edit ignored" : "deleted message served", id);
         if (runs === 0 && !deletion && !unanswered.has(id) && !refused.has(id)) violate("lost", `${id} had no turn`);
       }
     },
