@@ -78,7 +78,7 @@ const schemaGuard = (ast: SchemaAST.AST, mode: Mode): Guard => {
 };
 
 const guardOf = (ast: SchemaAST.AST, mode: Mode): Guard => {
-  if (Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast, mode);
+  if (mode === "tolerant" && Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast, mode);
   switch (ast._tag) {
     case "StringKeyword":
       return (value) => typeof value === "string";
