@@ -11,6 +11,8 @@ const LOCAL_ID = "local ";
 const BOT_TAGS = ["bot", "draft/bot", "inspircd.org/bot"];
 /** Clients cut a long text to fit the 512 bytes of a line, some of which its prefix takes. */
 const SHORTEST_PIECE_BYTES = 350;
+/** Ergo plays back joins, quits and the like as messages from this service, in words that hold nicknames. */
+const HISTORY_SERVICE = "HistServ";
 const CTCP = "\x01";
 const ACTION = `${CTCP}ACTION `;
 
@@ -50,6 +52,7 @@ export const toEvent = (
   const from = parseMask(line.source);
   const direct = presence.same(to, presence.self().nick);
   if (from.host === "") return ignoredEvent(key, "a message from the server itself");
+  if (from.nick === HISTORY_SERVICE && presence.isReplay(line)) return ignoredEvent(key, "a notice in the history");
   // An answer to "@#ops" would be read by more people than the question was.
   if (!direct && !CHANNEL.test(to)) return ignoredEvent(key, "a broadcast, or a message to part of a channel");
   if (said.startsWith(CTCP) && !said.startsWith(ACTION)) return ignoredEvent(key, "a CTCP request");

@@ -329,6 +329,8 @@ describe("IRC receiving", () => {
       yield* gateway.crash;
       for (const n of [1, 2, 3]) log(`missed${n}`, "#room", n);
       log("private", "waybill", 4);
+      log("quit", "#room", 5);
+      server.log.at(-1).source = "HistServ!HistServ@localhost";
       server.ada = { user: "eve", host: "elsewhere.example" };
       yield* gateway.start();
       yield* gateway.advance("30 seconds");
