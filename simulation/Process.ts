@@ -57,6 +57,10 @@ export const makeProcess = (
     },
   );
 
+  const dropRootFibers = (): void => {
+    for (const fiber of roots) if (fiber.currentScheduler === scheduler) roots.delete(fiber);
+  };
+
   return {
     isDead: () => isDead,
     afterOperations: (left, action) => {
@@ -77,7 +81,8 @@ export const makeProcess = (
     kill: () => {
       [isDead, countdown] = [true, undefined];
       time.dropTimersOf(scheduler);
-      for (const fiber of roots) if (fiber.currentScheduler === scheduler) roots.delete(fiber);
+      // The operation that is running can still fork, so this waits for its end.
+      tasks.scheduleTask(dropRootFibers, 0);
       for (const answer of callers) answer(DOWN);
     },
   };

@@ -54,7 +54,14 @@ const replay = async (seed: number, options: EpisodeOptions): Promise<void> => {
 
 const simulate = async (run: Run, workerCount: number): Promise<void> => {
   const totals = makeRunTotals();
+  const ended = new Set<number>();
+  /** A seed that stays here from one progress line to the next may be in an endless loop. */
+  const underWay = (): string =>
+    Array.from({ length: Atomics.load(run.counters, BEGUN) }, (_, index) => run.firstSeed + index)
+      .filter((seed) => !ended.has(seed))
+      .join(" ");
   const onReport = (report: Report): void => {
+    ended.add(report.seed);
     totals.add(report);
     printViolations(report);
   };
@@ -69,12 +76,14 @@ const simulate = async (run: Run, workerCount: number): Promise<void> => {
   };
   process.on("SIGINT", stop).on("SIGTERM", stop);
   const printProgress = (): void =>
-    console.log(`${Math.floor((100 * totals.crashes()) / run.crashes)}%: ${totals.progress()}`);
+    console.log(
+      `${Math.floor((100 * totals.crashes()) / run.crashes)}%: ${totals.progress()} Under way: ${underWay()}`,
+    );
   setInterval(printProgress, PROGRESS_EVERY_MS).unref();
   try {
     await Promise.all(workers.map((worker) => once(worker, "exit")));
   } finally {
-    if (isStopped) console.log("Stopped early. The episodes that were under way are not counted.");
+    if (isStopped) console.log(`Stopped early. These seeds were under way, and are not counted: ${underWay()}`);
     console.log(totals.summary());
   }
   if (totals.failedSeeds.length > 0)
