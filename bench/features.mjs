@@ -113,14 +113,14 @@ const measureStore = async (name, platformUrl, postgres) => {
   const otherCpuMs = () => endedChildrenCpuMs(process.pid) + (postgres?.cpuMs() ?? 0);
   const inFreshStore = (work) =>
     inFreshFolder(async (data) => work({ data, ...(postgres && { database: await postgres.createDatabase() }) }));
-  /** The median of up to `runs` uses. It stops early once they have taken 300 ms of CPU. */
+  /** The median of up to `runs` uses. It stops early once they have taken 120 ms of CPU. */
   const sampler = (row, call, setup) => async (via, size, runs) => {
     const costs = [];
-    const start = ownCpuMs() + otherCpuMs();
+    const start = ownCpuMs();
     do {
       const input = await row.input(setup, size);
       costs.push(await cost(() => call(via, input), otherCpuMs));
-    } while (costs.length < runs && ownCpuMs() + otherCpuMs() - start < 300);
+    } while (costs.length < runs && ownCpuMs() - start < 120 && costs[0].cpuMs < 120);
     return costs.find(({ cpuMs }) => cpuMs === median(costs.map((one) => one.cpuMs)));
   };
   const sampling = (store, row, work) =>
@@ -159,9 +159,9 @@ const measureStore = async (name, platformUrl, postgres) => {
       const [size, unit] = row.large ?? [];
       const costs = await inFreshStore((store) =>
         sampling(store, row, async (sample) => ({
-          warmUp: void (await sample("library", 1, 5)),
-          library: await sample("library", 1, 7),
-          http: await sample("http", 1, 7),
+          warmUp: void (await sample("library", 1, 3)),
+          library: await sample("library", 1, 5),
+          http: await sample("http", 1, 5),
           cli: row.cli && (await sample("cli", 1, 1)),
           tenth: size >= 50 ? await sample("library", size / 10, 5) : undefined,
           large: size && (await sample("library", size, 3)),
