@@ -1,7 +1,7 @@
 // Bundles the executable, which then starts in a fraction of the time. What is loaded on demand stays in its own file.
 import { chmodSync, readFileSync } from "node:fs";
 import { build } from "esbuild";
-import { dropUnusedSchemas, keepGatewayTogether } from "./bundle-plugins.mjs";
+import { dropUnusedSchemas, inlineEffectSteps, keepGatewayTogether } from "./bundle-plugins.mjs";
 
 // Only the optional peers stay outside. Effect is a peer too, and loading it file by file would slow the start.
 const { peerDependenciesMeta: optionalPeers } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -21,7 +21,7 @@ await build({
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },
-  plugins: [keepGatewayTogether, dropUnusedSchemas],
+  plugins: [keepGatewayTogether, dropUnusedSchemas, inlineEffectSteps],
   logLevel: "warning",
 });
 chmodSync("dist/main.js", 0o755);

@@ -1,6 +1,7 @@
 // Answers every HTTP request, whichever server it came through.
 
 import { rm } from "node:fs/promises";
+import type * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -54,6 +55,12 @@ const internalError = (defect: unknown): Effect.Effect<OutgoingResponse> =>
   Effect.as(
     Effect.logError("A request failed", defect),
     errorResponse(new ApiError({ error: "internal", message: "See the gateway's log" })),
+  );
+
+const errorAnswer = (cause: Cause.Cause<HandlerError>): Effect.Effect<OutgoingResponse> =>
+  Effect.failCause(cause).pipe(
+    Effect.catchAll((error) => Effect.succeed(errorResponse(asApiError(error)))),
+    Effect.catchAllDefect(internalError),
   );
 
 const make = Effect.fnUntraced(function* (
@@ -202,9 +209,9 @@ const make = Effect.fnUntraced(function* (
     chatKey: Redacted.value(chatKey),
     instanceId,
     handle: (request) =>
-      Effect.suspend(() => inCallersTrace(request, serve(request))).pipe(
-        Effect.catchAll((error) => Effect.succeed(errorResponse(asApiError(error)))),
-        Effect.catchAllDefect(internalError),
+      Effect.catchAllCause(
+        Effect.suspend(() => inCallersTrace(request, serve(request))),
+        errorAnswer,
       ),
   };
 });

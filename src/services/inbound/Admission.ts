@@ -28,6 +28,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import type { ReceiptStore } from "../ports/store/ReceiptStore.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
+import { flatMapEager } from "../runtime/Eager.js";
 import { admit, isAdmitted, makeAccountStages, type Resolution } from "../turn/Kernel.js";
 import type { PeopleNeeds } from "../turn/people/Directory.js";
 import { dmPolicyOf, readAccessFacts } from "../turn/SenderAccess.js";
@@ -114,10 +115,11 @@ export const makeAdmission = Effect.fnUntraced(function* (
       return Effect.as(warnSkipped(reason), { event: { kind: "ignored", key, reason }, ack: defaultAck });
     };
     if (!isEvent(event)) return skip("the channel gave a malformed event");
-    return Effect.catchAllDefect(
-      Effect.sync(() => classifyOrThrow(event)),
-      (defect) => Effect.flatMap(Effect.flip(account.call(() => Effect.die(defect))), ({ message }) => skip(message)),
-    );
+    try {
+      return Effect.succeed(classifyOrThrow(event));
+    } catch (defect) {
+      return Effect.flatMap(Effect.flip(account.call(() => Effect.die(defect))), ({ message }) => skip(message));
+    }
   };
 
   /** Events with side effects are checked first. For all others the insert itself finds the duplicate. */
@@ -198,7 +200,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
         classify: () => eventClass,
         preflight: () => preflight,
         resolveTurn: () =>
-          Effect.flatMap(
+          flatMapEager(
             event.kind === "edit" ? Effect.succeed(undefined) : interpret(event, inSameCommit),
             (interpretation) => {
               interpreted = interpretation;

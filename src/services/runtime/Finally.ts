@@ -1,9 +1,10 @@
-// Clean-up that is synchronous and does not throw. `Effect.onExit` takes a dozen effects, and each message needs many.
+// Cheaper forms of `Effect.onExit`, which takes a dozen effects, and which each message needs many times.
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
+import { mapEager } from "./Eager.js";
 
-/** For a region that is uninterruptible. Anywhere else, an interruption would skip the clean-up. */
+/** For a clean-up that is synchronous and does not throw, in a region that is uninterruptible. Anywhere else, an interruption would skip the clean-up. */
 export const afterExit = <A, E, R>(
   work: Effect.Effect<A, E, R>,
   cleanUp: (exit: Exit.Exit<A, E>) => void,
@@ -54,3 +55,15 @@ export const awaitCallback = <A, E = never>(
       }, fiber);
     });
   });
+
+/** `Effect.onExit`, which takes fewer steps after a success whose clean-up has nothing to do and gives `Effect.void`. */
+export const onExit = <A, E, R, R2>(
+  work: Effect.Effect<A, E, R>,
+  cleanUp: (exit: Exit.Exit<A, E>) => Effect.Effect<unknown, never, R2>,
+): Effect.Effect<A, E, R | R2> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.matchCauseEffect(restore(work), {
+      onSuccess: (value) => mapEager(cleanUp(Exit.succeed(value)), () => value),
+      onFailure: (cause) => Effect.onExit(Exit.failCause(cause), cleanUp),
+    }),
+  );

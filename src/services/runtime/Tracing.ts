@@ -5,6 +5,7 @@ import * as Tracer from "effect/Tracer";
 import type { TraceParent } from "../../domain/History.js";
 
 export interface Tracing {
+  readonly isOn: boolean;
   /** Attributes are ids, kinds and counts: never a body or a secret. */
   readonly span: <A, E, R>(
     name: string,
@@ -21,6 +22,7 @@ const parentOf = (span: Tracer.AnySpan | undefined): Effect.Effect<TraceParent |
 
 /** A caller's own span is still kept, so that its trace goes on in callbacks. */
 const untraced: Tracing = {
+  isOn: false,
   span: (_name, _attributes, effect) => effect,
   current: Effect.withFiberRuntime(({ currentSpan }) =>
     parentOf(currentSpan?._tag === "ExternalSpan" ? currentSpan : undefined),
@@ -28,6 +30,7 @@ const untraced: Tracing = {
 };
 
 const traced: Tracing = {
+  isOn: true,
   span: (name, attributes, effect, parent) =>
     Effect.withSpan(effect, `waybill.${name}`, {
       attributes,

@@ -16,6 +16,7 @@ import type {
 import type { Account } from "../account/Account.js";
 import type { Turn } from "../ports/Agent.js";
 import { flatMapEager } from "../runtime/Eager.js";
+import { onExit } from "../runtime/Finally.js";
 import type { Tracing } from "../runtime/Tracing.js";
 
 export type Stage =
@@ -43,14 +44,20 @@ export interface Stages {
     work: Effect.Effect<A, E, R>,
     admissionOf?: (result: A) => ChannelTurnAdmission | undefined,
   ) => Effect.Effect<A, E, R>;
+  /** The same, for a stage that only computes. Call it inside a running effect. */
+  readonly compute: <A>(
+    stage: Stage,
+    work: () => A,
+    admissionOf: (result: A) => ChannelTurnAdmission | undefined,
+  ) => Effect.Effect<A>;
 }
 
 export const makeStages = (
   label: () => TurnLabel,
   tracing: Tracing,
   log: ((event: StageEvent) => void) | undefined,
-): Stages => ({
-  run: (stage, work, admissionOf) => {
+): Stages => {
+  const run: Stages["run"] = (stage, work, admissionOf) => {
     const traced = tracing.span(`turn.${stage}`, {}, work);
     if (log === undefined) return traced;
     return Effect.onExit(traced, (exit) =>
@@ -60,8 +67,14 @@ export const makeStages = (
         log({ ...label(), stage, event, admission: admission?.kind, reason: admission?.reason });
       }),
     );
-  },
-});
+  };
+  const isWatched = log !== undefined || tracing.isOn;
+  return {
+    run,
+    compute: (stage, work, admissionOf) =>
+      isWatched ? run(stage, Effect.sync(work), admissionOf) : Effect.succeed(work()),
+  };
+};
 
 /** Stages for the gateway's own turns, which report to the debug log when that is on. */
 export const makeAccountStages = (
@@ -125,16 +138,16 @@ export const admit = Effect.fnUntraced(function* <Raw, Resolved extends Resoluti
   steps: AdmissionSteps<Raw, Resolved, E, R>,
   raw: Raw,
 ): Effect.fn.Return<AdmissionResult<Resolved>, E, R> {
-  const input = yield* stages.run(
+  const input = yield* stages.compute(
     "ingest",
-    Effect.sync(() => steps.ingest(raw)),
+    () => steps.ingest(raw),
     (read) => (read ? undefined : UNREADABLE),
   );
   if (!input) return { admission: UNREADABLE };
 
-  const eventClass = yield* stages.run(
+  const eventClass = yield* stages.compute(
     "classify",
-    Effect.sync(() => steps.classify?.(input) ?? classByText(input)),
+    () => steps.classify?.(input) ?? classByText(input),
     handledIfNoTurn,
   );
   if (eventClass.requiresImmediateAck && steps.onImmediateAck) yield* steps.onImmediateAck(input);
@@ -152,8 +165,8 @@ export const admit = Effect.fnUntraced(function* <Raw, Resolved extends Resoluti
   const wanted = resolved.admission ?? early ?? DISPATCH;
   if (!isAdmitted(wanted)) return { admission: wanted, resolved };
 
-  const authorized = Effect.sync(() => authorize(resolved.sender, resolved.access ?? {}) ?? wanted);
-  return { admission: yield* stages.run("authorize", authorized, (given) => given), resolved };
+  const authorized = (): ChannelTurnAdmission => authorize(resolved.sender, resolved.access ?? {}) ?? wanted;
+  return { admission: yield* stages.compute("authorize", authorized, (given) => given), resolved };
 });
 
 export interface Execution<A, E, R = never> {
@@ -178,4 +191,4 @@ export const withFinalizeStage = <A, E, R, R2 = never>(
   admission: () => ChannelTurnAdmission | undefined,
   onFinalize?: (exit: Exit.Exit<A, E>) => Effect.Effect<void, never, R2>,
 ): Effect.Effect<A, E, R | R2> =>
-  Effect.onExit(pipeline, (exit) => stages.run("finalize", onFinalize?.(exit) ?? Effect.void, admission));
+  onExit(pipeline, (exit) => stages.run("finalize", onFinalize?.(exit) ?? Effect.void, admission));

@@ -18,6 +18,7 @@ import type { Change, Changes } from "../ports/store/Change.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { Conflict } from "../ports/store/StoreError.js";
 import type { Events } from "../runtime/Events.js";
+import { onExit } from "../runtime/Finally.js";
 import { delayAfter, turnBackoff, untilStored } from "../runtime/Retry.js";
 import { type AgentOutcome, outcomeOfFailure, runAgent, type TurnControl } from "./AgentRun.js";
 import { takeApproval } from "./Approvals.js";
@@ -121,12 +122,10 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         const inSameCommit = unrecorded
           ? changes
           : [...withTranscript(payload ? contentAsText(payload) : "", outcome.answerId, payload?.privateTo), ...heard];
-        return writer.finish({ type: "done", reason, payload, inSameCommit }).pipe(
-          Effect.as<RunResult | "done">("done"),
-          Effect.catchTag("InvalidMessage", (error) =>
-            recordOutcome(claimed, writer, turn, outcomeOfFailure(Cause.fail(error)), changes),
-          ),
-        );
+        return Effect.matchEffect(writer.finish({ type: "done", reason, payload, inSameCommit }), {
+          onSuccess: () => Effect.succeed("done" as const),
+          onFailure: (error) => recordOutcome(claimed, writer, turn, outcomeOfFailure(Cause.fail(error)), changes),
+        });
       }
       case "stopped": {
         const { reason } = outcome;
@@ -249,7 +248,7 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
       Effect.suspend(() => {
         const claimed = claimedTurn(account, record, merged);
         const writer = makeTurnWriter(services, claimed);
-        const turn = Effect.onExit(runTurn(claimed, writer, control), (exit) =>
+        const turn = onExit(runTurn(claimed, writer, control), (exit) =>
           exit._tag === "Failure" && Cause.isInterruptedOnly(exit.cause)
             ? writer.release
             : closeJournal(services, claimed, writer),
