@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
+import { inlineEffectSteps } from "./bundle-plugins.mjs";
 
 const outfile = resolve("node_modules/.cache/waybill/simulate.mjs");
 
@@ -16,6 +17,7 @@ await build({
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },
+  plugins: [inlineEffectSteps],
   logLevel: "warning",
 });
 await import(pathToFileURL(outfile));
