@@ -159,7 +159,7 @@ const measureStore = async (name, platformUrl, postgres) => {
       const [size, unit] = row.large ?? [];
       const costs = await inFreshStore((store) =>
         sampling(store, row, async (sample) => ({
-          warmUp: void (await sample("library", 1, 3)),
+          warmUp: [await sample("library", 1, 3), await sample("http", 1, 1)],
           library: await sample("library", 1, 5),
           http: await sample("http", 1, 5),
           cli: row.cli && (await sample("cli", 1, 1)),
