@@ -283,6 +283,13 @@ describe("typing and budgets", () => {
   }
 
   const ticking = Array.from({ length: 10 }, () => ["word ", 1000]).flat();
+  onQa("Typing pauses while a draft grows, and resumes when it stops", { agent: [...ticking, 20_000] }, function* (w) {
+    yield* ask(w, 9000);
+    expect(w.calls("typing")).toEqual([]);
+    yield* w.wait("15 seconds");
+    expect(w.calls("typing").length).toBeGreaterThan(0);
+  });
+
   onTelegram("Typing spends the budget", { agent: ticking }, function* (w) {
     w.fail({ answer: { status: 429, retryAfter: 4 } });
     for (let threadId = 1; threadId <= 10; threadId++) w.fake.say("hi", { threadId });

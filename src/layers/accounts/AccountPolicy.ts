@@ -18,7 +18,7 @@ import { BUILT_IN_CHANNELS } from "../config/Channels.js";
 type Refusal = InvalidRequest | Forbidden | NotFound;
 
 /** Keys that name a server, a proxy, a program or a path. */
-export const ROOT_ONLY_KEY = /Url$|^(host|port|relays|lookupRelays|daemon|proxy|program|chatDb|configDir)$/;
+export const ROOT_ONLY_KEY = /Url$|^(host|port|relays|lookupRelays|fileServers|daemon|proxy|program|chatDb|configDir)$/;
 /** These run a program on the gateway's machine, and read that machine's own messages. */
 const ROOT_ONLY_CHANNELS: ReadonlyArray<string> = ["signal", "imessage"];
 

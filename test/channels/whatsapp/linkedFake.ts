@@ -92,6 +92,7 @@ export const linkedPlatform = (scansAtOnce = true) =>
     return Object.assign(fake, {
       live,
       transports: { http },
+      sendsOverHttp: false,
       deliver,
       channel: whatsappWith(async () => ({ ...baileys, makeWASocket })),
       config: { mode: "linked" },
