@@ -89,7 +89,11 @@ it("the support bot refunds exactly once, wherever it is killed", { timeout: 180
   // After the refund, before the answer.
   await eventually(() => model.stalled);
   await killAndStart({ delayMs: 1500 });
-  await eventually(async () => (await texts("support")).length === 3);
+  // The answer may stand beside its draft for a moment, until that is deleted.
+  await eventually(async () => (await gateway.request("/v1/inbox?account=support")).body.items[0].status === "done");
+  await eventually(async () =>
+    (await gateway.request("/v1/intents")).body.items.every(({ status }) => status === "sent"),
+  );
   expect(refunds("1042")).toEqual(['{"order":"1042","amount":79.98}']);
   expect(await texts("support")).toEqual(["Asking (2).", expect.stringContaining("asked our staff"), "Refunded."]);
   expect(await texts("team")).toEqual([`${question.text}\n\nApproved by you.`]);
