@@ -13,7 +13,8 @@ const headers = { authorization: `Bearer ${API_TOKEN}` };
 const chats = Array.from({ length: CHATS }, (_, index) => String(index + 1));
 
 const waiting = new Map();
-const arrived = (about) => waiting.get(/job\d+/.exec(about)?.[0])?.();
+// The capital letter keeps a job's name from matching part of an id, which is lower-case.
+const arrived = (about) => waiting.get(/Job\d+/.exec(about)?.[0])?.();
 
 const receiver = createServer(async (request, response) => {
   arrived(await text(request));
@@ -52,7 +53,7 @@ const measure = (platform, { config, request }, server) =>
   withPool(server.url, async (post) => {
     platform.onMessage = config?.callbacks ? () => {} : (sent) => arrived(JSON.stringify(sent));
     const run = async (caller) => {
-      const job = `job${jobs++}`;
+      const job = `Job${jobs++}`;
       const [path, body] = request(chats[caller % CHATS], job);
       await Promise.all([new Promise((resolve) => waiting.set(job, resolve)), post(path, headers, body)]);
       waiting.delete(job);
