@@ -8,7 +8,7 @@ export const MAX_STEPS = 100;
 export const MAX_QUESTIONS = 100;
 /** For a step's input or its result, as JSON. */
 export const MAX_STEP_VALUE_LENGTH = 256 * 1024;
-/** For the whole journal, as JSON. Each step rewrites it. */
+/** For the whole journal, as JSON. */
 export const MAX_JOURNAL_LENGTH = 2 * 1024 * 1024;
 
 /** `started` is stored before the work begins. `unknown` means that it began, and nobody learnt how it ended. */
@@ -68,6 +68,35 @@ export const withStep = (journal: JournalRecord, step: Step): JournalRecord => (
 export const withQuestion = (journal: JournalRecord, question: AskedQuestion): JournalRecord => ({
   ...journal,
   questions: upsert(journal.questions, question),
+});
+
+const changedEntries = <A extends { readonly key: string }>(
+  before: ReadonlyArray<A>,
+  after: ReadonlyArray<A>,
+): ReadonlyArray<A> | undefined =>
+  before.every(({ key }, index) => after[index]?.key === key)
+    ? after.filter((entry, index) => entry !== before[index])
+    : undefined;
+
+/** The entries that `after` adds or replaces, or `undefined` if it also removes or moves one. */
+export const additionsTo = (before: JournalRecord, after: JournalRecord): JournalRecord | undefined => {
+  const steps = changedEntries(before.steps, after.steps);
+  const questions = changedEntries(before.questions, after.questions);
+  const keepsCheckpoints = Object.keys(before.checkpoints).every((name) => Object.hasOwn(after.checkpoints, name));
+  if (!steps || !questions || !keepsCheckpoints) return undefined;
+  const checkpoints = Object.entries(after.checkpoints).filter(([name, value]) => value !== before.checkpoints[name]);
+  return { steps, questions, checkpoints: Object.fromEntries(checkpoints) };
+};
+
+const latestByKey = <A extends { readonly key: string }>(entries: ReadonlyArray<A>): ReadonlyArray<A> => [
+  ...new Map(entries.map((entry) => [entry.key, entry])).values(),
+];
+
+/** Puts a journal together from its first version and the additions to it, in order. */
+export const mergeJournals = (parts: ReadonlyArray<JournalRecord>): JournalRecord => ({
+  steps: latestByKey(parts.flatMap(({ steps }) => steps)),
+  questions: latestByKey(parts.flatMap(({ questions }) => questions)),
+  checkpoints: Object.fromEntries(parts.flatMap(({ checkpoints }) => Object.entries(checkpoints))),
 });
 
 export const openQuestion = (journal: JournalRecord | undefined): AskedQuestion | undefined =>

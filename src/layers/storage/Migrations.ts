@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect, Execute } from "./Database.js";
 import { format1 } from "./migrations/Format1.js";
-import { format2 } from "./migrations/Format2.js";
+import { CREATE_INBOX_JOURNALS, format2 } from "./migrations/Format2.js";
 import { makeSqlClient, withStoreErrors } from "./SqlClient.js";
 
 /** Entry N holds the statements that take a store from format N to format N + 1. */
@@ -53,12 +53,14 @@ const upgrade = Effect.fnUntraced(function* (
   if (applied.length < pending.length) return yield* failed("migration_log could not be written");
 });
 
-/** Brings the store up to this version's format, in one transaction. An up-to-date store costs two statements. */
+/** Brings the store up to this version's format, in one transaction. An up-to-date store costs three statements. */
 export const migrate = (database: Pick<DatabaseService, "dialect" | "transaction">): Effect.Effect<void, StoreError> =>
   database.transaction(
     Effect.fnUntraced(function* (execute) {
       yield* execute("CREATE TABLE IF NOT EXISTS migrations (format BIGINT PRIMARY KEY)");
       const format = yield* formatOf(execute);
+      // Stores of format 2 exist that were made without this table.
+      if (format === 2) yield* execute(CREATE_INBOX_JOURNALS);
       if (format < FORMATS.length) yield* upgrade(execute, database.dialect, format);
       if (format > FORMATS.length) {
         const message = `The store has format ${format}, and this version reads up to ${FORMATS.length}. Upgrade Waybill.`;

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import { indexKey } from "../../domain/IndexKey.js";
 import { InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import type { StorageDriverService } from "../../services/ports/store/StorageDriver.js";
@@ -6,11 +7,19 @@ import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import { decodeFirstRow, decodeRows, parseColumn, type RowDecoder, type RowSource, rowDecoder } from "./DecodeRows.js";
 import { sqlLaneIndex } from "./SqlLaneIndex.js";
+import {
+  countJournalRows,
+  JOURNAL_ROWS,
+  mayHaveJournal,
+  noteJournalRows,
+  updateJournal,
+  withJournal,
+} from "./SqlTurnJournal.js";
 import { type ChangeOf, type ChangeWriters, laneIsEmpty, lockLanes, statement } from "./Statement.js";
 
 type InColumns = "id" | "accountId" | "conversation" | "status" | "attempts" | "version" | "receivedAt" | "updatedAt";
 
-const stateOf = (record: InboxRecord): string =>
+const stateOf = (record: InboxRecord, journal: InboxRecord["journal"] | number): string =>
   JSON.stringify({
     // The `identity` column never changes, because dedupe uses it. This copy changes when an operator retries the event.
     identity: record.identity,
@@ -22,7 +31,7 @@ const stateOf = (record: InboxRecord): string =>
     observeOnly: record.observeOnly,
     command: record.command,
     handoff: record.handoff,
-    journal: record.journal,
+    journal,
     outage: record.outage,
     trigger: record.trigger,
     amendment: record.amendment,
@@ -62,7 +71,7 @@ export const inboxWriters = (
           stop: ["BIGINT", ({ record }) => (record.amendment ? 2 : Number(record.command === "stop"))],
           version: ["BIGINT", ({ record }) => record.version],
           created_at: ["BIGINT", ({ record }) => record.receivedAt],
-          state: ["TEXT", ({ record }) => stateOf(record)],
+          state: ["TEXT", ({ record }) => stateOf(record, record.journal)],
         },
         `, w AS MATERIALIZED (
            SELECT v.*, CASE WHEN v.claimed_status IS NOT NULL AND ${laneIsEmpty("inbox")} THEN 1 ELSE 0 END AS claimed FROM v
@@ -90,12 +99,13 @@ export const inboxWriters = (
           queued: ["BIGINT", ({ after }) => Number(isWork(after))],
           version: ["BIGINT", ({ after }) => after.version],
           updated_at: ["BIGINT", ({ after }) => after.updatedAt],
-          state: ["TEXT", ({ after }) => stateOf(after)],
+          state: ["TEXT", (change) => stateOf(change.after, countJournalRows(change))],
         },
         `UPDATE inbox SET status = v.status, attempts = v.attempts, queued = v.queued, version = v.version,
            updated_at = v.updated_at, state = v.state
          FROM v WHERE inbox.id = v.target AND inbox.version = v.expected RETURNING id`,
       ),
+      ...updateJournal(dialect),
     ],
   },
   ConsumeHistory: {
@@ -121,23 +131,37 @@ export const EVENT_ROWS: RowSource = {
   dequeue: "queued = 0",
 };
 
-export const decodeEvent: RowDecoder<InboxRecord> = rowDecoder(InboxRecord, (row) => ({
-  id: row.id,
-  accountId: row.account,
-  conversation: row.conversation,
-  status: row.status,
-  attempts: row.attempts,
-  version: row.version,
-  receivedAt: row.created_at,
-  updatedAt: row.updated_at,
-  ...parseColumn(row.state),
-}));
+const decodeColumns: RowDecoder<InboxRecord> = rowDecoder(InboxRecord, (row) =>
+  withJournal(row, {
+    id: row.id,
+    accountId: row.account,
+    conversation: row.conversation,
+    status: row.status,
+    attempts: row.attempts,
+    version: row.version,
+    receivedAt: row.created_at,
+    updatedAt: row.updated_at,
+    ...parseColumn(row.state),
+  }),
+);
 
+export const decodeEvent: RowDecoder<InboxRecord> = (row) => {
+  const decoded = decodeColumns(row);
+  if (Either.isRight(decoded)) noteJournalRows(row, decoded.right);
+  return decoded;
+};
+
+/** Few events have a journal. If one has, the rows are read again with theirs, so that both are of the same moment. */
 const eventRows = (
   database: DatabaseService,
   rest: string,
   params: ReadonlyArray<unknown>,
-): Effect.Effect<Rows, StoreError> => database.execute(`SELECT * FROM inbox WHERE ${rest}`, params);
+): Effect.Effect<Rows, StoreError> =>
+  Effect.flatMap(database.execute(`SELECT * FROM inbox WHERE ${rest}`, params), (rows) =>
+    rows.some(mayHaveJournal)
+      ? database.execute(`SELECT i.*, ${JOURNAL_ROWS} FROM inbox i WHERE ${rest}`, params)
+      : Effect.succeed(rows),
+  );
 
 /** Reads whole records, and skips any that cannot be decoded. `rest` is what follows WHERE. */
 export const selectRecords = (

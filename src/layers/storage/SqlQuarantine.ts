@@ -16,8 +16,10 @@ import type { Cell, Row } from "./Database.js";
 import { type RowDecoder, type RowSource, unreadable } from "./DecodeRows.js";
 import { withStoreErrors } from "./SqlClient.js";
 import { decodeEvent, EVENT_ROWS } from "./SqlInbox.js";
+import { EARLIER_PARTS } from "./SqlIntentParts.js";
 import { decodeIntent, INTENT_ROWS, timerOf } from "./SqlIntents.js";
 import { TRANSCRIPT_ROWS } from "./SqlSessions.js";
+import { JOURNAL_ROWS } from "./SqlTurnJournal.js";
 import { VALUE_ROWS } from "./SqlValues.js";
 
 type Kind = QuarantinedRow["kind"];
@@ -37,6 +39,12 @@ const QUEUE_COLUMNS: Partial<Record<Kind, RowDecoder<Record<string, Cell>>>> = {
       timer_at: timerOf(intent) ?? null,
     })),
   event: (row) => Either.map(decodeEvent(row), (record) => ({ queued: Number(isWork(record)) })),
+};
+
+/** What a row `i` has in other tables, and cannot be decoded without. */
+const JOINED_COLUMNS: Partial<Record<Kind, string>> = {
+  intent: `, (SELECT content FROM intent_contents c WHERE c.id = i.id) AS content, ${EARLIER_PARTS}`,
+  event: `, ${JOURNAL_ROWS}`,
 };
 
 const Entry = Schema.Struct({
@@ -69,9 +77,8 @@ export const sqlQuarantine = (sql: SqlClient): QuarantineService => {
       const source = SOURCES[kind];
       const table = sql(source.table);
       const byKey = sql.and(source.key.map((column, index) => sql`${sql(column)} = ${row_key[index]}`));
-      const content =
-        kind === "intent" ? sql`, (SELECT content FROM intent_contents WHERE id = ${id}) AS content` : sql``;
-      const [row] = yield* sql<Row>`SELECT * ${content} FROM ${table} WHERE ${byKey}`;
+      const [row] =
+        yield* sql<Row>`SELECT i.* ${sql.literal(JOINED_COLUMNS[kind] ?? "")} FROM ${table} i WHERE ${byKey}`;
       // It has been pruned or overwritten since it was found.
       if (row === undefined || source.idOf(row) !== id) return true;
       const decoded = QUEUE_COLUMNS[kind]?.(row);

@@ -8,7 +8,7 @@ import { Journal } from "../../../src/layers/storage/Journal.js";
 import { postgresStorage } from "../../../src/layers/storage/postgres/Postgres.js";
 import { sqliteStorage } from "../../../src/layers/storage/Sqlite.js";
 import { Blobs } from "../../../src/services/ports/store/Blobs.js";
-import { anIntent } from "../../../src/testing/store/Records.js";
+import { anEvent, anIntent } from "../../../src/testing/store/Records.js";
 import { eventually, makeInstallation } from "../../support/gatewayProcess.js";
 import { hasPostgres, query, startPostgres } from "../../support/postgres.js";
 
@@ -18,6 +18,7 @@ const TABLES = [
   "intent_contents",
   "receipts",
   "inbox",
+  "inbox_journals",
   "transcripts",
   "stored_values",
   "event_log",
@@ -59,6 +60,10 @@ describe.skipIf(!hasPostgres)("waybill copy-store", () => {
       const numbers = Array.from({ length: 600 }, (_, index) => index);
       yield* commit(numbers.map((n) => ({ _tag: "PutValue", scope: `s${n % 2}`, key: `\0\ud800${n}`, value: n })));
       yield* commit(numbers.map(() => ({ _tag: "InsertIntent", intent: anIntent({ status: "sent" }) })));
+      const before = anEvent({ status: "done" });
+      const after = { ...before, version: 1, journal: { steps: [], questions: [], checkpoints: { plan: "\0" } } };
+      yield* commit([{ _tag: "InsertEvent", record: before }]);
+      yield* commit([{ _tag: "UpdateEvent", before, after }]);
       return yield* everything();
     });
     expect(Object.values(source).every((rows) => rows.length > 0)).toBe(true);

@@ -7,11 +7,15 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { EMPTY_JOURNAL, journalForRetry, withStep } from "../../../src/domain/turn/Journal.js";
 import { Database } from "../../../src/layers/storage/Database.js";
 import { Journal } from "../../../src/layers/storage/Journal.js";
 import { migrate } from "../../../src/layers/storage/Migrations.js";
 import { postgresStorage } from "../../../src/layers/storage/postgres/Postgres.js";
 import { MemoryStorage, sqliteStorage } from "../../../src/layers/storage/Sqlite.js";
+import { makeSqlStorage } from "../../../src/layers/storage/SqlStorage.js";
+import { Inbox } from "../../../src/services/ports/store/Inbox.js";
+import { Quarantine } from "../../../src/services/ports/store/Quarantine.js";
 import { storeSuite } from "../../../src/testing/index.js";
 import { at, concurrently, ids, keysIn, outcome, put, storesIn } from "../../../src/testing/store/Case.js";
 import { anEvent, anIntent, laneOf, running, sending } from "../../../src/testing/store/Records.js";
@@ -41,6 +45,7 @@ const open = (layer) =>
     ...storesIn(built),
     journal: Context.get(built, Journal),
     database: Context.get(built, Database),
+    quarantine: Context.get(built, Quarantine),
   }));
 
 const run = (body) => Effect.runPromise(Effect.scoped(Effect.gen(body)));
@@ -129,6 +134,110 @@ describe.each(Object.keys(DATABASES))("the store on %s", (kind) => {
 
     yield* database.execute("DELETE FROM intents");
     expect(yield* database.execute("SELECT * FROM intent_parts")).toEqual([]);
+  });
+
+  const aStep = (n, fields = {}) => ({ key: `k${n}`, name: "look up", status: "started", startedAt: n, ...fields });
+  const journaled = function* (inbox, before, journal) {
+    const after = { ...before, journal, version: before.version + 1 };
+    yield* inbox.update(before, after, []);
+    return after;
+  };
+  const inserted = function* (inbox, fields = {}) {
+    const record = anEvent(fields);
+    yield* inbox.record([{ record }], []);
+    return record;
+  };
+
+  test("writes each step of a turn once, and spends no statement on a turn without any", function* ({ database }) {
+    const sent: Array<string> = [];
+    const noting = (execute) => (sql, params, mode) => {
+      sent.push(sql + params);
+      return execute(sql, params, mode);
+    };
+    const transaction = (body) => database.transaction((execute) => body(noting(execute)));
+    const stores = yield* makeSqlStorage({ ...database, execute: noting(database.execute), transaction });
+    const inbox = Context.get(stores, Inbox);
+    let record = yield* journaled(inbox, yield* inserted(inbox), undefined);
+    yield* inbox.get(record.id);
+    expect(sent.filter((statement) => statement.includes("inbox_journals"))).toEqual([]);
+
+    for (let n = 0; n < 20; n++) {
+      const { steps, questions, checkpoints } = record.journal ?? EMPTY_JOURNAL;
+      const planned = { steps, questions, checkpoints: { ...checkpoints, [n]: { plan: "p".repeat(8000) } } };
+      record = yield* journaled(inbox, record, withStep(planned, aStep(n)));
+      const done = aStep(n, { status: "done", result: "r".repeat(8000) });
+      record = yield* journaled(inbox, record, withStep(record.journal, done));
+      // As after a restart.
+      if (n % 5 === 0) record = yield* inbox.get(record.id);
+    }
+    record = yield* journaled(inbox, record, record.journal);
+    expect(sent.join("").length).toBeLessThan(20 * 16_000 * 1.5);
+    expect(record.journal.steps.map(({ result }) => result.length)).toEqual(Array(20).fill(8000));
+    expect(yield* inbox.waiting("main", laneOf("ada"), 9)).toEqual([record]);
+  });
+
+  test("keeps a journal whole through a retry, a copy and a conflict, and deletes it with its event", function* ({
+    inbox,
+    database,
+  }) {
+    const rows = database.execute("SELECT * FROM inbox_journals");
+    const first = yield* journaled(inbox, yield* inserted(inbox), withStep(EMPTY_JOURNAL, aStep(1, { input: "\0" })));
+    const failed = yield* journaled(inbox, first, withStep(first.journal, aStep(2, { status: "failed" })));
+    const stale = { ...first, journal: withStep(first.journal, aStep(9)), version: failed.version };
+    expect(yield* outcome(inbox.update(first, stale, []))).toBe("UpdateEvent");
+    expect(yield* inbox.get(first.id)).toEqual(failed);
+    const retried = yield* journaled(inbox, failed, journalForRetry(failed.journal));
+    expect((yield* inbox.get(first.id)).journal).toEqual(first.journal);
+    const copy = structuredClone(retried);
+    const third = yield* journaled(inbox, copy, withStep(copy.journal, aStep(3)));
+    expect(yield* inbox.get(first.id)).toEqual(third);
+
+    const emptied = yield* journaled(inbox, third, undefined);
+    expect(yield* rows).toEqual([]);
+    yield* journaled(inbox, emptied, third.journal);
+    yield* database.execute("DELETE FROM inbox");
+    expect(yield* rows).toEqual([]);
+  });
+
+  test("goes on with a journal that is in its event's row, in a store without the table", function* ({
+    inbox,
+    database,
+  }) {
+    const { id, journal } = yield* inserted(inbox, { journal: withStep(EMPTY_JOURNAL, aStep(1)) });
+    const [{ state }] = yield* database.execute("SELECT state FROM inbox");
+    expect(JSON.parse(state).journal).toEqual(journal);
+    yield* database.execute("DROP TABLE inbox_journals");
+    yield* migrate(database);
+    const read = yield* inbox.get(id);
+    const claimed = yield* journaled(inbox, read, read.journal);
+    yield* journaled(inbox, claimed, withStep(claimed.journal, aStep(2)));
+    expect((yield* inbox.get(id)).journal.steps).toEqual([aStep(1), aStep(2)]);
+  });
+
+  test("quarantines an event that has lost part of its journal, until that is back", function* ({
+    inbox,
+    database,
+    quarantine,
+  }) {
+    const first = yield* journaled(inbox, yield* inserted(inbox), withStep(EMPTY_JOURNAL, aStep(1)));
+    const record = yield* journaled(inbox, first, withStep(first.journal, aStep(2)));
+    const [lost] = yield* database.execute("DELETE FROM inbox_journals WHERE place = 1 RETURNING additions");
+    expect(yield* inbox.waiting("main", laneOf("ada"), 9)).toEqual([]);
+    expect(yield* outcome(quarantine.restore(record.id))).toBe("StoreError");
+    yield* database.execute("INSERT INTO inbox_journals VALUES (?, 1, ?)", [record.id, lost.additions]);
+    yield* quarantine.restore(record.id);
+    expect(yield* inbox.waiting("main", laneOf("ada"), 9)).toEqual([record]);
+  });
+
+  test("restores a long message from the quarantine", function* ({ intents, database, quarantine }) {
+    const parts = Array.from({ length: 9 }, (_, index) => ({ index, kind: "text", platformMessageId: `m${index}` }));
+    const intent = { ...anIntent(), parts };
+    yield* intents.insert(intent, undefined, []);
+    yield* database.execute("UPDATE intents SET state = '!' || state");
+    expect(yield* intents.waiting("main", laneOf("ada"), 9)).toEqual([]);
+    yield* database.execute("UPDATE intents SET state = substr(state, 2)");
+    yield* quarantine.restore(intent.id);
+    expect(yield* intents.waiting("main", laneOf("ada"), 9)).toEqual([intent]);
   });
 
   test("refuses a bad write, and none of its batch-mates", function* ({ intents }) {

@@ -6,6 +6,7 @@ import { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
 import { DurableSendIntent } from "../../../domain/intent/Intent.js";
 import { jsonGuard } from "../../../domain/JsonGuard.js";
 import { MessageOrigin } from "../../../domain/message/Origin.js";
+import { additionsTo } from "../../../domain/turn/Journal.js";
 import { TranscriptEntry } from "../../../domain/turn/Transcript.js";
 import type { Change, Changes } from "./Change.js";
 import { invalidField } from "./InvalidField.js";
@@ -60,6 +61,13 @@ const changedIntentFields = (before: DurableSendIntent, after: DurableSendIntent
     : changed;
 };
 
+/** The same goes for a turn's steps. */
+const changedEventFields = (before: InboxRecord, after: InboxRecord): Partial<InboxRecord> => {
+  const changed = changedFields(before, after);
+  const additions = changed.journal && before.journal && additionsTo(before.journal, changed.journal);
+  return additions ? { ...changed, journal: additions } : changed;
+};
+
 const intent = checkAgainst("message", DurableSendIntent);
 const intentFields = checkFieldsAgainst("message", DurableSendIntent);
 const event = checkAgainst("inbound event", InboxRecord);
@@ -84,7 +92,7 @@ const problemWith = (change: Change): string | undefined => {
     case "InsertEvent":
       return event(change.record);
     case "UpdateEvent":
-      return eventFields(changedFields(change.before, change.after));
+      return eventFields(changedEventFields(change.before, change.after));
     case "RecordReceipt":
       return receipt(change.entry);
     case "AppendTranscript":

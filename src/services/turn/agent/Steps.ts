@@ -72,7 +72,7 @@ export const makeStep = (services: StepServices, turnId: string, journal: TurnJo
     );
     if (Either.isRight(outcome)) {
       yield* store({ ...step, status: "done", result: outcome.right.value, endedAt: now() });
-      // The journal is written again later, so the agent gets a copy that it may change.
+      // The journal keeps the result, so the agent gets a copy that it may change.
       return structuredClone(outcome.right.value);
     }
     const error = outcome.left;

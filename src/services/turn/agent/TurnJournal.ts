@@ -19,6 +19,19 @@ export interface TurnJournal {
   readonly rewind: () => void;
 }
 
+const lengths = new WeakMap<object, number>();
+
+/** An entry never changes, so it is measured once. */
+const lengthOf = (entry: unknown): number => {
+  if (typeof entry !== "object" || entry === null) return String(entry).length;
+  const length = lengths.get(entry) ?? JSON.stringify(entry).length;
+  lengths.set(entry, length);
+  return length;
+};
+
+const totalLength = ({ steps, questions, checkpoints }: JournalRecord): number =>
+  [...steps, ...questions, ...Object.entries(checkpoints).flat()].reduce<number>((sum, one) => sum + lengthOf(one), 0);
+
 export const makeTurnJournal = (
   writer: TurnWriter,
   onLost: (conflict: Conflict) => Effect.Effect<never>,
@@ -32,7 +45,7 @@ export const makeTurnJournal = (
         onSuccess: (stored) => (stored ? Effect.void : Effect.interrupt),
       }),
     requireRoom: (length) =>
-      JSON.stringify(writer.journal()).length + length <= MAX_JOURNAL_LENGTH
+      totalLength(writer.journal()) + length <= MAX_JOURNAL_LENGTH
         ? Effect.void
         : new AgentError({ message: `The turn's steps hold more than ${MAX_JOURNAL_LENGTH} characters` }),
     nextKey: (content) => {
