@@ -23,3 +23,11 @@ export const excerptOf = (text: string): string => [...text].slice(0, EXCERPT_LE
 /** Turns the event made from a message's new content into an edit of it, under the edit's own key. */
 export const asEdit = (event: InboundEvent, key: string): InboundEvent =>
   event.kind === "message" ? { kind: "edit", key, message: event.message } : { ...event, key };
+
+/** A deletion that the platform gives no id of its own. Give `chatId` unless message ids are unique across chats. */
+export const deletionEvent = (messageIds: ReadonlyArray<string>, chatId?: string): InboundEvent => ({
+  kind: "delete",
+  key: `${chatId === undefined ? "" : `${chatId}:`}${messageIds[0]}:deleted`,
+  chatId,
+  messageIds,
+});

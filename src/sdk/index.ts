@@ -1,6 +1,7 @@
 // waybill/channel-message: all that a channel needs, and all of Waybill that it may import.
 
 export { setBounded } from "../domain/BoundedMap.js";
+export { estimateBytes } from "../domain/EstimateBytes.js";
 export type { CommandInfo } from "../domain/inbox/Commands.js";
 export * from "../domain/inbox/Inbound.js";
 export * from "../domain/inbox/Interaction.js";
@@ -71,6 +72,7 @@ export * from "./echoLookup.js";
 export * from "./emoji.js";
 export * from "./errorPrefix.js";
 export * from "./errors.js";
+export * from "./eventQueue.js";
 export * from "./events.js";
 export * from "./inboundHtml.js";
 export * as Md from "./inboundMarkdown.js";

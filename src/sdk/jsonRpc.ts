@@ -3,13 +3,14 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Option from "effect/Option";
-import * as Queue from "effect/Queue";
+import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { DeliveryError, maybeSent, notSent } from "../domain/message/Failure.js";
 import type { Connection } from "../services/ports/transport/Connection.js";
 import { type Child, Processes, type SpawnRequest } from "../services/ports/transport/Processes.js";
 import { decodeQuietly, parseJson } from "./decode.js";
+import { makeEventQueue } from "./eventQueue.js";
 import { makeCorrelator } from "./socket.js";
 
 const RpcError = Schema.Struct({
@@ -54,10 +55,10 @@ export interface JsonRpc {
   ) => Effect.Effect<A, DeliveryError>;
   /** The notifications that have come, at least one. It fails when the connection has ended and none is left. */
   readonly notifications: Effect.Effect<ReadonlyArray<RpcNotification>, DeliveryError>;
+  /** The notifications that are still unread, without waiting: for a source that is stopping. */
+  readonly takeUnread: () => ReadonlyArray<RpcNotification>;
 }
 
-/** With this many unread, the reader stops and the peer must wait. */
-const BACKLOG = 1024;
 /** A line that is not JSON-RPC is skipped. This many in a row mean that the peer is broken, or is another program. */
 const MAX_INVALID_LINES = 20;
 const EXIT_WAIT_MS = 1000;
@@ -73,7 +74,7 @@ export const jsonRpc = Effect.fnUntraced(function* (
   { label, classify, explainExit }: RpcOptions,
 ): Effect.fn.Return<JsonRpc, never, Scope.Scope> {
   const answers = yield* makeCorrelator<Line>();
-  const unread = yield* Queue.bounded<RpcNotification | undefined>(BACKLOG);
+  const unread = makeEventQueue<RpcNotification | undefined>();
   const ended = yield* Deferred.make<DeliveryError>();
   let lastId = 0;
   let invalidLines = 0;
@@ -97,7 +98,7 @@ export const jsonRpc = Effect.fnUntraced(function* (
     Effect.flip,
     Effect.intoDeferred(ended),
     // Signals the end of the connection, after any unread notifications.
-    Effect.zipRight(Effect.forever(unread.offer(undefined))),
+    Effect.zipRight(unread.offer(undefined)),
     Effect.interruptible,
     Effect.forkScoped,
   );
@@ -131,10 +132,13 @@ export const jsonRpc = Effect.fnUntraced(function* (
               maybeSent(`${label}'s answer could not be read: ${why}`),
             ),
       ),
-    notifications: Effect.flatMap(unread.takeBetween(1, BACKLOG), (taken) => {
-      const notifications = [...taken].filter((notification) => notification !== undefined);
+    notifications: Effect.flatMap(unread.takeBatch, (taken) => {
+      // The end stays in the queue, for the next call to find.
+      if (taken.at(-1) === undefined) unread.push(undefined, undefined);
+      const notifications = taken.filter(Predicate.isNotUndefined);
       return notifications.length > 0 ? Effect.succeed(notifications) : Effect.flip(ended);
     }),
+    takeUnread: () => unread.takeRest().filter(Predicate.isNotUndefined),
   };
 });
 

@@ -1,7 +1,6 @@
 // What an ordinary message waits for, on the fake clock.
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
-import * as Stream from "effect/Stream";
 import slack from "../../src/channels/slack/index.js";
 import whatsapp from "../../src/channels/whatsapp/index.js";
 import { said, withEvents } from "../services/inbound/world.js";
@@ -16,44 +15,41 @@ describe("WhatsApp Cloud pictures", () => {
   const count = (turn) => ({ type: "final", text: `${turn.media.length} seen` });
 
   it(
-    "a lone one is answered as soon as a slow agent is done",
+    "a lone one is answered at once",
     withBot(
       function* ({ fake, hear, texts }) {
-        yield* hear(picture(fake), 2.4);
+        yield* hear(picture(fake), 0.01);
         expect(texts()).toEqual(["1 seen"]);
       },
-      { answer: (turn) => play(2, count(turn)) },
+      { answer: (turn) => play(count(turn)) },
     ),
   );
 
   it.each([
-    [0.1, 1],
-    [1.2, 2],
-  ])("an album whose items are %s s apart gets one answer, and one tool step, from a quick agent", (gap, calls) => {
-    const steps = [];
-    const note = (turn) =>
-      turn.step(
-        "note",
-        Effect.sync(() => steps.push(turn.media.length)),
-      );
-    return withBot(
+    [0.1, 0.5, ["4 seen"]],
+    [1.2, 2, ["4 seen"]],
+    [1.2, 0, ["1 seen", "3 seen"]],
+  ])("an album whose items are %s s apart, and an agent that takes %s s", (gap, seconds, answers) =>
+    withBot(
       function* ({ gateway, fake, hear, texts, turns }) {
         for (let n = 0; n < 4; n++) yield* hear(picture(fake), gap);
-        yield* gateway.advance("5 seconds");
-        expect([texts(), steps, turns.length]).toEqual([["4 seen"], [4], calls]);
-        expect(new Set(turns.map(({ id }) => id)).size).toBe(1);
+        yield* gateway.advance("10 seconds");
+        expect([texts(), turns.length]).toEqual([answers, 2]);
       },
-      { answer: (turn) => Stream.fromEffect(Effect.as(note(turn), count(turn))) },
-    )();
-  });
+      { answer: (turn) => play(seconds, count(turn)) },
+    )(),
+  );
 
   it(
-    "a question that follows a picture is answered with it",
-    withBot(function* ({ fake, hear, texts, turns }) {
-      yield* hear(picture(fake), 1);
-      yield* hear(fake.say("what is this?"), 0.1);
-      expect([texts(), turns.at(-1).media.length]).toEqual([["re: what is this?"], 1]);
-    }),
+    "a question that follows a picture before its answer is answered with it",
+    withBot(
+      function* ({ fake, hear, texts }) {
+        yield* hear(picture(fake), 1);
+        yield* hear(fake.say("what is this?"), 2.1);
+        expect(texts()).toEqual(["what is this? 1"]);
+      },
+      { answer: ({ text, media }) => play(2, { type: "final", text: `${text} ${media.length}` }) },
+    ),
   );
 });
 

@@ -11,6 +11,7 @@ import {
   asEdit,
   type DeliveryError,
   decodeQuietly,
+  deletionEvent,
   type InboundEvent,
   ignoredEvent,
   isFinal,
@@ -48,12 +49,6 @@ const decodePosition = Schema.decodeUnknownOption(Schema.parseJson(Position));
 
 const Edited = Schema.Struct({ edited_timestamp: Schema.String, author: WithId });
 const isEdited = Schema.is(Edited);
-
-const deletionOf = (messageIds: ReadonlyArray<string>): InboundEvent => ({
-  kind: "delete",
-  key: `${messageIds[0]}:deleted`,
-  messageIds,
-});
 
 /** Stands for the direct channels in the list of servers that still need a backfill. */
 const DIRECT = "@me";
@@ -158,7 +153,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
         present.flatMap((raw) => (isEdited(raw) ? [raw] : [])),
         (raw) => editOf(raw, guild),
       );
-      yield* context.accept([...edits, ...deleted.map((id) => deletionOf([id]))]);
+      yield* context.accept([...edits, ...deleted.map((id) => deletionEvent([id]))]);
       backfilled.set(`${channel}:compared`, "");
     }
   });
@@ -215,7 +210,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   const onDeletion = (
     { id, ids }: typeof Deletion.Type,
     session: Session | undefined,
-  ): Effect.Effect<void, AdapterError> => commit([deletionOf(ids ?? (id ? [id] : []))], { session });
+  ): Effect.Effect<void, AdapterError> => commit([deletionEvent(ids ?? (id ? [id] : []))], { session });
 
   const onInteraction = Effect.fnUntraced(function* (
     interaction: Interaction,

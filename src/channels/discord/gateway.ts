@@ -1,7 +1,6 @@
 // One connection to Discord's gateway: a resumed session where there is one, and otherwise a new one.
 import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import * as Queue from "effect/Queue";
 import * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
@@ -9,6 +8,7 @@ import {
   type AdapterError,
   jsonSocket,
   type MessageReceiveAdapter,
+  makeEventQueue,
   makeHeartbeat,
   notSent,
   type SocketsService,
@@ -23,7 +23,6 @@ const OP = { dispatch: 0, heartbeat: 1, identify: 2, resume: 6, reconnect: 7, in
 const INTENTS = (1 << 0) | (1 << 9) | (1 << 10) | (1 << 12) | (1 << 13);
 const CONTENT_INTENT = 1 << 15;
 const RESUMES_BEFORE_IDENTIFY = 3;
-const MAX_WAITING_EVENTS = 10_000;
 
 const isFrame = Schema.is(Frame);
 const isHello = Schema.is(Hello);
@@ -57,9 +56,9 @@ export const makeSource = (
 
     // Events are handled on another fiber than the reader, so heartbeats are answered during a long backfill. A
     // connection failure is queued behind them, so every event before it is stored.
-    const work = yield* Queue.bounded<Effect.Effect<void, AdapterError>>(MAX_WAITING_EVENTS);
+    const work = makeEventQueue<Frame | (() => Effect.Effect<never, AdapterError>)>();
     const endWith = (cause: Cause.Cause<AdapterError>): Effect.Effect<unknown> =>
-      work.offer(Effect.zipRight(sessionEnded ? dispatcher.forgetSession : Effect.void, Effect.failCause(cause)));
+      work.offer(() => Effect.zipRight(sessionEnded ? dispatcher.forgetSession : Effect.void, Effect.failCause(cause)));
     const forkLoop = (
       loop: Effect.Effect<never, AdapterError, Scope.Scope>,
     ): Effect.Effect<unknown, never, Scope.Scope> => Effect.forkScoped(Effect.catchAllCause(loop, endWith));
@@ -84,7 +83,7 @@ export const makeSource = (
         case OP.dispatch:
           failedResumes = 0;
           seq = frame.s ?? seq;
-          return work.offer(dispatcher.handle(frame));
+          return work.offer(frame);
         case OP.hello:
           if (!isHello(frame.d)) return notSent("transient", "Discord's greeting could not be read");
           return Effect.zipRight(forkLoop(heartbeat.run(frame.d.heartbeat_interval, beat)), greeting);
@@ -105,6 +104,8 @@ export const makeSource = (
     yield* forkLoop(
       socket.run((frame) => Effect.zipRight(context.alive, isFrame(frame) ? onFrame(frame) : Effect.void)),
     );
-    return yield* Effect.forever(Effect.flatten(work.take));
+    return yield* Effect.forever(
+      Effect.flatMap(work.take, (next) => (typeof next === "function" ? next() : dispatcher.handle(next))),
+    );
   });
 };

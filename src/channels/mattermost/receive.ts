@@ -8,6 +8,7 @@ import {
   type AdapterError,
   asEdit,
   type DeliveryError,
+  deletionEvent,
   type InboundEvent,
   isFinal,
   jsonSocket,
@@ -62,7 +63,7 @@ const decodeChanged = Schema.decodeUnknownOption(
 );
 const Channel = Schema.Struct({ type: Schema.String, display_name: Text });
 
-const deletionOf = ({ id }: RawPost): InboundEvent => ({ kind: "delete", key: `${id}:deleted`, messageIds: [id] });
+const deletionOf = ({ id }: RawPost): InboundEvent => deletionEvent([id]);
 
 const editOf = (post: RawPost, postContext: PostContext, options: InboundOptions): InboundEvent =>
   asEdit(toEvent(post, postContext, options), `${post.id}:${post.edit_at}`);

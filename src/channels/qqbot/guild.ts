@@ -5,6 +5,7 @@ import {
   type ApiRequest,
   attachmentKind,
   decodeEvent,
+  deletionEvent,
   type InboundEvent,
   maybe,
   nonEmpty,
@@ -95,11 +96,7 @@ export const toGuildEvent = (
       fromMessage(message, type === "DIRECT_MESSAGE_CREATE", now, secret),
     );
   if (type !== "PUBLIC_MESSAGE_DELETE" && type !== "DIRECT_MESSAGE_DELETE") return undefined;
-  return decodeEvent(Deletion, key, data, ({ message: { id } }) => ({
-    kind: "delete",
-    key: `${id}:deleted`,
-    messageIds: [id],
-  }));
+  return decodeEvent(Deletion, key, data, ({ message: { id } }) => deletionEvent([id]));
 };
 
 /** Plain text or one picture. `replyTo` makes it a reply, which QQ does not ration. */

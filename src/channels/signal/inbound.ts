@@ -17,6 +17,7 @@ import {
   type RpcNotification,
   setBounded,
 } from "../../sdk/index.js";
+import { savedFilesIn } from "./savedFiles.js";
 import { groupTarget, messageId } from "./target.js";
 
 const Text = maybe(Schema.String);
@@ -223,10 +224,15 @@ export const toEvents = (
   { method, params }: RpcNotification,
   self: string,
   revisions: Revisions,
+  attachmentFolder?: string,
 ): ReadonlyArray<InboundEvent> => {
   const delivery = isWrapped(params) ? params.result : params;
   if (method !== "receive" || !isDelivery(delivery)) return [];
   const { account = self, envelope } = delivery;
   if (account !== self || isTyping(envelope)) return [];
-  return [decodeEvent(Envelope, contentKey(delivery), envelope, (decoded) => fromEnvelope(decoded, self, revisions))];
+  const event = decodeEvent(Envelope, contentKey(delivery), envelope, (read) => fromEnvelope(read, self, revisions));
+  const savedFiles = attachmentFolder === undefined ? [] : savedFilesIn(attachmentFolder, envelope);
+  return [
+    savedFiles.length === 0 || event.kind === "delete" || event.kind === "evidence" ? event : { ...event, savedFiles },
+  ];
 };

@@ -28,8 +28,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
     // Signal's apps allow ten edits. Two are left over for repeats of the last.
     live: { edit: true, delete: true, typingMs: 15_000, intervalMs: 3000, maxEdits: 8, staleAfterMs: 60_000 },
     receive: {
-      lossWindow:
-        "signal-cli acknowledges a message before Waybill stores it, so a crash or a stop in between loses it.",
+      lossWindow: "signal-cli acknowledges a message before Waybill stores it, so a crash in between loses it.",
     },
     origin: "registry",
     personal: true,
@@ -46,7 +45,7 @@ const signal: ChannelDefinition<SignalConfig, typeof SignalConfig.Encoded> = def
     return {
       login: Effect.succeed({ identity: number }),
       receive: {
-        ...makeReceive(number, open, current, (yield* AccountHost).state),
+        ...makeReceive(config, open, current, (yield* AccountHost).state),
         download: makeDownload(config, call),
       },
       ...makeSend(call, number),

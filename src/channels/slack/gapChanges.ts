@@ -1,9 +1,16 @@
 // Edits and deletions made during a gap. History marks an edit, and shows a deletion only by what it no longer lists.
 import * as Effect from "effect/Effect";
-import { type AdapterError, asEdit, type DeliveryError, type InboundEvent, type Receiver } from "../../sdk/index.js";
+import {
+  type AdapterError,
+  asEdit,
+  type DeliveryError,
+  deletionEvent,
+  type InboundEvent,
+  type Receiver,
+} from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
 import { patiently, readPage, type Stored } from "./history.js";
-import { deletionOf, fromPost, type InboundOptions } from "./inbound.js";
+import { fromPost, type InboundOptions } from "./inbound.js";
 
 /** Messages from this long before the gap are compared. */
 const LOOK_BACK_MS = 24 * 60 * 60_000;
@@ -59,8 +66,8 @@ export const makeChangesIn = (
 
   const changeTo = (channel: string, id: string, { posts, isComplete }: Listing): ReadonlyArray<InboundEvent> => {
     const post = posts.get(id);
-    if (post === undefined) return isComplete ? [deletionOf(channel, id)] : [];
-    if (post.subtype === "tombstone") return [deletionOf(channel, id)];
+    if (post === undefined) return isComplete ? [deletionEvent([id], channel)] : [];
+    if (post.subtype === "tombstone") return [deletionEvent([id], channel)];
     if (post.edited === undefined || Number(post.edited.ts) * 1000 < since) return [];
     return [asEdit(fromPost(channel, post, undefined, options), `${channel}:${id}:edited:${post.edited.ts}`)];
   };

@@ -1,6 +1,14 @@
 // Slack's events as Waybill's events.
 import * as Schema from "effect/Schema";
-import { asEdit, decodeEvent, emojiNamed, type InboundEvent, ignoredEvent, lenient } from "../../sdk/index.js";
+import {
+  asEdit,
+  decodeEvent,
+  deletionEvent,
+  emojiNamed,
+  type InboundEvent,
+  ignoredEvent,
+  lenient,
+} from "../../sdk/index.js";
 import { showMention } from "./blocks.js";
 import { contentOf, isSpeech, Post, senderOf } from "./content.js";
 import { isDirect, targetOf } from "./target.js";
@@ -95,13 +103,6 @@ export const fromPost = (
   };
 };
 
-export const deletionOf = (channel: string, ts: string): InboundEvent => ({
-  kind: "delete",
-  key: `${channel}:${ts}:deleted`,
-  chatId: channel,
-  messageIds: [ts],
-});
-
 const fromMessageEvent = (
   event: typeof MessageEvent.Type,
   teamId: string | undefined,
@@ -110,7 +111,7 @@ const fromMessageEvent = (
   const { channel, subtype, message, previous_message: before } = event;
   // A deleted message that has replies is changed to a tombstone.
   const deleted = message?.subtype === "tombstone" ? message.ts : event.deleted_ts;
-  if (deleted) return deletionOf(channel, deleted);
+  if (deleted) return deletionEvent([deleted], channel);
   if (subtype !== "message_changed" || message === undefined) return fromPost(channel, event, teamId, options);
 
   const key = `${channel}:${message.ts}:edited:${event.ts}`;

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema";
-import { decodeEvent, findAtName, type InboundEvent, ignoredEvent } from "../../sdk/index.js";
+import { decodeEvent, deletionEvent, findAtName, type InboundEvent, ignoredEvent } from "../../sdk/index.js";
 import type { BotUser } from "./auth.js";
 import { WHISPER_SCOPES } from "./config.js";
 
@@ -67,11 +67,7 @@ export const toEvent = (frameId: string, event: unknown, bot: BotUser): InboundE
 export const Deletion = Schema.Struct({ message_id: Schema.String });
 
 export const toDeletion = (frameId: string, event: unknown): InboundEvent =>
-  decodeEvent(Deletion, frameId, event, ({ message_id: id }) => ({
-    kind: "delete",
-    key: `${id}:deleted`,
-    messageIds: [id],
-  }));
+  decodeEvent(Deletion, frameId, event, ({ message_id: id }) => deletionEvent([id]));
 
 export const Whisper = Schema.Struct({
   whisper_id: Schema.String,

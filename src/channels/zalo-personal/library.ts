@@ -4,7 +4,7 @@ import type { EventEmitter } from "node:events";
 import * as Effect from "effect/Effect";
 import type * as FiberRefs from "effect/FiberRefs";
 import * as Predicate from "effect/Predicate";
-import { DeliveryError, type LibraryAgents, maybeSent, notSent } from "../../sdk/index.js";
+import { DeliveryError, type LibraryAgents, maybeSent, notSent, type Pausable } from "../../sdk/index.js";
 
 export const ThreadType = { user: 0, group: 1 };
 export const QrEvent = { generated: 0, expired: 1, declined: 3, credentials: 4 };
@@ -21,6 +21,8 @@ export interface Api {
   readonly sendMessage: (content: object, threadId: string, type: number) => Promise<unknown>;
   readonly sendTypingEvent: (threadId: string, type: number) => Promise<unknown>;
   readonly listener: Pick<EventEmitter, "on" | "off"> & {
+    /** Its WebSocket, while it has one. */
+    readonly ws?: Pausable | null;
     readonly start: (options: { readonly retryOnClose: boolean }) => void;
     readonly stop: () => void;
     readonly requestOldMessages: (type: number) => void;

@@ -1,11 +1,14 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Mailbox from "effect/Mailbox";
 import type * as Scope from "effect/Scope";
 import {
   type AdapterError,
+  acceptOrWait,
   type DeliveryError,
+  drainOnStop,
   type EchoLookup,
+  type InboundEvent,
+  makeEventQueue,
   notSent,
   type SourceContext,
   setBounded,
@@ -18,6 +21,11 @@ const DUPLICATE_CONNECTION = 3000;
 const KICKED = 3003;
 const MAX_QUOTABLE = 1000;
 const READY_TIMEOUT_MS = 30_000;
+
+type SocketEvent =
+  | { readonly type: "messages"; readonly messages: ReadonlyArray<unknown>; readonly old: boolean }
+  | { readonly type: "undo"; readonly undo: unknown }
+  | { readonly type: "closed"; readonly code: number };
 
 const closedWith = (code: number): DeliveryError => {
   if (code === KICKED) return notSent("auth", "Zalo ended this session");
@@ -38,32 +46,36 @@ export const listen = Effect.fnUntraced(function* (
   const firstAt = Number(stored ?? (yield* Clock.currentTimeMillis));
   if (stored === undefined) yield* context.accept([], String(firstAt));
 
-  const accept = (messages: ReadonlyArray<unknown>, old: boolean): Effect.Effect<unknown, AdapterError> => {
+  const eventsOf = (socketEvent: SocketEvent): ReadonlyArray<InboundEvent> => {
+    if (socketEvent.type !== "messages") return socketEvent.type === "undo" ? [toDeletion(socketEvent.undo)] : [];
+    const { messages, old } = socketEvent;
     const events = messages
       .map((message) => toEvent(message, api.getOwnId()))
       .sort((a, b) => timestampOf(a) - timestampOf(b));
-    return context.accept(
-      events.map((event) => {
-        if (event.kind !== "message") return event;
-        const { id, target, text, sender, attachments, replyContext } = event.message;
-        // Files cannot be told apart, so only text messages are recorded for lookups.
-        if (sender.isSelf && !attachments)
-          echoes.see(target.id, { id, text, timestamp: timestampOf(event), hasFile: false });
-        setBounded(quotable, `${target.id}/${id}`, replyContext, MAX_QUOTABLE);
-        return { ...event, message: { ...event.message, history: old && timestampOf(event) < firstAt } };
-      }),
-    );
+    return events.map((event) => {
+      if (event.kind !== "message") return event;
+      const { id, target, text, sender, attachments, replyContext } = event.message;
+      // Files cannot be told apart, so only text messages are recorded for lookups.
+      if (sender.isSelf && !attachments)
+        echoes.see(target.id, { id, text, timestamp: timestampOf(event), hasFile: false });
+      setBounded(quotable, `${target.id}/${id}`, replyContext, MAX_QUOTABLE);
+      return { ...event, message: { ...event.message, history: old && timestampOf(event) < firstAt } };
+    });
   };
 
-  const work = yield* Mailbox.make<Effect.Effect<unknown, AdapterError>>();
+  const queue = makeEventQueue<SocketEvent>();
+  const report = (socketEvent: SocketEvent): void => queue.push(socketEvent, listener.ws);
+  let batch: ReadonlyArray<SocketEvent> = [];
+  // This runs after the listener has stopped.
+  yield* drainOnStop(Effect.suspend(() => context.accept([...batch, ...queue.takeRest()].flatMap(eventsOf))));
   const keyed = yield* Effect.makeLatch();
   const handlers = Object.entries({
     // Nothing on the socket can be read before its key has come.
     cipher_key: () => keyed.unsafeOpen(),
-    message: (message: unknown) => work.unsafeOffer(Effect.suspend(() => accept([message], false))),
-    old_messages: (messages: Array<unknown>) => work.unsafeOffer(Effect.suspend(() => accept(messages, true))),
-    undo: (undo: unknown) => work.unsafeOffer(Effect.suspend(() => context.accept([toDeletion(undo)]))),
-    closed: (code: number) => work.unsafeOffer(closedWith(code)),
+    message: (message: unknown) => report({ type: "messages", messages: [message], old: false }),
+    old_messages: (messages: Array<unknown>) => report({ type: "messages", messages, old: true }),
+    undo: (undo: unknown) => report({ type: "undo", undo }),
+    closed: (code: number) => report({ type: "closed", code }),
   });
   yield* Effect.acquireRelease(
     Effect.sync(() => {
@@ -84,5 +96,12 @@ export const listen = Effect.fnUntraced(function* (
     for (const type of Object.values(ThreadType)) listener.requestOldMessages(type);
     yield* context.ready;
   });
-  yield* Effect.all([catchUp, Effect.forever(Effect.flatten(Effect.orDie(work.take)))], { concurrency: 2 });
+  const storeBatch = Effect.gen(function* () {
+    batch = yield* queue.takeBatch;
+    yield* acceptOrWait(context, batch.flatMap(eventsOf));
+    const closed = batch.find((socketEvent) => socketEvent.type === "closed");
+    batch = [];
+    if (closed) return yield* closedWith(closed.code);
+  });
+  yield* Effect.all([catchUp, Effect.forever(storeBatch)], { concurrency: 2 });
 });

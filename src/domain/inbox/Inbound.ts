@@ -34,7 +34,7 @@ export const InboundMessage = Schema.Struct({
   unreadable: Schema.optional(Schema.String),
   /** Items that share this become one turn. */
   albumId: Schema.optional(Schema.String),
-  /** A picture or a video on a platform that does not mark albums. Its answer is held briefly, in case more follow. */
+  /** A picture or a video on a platform that does not mark albums. If more follow before it is answered, they share its turn. */
   mayBeAlbumItem: Flag,
   /** The sender's client may have cut a longer text here, so the turn waits briefly for the next piece. */
   mayContinue: Flag,
@@ -83,6 +83,11 @@ export const isBareReference = (quote: MessageQuote | undefined): quote is Messa
 
 export const commandTextOf = (message: InboundMessage): string => message.textForCommands ?? agentTextOf(message);
 
+/** A file that the platform's client saved on this machine. Waybill deletes it with its event, or with any of `people`. */
+export const SavedFile = Schema.Struct({ path: Schema.String, people: Schema.Array(Schema.String) });
+export type SavedFile = typeof SavedFile.Type;
+const savedFiles = Schema.optional(Schema.Array(SavedFile));
+
 /** `key` is the dedupe key: unique within the account, and the same when the event is redelivered. */
 export const InboundEvent = Schema.Union(
   /**
@@ -94,9 +99,10 @@ export const InboundEvent = Schema.Union(
     kind: Schema.Literal("message", "command", "interaction", "reaction", "lifecycle"),
     key: Schema.String,
     message: InboundMessage,
+    savedFiles,
   }),
   /** The whole message as it now reads, under its original `id`. Each edit needs a key of its own. */
-  Schema.Struct({ kind: Schema.Literal("edit"), key: Schema.String, message: InboundMessage }),
+  Schema.Struct({ kind: Schema.Literal("edit"), key: Schema.String, message: InboundMessage, savedFiles }),
   Schema.Struct({
     kind: Schema.Literal("delete"),
     key: Schema.String,
@@ -115,7 +121,7 @@ export const InboundEvent = Schema.Union(
     failure: Schema.optional(DeliveryFailure),
   }),
   /** Unreadable, or of a type that starts nothing. It is recorded with its reason and skipped. */
-  Schema.Struct({ kind: Schema.Literal("ignored"), key: Schema.String, reason: Schema.String }),
+  Schema.Struct({ kind: Schema.Literal("ignored"), key: Schema.String, reason: Schema.String, savedFiles }),
 );
 export type InboundEvent = typeof InboundEvent.Type;
 export type MessageEvent = Extract<InboundEvent, { readonly message: unknown }>;

@@ -8,8 +8,6 @@ import type { MessageRecord } from "./InboxRecord.js";
 export const MAX_MERGED = 101;
 /** Clients send the parts of one action within this long of each other. */
 export const PART_GAP_MS = 1500;
-/** Before its agent starts, a lone picture waits this long for the items of an unmarked album that arrive together. */
-const BURST_GAP_MS = 250;
 /** Many platforms give times in whole seconds. */
 const TIMESTAMP_STEP_MS = 1000;
 
@@ -25,10 +23,8 @@ const announcesMore = (message: InboundMessage): boolean =>
 export const standsAlone = ({ command, trigger, message }: MessageRecord): boolean =>
   (command ?? trigger ?? message.command ?? message.choice ?? message.submission) !== undefined;
 
-const gapAfter = (message: InboundMessage, followsOthers: boolean): number => {
-  if (announcesMore(message)) return PART_GAP_MS;
-  return message.mayBeAlbumItem ? (followsOthers ? PART_GAP_MS : BURST_GAP_MS) : 0;
-};
+const gapAfter = (message: InboundMessage, followsOthers: boolean): number =>
+  announcesMore(message) || (followsOthers && message.mayBeAlbumItem) ? PART_GAP_MS : 0;
 
 /**
  * How long after this message its turn waits for another. It is 0 for an ordinary message. `followsOthers` says that

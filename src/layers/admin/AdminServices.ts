@@ -71,6 +71,11 @@ const hostOf = (
       },
       catch: (cause) => new StoreError({ message: `The account's files cannot be removed: ${cause}` }),
     }),
+  removeFile: (path) =>
+    Effect.tryPromise({
+      try: () => rm(path, { force: true }),
+      catch: (cause) => new StoreError({ message: `A received file cannot be deleted: ${cause}` }),
+    }),
   backup: Effect.gen(function* () {
     const { backUp } = yield* Effect.promise(() => import("../storage/queries/Backup.js"));
     const name = new Date(yield* Clock.currentTimeMillis).toISOString().replaceAll(":", "-");

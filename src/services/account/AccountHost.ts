@@ -3,9 +3,10 @@ import * as FiberRef from "effect/FiberRef";
 import * as Schema from "effect/Schema";
 import type { AccountHostService, KeyValues } from "../ports/AccountHost.js";
 import { readSecret, type SecretsService } from "../ports/Secrets.js";
-import type { Change, ValueKey } from "../ports/store/Change.js";
+import type { Change, Changes, ValueKey } from "../ports/store/Change.js";
 import { StoreError } from "../ports/store/StoreError.js";
 import { scopeOf, type ValuesService } from "../ports/store/Values.js";
+import { indexValue } from "./ChannelCopies.js";
 import { type AccountChats, makeChatStore } from "./ChatStore.js";
 import type { ConnectionState } from "./ConnectionState.js";
 import type { Identity } from "./Identity.js";
@@ -50,28 +51,26 @@ const removeAll = (
 const keyValues = ({ values, now, connection }: HostParts, scope: () => string): KeyValues => {
   // A node that was frozen must not overwrite its successor's sessions and keys when it wakes. One that has never run
   // the account, such as a `login` command, has no stale state to write.
-  const write = (change: () => Change): Effect.Effect<void, StoreError> =>
+  const write = (changes: () => Changes): Effect.Effect<void, StoreError> =>
     FiberRef.getWith(needsOwnership, (fenced) => {
       const state = connection();
       const fence = fenced && state?.hasOwned() ? state.fence() : [];
-      return Effect.catchTag(values.commit([change(), ...fence]), "Conflict", () =>
+      return Effect.catchTag(values.commit([...changes(), ...fence]), "Conflict", () =>
         Effect.zipRight(
           state?.fence() === fence ? state.deposed : Effect.void,
           new StoreError({ message: "Another node has taken this account" }),
         ),
       );
     });
-  const remove: KeyValues["remove"] = (key) => write(() => ({ _tag: "RemoveValue", scope: scope(), key }));
+  const remove: KeyValues["remove"] = (key) => write(() => [{ _tag: "RemoveValue", scope: scope(), key }]);
   return {
     get: (key, schema) => Effect.suspend(() => values.get({ scope: scope(), key }, schema)),
-    set: (key, value, ttlMs) =>
-      write(() => ({
-        _tag: "PutValue",
-        scope: scope(),
-        key,
-        value,
-        expiresAt: ttlMs === undefined ? undefined : now() + ttlMs,
-      })),
+    set: (key, value, ttlMs, copyOf) =>
+      write(() => {
+        const expiresAt = ttlMs === undefined ? undefined : now() + ttlMs;
+        const put: Change = { _tag: "PutValue", scope: scope(), key, value, expiresAt };
+        return copyOf ? [put, indexValue(copyOf, { scope: scope(), key }, now(), expiresAt)] : [put];
+      }),
     remove,
     clear: Effect.suspend(() => removeAll(values, scope(), ({ key }) => remove(key))),
   };
@@ -84,11 +83,11 @@ const encryptedKeyValues = (parts: HostParts, scope: () => string): KeyValues =>
     ...plain,
     get: (key, schema) =>
       Effect.flatMap(secrets.check, () => readSecret(secrets, values, { scope: scope(), key }, schema)),
-    set: (key, value, ttlMs) =>
+    set: (key, value, ttlMs, copyOf) =>
       Effect.suspend(() => {
         const at = { scope: scope(), key };
         return Effect.flatMap(secrets.encrypt(at, value), (sealed) =>
-          keyValues(parts, () => at.scope).set(key, sealed, ttlMs),
+          keyValues(parts, () => at.scope).set(key, sealed, ttlMs, copyOf),
         );
       }),
   };

@@ -41,6 +41,8 @@ export interface AdminHostService {
   readonly checkMachine: Effect.Effect<ReadonlyArray<Check>>;
   /** Deletes the folder in which the account's channel keeps files. */
   readonly removeAccountFiles: (account: string) => Effect.Effect<void, StoreError>;
+  /** Deletes a file that a channel's client saved. One that is already gone is no error. */
+  readonly removeFile: (path: string) => Effect.Effect<void, StoreError>;
   readonly backup: Effect.Effect<BackupMade, AdminError>;
   readonly reload: Effect.Effect<Reloaded, AdminError>;
   readonly rotateSecrets: Effect.Effect<SecretsRotated, AdminError>;
@@ -59,6 +61,7 @@ export class AdminHost extends Context.Reference<AdminHost>()("waybill/AdminHost
     accountsElsewhere: Effect.succeed(undefined),
     checkMachine: Effect.succeed([]),
     removeAccountFiles: () => Effect.void,
+    removeFile: () => Effect.void,
     backup: needsConfig,
     reload: needsConfig,
     rotateSecrets: needsConfig,

@@ -14,9 +14,11 @@ import { EventLog } from "../ports/store/EventLog.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
 import { StoreFull, skipUnreadable } from "../ports/store/StoreError.js";
+import { timeKey } from "../ports/store/ValueTable.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
 import { fileRemover, removeUnneededFiles } from "./AttachmentFiles.js";
+import { deleteChannelCopies } from "./DeleteChannelCopies.js";
 import { BULK_PAGE, clearEvent, repairAll, repairIntent } from "./Repair.js";
 
 type Ids = ReadonlyArray<string>;
@@ -116,6 +118,16 @@ const pruneChannelFiles = Effect.fnUntraced(function* (before: number): AdminRet
   }
 });
 
+/** A received file stays for as long as its event has content, since that turn may still run. */
+const pruneChannelCopies = (before: number): AdminEffect<unknown> =>
+  deleteChannelCopies(
+    ({ path, recordId }) =>
+      path === undefined
+        ? Effect.succeed(true)
+        : Effect.flatMap(Inbox, (inbox) => Effect.map(skipUnreadable(inbox.get(recordId)), (event) => !event?.message)),
+    timeKey(before, ""),
+  ).pipe(Effect.catchAll(({ message }) => Effect.logWarning(`Retention left some of a channel's copies: ${message}`)));
+
 /** Deletes what finished more than `ageMs` ago, up to about `most` records of a kind. */
 const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number): AdminReturn<Pruned> {
   const queries = yield* requireQueries;
@@ -125,6 +137,7 @@ const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number):
   const events = yield* pruneEvents(before, now, most);
   if (Math.max(intents, events) >= most) return { intents, events, ...NOTHING_ELSE, more: true };
   yield* pruneChannelFiles(before);
+  yield* pruneChannelCopies(before);
   const eventLog = yield* Effect.serviceOption(EventLog);
   if (Option.isSome(eventLog)) yield* eventLog.value.prune(before);
   return {

@@ -2,6 +2,7 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { estimateBytes } from "../../domain/EstimateBytes.js";
 import { StoreError } from "../ports/store/StoreError.js";
 import { untilStored } from "../runtime/Retry.js";
 import { restartOnFailure } from "../runtime/Supervisor.js";
@@ -18,17 +19,7 @@ const MIB = 1024 * 1024;
 const MAX_BYTES = 16 * MIB;
 /** The memory of an entry's own objects, so that empty batches fill the buffer too. */
 const ENTRY_BYTES = 512;
-const FIELD_BYTES = 32;
 const FLUSH_WAIT_MS = 2000;
-
-/** An estimate that works on any value, because an event has not been checked for cycles yet. */
-const bytesOf = (value: unknown, seen: Set<object>): number => {
-  if (typeof value === "string") return Buffer.byteLength(value);
-  if (typeof value !== "object" || value === null || seen.has(value)) return 0;
-  seen.add(value);
-  if (ArrayBuffer.isView(value)) return value.byteLength;
-  return Object.values(value).reduce<number>((sum, field) => sum + FIELD_BYTES + bytesOf(field, seen), 0);
-};
 
 export const makeEventBuffer = Effect.fnUntraced(function* <Batch>(
   accountId: string,
@@ -51,7 +42,7 @@ export const makeEventBuffer = Effect.fnUntraced(function* <Batch>(
   yield* Effect.addFinalizer(() => Effect.ignore(Effect.forEach(entries, ({ batch }) => store(batch))));
 
   const add = Effect.fnUntraced(function* (batch: Batch): Effect.fn.Return<Effect.Effect<void>, StoreError> {
-    const bytes = ENTRY_BYTES + bytesOf(batch, new Set());
+    const bytes = ENTRY_BYTES + estimateBytes(batch);
     if (entries.length > 0 && usedBytes + bytes > MAX_BYTES) {
       return yield* new StoreError({ message: `${MAX_BYTES / MIB} MiB of events are waiting for the store already` });
     }

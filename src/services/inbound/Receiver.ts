@@ -9,6 +9,7 @@ import { received, transitionOrThrow } from "../../domain/inbox/InboxMachine.js"
 import { hasMessage, type InboxRecord, isWork } from "../../domain/inbox/InboxRecord.js";
 import { continues } from "../../domain/inbox/Merging.js";
 import type { Account } from "../account/Account.js";
+import { indexSavedFiles } from "../account/ChannelCopies.js";
 import { platformIdOf } from "../account/Identity.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
@@ -128,7 +129,12 @@ export const makeReceivers = Effect.fnUntraced(function* (
     if (events.length === 0 && cursor === undefined) return;
     const inSameCommit: Array<Change> = cursor === undefined ? [] : [cursors.put(identity.binding(), cursor)];
     const records: Array<InboxRecord> = [];
-    for (const event of events) records.push(yield* admission.admit(event, inSameCommit, records));
+    for (const classified of events) {
+      const record = yield* admission.admit(classified, inSameCommit, records);
+      records.push(record);
+      const { event } = classified;
+      if ("savedFiles" in event && event.savedFiles) inSameCommit.push(...indexSavedFiles(record, event.savedFiles));
+    }
     yield* Effect.catchIf(
       insert(records, inSameCommit, true),
       (error) => error instanceof UnstorableRecord,

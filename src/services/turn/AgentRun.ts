@@ -13,7 +13,6 @@ import type { Conflict } from "../ports/store/StoreError.js";
 import { afterExit } from "../runtime/Finally.js";
 import { inFiberScope } from "../runtime/Isolate.js";
 import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
-import { awaitAlbumGap, mayBeginAlbum, writingAfter } from "./UnmarkedAlbums.js";
 import type { TurnWaits } from "./Waiting.js";
 
 export type AgentOutcome =
@@ -120,11 +119,7 @@ const agentFiber = (services: AgentServices, run: AgentRun, latest: LatestOutput
     return Effect.interrupt;
   };
   const hooks = { latest, onLost, setAnswerId };
-  const gap = mayBeginAlbum(run.claimed) ? awaitAlbumGap(services.account, run.claimed) : undefined;
-  const answer = gap
-    ? Effect.zipLeft(runDialogue(services, { ...run, writer: writingAfter(gap, run.writer) }, hooks), gap)
-    : runDialogue(services, run, hooks);
-  const dialogue = Effect.matchCause(answer, {
+  const dialogue = Effect.matchCause(runDialogue(services, run, hooks), {
     onSuccess: (payload) => end({ type: "answered", payload, answerId }),
     onFailure: (cause) => end(outcomeOfFailure(cause)),
   });

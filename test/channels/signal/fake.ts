@@ -38,6 +38,12 @@ export const signalPlatform = (config = {}) =>
         flush();
         return 0;
       },
+      unsubscribeReceive: ({ subscription }) => {
+        must(subscription === 0, "an unknown subscription");
+        fake.beforeUnsubscribe?.();
+        fake.peer = undefined;
+        return {};
+      },
       getAttachment: ({ id }) => ({ data: fake.files[id].toString("base64") }),
       sendTyping: () => ({ timestamp: typing++, results: [] }),
       sendReaction: sending((params) => reactions.push(params)),

@@ -4,6 +4,7 @@ import { EventEmitter } from "node:events";
 import * as baileys from "baileys";
 import * as Effect from "effect/Effect";
 import { whatsappWith } from "../../../src/channels/whatsapp/index.js";
+import { pausable } from "../../support/pausable.js";
 
 export const SELF = { id: "15550000001:7@s.whatsapp.net", lid: "900001:7@lid" };
 export const ALICE = { number: "15550000002", jid: "15550000002@s.whatsapp.net", lid: "900002@lid" };
@@ -28,7 +29,10 @@ export const linkedPlatform = (scansAtOnce = true) =>
 
     const makeWASocket = (config) => {
       const { creds } = config.auth;
-      const [ev, ws] = [baileys.makeEventBuffer(config.logger), new EventEmitter()];
+      const [ev, ws] = [
+        baileys.makeEventBuffer(config.logger),
+        Object.assign(new EventEmitter(), { socket: pausable() }),
+      ];
       ev.on("creds.update", (update) => Object.assign(creds, update));
       const close = (statusCode) => {
         if (socket.state === "closed") return;

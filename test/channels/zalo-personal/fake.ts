@@ -4,6 +4,7 @@ import { EventEmitter } from "node:events";
 import * as Effect from "effect/Effect";
 import { GroupMessage, UserMessage, Zalo } from "zca-js";
 import { makeZaloPersonal } from "../../../src/channels/zalo-personal/channel.js";
+import { pausable } from "../../support/pausable.js";
 
 export const ME = "6210000000000000001";
 const ADA = "6210000000000000002";
@@ -45,6 +46,7 @@ export const makeZaloWeb = (now, { scanned = true, socketUrl = undefined } = {})
   const violations = [];
   const counts = { typing: 0, scans: 0, session: 1 };
   const uploadDelays = [];
+  const socket = pausable();
   let listening = null;
 
   const asEvent = (data) => new (data.inGroup ? GroupMessage : UserMessage)(ME, { ...data });
@@ -115,6 +117,7 @@ export const makeZaloWeb = (now, { scanned = true, socketUrl = undefined } = {})
 
   const inProcess = (api) => {
     const listener = Object.assign(new EventEmitter(), {
+      ws: socket,
       start: () => {
         listening = listener;
         listener.emit("cipher_key");
@@ -143,6 +146,7 @@ export const makeZaloWeb = (now, { scanned = true, socketUrl = undefined } = {})
     config: {},
     to: ADA,
     counts,
+    socket,
     add,
     uploadDelays,
     scan: scan.open,

@@ -4,9 +4,7 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import * as Effect from "effect/Effect";
 import * as fc from "effect/FastCheck";
-import * as Schema from "effect/Schema";
 import { expect, it, onTestFinished } from "vitest";
-import { makeSentMessages } from "../../../src/channels/whatsapp/linked/sent.js";
 import { isSubjectsValue, mayMention } from "../../../src/layers/admin/erase/Subject.js";
 import { makeEmbedded } from "../../support/embedded.js";
 import { eventually } from "../../support/gatewayProcess.js";
@@ -184,24 +182,13 @@ it.each([
   expect(subjects.map((subject) => isSubjectsValue(subject, row))).toEqual(expected);
 });
 
-it("erases the copies that channels keep of what a person was sent", async () => {
-  const kept = new Map([
-    ["file:1", { conversation: "7", content: "a Teams file that waits to be accepted" }],
-    ["file:2", { conversation: "8", content: "another person's" }],
-  ]);
-  const state = {
-    set: (key, value) => Effect.sync(() => kept.set(key, value)),
-    get: (key, schema) => Schema.decodeUnknown(schema)(kept.get(key)),
-  };
-  const Message = { encode: (text) => ({ finish: () => text }), decode: (bytes) => Buffer.from(bytes).toString() };
-  const sent = makeSentMessages({ proto: { Message } }, state);
-  Effect.runSync(Effect.all([sent.keep("A", "7", "theirs"), sent.keep("B", "8", "another person's")]));
-  kept.set("sent:C", btoa("from 0.1.0"));
-  expect(Effect.runSync(Effect.forEach(["A", "C"], sent.find))).toEqual(["theirs", "from 0.1.0"]);
-
+it.each([
+  ["file:1", { conversation: "7", content: "a Teams file that waits to be accepted" }, true],
+  ["file:2", { conversation: "8", content: "another person's" }, false],
+  ["sent:3EB0A", btoa("a WhatsApp message of 0.1.0, to nobody in particular"), true],
+  ["sent:3EB0B", { bytes: btoa("one whose owner is in the index of copies") }, false],
+])("the channel's value %s", (name, value, isErased) => {
   const subject = { account: "a", isConfigured: true, records: new Set(), person: { ids: new Set(["7"]) } };
-  const erased = [...kept].filter(([name, value]) =>
-    isSubjectsValue(subject, { scope: json(["adapter", "a", "bot"]), name, content: json(value), expires: true }),
-  );
-  expect(erased.map(([name]) => name)).toEqual(["file:1", "sent:A"]);
+  const row = { scope: json(["adapter", "a", "bot"]), name, content: json(value), expires: true };
+  expect(isSubjectsValue(subject, row)).toBe(isErased);
 });

@@ -17,6 +17,7 @@ import {
   type WebhookResponse,
 } from "../../../sdk/index.js";
 import type { CloudConfig } from "../config.js";
+import { makeAlbumMarker } from "./albums.js";
 import { Notification, toEvents } from "./inbound.js";
 import { openWindows } from "./window.js";
 
@@ -42,6 +43,7 @@ export const makeReceive = (
   api: ApiClient,
   http: HttpService,
   state: KeyValues,
+  markAlbum = makeAlbumMarker(),
 ): MessageReceiveAdapter => ({
   webhook: Effect.fnUntraced(function* (request, receiver) {
     if (request.method === "GET") return yield* answerChallenge(request.query, config.verifyToken);
@@ -52,7 +54,7 @@ export const makeReceive = (
       encoding: "hex",
       prefix: "sha256=",
     });
-    const events = toEvents(yield* decodeWebhookBody(request, Notification), config.phoneNumberId);
+    const events = toEvents(yield* decodeWebhookBody(request, Notification), config.phoneNumberId).map(markAlbum);
     // This comes first, since an answer can be sent as soon as the message is accepted.
     if (config.template) yield* openWindows(state, events);
     yield* receiver.accept(events);

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
-import * as Fiber from "effect/Fiber";
 import {
+  acceptOrWait,
   type CurrentConnection,
+  drainOnStop,
   type HttpService,
   type InboundEvent,
   type MessageReceiveAdapter,
@@ -14,9 +15,6 @@ import { toEvent } from "./inbound.js";
 import type { Baileys } from "./library.js";
 import type { DevicePairing } from "./pairing.js";
 import { closeFailure, type Session, type SocketEvent, UNLINKED } from "./session.js";
-
-const BATCH = 256;
-const DRAIN_MS = 2000;
 
 export const makeReceive = (
   baileys: Baileys,
@@ -39,21 +37,20 @@ export const makeReceive = (
       [...batch]
         .flatMap((socketEvent) => (socketEvent.type === "messages" ? socketEvent.messages : []))
         .map((message) => toEvent(baileys, message, device));
-    // WhatsApp will not resend messages that are still buffered here, so store them before closing.
-    yield* Effect.addFinalizer(() =>
-      Effect.sync(() => socket.ev.flush()).pipe(
-        Effect.zipRight(socketEvents.takeAll),
-        Effect.flatMap((rest) => accept(eventsIn(rest))),
-        Effect.interruptible,
-        Effect.timeout(DRAIN_MS),
-        Effect.ignore,
-        Effect.forkDaemon,
-        Effect.flatMap(Fiber.await),
-      ),
+    let unstored: ReadonlyArray<SocketEvent> = [];
+    // WhatsApp will not resend what Baileys has read. The socket is closed first, so that it reads no more.
+    yield* drainOnStop(
+      Effect.suspend(() => {
+        socket.ev.flush();
+        socket.end(undefined).catch(() => undefined);
+        return accept(eventsIn([...unstored, ...socketEvents.takeRest()]));
+      }),
     );
     while (true) {
-      const batch = [...(yield* socketEvents.takeBetween(1, BATCH))];
-      yield* accept(eventsIn(batch));
+      const batch = yield* socketEvents.takeBatch;
+      unstored = batch;
+      yield* acceptOrWait({ accept }, eventsIn(batch));
+      unstored = [];
       if (batch.some(({ type }) => type === "credentials")) yield* device.save;
       const close = batch.find((socketEvent) => socketEvent.type === "close");
       if (close) {

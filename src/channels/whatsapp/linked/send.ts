@@ -1,6 +1,7 @@
 import type { AnyMessageContent, WAMessage, WAMessageKey } from "baileys";
 import * as Effect from "effect/Effect";
 import {
+  type ChannelMessage,
   type CurrentConnection,
   type DeliveryError,
   type MessageLiveAdapter,
@@ -80,6 +81,7 @@ export const makeSend = (
     target: MessageTarget,
     messageId: string,
     content: AnyMessageContent,
+    copyOf?: ChannelMessage,
     quoted?: WAMessage,
   ): Effect.Effect<void, DeliveryError> =>
     Effect.flatMap(current.get, ({ socket, acks }) => {
@@ -88,7 +90,7 @@ export const makeSend = (
           try: () => socket.sendMessage(jidOf(target.id), content, { messageId, quoted }),
           catch: thrown,
         }),
-        (written) => (written?.message ? sent.keep(messageId, target.id, written.message) : Effect.void),
+        (written) => (written?.message ? sent.keep(messageId, written.message, copyOf) : Effect.void),
       );
       return Effect.flatMap(acks.ask(messageId, write, LONGEST_SEND_MS), (code) =>
         code ? refused(code) : Effect.void,
@@ -124,13 +126,13 @@ export const makeSend = (
       timeoutMs: 60_000,
       send: Effect.fnUntraced(function* (part) {
         const id = wireId(part.key);
-        yield* post(part.target, id, yield* contentOf(part), yield* quotedBy(part));
+        yield* post(part.target, id, yield* contentOf(part), part.message, yield* quotedBy(part));
         return { platformMessageId: id, replyToId: part.replyToId };
       }),
       delete: (target, { platformMessageId = "" }) =>
         post(target, wireId(`delete:${platformMessageId}`), { delete: keyOf(target, platformMessageId) }),
-      react: ({ target, key }, { messageId, emoji }) =>
-        post(target, wireId(key), { react: { text: emoji, key: keyOf(target, messageId) } }),
+      react: ({ target, key, message }, { messageId, emoji }) =>
+        post(target, wireId(key), { react: { text: emoji, key: keyOf(target, messageId) } }, message),
     },
     live: { typing: showTyping("composing"), stopTyping: showTyping("paused") },
   };

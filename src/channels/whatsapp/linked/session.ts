@@ -1,11 +1,18 @@
 // One Baileys socket, from its opening to its close. Its callbacks become a queue.
 import type { BinaryNode, SocketConfig, WAMessage, WASocket } from "baileys";
 import * as Effect from "effect/Effect";
-import * as Queue from "effect/Queue";
 import * as Runtime from "effect/Runtime";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { type Correlator, type DeliveryError, makeCorrelator, notSent } from "../../../sdk/index.js";
+import {
+  type Correlator,
+  type DeliveryError,
+  type EventQueue,
+  makeCorrelator,
+  makeEventQueue,
+  notSent,
+  type Pausable,
+} from "../../../sdk/index.js";
 import type { Device } from "./device.js";
 import { type Baileys, silentLogger } from "./library.js";
 
@@ -18,7 +25,7 @@ export type SocketEvent =
 export interface Session {
   readonly socket: WASocket;
   readonly device: Device;
-  readonly socketEvents: Queue.Dequeue<SocketEvent>;
+  readonly socketEvents: EventQueue<SocketEvent>;
   /** The server's answer to each message by its id: an error code, or none. */
   readonly acks: Correlator<string | undefined>;
 }
@@ -49,9 +56,8 @@ export const sessionOpener =
   (device) =>
     Effect.gen(function* () {
       const runtime = yield* Effect.runtime<never>();
-      const socketEvents = yield* Queue.unbounded<SocketEvent>();
+      const socketEvents = makeEventQueue<SocketEvent>();
       const acks = yield* makeCorrelator<string | undefined>();
-      const report = (socketEvent: SocketEvent): boolean => socketEvents.unsafeOffer(socketEvent);
 
       const connect = (): WASocket => {
         const socket = baileys.makeWASocket({
@@ -63,6 +69,9 @@ export const sessionOpener =
           syncFullHistory: false,
           emitOwnEvents: false,
         });
+        // What a paused socket has not read is not acknowledged, so it waits at WhatsApp.
+        const report = (socketEvent: SocketEvent): void =>
+          socketEvents.push(socketEvent, (socket.ws as unknown as { readonly socket: Pausable | null }).socket);
         socket.ev.on("creds.update", () => report({ type: "credentials" }));
         // Messages that waited at the server come as `append`, and count as much as `notify`.
         socket.ev.on("messages.upsert", ({ messages }) => report({ type: "messages", messages }));

@@ -4,12 +4,13 @@ import * as Effect from "effect/Effect";
 import type { ErasedCounts } from "../../../domain/admin/Erase.js";
 import { forgetIdentity } from "../../../services/account/Identity.js";
 import { type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
+import { deleteChannelCopies } from "../../../services/admin/DeleteChannelCopies.js";
 import type { Erasure } from "../../../services/admin/Erase.js";
 import type { DatabaseService } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { makeSqlClient } from "../../storage/SqlClient.js";
 import { eraseEvents, eraseIntents, eraseQuotes, findEvents, findPerson } from "./Records.js";
-import { addId, type Subject } from "./Subject.js";
+import { addId, isSubjectsCopy, type Subject } from "./Subject.js";
 import { deleteWhereIn, eraseLogEvents, eraseQuarantined, eraseTranscripts, eraseValues } from "./Tables.js";
 
 type Dependents = Omit<ErasedCounts, "events" | "quotes" | "logEntries">;
@@ -47,6 +48,7 @@ export const eraseFromSql = Effect.fnUntraced(function* (
   yield* (yield* requireQueries).deleteOrphanReceipts((yield* Clock.currentTimeMillis) + 1);
   yield* eraseQuarantined(connection, subject);
   const logEntries = yield* eraseLogEvents(connection, subject);
+  const copies = yield* deleteChannelCopies((copy) => Effect.succeed(isSubjectsCopy(subject, copy)));
   if (!person && !isConfigured) {
     yield* deleteWhereIn(connection, "accounts", "name", [account]);
     yield* forgetIdentity(account);
@@ -58,7 +60,7 @@ export const eraseFromSql = Effect.fnUntraced(function* (
     attachments: both("attachments"),
     transcripts: both("transcripts"),
     quotes,
-    values: both("values"),
+    values: both("values") + copies,
     logEntries,
   };
 });

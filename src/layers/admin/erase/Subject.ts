@@ -3,6 +3,7 @@
 import * as Predicate from "effect/Predicate";
 import { indexKey } from "../../../domain/IndexKey.js";
 import { parseJson } from "../../../sdk/decode.js";
+import type { ChannelCopy } from "../../../services/account/ChannelCopies.js";
 
 export interface Subject {
   readonly account: string;
@@ -95,8 +96,8 @@ const keyHolds = (key: string, id: string): boolean =>
 
 /** Value tables whose second name is not an account's. */
 const SHARED_TABLES = ["alert", "callbacks", "notify", "pairing", "schedule", "update keys"];
-/** Only removing an account or revoking a key deletes from these. `identity` is deleted last, on its own. */
-const NEVER_ERASED = /^(account|apiKey|identity$|presence$|schedule$)/;
+/** Only removing an account or revoking a key deletes from these. `identity` and `channel copies` are deleted last, on their own. */
+const NEVER_ERASED = /^(account|apiKey|channel copies$|identity$|presence$|schedule$)/;
 /** What a configured account needs so as to stay logged in, and to receive each event once. */
 const NEEDED_TO_RUN = ["login", "cursor", "moved", "command menu"];
 
@@ -126,10 +127,15 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
   // What a channel keeps for good is its position on the platform, and what expires is a cache.
   const isPosition = table === "adapter" && !expires;
   if (!person) return !(isConfigured && isPosition);
+  // Version 0.1.0 did not record whom linked WhatsApp's copies of sent messages were for, so any erasure takes them all.
+  if (table === "adapter" && name.startsWith("sent:3EB0") && typeof value === "string") return true;
   const keys = [name, ...parts.filter((part) => part !== account)];
   if ([...person.ids].some((id) => keys.some((key) => keyHolds(key, id)))) return true;
   return !isPosition && (isIn(person.ids, value) || namesPerson(person, value));
 };
+
+export const isSubjectsCopy = ({ account, person, records }: Subject, copy: ChannelCopy): boolean =>
+  records.has(copy.recordId) || (copy.account === account && (!person || copy.people.some((id) => person.ids.has(id))));
 
 /** A session key is the JSON list of an account, its identity, a chat and perhaps a thread. */
 export const isSubjectsTurn = (subject: Subject, session: string, entries: string): boolean => {
