@@ -6,6 +6,7 @@ import type { Erase, Erased, ErasedCounts } from "../../domain/admin/Erase.js";
 import { InvalidRequest, InvalidState } from "../../domain/admin/Errors.js";
 import { Accounts } from "../account/Accounts.js";
 import { StoredAccounts } from "../account/StoredAccounts.js";
+import { inBackground } from "../ports/store/BackgroundReads.js";
 import { configuredAccounts, requireKnownAccount } from "./AccountLookup.js";
 import { type AdminEffect, AdminHost, type AdminReturn } from "./AdminContext.js";
 import { whileDeleting } from "./Retention.js";
@@ -44,6 +45,6 @@ export const erase = Effect.fnUntraced(function* ({ account, sender, all = false
     yield* Effect.mapError(forgotten, ({ message }) => new InvalidState({ message }));
   }
   if (all && !erasure.isConfigured) yield* (yield* AdminHost).removeAccountFiles(account);
-  const removed = yield* whileDeleting(eraser(erasure));
+  const removed = yield* whileDeleting(inBackground(eraser(erasure)));
   return { removed, kept: whatIsKept(erasure) };
 });

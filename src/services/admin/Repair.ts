@@ -17,6 +17,7 @@ import { AccountsWithHooks } from "../outbound/AccountsWithHooks.js";
 import { readLinked, sendersOf } from "../outbound/ChainTimers.js";
 import { hasHooks } from "../outbound/FailureHandling.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
+import { inBackground } from "../ports/store/BackgroundReads.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
@@ -163,6 +164,6 @@ export const repairAll = Effect.fnUntraced(function* <Item extends { readonly id
       ({ _tag }) => _tag !== "StoreError",
       ({ message }) => Effect.succeed([{ id: item.id, message }]),
     );
-  const refused = (yield* Effect.forEach(items, refusalOf, { concurrency: "unbounded" })).flat();
+  const refused = (yield* inBackground(Effect.forEach(items, refusalOf, { concurrency: "unbounded" }))).flat();
   return { changed: items.length - refused.length, refused, next };
 });

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { higherOf, priorityOf, type SendPriority } from "../../domain/intent/Priority.js";
+import { inBackground } from "../ports/store/BackgroundReads.js";
 import { IntentStore, type LaneFront } from "../ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { withCleanUp } from "../runtime/Finally.js";
@@ -26,7 +27,7 @@ export interface LaneReader {
   readonly hasRoomFor: (intent: Intent) => boolean;
   /** Counts an intent that is in memory already, while `work` runs. */
   readonly holding: <A, E>(intent: Intent, work: Effect.Effect<A, E>) => Effect.Effect<A, E>;
-  /** A lane that waits for memory starts again, at its new priority. */
+  /** A lane that waits for memory starts again, at its new priority. One whose read is queued reads at once. */
   readonly onRaise: (key: string) => void;
 }
 
@@ -59,14 +60,23 @@ export const makeLaneReader = Effect.fnUntraced(function* (
   const memory = yield* SendMemory;
   const holders = { high: `high ${accountId}`, normal: `normal ${accountId}`, low: `low ${accountId}` };
   const waitingForMemory = new Map<string, () => void>();
+  const waitingToRead = new Map<string, () => void>();
   const holderOf = (key: string): string => holders[lanes().priorityOf(key)];
+
+  const atLanePriority = <A>(key: string, read: Effect.Effect<A, StoreError>): Effect.Effect<A, StoreError> =>
+    lanes().priorityOf(key) === "high"
+      ? read
+      : withCleanUp(
+          () => inBackground(read, (hurry) => waitingToRead.set(key, hurry)),
+          () => waitingToRead.delete(key),
+        );
 
   /** A reply behind bulk sends in its own conversation lends them its priority, since they must leave first. */
   const priorityIn = (key: string, { intents }: LaneFront, more: boolean): Effect.Effect<SendPriority, StoreError> => {
     const unstored = sender.firstUnstored(key);
     const read = intents.map(priorityOf).reduce(higherOf, unstored ? priorityOf(unstored) : "low");
     return more && read !== "high"
-      ? Effect.map(store.highestPriority(accountId, key), (stored) => higherOf(read, stored))
+      ? Effect.map(atLanePriority(key, store.highestPriority(accountId, key)), (stored) => higherOf(read, stored))
       : Effect.succeed(read);
   };
 
@@ -75,7 +85,7 @@ export const makeLaneReader = Effect.fnUntraced(function* (
     key: string,
     { limit, maxBytes }: Window,
   ): Effect.fn.Return<LaneStep | { readonly next: Window; readonly count: number }, Failure> {
-    const read = store.front(accountId, key, limit, maxBytes);
+    const read = atLanePriority(key, store.front(accountId, key, limit, maxBytes));
     const front = yield* sender.firstUnstored(key) ? Effect.orElseSucceed(read, () => NOTHING) : read;
     const { intents, nextBytes } = front;
     const more = intents.length === limit || nextBytes !== undefined;
@@ -120,6 +130,7 @@ export const makeLaneReader = Effect.fnUntraced(function* (
       );
     },
     onRaise: (key) => {
+      waitingToRead.get(key)?.();
       waitingForMemory.get(key)?.();
       waitingForMemory.delete(key);
     },

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { constFalse } from "effect/Function";
 import { PRIORITIES, type SendPriority } from "../../domain/intent/Priority.js";
+import { inBackground } from "../ports/store/BackgroundReads.js";
 import type { SendLaneIndex } from "../ports/store/IntentStore.js";
 import type { LaneIndex } from "../ports/store/LaneIndex.js";
 import type { StoreError } from "../ports/store/StoreError.js";
@@ -69,8 +70,11 @@ export const makeLaneFinder = <Item>(
     now: number,
   ): Effect.fn.Return<void, StoreError> {
     const { after, pageSize } = pass;
-    const page = yield* conversationsAt?.(accountId, priority, after, pageSize) ??
+    const read =
+      conversationsAt?.(accountId, priority, after, pageSize) ??
       store.conversationsWithWork(accountId, after, pageSize);
+    // It queues behind the reads that earlier pages started, so that a slow store slows the pass.
+    const page = yield* priority === "high" ? read : inBackground(read);
     const sleeping = page.filter((conversation) => lanes.offer(conversation, priority)).length;
     const last = page[pageSize - 1];
     if (last === undefined) return void passes.delete(priority);

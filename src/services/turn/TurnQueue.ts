@@ -7,6 +7,7 @@ import { MAX_MERGED, mergedWith, quietPeriod } from "../../domain/inbox/Merging.
 import type { Account } from "../account/Account.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import { Placement } from "../ports/Placement.js";
+import { inBackground } from "../ports/store/BackgroundReads.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Values } from "../ports/store/Values.js";
@@ -193,7 +194,8 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     accountId: account.id,
     capacity: settings.maxConcurrentTurns + MAX_WAITING_TURNS,
     elsewhere: (key) => placement.signal(account.id, "turn", key),
-    onNudge: checkRunning,
+    // A sweep or a bulk cancellation has every running turn checked at once.
+    onNudge: (key) => inBackground(checkRunning(key)),
     drain,
   });
 

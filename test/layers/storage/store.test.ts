@@ -14,6 +14,7 @@ import { migrate } from "../../../src/layers/storage/Migrations.js";
 import { postgresStorage } from "../../../src/layers/storage/postgres/Postgres.js";
 import { MemoryStorage, sqliteStorage } from "../../../src/layers/storage/Sqlite.js";
 import { makeSqlStorage } from "../../../src/layers/storage/SqlStorage.js";
+import { inBackground } from "../../../src/services/ports/store/BackgroundReads.js";
 import { Inbox } from "../../../src/services/ports/store/Inbox.js";
 import { Quarantine } from "../../../src/services/ports/store/Quarantine.js";
 import { storeSuite } from "../../../src/testing/index.js";
@@ -278,6 +279,12 @@ describe.skipIf(!hasPostgres)("several nodes on one Postgres store", () => {
     yield* a.blobs.put("out_1.0", new Blob(["shared"]));
     const blob = yield* b.blobs.open("out_1.0");
     expect(yield* Effect.promise(() => blob.text())).toBe("shared");
+  });
+
+  test("each keep two connections free of background reads", function* () {
+    const { database } = yield* open(node("a"));
+    const reads = Array.from({ length: 50 }, () => inBackground(database.execute("SELECT pg_backend_pid() AS pid")));
+    expect(new Set((yield* concurrently(reads)).map(([{ pid }]) => pid)).size).toBeLessThanOrEqual(4);
   });
 
   test("refuse a gateway outside the cluster, and a second node at one address", function* () {

@@ -8,6 +8,7 @@ import { supervise } from "../../../services/runtime/Supervisor.js";
 import { afterPendingInput, Database, type DatabaseService } from "../Database.js";
 import { type SqlServices, StoreLocked } from "../Sqlite.js";
 import { SqlStorage } from "../SqlStorage.js";
+import { limitingBackground } from "./BackgroundLimit.js";
 import { DatabaseInUse, type GatewayRole, SILENCE_MS, takeLocks } from "./Ownership.js";
 import { type DatabaseUrl, openPool } from "./Pool.js";
 import { postgresBlobs } from "./PostgresBlobs.js";
@@ -17,6 +18,7 @@ import { dialect, executeIn, transactionIn } from "./Statements.js";
 const ANSWER_WITHIN_MS = 10_000;
 const HEARTBEAT_MS = 2000;
 const READERS = 6;
+const BACKGROUND_READERS = 4;
 
 /** Queues change faster than the planner's statistics, and only a plain index scan marks their dead entries as such. */
 const BY_INDEX = { enable_seqscan: "off", enable_bitmapscan: "off" };
@@ -60,7 +62,8 @@ export const openPostgres = (
     // Keeps the session, and so its locks, alive. An outage is reported by the reads and writes that it fails.
     yield* supervise("database heartbeat", Effect.repeat(Effect.ignore(heartbeat), Schedule.spaced(HEARTBEAT_MS)));
     yield* migratePostgres(url);
-    return { dialect, gather: afterPendingInput, execute: executeIn(readers), transaction: transactionIn(writer) };
+    const execute = limitingBackground(executeIn(readers), BACKGROUND_READERS);
+    return { dialect, gather: afterPendingInput, execute, transaction: transactionIn(writer) };
   }).pipe(
     // The driver throws on an address that it cannot parse, or whose certificate file it cannot read.
     Effect.catchAllDefect((defect) => new StoreError({ message: `The database's address is not usable: ${defect}` })),
