@@ -1,5 +1,6 @@
 // What a backlog or a bulk action costs, and what a reply waits for meanwhile, on a store that reads as Postgres does.
 import { expect, it } from "@effect/vitest";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
@@ -32,7 +33,8 @@ const pooled = Layer.scopedContext(
           Effect.sync(() => connection.length--),
         );
       });
-    return makeSqlStorage({ ...database, execute: limitingBackground(execute, 4) });
+    const limited = { ...database, execute: limitingBackground(execute, 4) };
+    return Effect.map(makeSqlStorage(limited), Context.add(Database, limited));
   }),
 );
 
