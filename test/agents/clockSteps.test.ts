@@ -1,5 +1,7 @@
 // The system clock is set forward or back while the gateway waits for a person.
 import { describe, expect } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import { listPairings } from "../../src/index.js";
 import { STAFF, withAgent } from "./world.js";
 
 const DAY = 86_400_000;
@@ -39,6 +41,14 @@ describe.each([2 * DAY, -2 * DAY])("after a step of %i ms", (step) => {
     expect(w.room.texts().at(-1)).toBe("true");
   });
 
+  withAgent("an approval takes a decision with no code", {}, function* (w) {
+    w.agent = ({ approval }) => (approval ? `${approval.approved}` : { type: "approval", id: "a", text: "Pay?" });
+    yield* w.say("go", { sender: "owner" });
+    yield* stepClock(w);
+    yield* w.say("/approve", { sender: "owner" });
+    expect(w.room.texts().at(-1)).toBe("true");
+  });
+
   withAgent("a later press of the same button counts again", {}, function* (w) {
     w.agent = ({ choice }) =>
       choice ? "fresh" : { type: "final", text: "Hi", buttons: [{ label: "Refresh", value: "r" }] };
@@ -58,5 +68,49 @@ describe.each([2 * DAY, -2 * DAY])("after a step of %i ms", (step) => {
     expect(w.room.texts()).toHaveLength(1);
     yield* w.gateway.advance("2 minutes");
     expect(w.room.texts()).toHaveLength(2);
+  });
+});
+
+describe.each([-2 * DAY, -DAY / 48])("a step of %i ms lengthens no time limit", (step) => {
+  const stepBackAndWait = (w, duration) => {
+    w.gateway.time.stepClock(step);
+    return Effect.zipRight(w.gateway.advance("2 seconds"), w.gateway.time.leap(duration));
+  };
+
+  withAgent("of an approval", {}, function* (w) {
+    w.agent = ({ approval }) => (approval ? `${approval.approved}` : { type: "approval", id: "a", text: "Pay?" });
+    yield* w.say("go", { sender: "owner" });
+    yield* stepBackAndWait(w, DAY);
+    yield* w.press(w.room.visible().at(-1), "Approve", { sender: "owner" });
+    expect(w.room.texts().at(-1)).toContain("not open");
+  });
+
+  withAgent("of a pairing code, and shortens none that is given afterwards", { dm: "pairing" }, function* (w) {
+    const listed = Effect.map(w.gateway.run(listPairings), (all) => all.map(({ sender }) => sender));
+    yield* w.say("hi", { sender: "ann" });
+    yield* stepBackAndWait(w, "20 minutes");
+    yield* w.say("hi", { sender: "bo" });
+    yield* w.gateway.time.leap("41 minutes");
+    expect(yield* listed).toEqual(["bo"]);
+    yield* w.say("hi", { sender: "ann" });
+    expect(new Set(w.room.texts("ann")).size).toBe(2);
+  });
+
+  withAgent("of the bot budget", { allowBots: true, botTurnBudget: 1 }, function* (w) {
+    for (const text of ["1", "2"]) yield* w.say(text, { isBot: true });
+    yield* stepBackAndWait(w, "30 minutes");
+    yield* w.say("3", { isBot: true });
+    expect(w.room.texts()).toEqual(["re: 1", "re: 3"]);
+  });
+
+  withAgent("of a send", {}, function* (w) {
+    w.room.fail({ answer: { kind: "rate_limit", certainty: "not_sent", message: "Wait", retryAfterMs: 120_000 } });
+    const { id } = yield* w.gateway.submit({ account: "a", to: "you", text: "Your code", expiresInMs: 60_000 });
+    yield* w.gateway.advance("2 seconds");
+    yield* stepBackAndWait(w, "3 minutes");
+    expect([(yield* w.gateway.settled(id)).failure.message, w.room.texts()]).toEqual([
+      expect.stringMatching(/^expired/),
+      [],
+    ]);
   });
 });

@@ -29,7 +29,7 @@ describe("a notify endpoint", () => {
   });
 
   it("takes its token in three ways, and the token opens nothing else", async () => {
-    const { gateway, post, texts, problems } = await open({ format: "slack" });
+    const { gateway, post, texts } = await open({ format: "slack" });
     const basic = `Basic ${btoa(`anyone:${HERE.token}`)}`;
     expect(await post({ text: "bearer" })).toEqual({ status: 200, body: "ok" });
     await post({ text: "basic" }, { authorization: basic });
@@ -38,10 +38,25 @@ describe("a notify endpoint", () => {
       expect((await post({ text: "no" }, { authorization })).status).toBe(401);
     }
     expect(await texts()).toEqual(["bearer", "basic", "query"]);
-    expect(await problems()).toEqual([expect.stringContaining('"hook" is refusing requests')]);
+    const { ok, warnings } = (await gateway.request("/v1/status")).body;
+    expect([ok, warnings]).toEqual([true, [expect.stringContaining('"hook" is refusing requests')]]);
     expect((await post({ account: "local", to: "x", text: "no" }, {}, "/v1/messages")).status).toBe(401);
     expect((await post({}, {}, "/notify/constructor")).status).toBe(404);
     expect((await gateway.request("/notify/hook")).status).toBe(405);
+  });
+
+  it("counts refusals as a problem until its present token has worked", async () => {
+    const { open } = makeEmbedded();
+    const kindsAfter = async (token, given) => {
+      const gateway = await open({ notify: { hook: { ...HERE, format: "slack", token } } });
+      for (const one of given) await gateway.request(`/notify/hook?token=${one}`, { text: "hi" });
+      const { problems } = await gateway.admin.getStatus();
+      await gateway.close();
+      return problems.map(({ kind }) => kind);
+    };
+    expect(await kindsAfter("old", ["old"])).toEqual([]);
+    expect(await kindsAfter("old", Array(5).fill("guess"))).toEqual([]);
+    expect(await kindsAfter("new", Array(5).fill("old"))).toEqual(["notify_refused:hook"]);
   });
 
   it("shows a retry once at each destination", async () => {

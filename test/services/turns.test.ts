@@ -167,11 +167,14 @@ describe("interrupted turns", () => {
   onQa("Lifecycle spam: failure notices are throttled across restarts", { agent: failing }, function* (w) {
     yield* Effect.repeatN(Effect.all([w.say("hi"), w.wait(500), w.gateway.restart]), 99);
     expect([w.texts(), w.turns.length]).toEqual([[NOTICE], 100]);
+    // The other 99 share one at the end of the minute.
+    yield* w.wait("5 minutes");
+    expect(w.texts()).toEqual([NOTICE, NOTICE]);
   });
 
   const moody = (turn) => (turn.text === "fine" ? ["ok"] : failing);
   onQa(
-    "a failure notice is withheld only from someone who has just had it",
+    "a failure notice is put off only for someone who has just had it",
     { agent: moody, groups: "open" },
     function* (w) {
       for (const [text, sender] of [
@@ -183,9 +186,11 @@ describe("interrupted turns", () => {
       ])
         yield* Effect.all([w.say(text, { ...GROUP, sender }), w.wait(1000)]);
       expect(w.texts()).toEqual([NOTICE, NOTICE, "ok", NOTICE]);
+      yield* w.wait("57 seconds");
+      expect(w.texts().slice(4)).toEqual([NOTICE]);
       w.gateway.time.stepClock(-86_400_000);
       yield* Effect.all([w.wait("61 seconds"), w.say("e", { ...GROUP, sender: "ann" }), w.wait(1000)]);
-      expect(w.texts().length).toBe(5);
+      expect(w.texts().length).toBe(6);
     },
   );
 

@@ -18,11 +18,12 @@ const rowOf = ({ id, channel, state, lastReceiveAt, sends, events }: AccountHeal
   return [id, channel ?? "-", state, ago(lastReceiveAt, now), waited, counts(sends), counts(events)];
 };
 
-const formatStatus = ({ ok, now, accounts, problems }: Status): string =>
+const formatStatus = ({ ok, now, accounts, problems, warnings = [] }: Status): string =>
   [
     table([HEADINGS, ...accounts.map((account) => rowOf(account, now))]),
     "",
     ...accounts.flatMap(({ id, warnings }) => warnings.map((warning) => `${id}: warning: ${cell(warning)}`)),
+    ...warnings.map((warning) => `warning: ${cell(warning)}`),
     ...problems.map(({ account, message }) => (account === undefined ? message : `${account}: ${cell(message)}`)),
     ...(ok ? ["All is well."] : []),
   ].join("\n");

@@ -16,6 +16,8 @@ export const Finding = Schema.Struct({
   remedy: Schema.String,
   /** When it began or last got worse. One alert is sent for each such time, and none if this is left out. */
   at: optional(Schema.Number),
+  /** It may be harmless. It is shown and raises an alert, and status stays ok. */
+  warning: optional(Schema.Boolean),
 });
 export type Finding = typeof Finding.Type;
 

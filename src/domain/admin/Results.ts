@@ -80,6 +80,8 @@ export const Status = Schema.Struct({
       message: Schema.String,
     }),
   ),
+  /** What may be harmless, and is about no one account. */
+  warnings: optional(Schema.Array(Schema.String)),
   accounts: Schema.Array(AccountHealth),
 }).annotations({ identifier: "Status" });
 export type Status = typeof Status.Type;

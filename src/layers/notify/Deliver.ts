@@ -133,8 +133,12 @@ export const makeDeliver = (): Deliver => {
     const now = yield* Clock.currentTimeMillis;
     const known = yield* RecentBodies.get(yield* Values, key);
     // The value outlives its window if the clock was set back.
-    if (known && (yield* currentClockWatch).elapsedSince(known.at) < windowMs)
-      return yield* sendAll(endpoint, numbered(known.id, all), {});
+    if (known && (yield* currentClockWatch).elapsedSince(known.at) < windowMs) {
+      const repeated = yield* sendAll(endpoint, numbered(known.id, all), {});
+      const line = `The notify endpoint "${endpoint.name}" took a body with no delivery id for a retry of ${repeated.ids}`;
+      if (repeated.ids.length > 0) yield* Effect.logInfo(line);
+      return repeated;
+    }
     const [body, expiresAt] = [{ id: randomUUID(), at: now }, now + windowMs];
     const remember = known ? RecentBodies.put(key, body, expiresAt) : RecentBodies.claim(key, body, now, expiresAt);
     return yield* sendAll(endpoint, numbered(body.id, all), { withFirst: [remember] });

@@ -11,9 +11,9 @@ import { hmacSha256, secretsMatch } from "../../sdk/webhook.js";
 import type { Outbox } from "../../services/outbound/Outbox.js";
 import type { IntentStore } from "../../services/ports/store/IntentStore.js";
 import type { Conflict, StoreError } from "../../services/ports/store/StoreError.js";
-import { Values } from "../../services/ports/store/Values.js";
+import { Values, type ValuesService } from "../../services/ports/store/Values.js";
 import { makeRefusalCounter, type RefusalCounter } from "../../services/runtime/RefusalCounter.js";
-import { clearProblem, reportProblem } from "../../services/runtime/ReportedProblems.js";
+import { reportProblem } from "../../services/runtime/ReportedProblems.js";
 import type { Config } from "../config/Config.js";
 import { ApiError, invalid } from "../http/ApiError.js";
 import { hasBearer } from "../http/Authenticator.js";
@@ -62,10 +62,12 @@ const parseBody = ({ format }: NotifyEndpoint, body: Buffer): Either.Either<unkn
 
 export const makeServeNotify = (): ServeNotify => {
   const deliver = makeDeliver();
-  const counters = new Map<string, RefusalCounter>();
-  const refusalsOf = (name: string): RefusalCounter => {
-    const counter = counters.get(name) ?? makeRefusalCounter();
-    counters.set(name, counter);
+  const counters = new Map<string, { readonly token: NotifyEndpoint["token"]; readonly counter: RefusalCounter }>();
+  const refusalsOf = (values: ValuesService, { name, token }: NotifyEndpoint): RefusalCounter => {
+    const known = counters.get(name);
+    if (known?.token === token) return known.counter;
+    const counter = makeRefusalCounter(values, { kind: `notify_refused:${name}` }, Redacted.value(token));
+    counters.set(name, { token, counter });
     return counter;
   };
 
@@ -97,15 +99,18 @@ export const makeServeNotify = (): ServeNotify => {
     yield* reportProblem(yield* Values, finding, SHOWN_FOR_MS);
   });
 
-  const refuse = Effect.fnUntraced(function* ({ name }: NotifyEndpoint, message: string) {
-    if (refusalsOf(name).refused(yield* Clock.currentTimeMillis))
-      yield* report(name, "refused", "is refusing requests", message, "Check that its sender has the same token");
+  const refuse = Effect.fnUntraced(function* (endpoint: NotifyEndpoint, message: string) {
+    yield* refusalsOf(yield* Values, endpoint).refused(() => ({
+      summary: `The notify endpoint "${endpoint.name}" is refusing requests`,
+      cause: message,
+      remedy: "Check that its sender has the same token",
+    }));
     return yield* new ApiError({ error: "unauthorized", message });
   });
 
   const accept = Effect.fnUntraced(function* (endpoint: NotifyEndpoint, request: IncomingRequest, body: Buffer) {
     const { name, format } = endpoint;
-    if (refusalsOf(name).accepted()) yield* clearProblem(yield* Values, { kind: `notify_refused:${name}` });
+    yield* refusalsOf(yield* Values, endpoint).accepted();
     const unavailable = ({ message }: StoreError | Conflict): Effect.Effect<never, ApiError> =>
       Effect.zipRight(
         Effect.logWarning(`The notify endpoint "${name}" could not store a webhook: ${message}`),

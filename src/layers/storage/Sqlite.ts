@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { chmod, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { SqlClient } from "@effect/sql/SqlClient";
@@ -8,6 +9,7 @@ import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
 import type { Quarantine } from "../../services/ports/store/Quarantine.js";
+import { RESTORED } from "../../services/ports/store/Restored.js";
 import type { Storage } from "../../services/ports/store/Storage.js";
 import type { StorageDriver } from "../../services/ports/store/StorageDriver.js";
 import { StoreError, StoreFull } from "../../services/ports/store/StoreError.js";
@@ -98,10 +100,12 @@ const makeLockWait = (): Guard => {
     });
 };
 
+const LOCK_FILE = "owner.lock";
+
 /** Takes SQLite's lock on a separate file. The kernel frees it if the process dies, and it does not block backups. */
 const lockDirectory = (directory: string): Effect.Effect<void, StoreError | StoreLocked, Scope.Scope> =>
   Effect.gen(function* () {
-    const execute = yield* connect(join(directory, "owner.lock"));
+    const execute = yield* connect(join(directory, LOCK_FILE));
     // Long enough for a command that has the store open to finish.
     yield* execute("PRAGMA busy_timeout = 1000");
     yield* execute("PRAGMA journal_mode = OFF");
@@ -184,6 +188,22 @@ const openFile = Effect.fnUntraced(function* (
   };
 });
 
+/**
+ * Version 0.1.0 did not mark its backups. It made them with SQLite's backup API, which leaves a schema version of 1 where
+ * creating the tables counts far higher. One that has a lock file has been run since, so it is no longer a backup.
+ */
+const markOldBackup = Effect.fnUntraced(function* (directory: string): Effect.fn.Return<void, StoreError, Scope.Scope> {
+  const file = join(directory, STORE_FILE);
+  if (existsSync(join(directory, LOCK_FILE)) || sizeOfFile(file) === 0) return;
+  const execute = yield* connect(file);
+  // A file that cannot be read is reported when it is opened.
+  const [row] = yield* Effect.orElseSucceed(execute("PRAGMA schema_version"), () => []);
+  if (row?.schema_version !== 1) return;
+  const mark = "INSERT OR IGNORE INTO stored_values (scope, name, content) VALUES (?, ?, 'true')";
+  const isStore = (yield* execute("SELECT 1 FROM sqlite_schema WHERE name = 'stored_values'")).length > 0;
+  if (isStore) yield* execute(mark, [RESTORED.scope, RESTORED.key]);
+}, Effect.scoped);
+
 const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | StoreLocked> =>
   Layer.scoped(
     Database,
@@ -195,6 +215,7 @@ const fileDatabase = (directory: string): Layer.Layer<Database, StoreError | Sto
           catch: (cause) => new StoreError({ message: `Cannot use ${directory}: ${cause}` }),
         });
       yield* onDisk(() => mkdir(directory, { recursive: true, mode: 0o700 }));
+      yield* markOldBackup(directory);
       // Even the lock needs a little space.
       yield* Effect.catchIf(
         lockDirectory(directory),

@@ -1,3 +1,4 @@
+import * as Arr from "effect/Array";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
@@ -73,12 +74,19 @@ export const findProblems: AdminEffect<ReadonlyArray<Finding>> = Effect.flatMap(
   runChecks(CHECKS, facts),
 );
 
-export const inspect: AdminEffect<StatusFacts & { readonly findings: ReadonlyArray<Finding> }> = Effect.gen(
-  function* () {
-    const facts = yield* gatherFacts;
-    return { ...facts, findings: yield* runChecks([checkStore, checkQuarantine, ...CHECKS], facts) };
-  },
-);
+type Inspection = StatusFacts & Pick<Status, "warnings"> & { readonly findings: ReadonlyArray<Finding> };
+
+/** `findings` are the problems. Warnings are given in words, each with its account if it has one. */
+export const inspect: AdminEffect<Inspection> = Effect.gen(function* () {
+  const facts = yield* gatherFacts;
+  const all = yield* runChecks([checkStore, checkQuarantine, ...CHECKS], facts);
+  const [findings, harmless] = Arr.partition(all, ({ warning }) => warning === true);
+  if (harmless.length === 0) return { ...facts, findings };
+  const byAccount = Arr.groupBy(harmless, ({ account }) => `:${account ?? ""}`);
+  const warningsOf = (account = ""): ReadonlyArray<string> => byAccount[`:${account}`]?.map(findingInWords) ?? [];
+  const accounts = facts.accounts.map((one) => ({ ...one, warnings: [...one.warnings, ...warningsOf(one.id)] }));
+  return { ...facts, accounts, findings, warnings: warningsOf() };
+});
 
 export const getStatus: AdminEffect<Status> = Effect.gen(function* () {
   const { findings, ...facts } = yield* inspect;

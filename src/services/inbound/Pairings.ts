@@ -13,13 +13,13 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, Values, type ValuesService } from "../ports/store/Values.js";
-import { valueTable } from "../ports/store/ValueTable.js";
+import { timeLimitedTable } from "../runtime/TimeLimitedTable.js";
 import { ApprovedPairings, pairingKey } from "../turn/SenderAccess.js";
 
 export type { Pairing };
 
 const TABLES = {
-  requested: valueTable(["pairing", "requested"], Pairing),
+  requested: timeLimitedTable(["pairing", "requested"], Pairing),
   approved: ApprovedPairings,
 };
 const REQUEST_LIFE_MS = 60 * 60 * 1000;
@@ -56,7 +56,6 @@ export const makePairingPrompt = (
       const listed = yield* TABLES.requested.get(values, key);
       if (listed && !listed.codeUnsent) return;
       const request = { ...(listed ?? newRequest(account, message)), codeUnsent: undefined };
-      const expiresAt = now + REQUEST_LIFE_MS;
       recent = recent.filter((time) => Math.abs(now - time) < 60_000);
       if (recent.length < MAX_PROMPTS_A_MINUTE) {
         recent = [...recent, now];
@@ -69,9 +68,11 @@ export const makePairingPrompt = (
           expiresInMs: REQUEST_LIFE_MS,
         });
         const { put, claim } = TABLES.requested;
-        yield* sendQueue.enqueue(prompt, [listed ? put(key, request, expiresAt) : claim(key, request, now, expiresAt)]);
+        yield* sendQueue.enqueue(prompt, [(listed ? put : claim)(account.clockWatch, key, request, REQUEST_LIFE_MS)]);
       } else if (!listed) {
-        inSameCommit.push(TABLES.requested.put(key, { ...request, codeUnsent: true }, expiresAt));
+        inSameCommit.push(
+          TABLES.requested.put(account.clockWatch, key, { ...request, codeUnsent: true }, REQUEST_LIFE_MS),
+        );
       }
       if (listed) return;
       yield* Effect.logInfo(

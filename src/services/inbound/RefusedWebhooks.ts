@@ -5,36 +5,25 @@ import type { WebhookHandler, WebhookRefused } from "../ports/Receive.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { mapEager } from "../runtime/Eager.js";
 import { makeRefusalCounter } from "../runtime/RefusalCounter.js";
-import { clearProblem, reportProblem } from "../runtime/ReportedProblems.js";
-
-const KIND = "webhooks_refused";
-const SHOWN_FOR_MS = 60 * 60_000;
 
 export const watchRefusals = (account: Account, values: ValuesService, handle: WebhookHandler): WebhookHandler => {
-  const refusals = makeRefusalCounter();
+  const refusals = makeRefusalCounter(values, { kind: "webhooks_refused", account: account.id }, account.buildVersion);
 
-  const onRefused = ({ status, message }: WebhookRefused): Effect.Effect<void> => {
+  const onRefused = ({ status, message }: WebhookRefused): Effect.Effect<void> =>
     // These come from browsers and scanners, and not from a platform.
-    if (status === 404 || status === 405) return Effect.void;
-    const run = refusals.refused(account.now());
-    if (run === undefined) return Effect.void;
-    const finding = {
-      kind: KIND,
-      account: account.id,
-      summary: `has refused ${run.count} webhooks in a row`,
-      cause: message,
-      remedy: "Check that the account's webhook secret is the one that the platform has",
-      at: run.since,
-    };
-    return reportProblem(values, finding, SHOWN_FOR_MS);
-  };
-
-  const onAccepted = (): Effect.Effect<void> =>
-    refusals.accepted() ? clearProblem(values, { kind: KIND, account: account.id }) : Effect.void;
+    status === 404 || status === 405
+      ? Effect.void
+      : refusals.refused((count) => ({
+          summary: `has refused ${count} webhooks in a row`,
+          cause: message,
+          remedy: "Check that the account's webhook secret is the one that the platform has",
+        }));
 
   return (request) =>
     Effect.matchEffect(handle(request), {
-      onSuccess: (response) => mapEager(onAccepted(), () => response),
+      // A GET, such as a handshake, may be checked against another secret than events are.
+      onSuccess: (response) =>
+        request.method === "POST" ? mapEager(refusals.accepted(), () => response) : Effect.succeed(response),
       onFailure: (error) =>
         Effect.zipRight(error._tag === "WebhookRefused" ? onRefused(error) : Effect.void, Effect.fail(error)),
     });

@@ -33,9 +33,22 @@ export const recoveryOf = (account: Account, part: OutboundPart): Recovery => {
   return account.adapter.send.reconcileUnknownSend ? declared : { ...declared, lookup: undefined };
 };
 
-/** A clock that has just stepped forward may be wrong, so the intent's lifetime must have really passed. */
-export const isPastExpiry = ({ now, clockWatch }: Account, { expiresAt, createdAt }: DurableSendIntent): boolean =>
-  now() >= expiresAt && (now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt);
+/** When its expiry last began to count, or later if that step of its history was omitted. */
+const lifeBeganAt = ({ trail, createdAt }: DurableSendIntent): number => {
+  const index = trail.findLastIndex(({ event }) => ["retried", "started", "released", "omitted"].includes(event));
+  return trail[index + Number(trail[index]?.event === "omitted")]?.at ?? createdAt;
+};
+
+/**
+ * A clock that has just stepped forward may be wrong, so the intent's lifetime must have really passed. One that has
+ * stepped back does not extend it.
+ */
+export const isPastExpiry = ({ now, clockWatch }: Account, intent: DurableSendIntent): boolean => {
+  const { expiresAt, createdAt } = intent;
+  if (now() < expiresAt)
+    return clockWatch.hasStepped() && now() >= expiresAt + clockWatch.stepSince(lifeBeganAt(intent));
+  return now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt;
+};
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 100;

@@ -1,9 +1,19 @@
 // Notices when the system clock steps, by comparing it with the monotonic clock. All times here are epoch milliseconds.
 import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import { monotonicMillis } from "./MonotonicTime.js";
 
+/** A time, with how far the clock had stepped in its process. That tells apart two moments that showed the same time. */
+export const ClockStamp = Schema.Struct({ at: Schema.Number, stepped: Schema.Number });
+export type ClockStamp = typeof ClockStamp.Type;
+
 export interface ClockWatch {
+  readonly stamp: () => ClockStamp;
+  /** How much time has passed since `stamp`. It is exact for a stamp of this process. */
+  readonly ageOf: (stamp: ClockStamp) => number;
+  /** Whether this process has seen a step. It does not read the clock. */
+  readonly hasStepped: () => boolean;
   /**
    * How far the clock has stepped since it read `stamp`. Add it to a time that was computed at `stamp`, such as the end
    * of a backoff, and the wait lasts as long as was meant.
@@ -37,6 +47,7 @@ const MAX_PERIODS = 64;
 const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
   const started = monotonicMillis(clock);
   let current: Period = { offset: clock.unsafeCurrentTimeMillis() - started, from: -Infinity, to: started };
+  const first = current;
   const periods = [current];
   /** The latest stamp from the future that another process stored, and when this one first saw it. */
   let ahead = { stamp: -Infinity, seenAt: started };
@@ -69,9 +80,20 @@ const makeClockWatch = (clock: Clock.Clock): ClockWatch => {
     return ahead.seenAt + current.offset - stamp;
   };
 
+  const elapsedSince = (stamp: number): number => clock.unsafeCurrentTimeMillis() - stamp - stepSince(stamp);
+
   return {
+    stamp: () => ({ at: observe() + current.offset, stepped: current.offset - first.offset }),
+    ageOf: ({ at, stepped }) => {
+      const now = observe();
+      const period = periods.findLast(
+        (period) => Math.abs(period.offset - first.offset - stepped) <= STEP_TOLERANCE_MS && covers(period, at),
+      );
+      return period ? now + period.offset - at : elapsedSince(at);
+    },
+    hasStepped: () => current !== first,
     stepSince,
-    elapsedSince: (stamp) => clock.unsafeCurrentTimeMillis() - stamp - stepSince(stamp),
+    elapsedSince,
     mostElapsedSince: (stamp) => {
       const now = observe();
       const period = periods.find((period) => covers(period, stamp));

@@ -1,13 +1,12 @@
 // Problems that leave no record of their own, such as refused webhooks. They are stored, so that status and alerts on
 // any node see them.
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { Finding } from "../../domain/admin/Finding.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
-import { valueTable } from "../ports/store/ValueTable.js";
+import { timeLimitedTable } from "./TimeLimitedTable.js";
 
-const Problems = valueTable("problem", Finding);
+const Problems = timeLimitedTable("problem", Finding);
 const MAX_LISTED = 10_000;
 
 type Subject = Pick<Finding, "kind" | "account">;
@@ -19,9 +18,7 @@ const keyOf = ({ kind, account }: Subject): string => JSON.stringify([account ??
  * It never fails: a store that is down is itself shown in status.
  */
 export const reportProblem = (values: ValuesService, finding: Finding, lastsMs: number): Effect.Effect<void> =>
-  Effect.ignore(
-    Effect.flatMap(Clock.currentTimeMillis, (now) => Problems.set(values, keyOf(finding), finding, now + lastsMs)),
-  );
+  Effect.ignore(Problems.set(values, keyOf(finding), finding, lastsMs));
 
 /** It writes only if the problem is there. */
 export const clearProblem = (values: ValuesService, subject: Subject): Effect.Effect<void> =>

@@ -10,7 +10,8 @@ import { notice, type Wording } from "../../domain/settings/Notices.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
-import { valueTable } from "../ports/store/ValueTable.js";
+import type { ClockWatch } from "../runtime/ClockWatch.js";
+import { timeLimitedTable } from "../runtime/TimeLimitedTable.js";
 
 const OPEN_FOR_MS = 24 * 60 * 60 * 1000;
 /** For this long, a decision whose turn failed can be retried. */
@@ -24,17 +25,17 @@ const Stored = Schema.Struct({
   /** The event that decided it, until the agent has been told. */
   decidedIn: Schema.optional(Schema.String),
 });
-const Approvals = valueTable("approval", Stored);
+const Approvals = timeLimitedTable("approval", Stored);
 
 export const openApproval = (
   wording: Wording,
   turn: { readonly id: string; readonly sessionKey: string },
   asked: Pick<typeof Stored.Type, "id" | "agent">,
   text: string,
-  now: number,
+  clockWatch: ClockWatch,
 ): { readonly code: string; readonly prompt: ReplyPayload; readonly change: Change } => {
   const code = createHash("sha256").update(`${turn.id} ${asked.id}`).digest("hex").slice(0, 8);
-  const value = { ...asked, askedAt: now };
+  const value = { ...asked, askedAt: clockWatch.stamp().at };
   const buttons = [
     { label: notice(wording, "approve"), value: `/approve ${code}` },
     { label: notice(wording, "deny"), value: `/deny ${code}` },
@@ -42,7 +43,7 @@ export const openApproval = (
   return {
     code,
     prompt: { text, buttons },
-    change: Approvals.partition(turn.sessionKey).put(code, value, now + OPEN_FOR_MS),
+    change: Approvals.partition(turn.sessionKey).put(clockWatch, code, value, OPEN_FOR_MS),
   };
 };
 
@@ -62,19 +63,21 @@ export const takeApproval = Effect.fnUntraced(function* (
   values: ValuesService,
   sessionKey: string,
   decision: MessageRecord,
-  now: number,
+  clockWatch: ClockWatch,
 ): Effect.fn.Return<OpenApproval | string, StoreError> {
   const code = parseCommand(commandTextOf(decision.message))?.argument;
   const approvals = Approvals.partition(sessionKey);
   const all = yield* approvals.list(values, MAX_LISTED);
   const taken = all.filter(({ value }) => value.decidedIn === decision.id);
   // A decision with no code cannot have meant a question that was put after it.
+  const cameFirst = (askedAt: number): boolean =>
+    askedAt + clockWatch.stepSince(askedAt) < decision.receivedAt + clockWatch.stepSince(decision.receivedAt);
   const meant = all.filter(
-    ({ key, value }) => value.decidedIn === undefined && (code ? key === code : value.askedAt < decision.receivedAt),
+    ({ key, value }) => value.decidedIn === undefined && (code ? key === code : cameFirst(value.askedAt)),
   );
   const [match, another] = taken.length > 0 ? taken : meant;
   if (match === undefined) return notice(wording, "notOpen");
   if (another) return notice(wording, "severalOpen", { codes: meant.map(({ key }) => key).join(", ") });
-  yield* approvals.set(values, match.key, { ...match.value, decidedIn: decision.id }, now + DECIDED_FOR_MS);
+  yield* approvals.set(values, match.key, { ...match.value, decidedIn: decision.id }, DECIDED_FOR_MS);
   return { ...match.value, close: approvals.remove(match.key) };
 });

@@ -9,13 +9,15 @@ import type { Deadlines } from "../runtime/Deadlines.js";
 
 /** For a turn that throws, and for one that is alone in crashing the process. */
 export const MAX_TURN_ATTEMPTS = 5;
-/** Ends a loop of crashes in which no single turn can be blamed. */
+/** Ends a loop of crashes in which no single turn proves to be the cause. */
 const MAX_INTERRUPTIONS = 20;
 const SUSPECT_FROM = 3;
-const BLAMED_FROM = MAX_TURN_ATTEMPTS - 1;
+const TRIED_ALONE_FROM = MAX_TURN_ATTEMPTS - 1;
 /** How long it takes to find the turns that one crash interrupted. */
 const DISCOVERY_MS = 1000;
-const LONGEST_OBSERVATION_MS = 8000;
+/** Bounds the wait after a long downtime, which cannot be told from a long run before the crash. */
+const LONGEST_OBSERVATION_MS = 2 * 60_000;
+const ASK_AGAIN_MS = 10_000;
 /** A waiting turn asks again every ten seconds, so one that has not was cancelled, or its account has stopped. */
 const FORGET_AFTER_MS = 25_000;
 
@@ -100,15 +102,15 @@ export const makeCrashIsolation = (): CrashIsolationService => {
     return member;
   };
 
-  /** The turn of the latest crash that has more interruptions than any other, if it has enough to be blamed. */
-  const findAccused = (now: number): Member | undefined => {
-    let [most, accused]: [number, Member | undefined] = [BLAMED_FROM - 1, undefined];
+  /** The turn of the latest crash that has more interruptions than any other, if it has enough to be tried alone. */
+  const findLikelyCause = (now: number): Member | undefined => {
+    let [most, likelyCause]: [number, Member | undefined] = [TRIED_ALONE_FROM - 1, undefined];
     for (const member of inLatestCrash) {
       if (!member.running && now - member.askedAt > FORGET_AFTER_MS) remove(member);
-      else if (member.interruptions > most) [most, accused] = [member.interruptions, member];
-      else if (member.interruptions === most) accused = undefined;
+      else if (member.interruptions > most) [most, likelyCause] = [member.interruptions, member];
+      else if (member.interruptions === most) likelyCause = undefined;
     }
-    return accused;
+    return likelyCause;
   };
 
   const run = (member: Member, record: InboxRecord, deadlines: Deadlines, lastAttempt?: true): IsolationDecision => {
@@ -129,11 +131,12 @@ export const makeCrashIsolation = (): CrashIsolationService => {
     return { type: "run", lastAttempt, leave };
   };
 
-  /** The accused waits until the process has stayed up without it, and every other turn of that crash is cleared. */
-  const test = (member: Member, record: InboxRecord, now: number, deadlines: Deadlines): IsolationDecision => {
+  /** The likely cause waits until the process has stayed up without it, and every other turn of that crash is cleared. */
+  const retryAlone = (member: Member, record: InboxRecord, now: number, deadlines: Deadlines): IsolationDecision => {
     member.group.waiting.delete(member);
     const left = member.foundAt + Math.min(clearedAfterMs(record), LONGEST_OBSERVATION_MS) - now;
-    if (left > 0 || inLatestCrash.size > 1) return { type: "wait", ms: left > 0 ? left : DISCOVERY_MS };
+    if (left > 0 || inLatestCrash.size > 1)
+      return { type: "wait", ms: left > 0 ? Math.min(left, ASK_AGAIN_MS) : DISCOVERY_MS };
     if (!record.lastAttempt) return run(member, record, deadlines, true);
     remove(member);
     return { type: "dead" };
@@ -151,12 +154,12 @@ export const makeCrashIsolation = (): CrashIsolationService => {
       }
       const member = known ?? add(record, now);
       member.askedAt = now;
-      if (interruptions >= BLAMED_FROM) {
+      if (interruptions >= TRIED_ALONE_FROM) {
         if (now < member.foundAt + DISCOVERY_MS) return { type: "wait", ms: member.foundAt + DISCOVERY_MS - now };
-        const accused = findAccused(now);
-        if (accused === member) return test(member, record, now, deadlines);
-        // Two turns that both kill the process would otherwise spoil each other's tests for ever.
-        if (accused && !inLatestCrash.has(member)) return { type: "wait", ms: DISCOVERY_MS };
+        const likelyCause = findLikelyCause(now);
+        if (likelyCause === member) return retryAlone(member, record, now, deadlines);
+        // Two turns that both kill the process would otherwise spoil each other's last attempts for ever.
+        if (likelyCause && !inLatestCrash.has(member)) return { type: "wait", ms: DISCOVERY_MS };
       }
       if (member.group.running < roomFor(member)) return run(member, record, deadlines);
       member.group.waiting.set(member, wake);

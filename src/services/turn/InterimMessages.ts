@@ -28,7 +28,7 @@ export const makeInterimMessages = (
   turn: Turn,
   agent: string,
   writer: TurnWriter,
-  { settings, now }: Pick<Account, "settings" | "now">,
+  { settings, clockWatch }: Pick<Account, "settings" | "clockWatch">,
 ): InterimMessages => {
   const fromEarlierRuns = [...(record.said ?? [])];
 
@@ -54,7 +54,7 @@ export const makeInterimMessages = (
         ? Effect.void
         : writer.send({ payload: { text, format: "plain" }, replacesDrafts: true, sent: { text: "", mark } }),
     askApproval: (id, text) => {
-      const { code, prompt, change } = openApproval(settings, turn, { id, agent }, text, now());
+      const { code, prompt, change } = openApproval(settings, turn, { id, agent }, text, clockWatch);
       // Some platforms limit messages that are not replies, so the request keeps the message's reply token.
       const relation = { kind: "system", reason: "approval", context: record.message.replyContext } as const;
       return sendOnce({ payload: { ...prompt, relation }, replacesDrafts: true, inSameCommit: [change] }, code);

@@ -4,14 +4,14 @@ import type { InboundMessage } from "../../domain/inbox/Inbound.js";
 import { conversationKey } from "../../domain/message/Message.js";
 import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
-import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
+import { type TimeLimitedTable, timeLimitedTable } from "../runtime/TimeLimitedTable.js";
 
 const HEARD_FOR_MS = 60 * 60_000;
 
-const LastAnswered = valueTable("last answered", Schema.String);
+const LastAnswered = timeLimitedTable("last answered", Schema.String);
 
 /** A sender's id, by conversation key. */
-export const lastAnsweredIn = (account: Account): ValueTable<string> => LastAnswered.partition(account.id);
+export const lastAnsweredIn = (account: Account): TimeLimitedTable<string> => LastAnswered.partition(account.id);
 
 export const isGroupThread = ({ target }: InboundMessage): boolean =>
   target.kind === "thread" || (target.kind !== "direct" && target.threadId !== undefined);
@@ -19,5 +19,12 @@ export const isGroupThread = ({ target }: InboundMessage): boolean =>
 /** To commit with the answer to `message`. A bot is never heard without a mention, or two could talk for ever. */
 export const noteAnswered = (account: Account, message: InboundMessage): Changes =>
   account.settings.requireMention && isGroupThread(message) && !message.sender.isBot
-    ? [lastAnsweredIn(account).put(conversationKey(message.target), message.sender.id, account.now() + HEARD_FOR_MS)]
+    ? [
+        lastAnsweredIn(account).put(
+          account.clockWatch,
+          conversationKey(message.target),
+          message.sender.id,
+          HEARD_FOR_MS,
+        ),
+      ]
     : [];

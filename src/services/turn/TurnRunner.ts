@@ -81,12 +81,12 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
 
   /** People get a neutral notice. The record and the log get the reason. */
   const fail = Effect.fnUntraced(function* (
-    { record, sessionKey, last }: ClaimedTurn,
+    claimed: ClaimedTurn,
     writer: TurnWriter,
     { type, reason, inSameCommit = [], ...wording }: Failure,
   ): Effect.fn.Return<"ended", Conflict> {
-    yield* Effect.annotateLogs(Effect.logError(`A turn failed: ${reason}`), { turn: record.id, status: type });
-    const { payload, changes } = yield* untilStored(failureNotice(services, sessionKey, last, wording));
+    yield* Effect.annotateLogs(Effect.logError(`A turn failed: ${reason}`), { turn: claimed.record.id, status: type });
+    const { payload, changes } = yield* untilStored(failureNotice(services, claimed, wording));
     yield* writer.finishAnyway({ type, reason, payload, inSameCommit: [...changes, ...inSameCommit] });
     return "ended";
   });
@@ -191,7 +191,8 @@ export const makeTurnRunner = Effect.fnUntraced(function* (
         : [];
     if (budget === "spent")
       return yield* Effect.as(writer.finishAnyway({ type: "dropped", reason: "bot_turn_budget" }), "ended" as const);
-    const decided = record.command && (yield* untilStored(takeApproval(settings, values, sessionKey, record, now())));
+    const decided =
+      record.command && (yield* untilStored(takeApproval(settings, values, sessionKey, record, account.clockWatch)));
     if (typeof decided === "string") return yield* notify("no_open_approval", decided, budget);
     const agentName = decided?.agent ?? record.agent ?? settings.agent;
     const agent = account.runtimeConfig().agents.get(agentName);

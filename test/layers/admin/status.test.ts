@@ -115,11 +115,22 @@ describe("status and alerts", () => {
   scene("a run of refused webhooks shows, across a restart, until one is accepted", function* (world) {
     const { gateway, say, call } = world;
     const forge = Effect.replicateEffect(gateway.webhook("a", { body: { text: "forged" } }), 4);
-    yield* Effect.all([forge, say("real"), forge]);
+    yield* forge;
     expect((yield* call("getStatus")).ok).toBe(true);
     yield* Effect.all([forge, gateway.restart, gateway.advance("1 second")]);
     expect(yield* look(world)).toMatchObject(one("webhooks_refused", "", "has refused 5 webhooks in a row"));
     yield* say("real");
     expect((yield* call("getStatus")).ok).toBe(true);
+  });
+
+  scene("once the secret has worked, refused webhooks are a warning with an alert", function* (world) {
+    const { gateway, say, call } = world;
+    yield* Effect.all([say("real"), gateway.restart, gateway.advance("1 second")]);
+    yield* Effect.replicateEffect(gateway.webhook("a", { body: { text: "forged" } }), 50);
+    const refused = expect.stringMatching(/has refused 5 webhooks in a row.*stranger.*Check that/);
+    expect(yield* look(world)).toEqual({ problems: [], alerts: [refused] });
+    expect(yield* call("getStatus")).toMatchObject({ ok: true, accounts: [{ warnings: [refused] }, {}] });
+    yield* say("real");
+    expect((yield* call("getStatus")).accounts[0].warnings).toEqual([]);
   });
 });

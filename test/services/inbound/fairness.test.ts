@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as FastCheck from "effect/FastCheck";
+import { retryEvent } from "../../../src/services/admin/Repair.js";
 import { approvePairing, listPairings, revokePairing } from "../../../src/services/inbound/Pairings.js";
 import { makeTurnSlots } from "../../../src/services/turn/TurnSlots.js";
 import { whileWaiting } from "../../../src/services/turn/Waiting.js";
@@ -93,16 +94,30 @@ describe("crashes", () => {
     });
   }
 
-  for (const count of [1, 3]) {
-    withEvents(`a loop of unrelated kills makes none of ${count} turns dead`, slow(60_000), function* (w) {
+  for (const [count, everyMs] of [
+    [1, 2500],
+    [3, 2500],
+    [1, 45_000],
+  ]) {
+    withEvents(`a kill every ${everyMs} ms makes none of ${count} turns dead`, slow(60_000), function* (w) {
       yield* w.arrive(...crowd(count));
-      for (const _ of range(15)) yield* Effect.zipRight(w.wait(2500), w.gateway.restart);
+      for (const _ of range(15)) yield* Effect.zipRight(w.wait(everyMs), w.gateway.restart);
       yield* w.wait("5 minutes");
       expect([yield* tally(w), w.calls().length]).toEqual([[], count]);
     });
   }
 
+  withEvents("a turn's twentieth crash tells its sender, and an operator can retry it", slow(60_000), function* (w) {
+    yield* w.arrive(said("1", "q"));
+    for (const _ of range(45)) yield* Effect.zipRight(w.wait(2500), w.gateway.restart);
+    const [record] = yield* w.gateway.inbox;
+    expect([record.status, record.interruptions, w.texts()]).toEqual(["dead", 20, [expect.stringContaining("Sorry")]]);
+    yield* Effect.zipRight(w.gateway.run(retryEvent(record)), w.wait("2 minutes"));
+    expect(w.texts().at(-1)).toBe("ok");
+  });
+
   for (const [delays, mostCrashes] of [
+    [[40_000], 7],
     [[100], 7],
     [[100, 700, 2000], 19],
   ]) {

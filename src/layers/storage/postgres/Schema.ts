@@ -38,6 +38,14 @@ const prepareSchema = Effect.fnUntraced(function* (execute: Execute): Effect.fn.
 });
 
 /**
+ * For a store of version 0.1.0, which has no `store_origin`. A dump adds the primary keys after it has loaded the rows,
+ * so if no send or event is newer than those keys, nothing has run on the database since it was loaded.
+ */
+const IS_UNUSED_DUMP = `SELECT MIN(age(xmin)) >= (
+    SELECT age(xmin) FROM pg_constraint WHERE conrelid = 'intents'::regclass AND contype = 'p'
+  ) AS restored FROM (SELECT xmin FROM intents UNION ALL SELECT xmin FROM inbox) written`;
+
+/**
  * The one row of `store_origin` holds the id of the transaction that wrote it. A dump is loaded by another transaction,
  * so the two differ in a restored database. Replicas and upgrades copy rows as they are.
  */
@@ -47,7 +55,7 @@ const markIfRestored = Effect.fnUntraced(function* (execute: Execute): Effect.fn
   if (row?.original) return;
   yield* execute("DELETE FROM store_origin");
   yield* execute("INSERT INTO store_origin VALUES ((txid_current() % 4294967296)::text)");
-  if (row === undefined) return;
+  if (row === undefined && !(yield* execute(IS_UNUSED_DUMP))[0]?.restored) return;
   const mark = "INSERT INTO stored_values (scope, name, content) VALUES (?, ?, 'true') ON CONFLICT DO NOTHING";
   yield* execute(mark, [RESTORED.scope, RESTORED.key]);
 });

@@ -154,6 +154,8 @@ export const findOpenInWords = Effect.fnUntraced(function* (
   const intentId = latest.filter(Boolean).sort().at(-1) ?? root;
   const offer = intentId === undefined ? undefined : yield* findOffer(context, intentId);
   if (!isFor(offer) || (message.timestamp ?? offer.at) < offer.at - CLOCK_SKEW_MS) return undefined;
-  if (!isAddressed(message) && account.now() - offer.at > UNADDRESSED_WITHIN_MS) return undefined;
+  const age = account.clockWatch.elapsedSince(offer.at);
+  if ((intentId !== root && age > TYPED_WITHIN_MS) || (!isAddressed(message) && age > UNADDRESSED_WITHIN_MS))
+    return undefined;
   return (yield* ClosedFor.partition(account.id).get(values, closedKey(offer, sender.id))) ? undefined : offer;
 });

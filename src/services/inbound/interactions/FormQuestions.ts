@@ -12,6 +12,7 @@ import { notice } from "../../../domain/settings/Notices.js";
 import { FORM_QUESTION, type Offer, TYPED_WITHIN_MS, TypedAnswersUntil } from "../../outbound/Offers.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
 import { valueTable } from "../../ports/store/ValueTable.js";
+import { timeLimitedTable } from "../../runtime/TimeLimitedTable.js";
 import { type InteractionContext, meaning, type Outcome, reply } from "./Context.js";
 import { claimStep } from "./DoubleClicks.js";
 
@@ -34,7 +35,7 @@ const FormProgress = Schema.Struct({
 export type FormProgress = typeof FormProgress.Type;
 type Filling = Omit<FormProgress, "questionId" | "eventKey" | "askedAt">;
 
-const InProgress = valueTable("form in progress", FormProgress);
+const InProgress = timeLimitedTable("form in progress", FormProgress);
 const keyOf = ({ target, sender }: InboundMessage): string => `${conversationKey(target)} ${sender.id}`;
 
 const findProgress = (
@@ -95,7 +96,7 @@ const ask = Effect.fnUntraced(function* (
   const now = account.now();
   const progress = { ...filling, questionId, eventKey, askedAt: now };
   inSameCommit.push(
-    InProgress.partition(account.id).put(keyOf(message), progress, now + ABANDONED_AFTER_MS),
+    InProgress.partition(account.id).put(account.clockWatch, keyOf(message), progress, ABANDONED_AFTER_MS),
     TypedAnswersUntil.put(account.id, now + TYPED_WITHIN_MS, now + TYPED_WITHIN_MS),
   );
   const { id, target, sender } = message;
