@@ -2,6 +2,7 @@ import { describe, expect } from "@effect/vitest";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { followUp } from "../../src/index.js";
 import { retryEvent } from "../../src/services/admin/Repair.js";
 import { Adapter } from "../../src/services/ports/Adapter.js";
 import { faultAt, qaChannel } from "../../src/testing/index.js";
@@ -294,18 +295,64 @@ describe("a hand-off", () => {
     expect(w.desk.texts().slice(4)).toEqual([has("not allowed"), has("sam gave ann back"), has("has ended")]);
   });
 
-  const threaded = (room) => {
+  withAgent("relays edits and deletions both ways, also after its end", STAFF, function* (w) {
+    w.agent = handingOff;
+    yield* w.say("human");
+    const [opening] = w.desk.visible();
+    yield* w.say("order 1", { id: "c1" });
+    yield* w.say("my PIN", { id: "c2" });
+    yield* w.staff("It costs 90", { id: "s1", ...replyTo(opening) });
+    yield* w.staff(`${opening.buttons[0].value.replace("release", "reply")} Rude`, { id: "s2" });
+    w.gateway.inject(faultAt({ at: "edit", phase: "after" }, "crash"));
+    for (const text of ["order 2", "order 3", "order 3"]) yield* w.say(text, { id: "c1", kind: "edit" });
+    yield* w.say("my new PIN", { id: "c2", kind: "edit" });
+    yield* w.say("", { id: "c2", kind: "delete" });
+    yield* w.staff("It costs 9", { id: "s1", kind: "edit" });
+    yield* w.gateway.advance("1 minute");
+    expect(w.desk.texts().slice(1)).toEqual([expect.stringMatching(/:\n> order 3 \(edited\)$/)]);
+    yield* w.press(opening, "Release");
+    yield* w.staff("", { id: "s2", kind: "delete" });
+    yield* w.say("so?");
+    const known = ":order 3|:[Deleted message]|sam:It costs 9|sam:[Deleted message]";
+    expect(w.room.texts()).toEqual([HANDED_OFF, "sam: It costs 9 (edited)", BACK, has(known)]);
+    expect((yield* w.gateway.intents).filter(({ status }) => status !== "sent")).toEqual([]);
+  });
+
+  withAgent("runs a follow-up's prompt once it has ended", STAFF, function* (w) {
+    let sessionKey = "";
+    w.agent = (turn) => {
+      sessionKey = turn.sessionKey;
+      return turn.trigger ? `re: ${turn.text}` : { type: "handoff" };
+    };
+    yield* w.say("human");
+    for (const prompt of ["one", "two"]) yield* w.gateway.run(followUp({ sessionKey, reason: "task", prompt }));
+    yield* Effect.all([w.gateway.advance(1000), w.gateway.restart, w.gateway.advance(1000)]);
+    expect(w.room.texts()).toEqual([HANDED_OFF]);
+    yield* w.press(w.desk.visible()[0], "Release");
+    yield* w.gateway.advance("1 minute");
+    expect(w.room.texts()).toEqual([HANDED_OFF, BACK, "re: one", "re: two"]);
+  });
+
+  const having = (capabilities) => (room) => {
     const channel = qaChannel(room);
-    const withThreads = (adapter) => ({
-      ...adapter,
-      capabilities: { ...adapter.capabilities, threads: { reply: false, nativeThread: true } },
-    });
+    const changed = (adapter) => ({ ...adapter, capabilities: { ...adapter.capabilities, ...capabilities } });
     return {
       ...channel,
       layer: (config) =>
-        Layer.map(channel.layer(config), (built) => Context.make(Adapter, withThreads(Context.get(built, Adapter)))),
+        Layer.map(channel.layer(config), (built) => Context.make(Adapter, changed(Context.get(built, Adapter)))),
     };
   };
+  const threaded = having({ threads: { reply: false, nativeThread: true } });
+
+  const unchangeable = having({ live: { edit: false, delete: false } });
+  withAgent("posts a change where messages cannot be changed", { ...STAFF, channel: unchangeable }, function* (w) {
+    w.agent = handingOff;
+    yield* w.say("human");
+    for (const [text, kind] of [["a"], ["b", "edit"], ["", "delete"]]) yield* w.say(text, { id: "c1", kind });
+    const [, first, ...changes] = w.desk.visible();
+    expect(changes).toMatchObject([{ text: has("> b (edited)"), replyToId: first.id }, { text: has("was deleted") }]);
+  });
+
   withAgent(
     "uses a thread where there are no replies, and ends when idle or at /new",
     { staff: { ...STAFF.staff, idleTimeout: "2m" }, channel: threaded },

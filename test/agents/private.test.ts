@@ -1,6 +1,6 @@
 import { expect } from "@effect/vitest";
 import { followUp } from "../../src/services/automation/FollowUp.js";
-import { withAgent } from "./world.js";
+import { httpAgent, withAgent } from "./world.js";
 
 const PRIVATE = { dm: "disabled", commands: { salary: { description: "My salary", private: true } } };
 const inGroup = (sender) => ({ conversation: "team", mentioned: true, sender });
@@ -53,3 +53,21 @@ withAgent("a turn that was answered privately is in that person's transcript alo
   yield* w.say("What did Ann get?", inGroup("bo"));
   expect(seen).toEqual({ ann: ["/salary", "90,000", "pin", "1234"], bo: ["hi", "ok"] });
 });
+
+withAgent(
+  "an agent with its own memory gets a thread for each person's private commands",
+  { ...PRIVATE, agent: httpAgent },
+  function* (w) {
+    w.serve = () => ({ json: { text: "ok" } });
+    for (const [text, sender] of [
+      ["hi", "ann"],
+      ["/salary", "ann"],
+      ["/salary", "bo"],
+      ["hi", "bo"],
+      ["/salary", "ann"],
+    ])
+      yield* w.say(text, inGroup(sender));
+    const threads = w.requests.map(({ body }) => body.threadId);
+    expect(threads.map((id) => threads.indexOf(id))).toEqual([0, 1, 2, 0, 1]);
+  },
+);

@@ -14,7 +14,7 @@ export type Amendment = typeof Amendment.Type;
 
 export const DELETED = "deleted by its sender";
 export const CANCELLED = "cancelled by an operator";
-const DELETED_TEXT = "[Deleted message]";
+export const DELETED_TEXT = "[Deleted message]";
 /** Enough of a message to find it in its entry, even if the entry was clipped. */
 const PREFIX_LENGTH = 1000;
 

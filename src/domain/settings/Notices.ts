@@ -53,6 +53,8 @@ export const DEFAULT_NOTICES = {
   handoffReleased: "{name} gave {customer} back to the assistant.",
   handoffIdle: "The conversation with {customer} was idle, and went back to the assistant.",
   handoffLeft: "{customer} started a new conversation, which ended the hand-off.",
+  relayedEdit: "{text} (edited)",
+  relayedDeletion: "(This message was deleted.)",
   handoffNotOpen: "That hand-off has ended, so nothing was relayed.",
 
   // The built-in commands, in menus and in /help

@@ -8,35 +8,43 @@ import {
   entryAfterEdit,
   withEdit,
 } from "../../domain/inbox/Amendment.js";
-import { commandTextOf, wordsOf } from "../../domain/inbox/Inbound.js";
+import { commandTextOf, type InboundMessage, wordsOf } from "../../domain/inbox/Inbound.js";
 import { type InboxEvent, mergedInto, transitionOrThrow } from "../../domain/inbox/InboxMachine.js";
 import { hasMessage, type InboxRecord, isWork, type MessageRecord } from "../../domain/inbox/InboxRecord.js";
+import { parsePeopleCommand } from "../../domain/turn/QuestionText.js";
 import type { TranscriptEntry } from "../../domain/turn/Transcript.js";
 import type { Account } from "../account/Account.js";
 import type { Change, Changes } from "../ports/store/Change.js";
-import { Inbox } from "../ports/store/Inbox.js";
-import { Sessions } from "../ports/store/Sessions.js";
 import type { Conflict, StoreError } from "../ports/store/StoreError.js";
-import { Events } from "../runtime/Events.js";
+import { type PeopleNeeds, peopleServices } from "./people/Directory.js";
+import { relayChange } from "./people/RelayedChanges.js";
 import { claimedTurn } from "./TurnContext.js";
 import type { TurnRunner } from "./TurnRunner.js";
 
 export type ApplyAmendment = (record: InboxRecord, amendment: Amendment) => Effect.Effect<void, StoreError | Conflict>;
+
+/** In a hand-off, only the command's name and code count: the words that staff write may change. */
+const commandIn = ({ command }: MessageRecord, message: InboundMessage): string => {
+  if (command !== "handoff") return commandTextOf(message);
+  const parsed = parsePeopleCommand(commandTextOf(message));
+  return `${parsed?.name} ${parsed?.code}`;
+};
 
 /** Why this amendment ends the record's turn, if it does. An edit cannot change a command, so it withdraws one. */
 export const withdrawalBy = ({ amendment, messageId }: InboxRecord, target: MessageRecord): string | undefined => {
   if (amendment?.type === "cancellation") return amendment.eventId === target.id ? CANCELLED : undefined;
   if (amendment === undefined || messageId !== target.messageId) return undefined;
   if (amendment.type === "deletion") return DELETED;
-  const changesCommand = target.command && commandTextOf(amendment.message) !== commandTextOf(target.message);
+  const changesCommand = target.command && commandIn(target, amendment.message) !== commandIn(target, target.message);
   return changesCommand && target.status === "pending" ? "its sender edited the command" : undefined;
 };
 
 export const makeApplyAmendment = Effect.fnUntraced(function* (
   account: Account,
   runner: TurnRunner,
-): Effect.fn.Return<ApplyAmendment, never, Inbox | Sessions | Events> {
-  const [inbox, sessions, events] = [yield* Inbox, yield* Sessions, yield* Events];
+): Effect.fn.Return<ApplyAmendment, never, PeopleNeeds> {
+  const people = yield* peopleServices;
+  const { inbox, sessions, events } = people;
 
   const targetsOf = (record: InboxRecord, amendment: Amendment): Effect.Effect<Array<MessageRecord>, StoreError> =>
     Effect.map(
@@ -96,10 +104,13 @@ export const makeApplyAmendment = Effect.fnUntraced(function* (
       after: transitionOrThrow(before, eventFor(before), account.now()),
     }));
     const transcripts = yield* Effect.forEach(amended, (target) => amendTranscript(target, amendment));
+    const mayBeRelayed = amended.filter(({ command }) => account.settings.staff || command === "handoff");
+    const relayed = yield* Effect.forEach(mayBeRelayed, (target) => relayChange(people, record, amendment, target));
     const applied = transitionOrThrow(record, { type: "applied" }, account.now());
     yield* inbox.update(record, applied, [
       ...updates.map((pair): Change => ({ _tag: "UpdateEvent", ...pair })),
       ...transcripts.flat(),
+      ...relayed.flat(),
       ...account.connection.fence(),
     ]);
     for (const { after } of [...updates, { after: applied }]) events.publish({ type: "inbox", record: after });

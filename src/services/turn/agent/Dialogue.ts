@@ -117,7 +117,7 @@ export const runDialogue = (
       saveCheckpoint,
       setAnswerId,
       use: services.useResource,
-      sessionId: Effect.suspend(() => untilStored(readSessionId(services, bare.sessionKey))),
+      sessionId: Effect.suspend(() => untilStored(readSessionId(services, claimed))),
       media: files.mediaOf,
     };
     return Effect.flatMap(

@@ -1,6 +1,7 @@
 // Starting a session afresh. Agents that keep their own memory follow it through the session's id.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { privateAudienceOf } from "../../../domain/inbox/Reply.js";
 import type { Account } from "../../account/Account.js";
 import type { Changes } from "../../ports/store/Change.js";
 import type { SessionsService } from "../../ports/store/Sessions.js";
@@ -23,13 +24,18 @@ export const resetSession = ({ account, sessions }: SessionServices, { sessionKe
   SessionStarts.partition(account.id).put(sessionKey, record.id),
 ];
 
+/** A person's private commands in a group have a session of their own, so that an agent cannot recall them to others. */
 export const readSessionId = (
   { account, values }: SessionServices,
-  sessionKey: string,
+  { sessionKey, last }: ClaimedTurn,
 ): Effect.Effect<string, StoreError> =>
-  Effect.map(SessionStarts.partition(account.id).get(values, sessionKey), (start) =>
-    start === undefined ? sessionKey : `${sessionKey}#${start}`,
-  );
+  Effect.map(SessionStarts.partition(account.id).get(values, sessionKey), (start) => {
+    const [shared, privateTo] = [
+      start === undefined ? sessionKey : `${sessionKey}#${start}`,
+      privateAudienceOf(account.settings, last),
+    ];
+    return privateTo === undefined ? shared : `${shared}#${JSON.stringify(privateTo)}`;
+  });
 
 /** An empty transcript counts as idle: retention may have emptied it, and an agent's own memory must then go too. */
 export const resetIfIdle = Effect.fnUntraced(function* (

@@ -1,7 +1,7 @@
 // How a turn reaches another account, such as the one that holds the staff chat.
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import type { DurableSendIntent } from "../../../domain/intent/Intent.js";
+import { type DurableSendIntent, isFinished } from "../../../domain/intent/Intent.js";
 import type { InvalidMessage, SendRequest } from "../../../domain/intent/SendRequest.js";
 import type { MessageActor, MessageTarget } from "../../../domain/message/Message.js";
 import type { AccountHandle } from "../../account/Accounts.js";
@@ -49,6 +49,8 @@ export const peopleServices: Effect.Effect<PeopleServices, never, PeopleNeeds> =
 export interface SendOnceOptions extends Pick<ComposeOptions, "plan" | "eventId"> {
   /** Stored only if the message is new. */
   readonly inSameCommit?: Changes;
+  /** The earlier send whose message it edits or deletes. */
+  readonly follows?: DurableSendIntent["follows"];
 }
 
 /** Stores a plain-text message under an idempotency key, or gives the intent that already has the key. */
@@ -57,14 +59,15 @@ export const sendOnce = Effect.fnUntraced(function* (
   sendQueue: SendQueue,
   key: string,
   request: Omit<SendRequest, "account">,
-  { inSameCommit = [], ...options }: SendOnceOptions = {},
+  { inSameCommit = [], follows, ...options }: SendOnceOptions = {},
 ): Effect.fn.Return<DurableSendIntent, StoreError | InvalidMessage> {
   const earlier = yield* intents.findByKey(key);
   if (earlier) return earlier;
-  const intent = yield* sendQueue.compose(
+  const composed = yield* sendQueue.compose(
     { ...request, account: sendQueue.account.id, format: request.format ?? "plain", priority: "high" },
     { ...options, storedKey: key, degrade: true },
   );
+  const intent = follows && !isFinished(composed) ? { ...composed, follows } : composed;
   return yield* Effect.catchTag(sendQueue.enqueue(intent, inSameCommit), "Conflict", (conflict) =>
     Effect.flatMap(intents.findByKey(key), (winner) => (winner ? Effect.succeed(winner) : Effect.die(conflict))),
   );

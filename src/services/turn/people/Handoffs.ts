@@ -28,6 +28,7 @@ import {
   peopleServices,
   sendOnce,
 } from "./Directory.js";
+import { resumePrompts } from "./PostponedPrompts.js";
 
 const DAY = 24 * 60 * 60 * 1000;
 /** The rows that only point to a hand-off are never removed, because a newer one may have taken their place. */
@@ -56,6 +57,8 @@ export type Handoff = typeof Handoff.Type;
 /** By code. A row is written once and removed once, so a message that is relayed late cannot bring it back. */
 const Handoffs = valueTable("handoff", Handoff);
 const LastActivity = valueTable("handoff activity", Schema.Number);
+/** By code, until its postponed prompts have been resumed, so that the timer can finish that after a crash. */
+const JustEnded = valueTable("handoff ended", Handoff.pick("code", "account"));
 /** Both hold a code: by the customer's session, and by the thread in the staff chat. */
 const BySession = valueTable("handoff session", Schema.String);
 const ByThread = valueTable("handoff thread", Schema.String);
@@ -225,15 +228,23 @@ export const closeHandoff = Effect.fnUntraced(function* (
         : notice(settings, "handoffReleased", { customer, name: displayName(end) });
     yield* tell(desk, "closed", { ...(yield* staffAddress(services, desk, handoff)), text });
   }
-  yield* Effect.catchTag(
-    services.values.commit([Handoffs.remove(handoff.code), LastActivity.remove(handoff.code)]),
-    "Conflict",
-    Effect.die,
-  );
+  const { code, account } = handoff;
+  const ended = [Handoffs.remove(code), LastActivity.remove(code), JustEnded.put(code, { code, account })];
+  yield* Effect.catchTag(services.values.commit(ended), "Conflict", Effect.die);
+  yield* afterEnd(services, handoff);
 });
+
+const afterEnd = (
+  services: PeopleServices,
+  ended: Pick<Handoff, "code" | "account">,
+): Effect.Effect<void, StoreError> =>
+  services.findAccount(ended.account)
+    ? Effect.zipRight(resumePrompts(services, ended), JustEnded.delete(services.values, ended.code))
+    : Effect.void;
 
 /** Gives idle hand-offs back to their agents. One whose account has lost its `staff` ends too. */
 const closeIdleHandoffs = Effect.fnUntraced(function* (services: PeopleServices): Effect.fn.Return<void, StoreError> {
+  for (const { value } of yield* JustEnded.list(services.values, MAX_LISTED)) yield* afterEnd(services, value);
   for (const handoff of yield* listHandoffs(services.values)) {
     const account = services.findAccount(handoff.account)?.account;
     if (account === undefined) continue;

@@ -2,16 +2,22 @@
 
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { commandTextOf, forwardsOf, type InboundMessage, wordsOf } from "../../../domain/inbox/Inbound.js";
+import type { InboxRecord } from "../../../domain/inbox/InboxRecord.js";
 import { InvalidMessage } from "../../../domain/intent/SendRequest.js";
 import type { AttachmentInput } from "../../../domain/message/Content.js";
+import type { MessageActor } from "../../../domain/message/Message.js";
 import { notice } from "../../../domain/settings/Notices.js";
 import type { AccountSettings } from "../../../domain/settings/Settings.js";
 import { parsePeopleCommand } from "../../../domain/turn/QuestionText.js";
 import { staffEntry, userEntry } from "../../../domain/turn/Transcript.js";
 import type { Account } from "../../account/Account.js";
+import type { Change } from "../../ports/store/Change.js";
 import type { StoreError } from "../../ports/store/StoreError.js";
+import type { ValuesService } from "../../ports/store/Values.js";
+import { valueTable } from "../../ports/store/ValueTable.js";
 import { makeTurnFiles } from "../media/TurnFiles.js";
 import type { ClaimedTurn } from "../TurnContext.js";
 import type { Conclusion } from "../TurnWriter.js";
@@ -19,13 +25,30 @@ import { displayName, nameAndId, type PeopleServices, sendOnce } from "./Directo
 import {
   closeHandoff,
   findHandoff,
-  type Handoff,
+  Handoff,
   handoffKey,
   noteActivity,
   quoted,
   requireAccount,
   staffAddress,
 } from "./Handoffs.js";
+import { postponePrompt, resumePrompts } from "./PostponedPrompts.js";
+
+const CHANGEABLE_FOR_MS = 14 * 24 * 60 * 60_000;
+
+/** `eventIds` are the message's and its edits'. Each has a send under the hand-off's idempotency key for that id. */
+const RelayedMessage = Schema.Struct({ handoff: Handoff, eventIds: Schema.Array(Schema.String) });
+type RelayedMessage = typeof RelayedMessage.Type;
+/** By the id of the message's event. */
+const RelayedMessages = valueTable("relayed message", RelayedMessage);
+
+export const noteRelayed = ({ id }: InboxRecord, relayed: RelayedMessage, now: number): Change =>
+  RelayedMessages.put(id, relayed, now + CHANGEABLE_FOR_MS);
+
+export const findRelayed = (
+  values: ValuesService,
+  { id }: InboxRecord,
+): Effect.Effect<RelayedMessage | undefined, StoreError> => RelayedMessages.get(values, id);
 
 type Relayed = Effect.fn.Return<Conclusion, StoreError | InvalidMessage, Scope.Scope>;
 
@@ -58,8 +81,25 @@ const filesOf = Effect.fnUntraced(function* (
   return { attachments, missing };
 });
 
-const textOf = (message: InboundMessage, text = wordsOf(message)): string =>
-  [text, ...forwardsOf(message).map((forward) => quoted(forward.text))].filter(Boolean).join("\n");
+/** The words of a version of this event's message, with its forwards, and without staff's `/reply <code>`. */
+export const relayedWords = ({ command }: InboxRecord, message: InboundMessage): string => {
+  const parsed = command === "handoff" ? parsePeopleCommand(commandTextOf(message)) : undefined;
+  const text = parsed?.name === "reply" ? parsed.text : wordsOf(message);
+  return [text, ...forwardsOf(message).map((forward) => quoted(forward.text))].filter(Boolean).join("\n");
+};
+
+export const textFromCustomer = (
+  settings: AccountSettings,
+  { code }: Handoff,
+  sender: MessageActor,
+  words: string,
+): string =>
+  [notice(settings, "fromCustomer", { customer: nameAndId(sender), code }), words && quoted(words)]
+    .filter(Boolean)
+    .join("\n");
+
+export const textFromStaff = (settings: AccountSettings, sender: MessageActor, words: string): string =>
+  words && notice(settings, "fromStaff", { name: displayName(sender), text: words });
 
 export const relayToStaff = Effect.fnUntraced(function* (
   services: PeopleServices,
@@ -67,22 +107,28 @@ export const relayToStaff = Effect.fnUntraced(function* (
   { record, merged, sessionKey }: ClaimedTurn,
   handoff: Handoff,
 ): Relayed {
-  // Staff have the conversation, so a schedule's prompt has no agent to run.
+  if (record.trigger && record.trigger.reason !== "cron") {
+    yield* postponePrompt(services.values, handoff, record);
+    // Staff may have released it meanwhile.
+    if ((yield* findHandoff(services.values, handoff.code)) === undefined) yield* resumePrompts(services, handoff);
+    return { type: "dropped", reason: "postponed_for_handoff" };
+  }
+  // Staff have the conversation, so a schedule's run is skipped.
   if (record.trigger || record.observeOnly) return { type: "dropped", reason: "handed_off" };
   const desk = yield* requireAccount(services, handoff.staffAccount);
   const address = yield* staffAddress(services, desk, handoff);
   const entries = [];
-  for (const { id, message, receivedAt } of [record, ...merged]) {
+  for (const event of [record, ...merged]) {
+    const { id, message, receivedAt } = event;
     const { attachments, missing } = yield* filesOf(account, account.settings, message);
-    const [words, { sender, target }] = [textOf(message), message];
-    const from = notice(account.settings, "fromCustomer", { customer: nameAndId(sender), code: handoff.code });
-    const text = [from, words && quoted(words), ...missing].filter(Boolean).join("\n");
+    const [words, { sender, target }] = [relayedWords(event, message), message];
+    const text = [textFromCustomer(account.settings, handoff, sender, words), ...missing].join("\n");
     yield* sendOnce(
       services,
       desk.sendQueue,
       handoffKey(handoff, id),
       { ...address, text, attachments },
-      { eventId: id },
+      { eventId: id, inSameCommit: [noteRelayed(event, { handoff, eventIds: [id] }, account.now())] },
     );
     entries.push(userEntry({ text: words, sender, conversation: target, media: message.attachments }, receivedAt));
   }
@@ -112,15 +158,13 @@ export const relayFromStaff = Effect.fnUntraced(function* (
   if (!customers.identity.owns(handoff.identity))
     return yield* new InvalidMessage({ message: `Account ${customers.id} was someone else when the hand-off began` });
   const { attachments, missing } = yield* filesOf(account, customers.settings, message);
-  const words = textOf(message, command?.name === "reply" ? command.text : undefined);
-  const name = displayName(message.sender);
-  const text = [words && notice(customers.settings, "fromStaff", { name, text: words }), ...missing]
-    .filter(Boolean)
-    .join("\n");
+  const words = relayedWords(record, message);
+  const text = [textFromStaff(customers.settings, message.sender, words), ...missing].filter(Boolean).join("\n");
   const request = { to: handoff.target, text, attachments };
-  yield* sendOnce(services, sendQueue, handoffKey(handoff, record.id), request, { eventId: record.id });
   const now = account.now();
-  const entry = staffEntry(name, words, message.attachments ?? [], now);
+  const inSameCommit = [noteRelayed(record, { handoff, eventIds: [record.id] }, now)];
+  yield* sendOnce(services, sendQueue, handoffKey(handoff, record.id), request, { eventId: record.id, inSameCommit });
+  const entry = staffEntry(displayName(message.sender), words, message.attachments ?? [], record.receivedAt);
   const appended = services.sessions.append(handoff.sessionKey, [entry], customers.settings.transcriptTurns, now);
   return { type: "done", reason: "relayed_to_customer", inSameCommit: [appended, noteActivity(handoff, now)] };
 }, Effect.scoped);
