@@ -53,6 +53,9 @@ export const resolveTarget = (to: string, threadId: string | undefined): Message
   );
 };
 
+/** A group's guid keeps its case. */
+export const normalizeId = (id: string): string => (HANDLE.test(id) ? id.toLowerCase() : id);
+
 /** Apple publishes no limit, and blocks accounts that look like bulk senders. */
 export const budgets = (): ReadonlyArray<Budget> => [{ key: "account", intervalMs: 1000, burst: 5 }];
 

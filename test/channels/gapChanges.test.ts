@@ -86,3 +86,68 @@ describe.each([
     }, OPTIONS),
   );
 });
+
+describe("a gap in a busy account", () => {
+  const times = (count, make) =>
+    Effect.forEach(
+      Array.from({ length: count }, (_, n) => n),
+      make,
+    );
+  const deletions = (gateway) =>
+    Effect.map(gateway.inbox, (all) => all.filter(({ key }) => key.endsWith(":deleted")).length);
+  const restartAfterGap = function* ({ gateway, fake }, meanwhile) {
+    yield* gateway.advance("10 seconds");
+    yield* gateway.crash;
+    fake.endSession?.();
+    yield* gateway.time.leap("1 hour");
+    yield* meanwhile;
+    yield* gateway.start();
+    yield* gateway.advance("1 minute");
+  };
+
+  it(
+    "Slack compares more threads than it reads before the missed messages",
+    onSlack.withBot(function* (world) {
+      const { gateway, fake, hear } = world;
+      yield* times(35, (n) =>
+        hear(onSlack.say(fake, `reply ${n}`, { thread_ts: fake.post({ text: "root" }).ts }), 0.01),
+      );
+      yield* restartAfterGap(
+        world,
+        Effect.sync(() => onSlack.remove(fake, onSlack.find(fake, "reply 0"))),
+      );
+      expect(yield* deletions(gateway)).toBe(1);
+    }),
+  );
+
+  it(
+    "Discord finds a deletion behind 500 newer messages, and a message in a direct chat behind 500 others",
+    onDiscord.withBot(
+      function* (world) {
+        const { gateway, fake, heard } = world;
+        const chat = (n) => ({ channel_id: String(800000000000000000n + (BigInt(n) << 22n)) });
+        yield* times(505, (n) => fake.say(`hello ${n}`, chat(n)));
+        const meanwhile = Effect.suspend(() => {
+          onDiscord.remove(fake, onDiscord.find(fake, "hello 1"));
+          fake.messages.push({ ...onDiscord.find(fake, "hello 2"), id: fake.nextId(), content: "missed" });
+          return Effect.void;
+        });
+        yield* restartAfterGap(world, meanwhile);
+        expect([yield* deletions(gateway), heard().at(-1)]).toEqual([1, "missed"]);
+      },
+      { answer: () => play(), settings: { live: "off" } },
+    ),
+  );
+});
+
+it(
+  "Slack: a mention in a long thread brings its latest replies",
+  onSlack.withBot(
+    function* ({ fake, hear, turns }) {
+      for (let n = 0; n < 30; n++) fake.post({ text: `reply ${n}`, thread_ts: Slack.ROOT });
+      yield* hear(onSlack.say(fake, `<@${Slack.BOT}> and?`, { thread_ts: Slack.ROOT }));
+      expect(JSON.stringify(turns[0].thread)).toContain("reply 29");
+    },
+    { fake: { pageSize: 4 } },
+  ),
+);

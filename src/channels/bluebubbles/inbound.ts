@@ -95,7 +95,7 @@ export const toEvent = (
   return AppleMessages.toEvent(row, config, connectedAt);
 };
 
-/** What an `updated-message` webhook amounts to. Most only say that a message was delivered or read. */
+/** What an updated row amounts to. Most updates only say that a message was delivered or read. */
 export const changesIn = (message: Message, config: AppleMessages.Config): ReadonlyArray<InboundEvent> => {
   const { guid, isFromMe, dateEdited, dateRetracted } = message;
   if (isFromMe || !(dateEdited || dateRetracted)) return [];

@@ -42,9 +42,11 @@ const bluebubbles: ChannelDefinition<BlueBubblesConfig, typeof BlueBubblesConfig
     make: Effect.fnUntraced(function* (config) {
       const own = makeOwnMessages((yield* AccountHost).state);
       const api = yield* makeServerApi(config);
-      const server: ServerFeatures = { privateApi: false, unifiedChats: false };
+      const server: ServerFeatures = { privateApi: false, unifiedChats: false, edits: false };
       const login = Effect.map(api.call({ method: "GET", path: "/server/info" }, ServerInfo), ({ data }): Login => {
-        server.unifiedChats = Number.parseInt(data.os_version ?? "", 10) >= 26;
+        const macOS = Number.parseInt(data.os_version ?? "", 10);
+        server.unifiedChats = macOS >= 26;
+        server.edits = macOS >= 13;
         server.privateApi = data.private_api === true && data.helper_connected === true;
         const identity = data.detected_icloud || data.detected_imessage || "default";
         const warnings = ["Replies, reactions and typing are off, because the server's Private API is not connected"];
@@ -53,9 +55,10 @@ const bluebubbles: ChannelDefinition<BlueBubblesConfig, typeof BlueBubblesConfig
       return {
         login,
         send: makeSend(api, own, server),
-        receive: makeReceive(config, api, own),
+        receive: makeReceive(config, api, own, server),
         live: makeLive(api, server),
         resolveTarget: AppleMessages.resolveTarget,
+        normalizeId: AppleMessages.normalizeId,
         directTarget: directBy(AppleMessages.resolveTarget),
         budgets: AppleMessages.budgets,
       };

@@ -21,8 +21,10 @@ import {
   WebhookRefused,
 } from "../../sdk/index.js";
 import type { ServerApi } from "./api.js";
+import { makeChangePoller } from "./changes.js";
 import type { BlueBubblesConfig } from "./config.js";
 import { changesIn, evidenceIn, Message, quoteOf, toEvent } from "./inbound.js";
+import type { ServerFeatures } from "./send.js";
 
 const POLL_MS = 2000;
 const CATCH_UP_MS = 30_000;
@@ -36,7 +38,12 @@ const Contacts = Schema.Struct({
 });
 const Webhook = Schema.Struct({ type: Schema.String, data: Schema.Unknown });
 
-export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnMessages): MessageReceiveAdapter => {
+export const makeReceive = (
+  config: BlueBubblesConfig,
+  api: ServerApi,
+  own: OwnMessages,
+  server: ServerFeatures,
+): MessageReceiveAdapter => {
   const { webhookSecret: secret, webhookUrl } = config;
 
   /** A reply carries only the guid of what it answers. If that cannot be read now, the core looks again later. */
@@ -114,7 +121,10 @@ export const makeReceive = (config: BlueBubblesConfig, api: ServerApi, own: OwnM
       const [newest] = yield* api.query({ sort: "DESC", limit: 1 }, Row);
       let position = yield* AppleMessages.resume(context, newest?.originalROWID ?? 0);
       yield* register;
+      const pollChanges = makeChangePoller(api, config, context, position.connectedAt);
       while (true) {
+        // These come first, so that what was missed is answered from the corrected transcript.
+        if (server.edits) yield* pollChanges;
         position = yield* catchUp(context, position);
         yield* context.ready;
         yield* Effect.sleep(secret ? CATCH_UP_MS : POLL_MS);

@@ -32,6 +32,8 @@ export interface ServerFeatures {
   privateApi: boolean;
   /** From macOS 26 on, every direct chat's guid begins with `any`. */
   unifiedChats: boolean;
+  /** From macOS 13 on, a message can be edited or unsent. */
+  edits: boolean;
 }
 
 const chatGuidOf = ({ id, nativeChannelId }: MessageTarget, { unifiedChats }: ServerFeatures): string =>

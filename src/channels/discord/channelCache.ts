@@ -5,12 +5,14 @@ import {
   type DeliveryError,
   type KeyValues,
   type MessageTarget,
+  makeMutex,
   memoizeByKey,
   path,
   type StoreError,
 } from "../../sdk/index.js";
 import type { Rest } from "./api.js";
 import { isInaccessible } from "./errors.js";
+import { keepOlderChat } from "./olderChats.js";
 import { Channel } from "./payloads.js";
 
 export interface ChannelCache {
@@ -25,7 +27,7 @@ export interface ChannelCache {
 const THREADS = [10, 11, 12];
 const TEXT_CHANNELS = [0, 5];
 const DIRECT_KEY = "direct-channels";
-const MAX_DIRECT = 500;
+export const MAX_DIRECT = 500;
 
 export const makeChannelCache = (rest: Rest, state: KeyValues): ChannelCache => {
   // A message does not say whether its channel is a thread, or which channel is the parent.
@@ -34,6 +36,7 @@ export const makeChannelCache = (rest: Rest, state: KeyValues): ChannelCache => 
       Effect.succeed(undefined),
     ),
   );
+  const oneAtATime = makeMutex();
   const directChannels = Effect.map(state.get(DIRECT_KEY, Schema.Array(Schema.String)), (ids) => ids ?? []);
   return {
     targetOf: (id, guildId) =>
@@ -54,7 +57,9 @@ export const makeChannelCache = (rest: Rest, state: KeyValues): ChannelCache => 
       Effect.flatMap(directChannels, (ids) => {
         // An id in the newer half of the list will not be evicted soon, so most messages need no write.
         if (ids.slice(0, MAX_DIRECT / 2).includes(id)) return Effect.void;
-        return state.set(DIRECT_KEY, [id, ...ids.filter((other) => other !== id)].slice(0, MAX_DIRECT));
-      }),
+        const recent = [id, ...ids.filter((other) => other !== id)];
+        const evicted = Effect.forEach(recent.splice(MAX_DIRECT), (older) => keepOlderChat(state, older));
+        return Effect.zipRight(evicted, state.set(DIRECT_KEY, recent));
+      }).pipe(oneAtATime),
   };
 };

@@ -4,6 +4,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import {
   type AckPoints,
@@ -23,12 +24,13 @@ import {
   withButtonValue,
 } from "../../sdk/index.js";
 import { PAGE_SIZE, type Rest, WithId } from "./api.js";
-import type { ChannelCache } from "./channelCache.js";
+import { type ChannelCache, MAX_DIRECT } from "./channelCache.js";
 import type { DiscordConfig } from "./config.js";
 import { isInaccessible } from "./errors.js";
 import { compareWithHistory, type StoredInChannel, storedByChannel } from "./gapChanges.js";
 import { fromMessage, fromReaction } from "./inbound.js";
 import { acknowledge, fromInteraction, Interaction } from "./interactions.js";
+import { noteGap, readOlderChats } from "./olderChats.js";
 import { Deletion, type Frame, Guild, Member, Message, Reaction, Ready, Role } from "./payloads.js";
 import { idBefore, timeOf } from "./snowflake.js";
 import { inNewThread } from "./threads.js";
@@ -59,6 +61,8 @@ const LONGEST_GAP_MS = 24 * 60 * 60_000;
 export interface Dispatcher {
   readonly session: () => Session | undefined;
   readonly forgetSession: Effect.Effect<void, AdapterError>;
+  /** Runs beside `handle`: once the session is ready, it reads what a gap hid in the older direct chats. */
+  readonly catchUpOlderChats: Effect.Effect<never, AdapterError>;
   readonly handle: (frame: Frame) => Effect.Effect<void, AdapterError>;
 }
 
@@ -125,12 +129,13 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     channel: string,
     guild: string | undefined,
     since: number,
+    readTo = backfilled,
   ): Effect.fn.Return<void, AdapterError> {
     for (let full = true; full; ) {
-      const after = backfilled.get(channel) ?? idBefore(since);
+      const after = readTo.get(channel) ?? idBefore(since);
       const page = yield* Effect.catchIf(rest.messagesAfter(channel, after), isInaccessible, () => Effect.succeed([]));
       yield* context.accept(yield* Effect.forEach(page, (raw) => eventOf(raw, guild)));
-      backfilled.set(channel, page.at(-1)?.id ?? after);
+      readTo.set(channel, page.at(-1)?.id ?? after);
       full = page.length === PAGE_SIZE;
     }
   });
@@ -174,6 +179,14 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     yield* commit([], { gap: owed.length === 0 ? undefined : { since: gap.since, owed } });
     backfilled.clear();
   });
+
+  const recentChatsRead = yield* Effect.makeLatch();
+  const recentChats = (since: number): Effect.Effect<ReadonlyArray<string>, AdapterError> =>
+    Effect.tap(channelCache.directChannels, ({ length }) =>
+      length < MAX_DIRECT ? Effect.void : noteGap(state, since),
+    );
+  const backfillOlder = (channel: string, since: number): Effect.Effect<void, AdapterError> =>
+    backfill(channel, undefined, Math.max(since, startedAt - LONGEST_GAP_MS), new Map());
 
   const onReady = (data: unknown, seq: number): Effect.Effect<void, AdapterError> => {
     if (!Schema.is(Ready)(data)) return notSent("transient", "Discord's READY could not be read");
@@ -234,11 +247,21 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   return {
     session: () => position?.session,
     forgetSession: Effect.suspend(() => (position?.session ? commit([], { session: undefined }) : Effect.void)),
+    catchUpOlderChats: recentChatsRead
+      .whenOpen(readOlderChats(state, backfillOlder))
+      .pipe(
+        Effect.retry({
+          while: (error) => error._tag === "StoreError" || !isFinal(error),
+          schedule: Schedule.spaced("30 seconds"),
+        }),
+        Effect.zipRight(Effect.never),
+      ),
     handle: Effect.fnUntraced(function* ({ t: type, d: data, s }) {
       const seq = s ?? position?.session?.seq ?? 0;
       if (type === "READY") yield* onReady(data, seq);
       if (type === "READY" || type === "RESUMED") yield* context.ready;
-      yield* backfillGuild(DIRECT, () => channelCache.directChannels);
+      yield* backfillGuild(DIRECT, recentChats);
+      recentChatsRead.unsafeOpen();
       const session = position?.session && { ...position.session, seq };
       if (type === "MESSAGE_CREATE" && Schema.is(WithId)(data)) return yield* onMessage(data, session);
       if (type === "INTERACTION_CREATE" && Schema.is(Interaction)(data)) return yield* onInteraction(data, session);

@@ -2,10 +2,10 @@
 import * as Effect from "effect/Effect";
 import {
   type DeliveryError,
-  type InboundMessage,
   isFinal,
   path,
   type Receiver,
+  type StoredMessage,
   type StoreError,
 } from "../../sdk/index.js";
 import { PAGE_SIZE, type Rest, WithId } from "./api.js";
@@ -14,9 +14,6 @@ import { idBefore } from "./snowflake.js";
 
 /** Messages from this long before the gap are compared. */
 const LOOK_BACK_MS = 24 * 60 * 60_000;
-/** Events wait while these are read. */
-const MAX_CHANNELS = 30;
-const MAX_PAGES = 3;
 
 export interface StoredInChannel {
   readonly guild: string | undefined;
@@ -31,21 +28,22 @@ export const storedByChannel = Effect.fnUntraced(function* (
   since: number,
 ): Effect.fn.Return<ReadonlyMap<string, StoredInChannel>, DeliveryError | StoreError> {
   // A thread has the id of its first message, which is in the parent channel or, in a forum, in the thread.
-  const channelOf = ({ id, target }: InboundMessage): Effect.Effect<string, DeliveryError> =>
+  const channelOf = ({ id, target }: StoredMessage): Effect.Effect<string, DeliveryError> =>
     target.threadId === id
       ? Effect.map(channelCache.takesThreads({ kind: "channel", id: target.id }), (inParent) =>
           inParent ? target.id : id,
         )
       : Effect.succeed(target.threadId ?? target.id);
   const stored = yield* receiver.storedBetween(idBefore(since - LOOK_BACK_MS), "9");
-  const channels = new Map<string, StoredInChannel>();
+  const channels = new Map<string, StoredInChannel & { readonly ids: Array<string> }>();
   // Only an interaction has a reply context, and it is no message in the channel.
   for (const message of stored.filter(({ replyContext }) => replyContext === undefined).reverse()) {
     const channel = yield* channelOf(message);
-    const later = channels.get(channel)?.ids;
-    if (later || channels.size < MAX_CHANNELS)
-      channels.set(channel, { guild: message.target.spaceId, ids: [message.id, ...(later ?? [])] });
+    const entry = channels.get(channel) ?? { guild: message.target.spaceId, ids: [] };
+    entry.ids.push(message.id);
+    channels.set(channel, entry);
   }
+  for (const { ids } of channels.values()) ids.reverse();
   return channels;
 });
 
@@ -63,25 +61,23 @@ const isDeleted = (rest: Rest, channel: string, id: string): Effect.Effect<boole
     Effect.catchIf(isFinal, ({ missing }) => Effect.succeed(missing === "message")),
   );
 
-/** Says nothing of the messages that lie past the pages read, or in a channel that cannot be read. */
+/** Says nothing of the messages in a channel that cannot be read. */
 export const compareWithHistory = Effect.fnUntraced(
   function* (rest: Rest, channel: string, ids: ReadonlyArray<string>): Effect.fn.Return<Compared, DeliveryError> {
     const [first = "0"] = ids;
-    const listed = new Map<string, WithId>();
-    let readTo = BigInt(first) - 1n;
-    let atEnd = false;
-    for (let pages = 0; pages < MAX_PAGES && !atEnd && readTo < BigInt(ids.at(-1) ?? first); pages++) {
-      const page = yield* rest.messagesAfter(channel, String(readTo));
-      for (const raw of page) listed.set(raw.id, raw);
-      readTo = BigInt(page.at(-1)?.id ?? readTo);
-      atEnd = page.length < PAGE_SIZE;
+    const [listed, wanted] = [new Map<string, WithId>(), new Set(ids)];
+    let sawAny = false;
+    // Each page starts at the next stored message, so what lies between them is skipped.
+    for (let next = ids.at(0); next !== undefined; ) {
+      const page: ReadonlyArray<WithId> = yield* rest.messagesAfter(channel, String(BigInt(next) - 1n));
+      for (const raw of page) if (wanted.has(raw.id)) listed.set(raw.id, raw);
+      sawAny ||= page.length > 0;
+      const readTo = BigInt(page.at(-1)?.id ?? next);
+      next = page.length < PAGE_SIZE ? undefined : ids.find((id) => BigInt(id) > readTo);
     }
     // History is also empty when the bot may not read it.
-    if (listed.size === 0 && !(yield* isDeleted(rest, channel, first))) return UNKNOWN;
-    return {
-      present: ids.flatMap((id) => listed.get(id) ?? []),
-      deleted: ids.filter((id) => !listed.has(id) && (atEnd || BigInt(id) < readTo)),
-    };
+    if (!sawAny && !(yield* isDeleted(rest, channel, first))) return UNKNOWN;
+    return { present: ids.flatMap((id) => listed.get(id) ?? []), deleted: ids.filter((id) => !listed.has(id)) };
   },
   Effect.catchIf(
     (error) => isFinal(error) && error.kind !== "auth",

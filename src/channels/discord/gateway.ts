@@ -101,6 +101,7 @@ export const makeSource = (
       }
     };
 
+    yield* forkLoop(dispatcher.catchUpOlderChats);
     yield* forkLoop(
       socket.run((frame) => Effect.zipRight(context.alive, isFrame(frame) ? onFrame(frame) : Effect.void)),
     );

@@ -28,6 +28,7 @@ const imessage: ChannelDefinition<IMessageConfig, typeof IMessageConfig.Encoded>
       send: makeSend(current, own),
       receive: makeReceive(config, open, current, own),
       resolveTarget: AppleMessages.resolveTarget,
+      normalizeId: AppleMessages.normalizeId,
       directTarget: directBy(AppleMessages.resolveTarget),
       budgets: AppleMessages.budgets,
     };

@@ -115,16 +115,17 @@ export const makeReceive = (
 
     // A second copy of the program, because this one's answers queue behind the notifications that wait for them.
     const lookups = yield* Effect.cached(Scope.extend(open, yield* Effect.scope));
-    const read = (message: { readonly id: number }): Effect.Effect<InboundEvent, DeliveryError> =>
-      Effect.map(
-        !config.allowSms && isInMixedChat(message)
-          ? Effect.flatMap(lookups, (second) => serviceOf(second, message.guid))
-          : Effect.succeed(undefined),
-        (service) =>
-          own.flagEcho(
-            decodeEvent(Message, `row:${message.id}`, message, (it) => toEvent(it, service, config, connectedAt)),
-          ),
+    const read = (message: { readonly id: number }): Effect.Effect<InboundEvent, DeliveryError> => {
+      const decode = (service?: string): InboundEvent =>
+        own.flagEcho(
+          decodeEvent(Message, `row:${message.id}`, message, (it) => toEvent(it, service, config, connectedAt)),
+        );
+      if (config.allowSms || !isInMixedChat(message)) return Effect.sync(() => decode());
+      return Effect.map(
+        Effect.flatMap(lookups, (second) => serviceOf(second, message.guid)),
+        (service) => (service ? decode(service) : ignoredEvent(message.guid, "it may be an SMS, and allowSms is off")),
       );
+    };
     const readBatch = Effect.gen(function* () {
       const batch = yield* rpc.notifications;
       const rows = batch.flatMap(({ method, params }) =>

@@ -118,13 +118,17 @@ export const start = Effect.fnUntraced(function* ({
   return { ...rpc, notifications: Effect.raceFirst(rpc.notifications, blocked.whenOpen(Effect.suspend(sendsBlocked))) };
 });
 
-/** The service that carried a message. Undefined from a version of imsg that cannot say. */
+const CANNOT_TELL_SMS =
+  "This imsg cannot tell an iMessage from an SMS, whose sender can be forged: update it, or set allowSms";
+
+/** The service that carried a message, if Messages knows it. With an imsg that cannot say, messages wait for a newer one. */
 export const serviceOf = (rpc: JsonRpc, guid: string): Effect.Effect<string | undefined, DeliveryError> =>
   rpc.call("message.send_status", { guid }, Schema.Struct({ service: Text }), CALL_TIMEOUT_MS).pipe(
     Effect.map(({ service }) => service),
     Effect.catchIf(
       ({ kind }) => kind === "unknown",
-      () => Effect.succeed(undefined),
+      ({ message }) =>
+        message.includes("has no method") ? notSent("unknown", CANNOT_TELL_SMS) : Effect.succeed(undefined),
     ),
   );
 

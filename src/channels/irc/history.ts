@@ -9,7 +9,6 @@ import type { Presence } from "./presence.js";
 import type { Welcome } from "./register.js";
 
 const PAGE_SIZE = 100;
-const MAX_PAGES = 20;
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
 
 export interface History {
@@ -44,13 +43,12 @@ export const makeHistory = ({ supports }: Welcome, presence: Presence, ask: Exch
     target: string,
     since: number,
   ): Effect.fn.Return<void, DeliveryError> {
-    for (let pages = 0, after = since; pages < MAX_PAGES; pages++) {
+    for (let after = since; ; ) {
       const times = (yield* request("AFTER", target, at(after))).map(timeOf).filter(Number.isFinite);
-      if (times.length < limit) return;
+      if (times.length < limit || Math.max(...times) <= after) return;
       // A page can end within a millisecond, so that one is asked for again. Repeats are known by their ids.
       after = Math.max(after + 1, ...times.map((time) => time - 1));
     }
-    yield* Effect.logWarning(`More than ${MAX_PAGES * limit} lines were missed in ${target}: the rest are not read`);
   });
 
   return {

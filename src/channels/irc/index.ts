@@ -44,6 +44,7 @@ const irc: ChannelDefinition<IrcConfig, typeof IrcConfig.Encoded> = defineChanne
         measure: ({ text }, { id }) => relayedBytes(worstCaseMask(config.nick, latest?.presence.self()), id, text),
       },
       resolveTarget,
+      normalizeId: lowerCase,
       budgets: () => [{ key: "connection", intervalMs: config.lineInterval, burst: config.lineBurst }],
     };
   }),

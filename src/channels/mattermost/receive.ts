@@ -26,9 +26,8 @@ const PING_INTERVAL_MS = 30_000;
 const OVERLAP_MS = 60_000;
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
 
-/** A deletion does not mark its channel, so the most recently active ones are each asked for their changes. */
-const LOOK_BACK_MS = 24 * 60 * 60_000;
-const MAX_ASKED_FOR_CHANGES = 100;
+/** A deletion does not mark its channel, so each that was active within the default retention is asked for its changes. */
+const LOOK_BACK_MS = 14 * 24 * 60 * 60_000;
 
 const Text = Schema.optional(Schema.String);
 const Channels = Schema.Array(
@@ -132,12 +131,11 @@ const catchUp = Effect.fnUntraced(function* (
   const active = channels
     .filter((channel) => earlier !== undefined && channel.last_post_at > since - LOOK_BACK_MS)
     .sort((a, b) => b.last_post_at - a.last_post_at);
-  for (const [rank, { id, type, display_name, last_post_at }] of active.entries()) {
+  for (const { id, type, display_name, last_post_at } of active) {
     const postContext = { channelType: type, channelName: display_name };
     const posts = last_post_at > since ? yield* orNone(server.postsBackTo(id, since)) : [];
     const missed = posts.filter((post) => post.create_at > since).reverse();
-    const changes =
-      rank < MAX_ASKED_FOR_CHANGES ? yield* orNone(changesSince(server, id, since, postContext, options)) : [];
+    const changes = yield* orNone(changesSince(server, id, since, postContext, options));
     // One batch, so that no missed post is answered before the changes are applied.
     yield* context.accept([...missed.map((post) => toEvent(post, postContext, options)), ...changes]);
   }

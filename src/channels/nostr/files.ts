@@ -6,13 +6,15 @@ import type * as Redacted from "effect/Redacted";
 import * as Schema from "effect/Schema";
 import {
   attachmentKind,
+  type Decryptor,
   type DeliveryError,
-  download,
+  type Downloaded,
   type HttpService,
   type MessageAttachment,
   notSent,
   parseJson,
   sealLink,
+  streamDownload,
   unsealLink,
 } from "../../sdk/index.js";
 
@@ -47,26 +49,35 @@ export const attachmentOf = (
   return { kind: attachmentKind(mimeType), mimeType, ref: sealLink(JSON.stringify(location), secret) };
 };
 
+/** The last bytes of the file are its authentication tag, so that many are always held back. */
+const fileDecryptor = (hash: string, key: string, nonce: string): Decryptor => {
+  const digest = createHash("sha256");
+  const decipher = createDecipheriv("aes-256-gcm", Buffer.from(key, "hex"), Buffer.from(nonce, "hex"), {
+    authTagLength: TAG_BYTES,
+  });
+  let tail = Buffer.alloc(0);
+  return {
+    update: (chunk) => {
+      digest.update(chunk);
+      const bytes = Buffer.concat([tail, chunk]);
+      tail = bytes.subarray(-TAG_BYTES);
+      return decipher.update(bytes.subarray(0, -TAG_BYTES));
+    },
+    final: () => {
+      if (digest.digest("hex") !== hash) throw new Error("The server gave a different file");
+      return decipher.setAuthTag(tail).final();
+    },
+  };
+};
+
 export const downloadFile = Effect.fnUntraced(function* (
   http: HttpService,
   { servers, secret }: FileAccess,
   { ref }: MessageAttachment,
-): Effect.fn.Return<Uint8Array, DeliveryError> {
+): Effect.fn.Return<Downloaded, DeliveryError> {
   const location = parseJson(yield* unsealLink(ref, secret));
   if (!isLocation(location) || !servers.includes(location.server))
     return yield* notSent("permission", "The file's server is no longer in fileServers");
   const { server, hash, key, nonce } = location;
-  const sealed = yield* download(http, { url: `${server}/${hash}` });
-  if (createHash("sha256").update(sealed).digest("hex") !== hash)
-    return yield* notSent("not_found", "The server gave a different file");
-  return yield* Effect.try({
-    try: () => {
-      const decipher = createDecipheriv("aes-256-gcm", Buffer.from(key, "hex"), Buffer.from(nonce, "hex"), {
-        authTagLength: TAG_BYTES,
-      });
-      decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
-      return Buffer.concat([decipher.update(sealed.subarray(0, -TAG_BYTES)), decipher.final()]);
-    },
-    catch: () => notSent("invalid_payload", "The file does not decrypt with its message's key"),
-  });
+  return yield* streamDownload(http, { url: `${server}/${hash}` }, () => fileDecryptor(hash, key, nonce));
 });

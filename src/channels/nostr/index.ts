@@ -18,8 +18,9 @@ import { makeInboxes, relayAddress } from "./inboxes.js";
 import { readPublicKey, readSecretKey } from "./keys.js";
 import { makePool } from "./pool.js";
 import { findName } from "./profiles.js";
-import { makeSend } from "./send.js";
+import { makeSend, publishTo } from "./send.js";
 import { makeSource } from "./source.js";
+import { makeUnreached } from "./unreached.js";
 
 const resolveTarget = (to: string, nip04: boolean): MessageTarget | string => {
   if (isGroupAddress(to))
@@ -52,19 +53,31 @@ const nostr: ChannelDefinition<NostrConfig, typeof NostrConfig.Encoded> = define
     const files = { servers: config.fileServers, secret: privateKey };
     const pool = yield* makePool(signer);
     const inboxesOf = yield* makeInboxes(pool, [...relays, ...lookupRelays]);
+    const publish = publishTo(pool, inboxesOf);
+    const unreached = makeUnreached(state, publish);
     return {
       login: Effect.as(
         pool.anyOf(relays, () => Effect.void),
         { identity: npubEncode(signer.pubkey) },
       ),
-      send: { send: makeSend(pool, inboxesOf, relays), timeoutMs: 60_000 },
+      send: { send: makeSend(pool, publish, unreached, relays), timeoutMs: 60_000 },
       receive: {
-        source: makeSource({ signer, pool, state, relays, lookupRelays, nip04, files }),
+        source: makeSource({
+          signer,
+          pool,
+          state,
+          relays,
+          lookupRelays,
+          nip04,
+          files,
+          retryUnreached: unreached.retry,
+        }),
         fetchName: ({ id }) => findName(pool, [...relays, ...lookupRelays], id),
         download: (attachment) => downloadFile(http, files, attachment),
       },
       render: { prepare: signer.seal },
       resolveTarget: (to) => resolveTarget(to, nip04),
+      normalizeId: (id) => (isGroupAddress(id) ? groupOf(membersOf(id))?.id : readPublicKey(id)) ?? id,
       directTarget: directBy((to) => resolveTarget(to, nip04)),
       budgets: () => [{ key: "account", intervalMs: 500, burst: 10 }],
     };

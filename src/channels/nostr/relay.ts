@@ -2,15 +2,17 @@
 
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Mailbox from "effect/Mailbox";
 import type * as Scope from "effect/Scope";
 import { type Filter, matchFilter } from "nostr-tools/filter";
 import type { NostrEvent } from "nostr-tools/pure";
 import {
   type DeliveryError,
   type DeliveryFailureKind,
+  type EventQueue,
+  estimateBytes,
   jsonSocket,
   makeCorrelator,
+  makeEventQueue,
   makeMutex,
   maybeSent,
   notSent,
@@ -21,8 +23,8 @@ import { isEvent, Kind, type Signer } from "./envelope.js";
 const ANSWER_TIMEOUT_MS = 10_000;
 const CHALLENGE_TIMEOUT_MS = 3000;
 const RATE_LIMIT_MS = 10_000;
-/** Each subscription holds this many unread events; then the relay has to wait. */
-const UNREAD_EVENTS = 1000;
+/** The answer to a query is cut off here, as a relay may cut it off itself. */
+const MAX_ANSWER_BYTES = 8 * 1024 * 1024;
 
 const REFUSALS: Readonly<Record<string, DeliveryFailureKind>> = {
   "rate-limited": "rate_limit",
@@ -45,7 +47,9 @@ export interface Relay {
 interface Subscription {
   readonly filter: Filter;
   readonly stored: Array<NostrEvent>;
-  readonly live: Mailbox.Mailbox<NostrEvent, DeliveryError> | undefined;
+  /** While it is full, the relay has to wait. A string is the reason for which the relay has ended it. */
+  readonly live: EventQueue<NostrEvent | string> | undefined;
+  storedBytes: number;
   caughtUp: boolean;
 }
 
@@ -91,7 +95,7 @@ export const connect = Effect.fnUntraced(function* (
     const { filter, stored, live, caughtUp } = subscription;
     if (type === "CLOSED") {
       const said = typeof value === "string" ? value : "";
-      return caughtUp && live ? live.fail(refusal(said)) : answers.answer(id, said);
+      return caughtUp && live ? live.offer(said) : answers.answer(id, said);
     }
     if (type === "EOSE") {
       subscription.caughtUp = true;
@@ -99,7 +103,9 @@ export const connect = Effect.fnUntraced(function* (
     }
     if (type !== "EVENT" || !isEvent(value) || !matchFilter(filter, value)) return Effect.void;
     if (caughtUp) return live?.offer(value) ?? Effect.void;
-    return Effect.sync(() => stored.length < (filter.limit ?? 0) && stored.push(value));
+    if (stored.length >= (filter.limit ?? 0) || subscription.storedBytes >= MAX_ANSWER_BYTES) return Effect.void;
+    subscription.storedBytes += estimateBytes(value);
+    return Effect.sync(() => stored.push(value));
   };
   yield* Effect.forkScoped(Effect.intoDeferred(socket.run(handle), ended));
 
@@ -132,7 +138,10 @@ export const connect = Effect.fnUntraced(function* (
   });
 
   const subscribe = (filter: Filter, live?: Subscription["live"]): readonly [string, Subscription] => {
-    const entry = [String(++lastId), { filter, live, stored: [], caughtUp: false }] as [string, Subscription];
+    const entry = [String(++lastId), { filter, live, stored: [], storedBytes: 0, caughtUp: false }] as [
+      string,
+      Subscription,
+    ];
     subscriptions.set(...entry);
     return entry;
   };
@@ -149,11 +158,11 @@ export const connect = Effect.fnUntraced(function* (
         ([id]) => Effect.sync(() => subscriptions.delete(id)),
       ),
     follow: Effect.fnUntraced(function* (filter) {
-      const live = yield* Mailbox.make<NostrEvent, DeliveryError>(UNREAD_EVENTS);
+      const live = makeEventQueue<NostrEvent | string>();
       const [id] = subscribe(filter, live);
       // Some relays take a limit of 0 for none.
       yield* request(id, ["REQ", id, { ...filter, limit: 1 }]);
-      return Effect.catchTag(live.take, "NoSuchElementException", Effect.die);
+      return Effect.flatMap(live.take, (next) => (typeof next === "string" ? refusal(next) : Effect.succeed(next)));
     }),
   };
 });

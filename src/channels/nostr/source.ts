@@ -6,7 +6,7 @@ import type { Filter } from "nostr-tools/filter";
 import { type NostrEvent, verifyEvent } from "nostr-tools/pure";
 import {
   type AdapterError,
-  type DeliveryError,
+  estimateBytes,
   type InboundEvent,
   type SourceContext,
   timestampOf,
@@ -22,7 +22,8 @@ const HOUR = 60 * 60;
 /** Dedupe keys last 14 days, so nothing older may be asked for. */
 const LONGEST_CATCH_UP = 13 * 24 * HOUR;
 const PAGE_SIZE = 500;
-const MAX_BACKLOG = 20_000;
+/** A backlog is put in order this much at a time. */
+const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const REMEMBERED_EVENTS = 50_000;
 const QUIET_MS = 60_000;
 const REJOIN_MS = 30_000;
@@ -30,25 +31,34 @@ const REJOIN_MS = 30_000;
 export interface SourceOptions extends RelayAccount {
   readonly nip04: boolean;
   readonly files: FileAccess;
+  readonly retryUnreached: Effect.Effect<never>;
 }
 
 /** Relays cap an answer as they like and give the newest first, so only an empty page is the last. */
-const backlog = Effect.fnUntraced(function* (
+const readBacklog = Effect.fnUntraced(function* (
   relay: Relay,
   filter: Filter,
-  url: string,
-): Effect.fn.Return<Array<NostrEvent>, DeliveryError> {
-  const found = new Map<string, NostrEvent>();
-  for (let until: number | undefined; found.size < MAX_BACKLOG; ) {
+  accept: (events: ReadonlyArray<NostrEvent>) => Effect.Effect<void, AdapterError>,
+): Effect.fn.Return<void, AdapterError> {
+  const found: Array<NostrEvent> = [];
+  let bytes = 0;
+  /** The events of the second `until`, which the next page may repeat. */
+  let seen = new Set<string>();
+  for (let until: number | undefined; ; ) {
     const page: Array<NostrEvent> = yield* relay.query({ ...filter, until, limit: PAGE_SIZE });
-    const before = found.size;
-    for (const event of page) found.set(event.id, event);
+    const fresh = page.filter(({ id }) => !seen.has(id));
+    found.push(...fresh);
+    bytes += estimateBytes(fresh);
     // A page may end within a second, so that second is asked for again until it brings nothing new.
-    until = Math.min(...page.map((event) => event.created_at)) - (found.size === before ? 1 : 0);
-    if (page.length === 0 || until < (filter.since ?? 0)) return [...found.values()];
+    const next = Math.min(...page.map((event) => event.created_at)) - (fresh.length === 0 ? 1 : 0);
+    if (page.length === 0 || next < (filter.since ?? 0)) return yield* accept(found);
+    if (next !== until) seen = new Set();
+    for (const { id, created_at } of page) if (created_at === next) seen.add(id);
+    until = next;
+    if (bytes < MAX_BACKLOG_BYTES) continue;
+    yield* accept(found.splice(0));
+    bytes = 0;
   }
-  yield* Effect.logWarning(`${new URL(url).host} holds more than ${MAX_BACKLOG} messages: the rest are not read`);
-  return [...found.values()];
 });
 
 export const makeSource = (options: SourceOptions): ((context: SourceContext) => Effect.Effect<void, AdapterError>) => {
@@ -97,7 +107,7 @@ export const makeSource = (options: SourceOptions): ((context: SourceContext) =>
       yield* Effect.ignore(ping);
       yield* relay.authenticate;
       const next = yield* relay.follow(filter);
-      yield* accept(yield* backlog(relay, filter, url), true);
+      yield* readBacklog(relay, filter, (events) => accept(events, true));
       yield* state.set(heardKey, heardAt);
       working.add(url);
       yield* context.ready;
@@ -129,6 +139,7 @@ export const makeSource = (options: SourceOptions): ((context: SourceContext) =>
         Effect.forever,
       );
 
-    yield* Effect.all([announce(options), ...relays.map(keepConnected)], { concurrency: "unbounded", discard: true });
+    const loops = [announce(options), options.retryUnreached, ...relays.map(keepConnected)];
+    yield* Effect.all(loops, { concurrency: "unbounded", discard: true });
   });
 };

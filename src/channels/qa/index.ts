@@ -23,7 +23,7 @@ export const qaChannel = (given?: QaRoom): QaChannel =>
       const inFile = given || directory === undefined ? undefined : yield* roomInFile(directory);
       const room = given ?? inFile?.room ?? makeQaRoom();
       return {
-        ...makeOutbound(config, room, config.name),
+        ...makeOutbound(config, room, config.name, inFile && host.chats),
         capabilities: capabilitiesFor(config),
         login: room.serve({ operation: "login" }, Effect.succeed({ identity: config.name })),
         receive: yield* makeReceive(room, config.name, host),

@@ -28,7 +28,7 @@ export const QaMessage = Schema.Struct({
   /** The text as a Markdown tree, unless it is one plain paragraph. */
   data: optional(Schema.Unknown),
   draft: optional(Flag),
-  /** What a person attached on the chat page. */
+  /** The files that the chat page can download: a person's, or the bot's. */
   uploads: optional(Schema.Array(ChatFile)),
   card: optional(CardContent),
   buttons: optional(Schema.Array(RenderedButton)),

@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import {
+  type ChatStore,
   type DeliveryError,
   type MessageLiveAdapter,
   type MessageSendAdapter,
@@ -8,11 +9,15 @@ import {
   notSent,
   type OutboundPart,
   type PartReceipt,
+  shortKey,
 } from "../../sdk/index.js";
+import { chatFiles } from "../web/files.js";
 import type { QaConfig } from "./config.js";
 import type { QaCall, QaMessage, QaRoom } from "./room.js";
 
 type Answer = Effect.Effect<PartReceipt, DeliveryError>;
+
+const FILE_KEPT_MS = 14 * 24 * 60 * 60_000;
 
 const receiptFor = ({ id, threadId, replyToId }: QaMessage): PartReceipt => ({
   platformMessageId: id,
@@ -37,6 +42,8 @@ export const makeOutbound = (
   { recovery, maxLength }: QaConfig,
   room: QaRoom,
   sender: string,
+  /** Where the bot's files are kept for the chat page. A test's own room keeps only their names and sizes. */
+  chats?: ChatStore,
 ): { readonly send: MessageSendAdapter; readonly live: MessageLiveAdapter } => {
   const serve = (operation: QaCall["operation"], { target, text }: OutboundPart, request: Answer): Answer =>
     room.serve(
@@ -44,8 +51,23 @@ export const makeOutbound = (
       text.length > maxLength ? notSent("invalid_payload", `The text is longer than ${maxLength}`) : request,
     );
 
+  const storeFile = ({
+    key,
+    target,
+    attachment,
+    content,
+    message,
+  }: OutboundPart): Effect.Effect<QaMessage["uploads"], DeliveryError> => {
+    if (!chats || !attachment || !content) return Effect.succeed(undefined);
+    const id = `bot.${shortKey(key, 32)}`;
+    return Effect.mapBoth(chatFiles(chats, target.id, FILE_KEPT_MS).put(id, content, message), {
+      onFailure: (error) => notSent("transient", error.message),
+      onSuccess: () => [{ id, name: attachment.name ?? "file", type: attachment.mimeType, size: content.size }],
+    });
+  };
+
   const post = (part: OutboundPart): Answer =>
-    Effect.map(Clock.currentTimeMillis, (at) => {
+    Effect.zipWith(storeFile(part), Clock.currentTimeMillis, (uploads, at) => {
       const { key, target, replyToId, attachment, poll, metadata } = part;
       const earlier = recovery === "key" ? room.withKey(key) : undefined;
       if (earlier) return receiptFor(earlier);
@@ -53,6 +75,7 @@ export const makeOutbound = (
         ...{ id: room.nextId(), conversation: target.id, threadId: target.threadId, sender, fromBot: true, at },
         ...{ ...contentOf(part), key, replyToId, poll, metadata, silent: part.message.silent },
         file: attachment && { name: attachment.name, size: part.content?.size, url: attachment.url },
+        uploads,
       };
       room.put(message);
       return receiptFor(message);

@@ -3,13 +3,13 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
-import type { AdapterError, DeliveryError, KeyValues, Receiver } from "../../sdk/index.js";
+import type { AdapterError, DeliveryError, InboundEvent, KeyValues, Receiver } from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
-import { makeChangesIn, storedBefore } from "./gapChanges.js";
+import { type Comparison, comparisonsOf, storedBefore } from "./gapChanges.js";
 import { NextPage } from "./history.js";
 import { fromPost } from "./inbound.js";
 import { missedIn } from "./missed.js";
-import { makeWebhookGaps, unhurried, type WebhookGaps } from "./webhookGaps.js";
+import { makeWebhookGaps, throttled, type WebhookGaps } from "./webhookGaps.js";
 
 const KEY = "catch-up";
 const LONGEST_GAP_MS = 24 * 60 * 60_000;
@@ -17,6 +17,8 @@ const SAVE_EVERY = "10 minutes";
 /** Slack's own retries cover a reconnection that it asked for, if it takes no longer than this. */
 const HANDOVER_MS = 30_000;
 const MAX_REMEMBERED = 500;
+/** Slack allows about 50 reads a minute, so further comparisons wait until the missed messages have been read. */
+const COMPARED_FIRST = 30;
 
 const Progress = Schema.Struct({
   /** Every message from before this time is stored. */
@@ -94,21 +96,26 @@ export const makeCatchUp = Effect.fnUntraced(function* (
     since: number,
   ): Effect.fn.Return<void, AdapterError> {
     const options = { self: receiver.identity, replyInThread };
-    const changesIn = makeChangesIn(reader, receiver, options, since);
+    const store = (events: ReadonlyArray<InboundEvent>): Effect.Effect<void, AdapterError> =>
+      events.length === 0 ? Effect.void : Effect.flatMap(receiver.accept(events), ({ recorded }) => recorded);
+    const later: Array<Comparison> = [];
+    let compared = 0;
     for (const channel of new Set([...[...heard].reverse(), ...(yield* listConversations(reader))])) {
+      const recent = yield* storedBefore(receiver, channel, since);
       // These come first, so that what was missed is answered from the corrected transcript.
-      const changes = heard.has(channel) ? yield* changesIn(channel) : [];
-      if (changes.length > 0) yield* (yield* receiver.accept(changes)).recorded;
-      const recent = heard.has(channel) ? yield* storedBefore(receiver, channel, since) : [];
+      for (const comparison of comparisonsOf(reader, options, channel, recent, since)) {
+        if (compared++ < COMPARED_FIRST) yield* store(yield* comparison);
+        else later.push(comparison);
+      }
       const threads = recent.flatMap(({ target }) => target.threadId ?? []);
       const posts = yield* Effect.catchIf(
         missedIn(reader, channel, since, threads),
         ({ kind }) => kind !== "auth",
         ({ message }) => Effect.as(Effect.logWarning(`Conversation ${channel} could not be caught up: ${message}`), []),
       );
-      const events = posts.map((post) => fromPost(channel, post, undefined, options));
-      if (events.length > 0) yield* (yield* receiver.accept(events)).recorded;
+      yield* store(posts.map((post) => fromPost(channel, post, undefined, options)));
     }
+    for (const comparison of later) yield* store(yield* comparison);
   });
 
   return {
@@ -143,7 +150,7 @@ export const makeCatchUp = Effect.fnUntraced(function* (
           // It waits for the store first, so that an outage costs no requests to Slack.
           yield* Effect.retry(state.set(KEY, progress(heardUntil)), Schedule.spaced("5 seconds"));
           const missesBefore = misses;
-          yield* readMissed(caughtUp ? unhurried(api) : api, receiver, Math.max(heardUntil, now - LONGEST_GAP_MS));
+          yield* readMissed(caughtUp ? throttled(api) : api, receiver, Math.max(heardUntil, now - LONGEST_GAP_MS));
           caughtUp = misses === missesBefore;
           if (caughtUp) gaps?.checked(now, yield* Clock.currentTimeMillis);
           continue;

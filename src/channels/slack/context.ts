@@ -14,7 +14,8 @@ import type { WebApi } from "./api.js";
 import { contentOf, isSpeech, type Post, senderOf } from "./content.js";
 import { readPage } from "./history.js";
 
-const MAX_THREAD_PAGES = 5;
+/** The most that Slack allows. The core's deadline ends the reading of a thread that is too long. */
+const THREAD_PAGE_SIZE = 1000;
 const MAX_NAMES_PER_MESSAGE = 10;
 const NAMES_TIMEOUT_MS = 1000;
 const REFERENCE = /(?<![\w/])(@[UW]|#[CG])[A-Z0-9]{2,20}\b/g;
@@ -60,11 +61,17 @@ export const makeContext = (api: WebApi): Pick<MessageReceiveAdapter, "fetchThre
       const { id: channel, threadId: ts } = target;
       const earlier = new Map<string, Post>();
       let cursor: string | undefined;
-      for (let pages = 0; pages === 0 || (cursor && pages < MAX_THREAD_PAGES); pages++) {
-        const page = yield* readPage(api, "conversations.replies", { channel, ts, latest, cursor });
+      do {
+        const page = yield* readPage(api, "conversations.replies", {
+          channel,
+          ts,
+          latest,
+          cursor,
+          limit: THREAD_PAGE_SIZE,
+        });
         for (const post of page.posts) if (isSpeech(post) && post.ts < latest) earlier.set(post.ts, post);
         cursor = page.next;
-      }
+      } while (cursor);
       const posts = [...earlier.values()];
       return posts
         .filter((post, index) => post.ts === ts || index >= posts.length - limit)

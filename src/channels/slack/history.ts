@@ -25,6 +25,9 @@ export interface HistoryPage {
   readonly next: string | undefined;
 }
 
+/** A time in the form of a message's `ts`. */
+export const tsOf = (ms: number): string => (ms / 1000).toFixed(6);
+
 export const readPage = (
   api: WebApi,
   method: "conversations.history" | "conversations.replies",
@@ -40,7 +43,7 @@ export const readPage = (
   });
 
 /** Waits out rate limits and a few passing faults, so that neither ends the connection or starts the reading afresh. */
-export const patiently = <A>(call: Effect.Effect<A, DeliveryError>): Effect.Effect<A, DeliveryError> =>
+export const withRetries = <A>(call: Effect.Effect<A, DeliveryError>): Effect.Effect<A, DeliveryError> =>
   call.pipe(
     Effect.retry({
       while: ({ kind }) => kind === "rate_limit",

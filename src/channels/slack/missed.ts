@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import type { DeliveryError } from "../../sdk/index.js";
 import type { WebApi } from "./api.js";
-import { patiently, readPage, type Stored } from "./history.js";
+import { readPage, type Stored, tsOf, withRetries } from "./history.js";
 
 /**
  * Oldest first. History holds only the first message of each thread, with the time of its latest reply. So the
@@ -15,7 +15,7 @@ export const missedIn = Effect.fnUntraced(function* (
   activeThreads: ReadonlyArray<string>,
 ): Effect.fn.Return<ReadonlyArray<Stored>, DeliveryError> {
   const isNew = (ts: string | undefined): boolean => Number(ts) * 1000 > since;
-  const oldest = (since / 1000).toFixed(6);
+  const oldest = tsOf(since);
   const missed = new Map<string, Stored>();
   const unseen = new Set(activeThreads);
   const keep = (posts: ReadonlyArray<Stored>): void => {
@@ -25,7 +25,7 @@ export const missedIn = Effect.fnUntraced(function* (
     function* (ts: string): Effect.fn.Return<void, DeliveryError> {
       let cursor: string | undefined;
       do {
-        const page = yield* patiently(readPage(api, "conversations.replies", { channel, ts, oldest, cursor }));
+        const page = yield* withRetries(readPage(api, "conversations.replies", { channel, ts, oldest, cursor }));
         keep(page.posts);
         cursor = page.next;
       } while (cursor);
@@ -38,7 +38,7 @@ export const missedIn = Effect.fnUntraced(function* (
 
   let cursor: string | undefined;
   do {
-    const { posts, next } = yield* patiently(readPage(api, "conversations.history", { channel, cursor }));
+    const { posts, next } = yield* withRetries(readPage(api, "conversations.history", { channel, cursor }));
     keep(posts);
     for (const { ts, latest_reply } of posts) {
       unseen.delete(ts);

@@ -9,7 +9,7 @@ const SUSPICIOUS_SILENCE_MS = 4 * 60_000;
 const LEAST_REST_MS = 10 * 60_000;
 const MOST_REST_MS = 4 * 60 * 60_000;
 const PAUSE = "3 seconds";
-const RESTRAINT = 4;
+const BACKOFF_FACTOR = 4;
 
 export interface WebhookGaps {
   /** Notes a request from Slack. True if it ends a silence. */
@@ -33,7 +33,7 @@ export const makeWebhookGaps = (since: number): WebhookGaps => {
     },
     isCheckDue: (now) => {
       // The longer that an account has been quiet, or the longer that reading takes, the less often it is checked.
-      const rest = Math.max(LEAST_REST_MS, check.endedAt - reachedAt, RESTRAINT * check.tookMs);
+      const rest = Math.max(LEAST_REST_MS, check.endedAt - reachedAt, BACKOFF_FACTOR * check.tookMs);
       const hasRested = Math.abs(now - check.endedAt) >= Math.min(rest, MOST_REST_MS);
       return hasRested && Math.abs(now - soundUntil) > SUSPICIOUS_SILENCE_MS;
     },
@@ -46,12 +46,12 @@ export const makeWebhookGaps = (since: number): WebhookGaps => {
 };
 
 /** Leaves most of Slack's rate limit to lookups and threads: it pauses before each call, and waits longer than it is told. */
-export const unhurried = (api: WebApi): WebApi => ({
+export const throttled = (api: WebApi): WebApi => ({
   ...api,
   call: (...request) =>
     Effect.mapError(Effect.delay(api.call(...request), PAUSE), (error) =>
       error.retryAfterMs === undefined
         ? error
-        : new DeliveryError({ ...error, message: error.message, retryAfterMs: error.retryAfterMs * RESTRAINT }),
+        : new DeliveryError({ ...error, message: error.message, retryAfterMs: error.retryAfterMs * BACKOFF_FACTOR }),
     ),
 });

@@ -2,10 +2,12 @@
 // a turn sends is shown in that message, one piece below the other.
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import {
   type ChannelMessage,
   type DeliveryError,
+  type KeyValues,
   type MessageLiveAdapter,
   type MessageSendAdapter,
   makeKeyedMutex,
@@ -31,6 +33,8 @@ const CLAIM_AFTER_MS = 10_000;
 const PLACEHOLDER = "…";
 const SEPARATOR = "\n\n";
 const MAX_REMEMBERED = 500;
+/** A turn can wait this long for an approval. */
+const KEPT_MS = 24 * 60 * 60_000;
 
 type Piece = Pick<OutboundPart, "text" | "data" | "plain" | "kind">;
 
@@ -39,6 +43,13 @@ interface Answer {
   /** By part key, in the order shown. */
   readonly pieces: ReadonlyMap<string, Piece>;
 }
+
+/** Only this file writes the pieces. */
+const StoredPiece = Schema.declare((value): value is Piece => Predicate.hasProperty(value, "text"));
+const StoredAnswer = Schema.Struct({
+  inlineId: Schema.String,
+  pieces: Schema.ReadonlyMap({ key: Schema.String, value: StoredPiece }),
+});
 
 const queryOf = ({ relation }: ChannelMessage): GuestQuery | undefined =>
   relation && "context" in relation && isGuestQuery(relation.context) ? relation.context : undefined;
@@ -69,12 +80,20 @@ export interface Senders {
 }
 
 /** Adds guest chats to the senders for ordinary ones. */
-export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders => {
-  // Kept in memory only, because it holds message text. After a restart the query has usually expired.
+export const withGuestChats = (api: BotApi, state: KeyValues, { send, live }: Senders): Senders => {
   const answers = new Map<string, Answer>();
   const oneAtATime = makeKeyedMutex();
 
+  /** After a restart, the message and what it shows are known only from the store. */
+  const answerTo = (queryId: string): Effect.Effect<Answer | undefined, DeliveryError> =>
+    Effect.suspend(() =>
+      answers.has(queryId)
+        ? Effect.succeed(answers.get(queryId))
+        : Effect.mapError(state.get(`guest:${queryId}`, StoredAnswer), ({ message }) => notSent("transient", message)),
+    );
+
   const show = Effect.fnUntraced(function* (
+    message: ChannelMessage | undefined,
     queryId: string,
     inlineId: string | undefined,
     pieces: Answer["pieces"],
@@ -99,6 +118,8 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
     }
     const answer = { inlineId: id, pieces };
     setBounded(answers, queryId, answer, MAX_REMEMBERED);
+    // The message is shown, so a store error must not fail it.
+    yield* Effect.ignore(state.set(`guest:${queryId}`, { inlineId: id, pieces: [...pieces] }, KEPT_MS, message));
     return answer;
   });
 
@@ -107,11 +128,11 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
     if (queryId === undefined) return notSent("permission", "A guest chat takes only the answer to a mention there");
     // The core then says the poll in words.
     if (part.poll) return notSent("invalid_payload", "A guest answer takes no polls");
-    const adding = Effect.suspend(() => {
-      const { inlineId, pieces = [] } = answers.get(queryId) ?? {};
+    const adding = Effect.flatMap(answerTo(queryId), (answer) => {
+      const { inlineId, pieces = [] } = answer ?? {};
       // A final that is sent afresh takes the place of its drafts, which are deleted only afterwards.
       const kept = [...pieces].filter(([, { kind }]) => kind !== "preview" || part.kind === "preview");
-      return show(queryId, inlineId, new Map(kept).set(part.key, pieceOf(part)));
+      return show(part.message, queryId, inlineId, new Map(kept).set(part.key, pieceOf(part)));
     });
     return Effect.map(oneAtATime(queryId, adding), (answer) => receiptOf(queryId, part, answer));
   };
@@ -119,15 +140,15 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
   /** Replaces one piece, or removes it. */
   const change = (
     { platformMessageId, editToken = "" }: PartReceipt,
-    piece?: Piece,
+    part?: OutboundPart,
   ): Effect.Effect<void, DeliveryError> => {
     const [queryId = "", key = "", kind] = editToken.split(" ");
-    const changing = Effect.suspend(() => {
-      const pieces = new Map(answers.get(queryId)?.pieces);
-      if (piece) pieces.set(key, piece);
+    const changing = Effect.flatMap(answerTo(queryId), (answer) => {
+      const pieces = new Map(answer?.pieces);
+      if (part) pieces.set(key, pieceOf(part));
       // A draft that is no longer remembered may have been replaced by the final, which must stay.
-      else if (answers.has(queryId) ? !pieces.delete(key) : kind === "preview") return Effect.void;
-      return show(queryId, platformMessageId, pieces);
+      else if (answer ? !pieces.delete(key) : kind === "preview") return Effect.void;
+      return show(part?.message, queryId, platformMessageId, pieces);
     });
     return Effect.asVoid(oneAtATime(queryId, changing));
   };
@@ -136,7 +157,9 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
     const query = queryOf(message);
     if (query === undefined || (yield* Clock.currentTimeMillis) < query.askedAt + CLAIM_AFTER_MS) return;
     const { guestQueryId: id } = query;
-    const claiming = Effect.suspend(() => (answers.has(id) ? Effect.void : show(id, undefined, new Map())));
+    const claiming = Effect.flatMap(answerTo(id), (answer) =>
+      answer ? Effect.void : show(message, id, undefined, new Map()),
+    );
     // The turn's end must not cut the request short, or the message's id would be lost.
     yield* oneAtATime(id, Effect.uninterruptible(claiming));
   });
@@ -146,8 +169,7 @@ export const withGuestChats = (api: BotApi, { send, live }: Senders): Senders =>
     send: {
       refusesAttachment: (_, target) => (isGuestChat(target) ? "A guest answer takes no files" : undefined),
       send: (part) => (isGuestChat(part.target) ? add(part) : send.send(part)),
-      edit:
-        edit && ((part, of) => (isGuestChat(part.target) ? Effect.as(change(of, pieceOf(part)), of) : edit(part, of))),
+      edit: edit && ((part, of) => (isGuestChat(part.target) ? Effect.as(change(of, part), of) : edit(part, of))),
       delete: remove && ((target, of) => (isGuestChat(target) ? change(of) : remove(target, of))),
       react:
         react &&

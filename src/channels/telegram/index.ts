@@ -37,7 +37,7 @@ const telegram: ChannelDefinition<TelegramConfig, typeof TelegramConfig.Encoded>
     const api = yield* makeBotApi(config);
     return {
       login: Effect.map(api.getMe, ({ id }) => ({ identity: id })),
-      ...withGuestChats(api, { send: makeSend(api, state), live: makeLive(api) }),
+      ...withGuestChats(api, state, { send: makeSend(api, state), live: makeLive(api) }),
       receive: makeReceive(config, api, state, yield* Effect.scope),
       render,
       resolveTarget,

@@ -29,7 +29,7 @@ export interface Post {
 
 export const authorOf = ({ essay: { author } }: Post): string => (typeof author === "string" ? author : author.ship);
 
-/** Entries that are not of a known shape, such as tombstones, are passed over one by one. */
+/** Entries that are not of a known shape are passed over one by one. */
 export const Entries = Schema.Record({ key: Text, value: Unknown });
 
 const Revision = lenient(Schema.Union(Schema.Number, Schema.NumberFromString));
@@ -118,8 +118,21 @@ const isChannelDeletion = Schema.is(
   }),
 );
 
+export interface Deleted {
+  readonly place: string;
+  readonly id: string;
+}
+
+const isTombstone = Schema.is(Struct({ type: Schema.Literal("tombstone"), id: Text }));
+
+/** A stored message if it has been deleted, or else its deleted replies. */
+export const tombstonesIn = (place: string, entry: unknown): Array<Deleted> =>
+  [entry, ...Object.values(Option.getOrUndefined(readStored(entry))?.seal.replies ?? {})]
+    .filter(isTombstone)
+    .map(({ id }) => ({ place, id: isShip(place) || isClub(place) ? id : dotted(id) }));
+
 /** The message that a subscription's update deletes. */
-export const deletedBy = (update: unknown): { readonly place: string; readonly id: string } | undefined => {
+export const deletedBy = (update: unknown): Deleted | undefined => {
   if (isDirectDeletion(update)) return { place: update.whom, id: update.id };
   if (isDirectReplyDeletion(update)) return { place: update.whom, id: update.response.reply.id };
   if (!isChannelDeletion(update)) return undefined;

@@ -12,6 +12,8 @@ import {
   asEdit,
   type CurrentConnection,
   type DeliveryError,
+  deletionEvent,
+  type InboundEvent,
   type KeyValues,
   makeCorrelator,
   notSent,
@@ -19,7 +21,7 @@ import {
   type SourceContext,
 } from "../../sdk/index.js";
 import { toEvent } from "./inbound.js";
-import { deletedBy, Entries, livePosts, type Post, storedPosts } from "./posts.js";
+import { type Deleted, deletedBy, Entries, livePosts, type Post, storedPosts, tombstonesIn } from "./posts.js";
 import type { Ship } from "./ship.js";
 
 /** Succeeds once the app has taken the action. */
@@ -45,15 +47,17 @@ const isAnswer = Schema.is(
   }),
 );
 
-const changesSince = (ship: Ship, since: number): Effect.Effect<Array<Post>, DeliveryError> =>
+/** The stored entries that have changed, each with its chat. */
+const changesSince = (ship: Ship, since: number): Effect.Effect<Array<readonly [string, unknown]>, DeliveryError> =>
   Effect.map(
     Effect.forEach(APPS, ({ changes }) => ship.scry(`${changes}/${scot("da", da.fromUnix(since))}`, Changes)),
     (apps) =>
       apps
         .flatMap((places) => Object.entries(places))
-        .flatMap(([place, stored]) => Object.values(stored ?? {}).flatMap((entry) => storedPosts(place, entry)))
-        .sort((a, b) => a.essay.sent - b.essay.sent),
+        .flatMap(([place, stored]) => Object.values(stored ?? {}).map((entry) => [place, entry] as const)),
   );
+
+const deletionOf = ({ place, id }: Deleted): InboundEvent => deletionEvent([id], place);
 
 export const listen = Effect.fnUntraced(function* (
   ship: Ship,
@@ -108,10 +112,7 @@ export const listen = Effect.fnUntraced(function* (
     const posts = response === "diff" ? livePosts(json) : [];
     if (posts.length > 0) yield* accept(posts, false);
     const gone = response === "diff" ? deletedBy(json) : undefined;
-    if (gone)
-      yield* context.accept([
-        { kind: "delete", key: `${gone.place}/${gone.id}:deleted`, chatId: gone.place, messageIds: [gone.id] },
-      ]);
+    if (gone) yield* context.accept([deletionOf(gone)]);
     if (++unacknowledged % ACK_EVERY === 0) {
       yield* ship.put(channel, [{ id: ++lastId, action: "ack", "event-id": Number(event.id) }]);
     }
@@ -122,7 +123,11 @@ export const listen = Effect.fnUntraced(function* (
     channel,
     APPS.map(({ app, path }) => ({ id: ++lastId, action: "subscribe", ship: me.slice(1), app, path })),
   );
-  yield* accept(heardAt === undefined ? [] : yield* changesSince(ship, heardAt - OVERLAP_MS), true);
+  const changed = heardAt === undefined ? [] : yield* changesSince(ship, heardAt - OVERLAP_MS);
+  // Deletions come first, so that what was missed is answered from the corrected transcript.
+  yield* context.accept(changed.flatMap((change) => tombstonesIn(...change)).map(deletionOf));
+  const missed = changed.flatMap((change) => storedPosts(...change)).sort((a, b) => a.essay.sent - b.essay.sent);
+  yield* accept(missed, true);
   const body = yield* ship.watch(channel);
   yield* current.hold(poke);
 

@@ -4,6 +4,7 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import {
+  type ChannelMessage,
   type ChatStore,
   type DeliveryError,
   type Downloaded,
@@ -16,8 +17,17 @@ import {
 import { FILE_PART_BYTES } from "./protocol.js";
 
 export interface ChatFiles {
-  readonly putPart: (fileId: string, index: number, bytes: Uint8Array) => Effect.Effect<void, StoreError>;
-  readonly put: (fileId: string, content: Blob) => Effect.Effect<void, StoreError | DeliveryError>;
+  readonly putPart: (
+    fileId: string,
+    index: number,
+    bytes: Uint8Array,
+    copyOf?: ChannelMessage,
+  ) => Effect.Effect<void, StoreError>;
+  readonly put: (
+    fileId: string,
+    content: Blob,
+    copyOf?: ChannelMessage,
+  ) => Effect.Effect<void, StoreError | DeliveryError>;
   /** Empty if there is no such file. */
   readonly read: (fileId: string) => Stream.Stream<Uint8Array, StoreError>;
   /** What `downloadFile` takes as an attachment's `ref`. */
@@ -26,17 +36,17 @@ export interface ChatFiles {
 
 export const chatFiles = (chats: ChatStore, chatId: string, ttlMs: number): ChatFiles => {
   const values = chats.values(chatId);
-  const putPart: ChatFiles["putPart"] = (fileId, index, bytes) =>
-    values.set(`${fileId}/${index}`, Buffer.from(bytes).toString("base64"), ttlMs);
+  const putPart: ChatFiles["putPart"] = (fileId, index, bytes, copyOf) =>
+    values.set(`${fileId}/${index}`, Buffer.from(bytes).toString("base64"), ttlMs, copyOf);
   return {
     putPart,
-    put: Effect.fnUntraced(function* (fileId, content) {
+    put: Effect.fnUntraced(function* (fileId, content, copyOf) {
       for (let start = 0; start === 0 || start < content.size; start += FILE_PART_BYTES) {
         const bytes = yield* Effect.tryPromise({
           try: () => content.slice(start, start + FILE_PART_BYTES).arrayBuffer(),
           catch: () => notSent("transient", "The attachment could not be read"),
         });
-        yield* putPart(fileId, start / FILE_PART_BYTES, new Uint8Array(bytes));
+        yield* putPart(fileId, start / FILE_PART_BYTES, new Uint8Array(bytes), copyOf);
       }
     }),
     read: (fileId) =>

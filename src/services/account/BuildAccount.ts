@@ -23,6 +23,7 @@ import { makeHost } from "./AccountHost.js";
 import { makeAdapterCalls } from "./AdapterCalls.js";
 import { type ConnectionState, makeConnectionState } from "./ConnectionState.js";
 import { loadIdentity } from "./Identity.js";
+import { normalizedSettings, withNormalizedRoutes } from "./NormalizeIds.js";
 import { proxiedTransports } from "./ProxiedTransports.js";
 import { type AccountSpec, type ActiveConfig, buildVersionOf, makeScrubber } from "./RuntimeConfig.js";
 
@@ -67,7 +68,7 @@ export const buildAccount = Effect.fnUntraced(function* (
   const deadlines = sharedDeadlines ?? (yield* makeDeadlines);
   const calls = yield* Effect.annotateLogs(makeAdapterCalls(makeScrubber(spec.config), deadlines), "account", spec.id);
   connection = makeConnectionState(spec, adapter, identity, calls, yield* Events, now);
-  const settings = { ...spec.settings };
+  const settings = { ...normalizedSettings(spec.settings, adapter) };
   return {
     ...calls,
     id: spec.id,
@@ -77,7 +78,7 @@ export const buildAccount = Effect.fnUntraced(function* (
     adapter,
     identity,
     chats: host.chats,
-    runtimeConfig,
+    runtimeConfig: withNormalizedRoutes(runtimeConfig, adapter),
     temporaryDirectory: dataDirectory ?? tmpdir(),
     deadlines,
     now,

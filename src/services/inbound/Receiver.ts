@@ -14,7 +14,7 @@ import { platformIdOf } from "../account/Identity.js";
 import type { OriginCodec } from "../account/OriginCodec.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Placement } from "../ports/Placement.js";
-import type { AckPoints, Receiver } from "../ports/Receive.js";
+import type { AckPoints, Receiver, StoredMessage } from "../ports/Receive.js";
 import type { Change, Changes } from "../ports/store/Change.js";
 import { type Arrival, Inbox } from "../ports/store/Inbox.js";
 import type { Storage } from "../ports/store/Storage.js";
@@ -40,7 +40,7 @@ interface Batch {
 const ReceiveCursors = valueTable("cursor", Schema.String);
 
 const MAX_ADMISSIONS = 50;
-const MAX_COMPARED = 500;
+const STORED_PAGE = 500;
 
 const responsesTo = ({ events }: Batch): AckPoints["responses"] =>
   events.some(({ response }) => response)
@@ -205,12 +205,22 @@ export const makeReceivers = Effect.fnUntraced(function* (
     return ackPoints(batch, Effect.void);
   });
 
-  const storedBetween: Receiver["storedBetween"] = (from, to) =>
-    Effect.map(
-      inbox.findByKeyRange?.(account.id, identity.binding(), { from, to, limit: MAX_COMPARED }) ?? Effect.succeed([]),
-      // A press has the id of the message that holds its button.
-      (records) => records.flatMap(({ message }) => (message && !message.press && !message.choice ? [message] : [])),
-    );
+  const storedBetween: Receiver["storedBetween"] = Effect.fnUntraced(function* (from, last) {
+    const found = new Map<string, StoredMessage>();
+    for (let to: string | undefined = last; to !== undefined && inbox.findByKeyRange; ) {
+      const range = { from, to, limit: STORED_PAGE };
+      const page: ReadonlyArray<InboxRecord> = yield* inbox.findByKeyRange(account.id, identity.binding(), range);
+      for (const { key, message } of page.toReversed()) {
+        // A press has the id of the message that holds its button.
+        if (message && !message.press && !message.choice)
+          found.set(key, { id: message.id, target: message.target, replyContext: message.replyContext });
+      }
+      // A page has the last events of its range, so the next one ends where this one begins.
+      const first: string | undefined = page[0]?.key;
+      to = first === to ? undefined : first;
+    }
+    return [...found.values()].reverse();
+  });
 
   const cursor = Effect.suspend(() => cursors.get(values, identity.binding()));
   return {

@@ -169,6 +169,8 @@ export interface ChannelMessageAdapter {
   readonly directTarget?: (senderId: string) => MessageTarget | string;
   /** Whether this address is another name for a chat whose messages arrive under its own id, as a person's id can be. */
   readonly isAlias?: (address: string) => boolean;
+  /** The form in which inbound events give an id that the config may spell otherwise, such as in another case. */
+  readonly normalizeId?: (id: string) => string;
   /** Shows these commands in the platform's menu. It runs after each login, and must be safe to repeat. */
   readonly registerCommands?: (commands: ReadonlyArray<CommandInfo>) => Effect.Effect<void, AdapterError>;
   /**

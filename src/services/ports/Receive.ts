@@ -30,6 +30,8 @@ export interface AckPoints {
   readonly responses?: ReadonlyMap<string, InteractionResponse>;
 }
 
+export type StoredMessage = Pick<InboundMessage, "id" | "target" | "replyContext">;
+
 export interface Receiver {
   /**
    * Hands events to the core, in order, and succeeds when it is time to acknowledge them. If it fails, do not acknowledge.
@@ -39,10 +41,10 @@ export interface Receiver {
   /** The last stored cursor. There is none on a first connection. */
   readonly cursor: Effect.Effect<string | undefined, StoreError>;
   /**
-   * The stored messages among the last 500 events whose dedupe keys lie in this range, sorted by key. Where keys rise
+   * The stored messages whose dedupe keys lie in this range, sorted by key. Where keys rise
    * with time, a source compares these with the platform's history to find what was edited or deleted in a gap.
    */
-  readonly storedBetween: (from: string, to: string) => Effect.Effect<ReadonlyArray<InboundMessage>, StoreError>;
+  readonly storedBetween: (from: string, to: string) => Effect.Effect<ReadonlyArray<StoredMessage>, StoreError>;
   /** The account's identity on the platform, from its login. */
   readonly identity: string;
 }

@@ -10,6 +10,7 @@ import { buildAccount } from "../account/BuildAccount.js";
 import { registerCommands } from "../account/CommandMenu.js";
 import { keepLoggedIn, keepSourceRunning } from "../account/ConnectionLoops.js";
 import { platformIdOf } from "../account/Identity.js";
+import { normalizedSettings } from "../account/NormalizeIds.js";
 import { type AccountSpec, type ActiveConfig, updateSettings } from "../account/RuntimeConfig.js";
 import { watchRefusals } from "../inbound/RefusedWebhooks.js";
 import { makeWebhook } from "../inbound/Webhook.js";
@@ -172,7 +173,8 @@ export const makeAccountActor = Effect.fnUntraced(function* (
       (kind === "send" ? sendQueue.lanes : turns).wake(conversation, priority);
     },
     sweep: (lane) => queues.get().finders[lane].recheck(),
-    setSettings: (settings) => {
+    setSettings: (given) => {
+      const settings = normalizedSettings(given, account.adapter);
       if (isDeepStrictEqual(account.settings, settings)) return;
       const sameCommands = isDeepStrictEqual(account.settings.commands, settings.commands);
       updateSettings(account.settings, settings);

@@ -15,6 +15,27 @@ const start = (settings, options) =>
   startBot(bluebubbles, bluebubblesPlatform(HOOK), { allowFrom: [ALICE], ...settings }, options);
 
 describe("BlueBubbles receives", () => {
+  it.scoped("edits and unsendings with no webhook, also those made while it was down", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, hear, turns } = yield* startBot(bluebubbles, bluebubblesPlatform(), { dm: "open" });
+      const change = (words, fields) =>
+        Object.assign(
+          fake.rows.find(({ text }) => text === words),
+          fields,
+        );
+      for (const text of ["one", "two"]) yield* hear(fake.say(text));
+      change("one", { text: "uno", dateEdited: gateway.time.now() });
+      yield* gateway.advance("5 seconds");
+      yield* gateway.crash;
+      change("two", { text: null, dateRetracted: gateway.time.now() });
+      yield* gateway.time.leap("5 hours");
+      yield* gateway.start();
+      yield* hear(fake.say("three"), 10);
+      const said = (yield* gateway.run(turns[2].transcript)).filter(({ role }) => role === "user");
+      expect(said.slice(0, 2).map(({ text }) => text)).toEqual(["uno", "[Deleted message]"]);
+    }),
+  );
+
   it.scoped("registers its webhook with the secret", () =>
     Effect.map(start(), ({ fake }) =>
       expect(fake.hooks).toMatchObject([{ url: "https://gateway.example/hooks/a?secret=hush" }]),

@@ -49,11 +49,16 @@ export const bluebubblesPlatform = (config = {}, privateApi = true) =>
       return fake.afterSend?.(row, tempGuid) ?? ok({ ...row, tempGuid });
     };
     const query = ({ where = [], after = 0, sort, offset = 0, limit }) => {
-      must(limit <= 1000 && where.every(({ statement }) => statement === "message.ROWID > :row"), "a bad query");
+      const matches = (row, { statement, args }) => {
+        if (statement === "message.ROWID > :row") return row.originalROWID > args.row;
+        must(/date_edited > :never OR message.date_retracted/.test(statement) && !(fake.macOS < 13), "no such column");
+        return row.dateEdited > args.never || row.dateRetracted > args.never;
+      };
+      must(limit <= 1000, "too many rows");
       const rows = fake.rows
         // The server's inner join leaves out a row that has no chat yet.
         .filter((row) => row.chats.length > 0)
-        .filter((row) => row.dateCreated >= after && where.every(({ args }) => row.originalROWID > args.row))
+        .filter((row) => row.dateCreated >= after && where.every((clause) => matches(row, clause)))
         .sort((a, b) => a.dateCreated - b.dateCreated);
       return ok((sort === "DESC" ? rows.reverse() : rows).slice(offset, offset + limit));
     };

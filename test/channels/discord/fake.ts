@@ -52,7 +52,9 @@ export const makeDiscord = (now, { contentIntent = true, allowance = 1000, count
       return Effect.ignore(peer?.send(session.log.at(-1)) ?? Effect.void);
     });
 
-  const inGuild = (channel_id) => (channel_id === DM ? {} : { guild_id: GUILD, member: { roles: [ROLE] } });
+  /** Other direct chats have ids that start with 8. */
+  const inGuild = (channel_id) =>
+    channel_id === DM || channel_id.startsWith("8") ? {} : { guild_id: GUILD, member: { roles: [ROLE] } };
   const publish = (fields) => {
     const message = {
       id: nextId(),

@@ -80,7 +80,10 @@ export const imsgPlatform = Effect.map(Effect.clock, (clock) => {
         .reverse()
         .slice(0, limit),
     }),
-    "message.send_status": ({ guid }) => ({ ok: true, guid, service: fake.services[guid] ?? "iMessage" }),
+    "message.send_status": ({ guid }) => {
+      if (fake.isOld) throw { code: -32601, message: "Method not found" };
+      return { ok: true, guid, service: guid in fake.services ? fake.services[guid] : "iMessage" };
+    },
     "watch.subscribe": ({ since_rowid }, peer) => {
       fake.peer = peer;
       watchedTo = since_rowid || fake.rows.length;

@@ -8,7 +8,7 @@ import imessage from "../../../src/channels/imessage/index.js";
 import { AppleMessages, maybeSent } from "../../../src/sdk/index.js";
 import { faultAt } from "../../../src/testing/index.js";
 import { conform } from "../../support/conform.js";
-import { startBot } from "../../support/withBot.js";
+import { play, startBot } from "../../support/withBot.js";
 import { ALICE, GROUP, imsgPlatform, OWN_HANDLE, SMS } from "./fake.js";
 
 conform("iMessage", { channel: imessage, platform: imsgPlatform });
@@ -208,11 +208,44 @@ describe("imsg's limits and errors", () => {
     }),
   );
 
+  it.scoped("with an imsg that cannot tell an SMS, messages wait for a newer one", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, heard, status } = yield* start();
+      fake.isOld = true;
+      fake.insert({ text: "who am I?", chat_guid: `any;-;${ALICE}` });
+      yield* gateway.until(() => /update it, or set allowSms/.test(status().reason ?? ""));
+      expect(heard()).toEqual([]);
+      fake.isOld = false;
+      yield* gateway.until(() => heard().length === 1, "10 minutes");
+    }),
+  );
+
+  it.scoped("an email address in allowFrom or a route may be in any case, also after a reload", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, account, heard, reasons } = yield* start({ allowFrom: ["Ada@Example.com"] });
+      const say = (sender) => fake.insert({ sender, text: sender, chat_guid: `iMessage;-;${sender}` });
+      say("ada@example.com");
+      yield* gateway.advance("5 seconds");
+      expect(heard()).toEqual(["ada@example.com"]);
+      yield* gateway.reload({
+        accounts: { bot: { ...account, allowFrom: ["BOB@example.com"] } },
+        routes: [{ sender: "Bob@Example.com", agent: "other" }],
+        agents: { main: { run: () => play() }, other: { run: () => play("routed") } },
+      });
+      say("bob@example.com");
+      yield* gateway.advance("5 seconds");
+      expect([fake.visible().at(-1).text, yield* reasons]).toEqual([
+        "routed",
+        expect.not.arrayContaining(["sender_not_allowed"]),
+      ]);
+    }),
+  );
+
   it.scoped("an SMS in a chat of macOS 26 starts nothing", () =>
     Effect.gen(function* () {
       const { gateway, fake, heard } = yield* start();
-      fake.services.forged = "SMS";
-      for (const guid of ["forged", "real"]) fake.insert({ guid, text: guid, chat_guid: `any;-;${ALICE}` });
+      fake.services = { forged: "SMS", unknown: null };
+      for (const guid of ["forged", "unknown", "real"]) fake.insert({ guid, text: guid, chat_guid: `any;-;${ALICE}` });
       yield* gateway.advance("5 seconds");
       expect(heard()).toEqual(["real"]);
     }),

@@ -328,16 +328,25 @@ describe("IRC receiving", () => {
       yield* gateway.advance("5 seconds");
       yield* gateway.crash;
       for (const n of [1, 2, 3]) log(`missed${n}`, "#room", n);
+      // Thirty more pages.
+      for (let n = 10; n < 40; n++)
+        server.log.push({
+          ...server.log[0],
+          tags: { msgid: `talk${n}`, time: new Date(gateway.time.now() + n).toISOString() },
+          params: ["#room", "talk"],
+        });
       log("private", "waybill", 4);
       log("quit", "#room", 5);
       server.log.at(-1).source = "HistServ!HistServ@localhost";
+      log("far", "#room", 40);
+      server.log.sort((a, b) => a.tags.time.localeCompare(b.tags.time));
       server.ada = { user: "eve", host: "elsewhere.example" };
       yield* gateway.start();
       yield* gateway.advance("30 seconds");
       yield* gateway.restart;
       yield* gateway.advance("30 seconds");
       const heard = turns.flatMap(({ text }) => text.split("\n\n"));
-      expect(heard.toSorted()).toEqual(["live", "missed1", "missed2", "missed3", "private"]);
+      expect(heard.toSorted()).toEqual(["far", "live", "missed1", "missed2", "missed3", "private"]);
       expect(server.messages.filter(({ to }) => to !== "#room")).toEqual([]);
     }),
   );

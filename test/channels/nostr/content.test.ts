@@ -2,12 +2,13 @@
 import { createCipheriv, createHash } from "node:crypto";
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
 import { npubEncode } from "nostr-tools/nip19";
 import { unwrapEvent } from "nostr-tools/nip59";
 import { finalizeEvent } from "nostr-tools/pure";
 import channel from "../../../src/channels/nostr/index.js";
 import { withBotOn } from "../../support/withBot.js";
-import { ADA, BOT, EVE, inboxList, makeNetwork } from "./fake.js";
+import { ADA, BOT, EVE, inboxList, makeNetwork, makeRelay } from "./fake.js";
 
 const [KEY, NONCE] = [Buffer.alloc(32, 1), Buffer.alloc(16, 2)];
 const cipher = createCipheriv("aes-256-gcm", KEY, NONCE);
@@ -17,7 +18,13 @@ const HASH = createHash("sha256").update(SEALED).digest("hex");
 const withBot = withBotOn(channel, (now) => {
   const network = makeNetwork(now, { own: ["wss://one.test", "wss://two.test"] });
   const fetched = [];
-  const http = ({ url }) => Effect.sync(() => fetched.push(url.href) && { body: SEALED });
+  const http = ({ url }) =>
+    Effect.sync(
+      () =>
+        fetched.push(url.href) && {
+          stream: Stream.make(SEALED.subarray(0, 3), SEALED.subarray(3, -4), SEALED.subarray(-4)),
+        },
+    );
   const send = (content, tags = [], kind = 14) => {
     const rumor = network.rumor(content, { kind, tags: [["p", BOT.pubkey], ...tags] });
     return network.publish(network.wrap(rumor));
@@ -50,20 +57,62 @@ describe("Nostr groups", () => {
     }),
   );
 
+  const toBoth = { to: `group:${npubEncode(EVE.pubkey)},${ADA.pubkey}`, text: "all" };
+
   it(
-    "are not held up for long by a member whose relay is down, and nobody gets a repeat",
+    "are not held up by a member whose relay is down, who gets the message later, also after a restart",
     withBot(function* ({ gateway, fake, send }) {
+      const far = Object.assign(makeRelay(), { down: true });
+      fake.relays["wss://far.test"] = far;
       fake.relays["wss://one.test"].events.upsert(
-        inboxList(EVE, ["wss://down.test"], Math.floor(gateway.time.now() / 1000)),
+        inboxList(EVE, ["wss://far.test"], Math.floor(gateway.time.now() / 1000)),
       );
-      const { status } = yield* send({ to: `group:${npubEncode(EVE.pubkey)},${ADA.pubkey}`, text: "all" });
-      expect([status, fake.visible().length]).toEqual(["sent", 1]);
-      expect(gateway.logs.join()).toContain("did not reach 1 of its members");
+      expect([(yield* send(toBoth)).status, fake.visible().length]).toEqual(["sent", 1]);
+      yield* gateway.restart;
+      yield* gateway.advance("3 minutes");
+      far.down = false;
+      yield* gateway.advance("3 minutes");
+      expect([readByEve(far).map(({ content }) => content), fake.visible().length]).toEqual([["all"], 1]);
     }),
+  );
+
+  it(
+    "name a member with no relay list in the receipt",
+    withBot(function* ({ send }) {
+      expect((yield* send(toBoth)).parts[0].raw).toEqual({ undelivered: [EVE.pubkey] });
+    }),
+  );
+
+  it(
+    "are admitted by their members' npubs, in any order",
+    withBot(
+      function* ({ fake, hear, heard }) {
+        yield* hear(fake.send(`${mention} hi`, withEve));
+        expect(heard()).toEqual(["hi"]);
+      },
+      { settings: { groups: "allowlist", allowGroups: [toBoth.to] } },
+    ),
   );
 });
 
 describe("Nostr messages", () => {
+  it(
+    "are found behind a backlog that is too large to hold at once",
+    withBot(function* ({ gateway, fake, heard }) {
+      yield* gateway.stop;
+      yield* fake.send("buried");
+      const now = Math.floor(gateway.time.now() / 1000);
+      const junk = { ...fake.wrap(fake.rumor("junk")), id: "0".repeat(64), content: "x".repeat(2 ** 21) };
+      for (let n = 0; n < 18; n++)
+        fake.relays["wss://one.test"].events.upsert({ ...junk, id: String(n).padStart(64, "0"), created_at: now - n });
+      fake.relays["wss://two.test"].down = true;
+      fake.relays["wss://one.test"].events.cap = 5;
+      yield* gateway.start();
+      yield* gateway.until(() => heard().length > 0);
+      expect(heard()).toEqual(["buried"]);
+    }),
+  );
+
   it(
     "bring the sender's name, a subject and a quote, and a deletion amends the transcript",
     withBot(function* ({ gateway, fake, hear, turns }) {

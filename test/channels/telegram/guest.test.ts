@@ -77,6 +77,27 @@ describe("Telegram's guest mode", () => {
     ),
   );
 
+  it.each([
+    ["its placeholder", [20, { type: "final", text: "Done." }], "…", "Done."],
+    [
+      "an earlier message",
+      [{ type: "block", text: "Checking." }, 20, { type: "final", text: "Done." }],
+      "Checking.",
+      "Checking.\n\nDone.",
+    ],
+  ])("finishes an answer after a crash that follows %s", (_, steps, before, after) =>
+    withBot(
+      function* ({ gateway, fake, hear }) {
+        yield* hear(fake.mention("hello"), 19);
+        expect(fake.answers()).toEqual([before]);
+        yield* gateway.restart;
+        yield* gateway.advance("2 minutes");
+        expect(fake.answers()).toEqual([after]);
+      },
+      { answer: () => play(...steps) },
+    )(),
+  );
+
   it(
     "shows the start of an answer that is too long, and records why the rest failed",
     withBot(

@@ -238,3 +238,20 @@ describe("What Tlon's messages point at", () => {
     )(),
   );
 });
+
+it.each([PEER, NEST])(
+  "Tlon: a message in %s that is deleted while the gateway is down leaves the transcript",
+  (place) =>
+    withBot(
+      function* ({ gateway, fake, hear, turns }) {
+        yield* hear(fake.say("one"));
+        yield* gateway.crash;
+        fake.remove("one");
+        yield* gateway.start();
+        yield* gateway.advance("5 seconds");
+        yield* hear(fake.say("two"));
+        expect((yield* gateway.run(turns.at(-1).transcript))[0].text).toBe("[Deleted message]");
+      },
+      { fake: { place }, settings: { requireMention: false } },
+    )(),
+);

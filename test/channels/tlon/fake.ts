@@ -51,8 +51,9 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
     if (++channel.lastEvent - channel.acknowledged > 50 && channel.open) violations.push("the channel is clogged");
     channel.events.unsafeOffer(`id: ${channel.lastEvent}\ndata: ${JSON.stringify(answer)}\n\n`);
   };
-  const stored = ({ id, place, essay, parent, revision }) => {
+  const stored = ({ id, place, essay, parent, revision, deleted }) => {
     const seal = { id: place === NEST ? bare(id) : id };
+    if (deleted) return { ...seal, author: essay.author, type: "tombstone" };
     if (parent) return { seal, "reply-essay": essay };
     const replies = messages.filter((reply) => reply.parent === id).map((reply) => [reply.id, stored(reply)]);
     return { seal: { ...seal, replies: Object.fromEntries(replies) }, essay, revision };
@@ -187,6 +188,12 @@ export const makeUrbit = (now, { place = PEER } = {}) => {
       const message = messages.find((one) => one.id === id);
       announce(Object.assign(message, { essay: { ...message.essay, content }, revision: "1", at: now() }));
     },
+    /** Tells no subscriber. */
+    remove: (words) =>
+      Object.assign(
+        messages.find(({ essay }) => essay.content[0].inline[0] === words),
+        { deleted: true, at: now() },
+      ),
     endSessions: () => session++,
     say: (text) => Effect.sync(() => void hear([{ inline: [text] }])),
     visible: () =>

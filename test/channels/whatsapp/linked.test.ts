@@ -200,6 +200,36 @@ describe("a linked device's sends", () => {
 });
 
 describe("a linked device's messages", () => {
+  it.scoped("take an encrypted edit after a restart, and none under another secret", () =>
+    Effect.gen(function* () {
+      const { gateway, fake, turns } = yield* start();
+      const [messageSecret, byLid] = [Buffer.alloc(32, 3), { remoteJid: ALICE.lid, remoteJidAlt: ALICE.jid }];
+      const edit = (conversation, secret) => {
+        const info = `first${ALICE.lid}${ALICE.lid}Message Edit`;
+        const [encIv, key] = [Buffer.alloc(12, 4), { id: "first" }];
+        const plain = baileys.proto.Message.encode({
+          protocolMessage: { key, type: 14, editedMessage: { conversation } },
+        });
+        const encPayload = baileys.aesEncryptGCM(
+          plain.finish(),
+          baileys.hkdf(secret, 32, { info }),
+          encIv,
+          Buffer.alloc(0),
+        );
+        fake.deliver({ secretEncryptedMessage: { targetMessageKey: key, secretEncType: 2, encIv, encPayload } }, byLid);
+      };
+      fake.deliver({ conversation: "at five", messageContextInfo: { messageSecret } }, { ...byLid, id: "first" });
+      yield* gateway.advance("5 seconds");
+      yield* gateway.restart;
+      edit("at six", messageSecret);
+      edit("forged", Buffer.alloc(32));
+      yield* gateway.advance("5 seconds");
+      yield* fake.say("when?");
+      yield* gateway.until(() => turns.length === 2);
+      expect((yield* gateway.run(turns[1].transcript))[0].text).toBe("at six");
+    }),
+  );
+
   it.scoped("in a group need a mention or a reply, by number or LID", () =>
     Effect.gen(function* () {
       const { gateway, fake, turns } = yield* start();

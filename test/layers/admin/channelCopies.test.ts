@@ -83,3 +83,14 @@ it("deletes linked WhatsApp's copies of a person's answers in a group, and the o
   await gateway.admin.prune({ olderThan: 0 });
   expect(await kept()).toEqual([false, false]);
 });
+
+it("the local chat serves a file that the bot sent, until retention deletes it", async () => {
+  const gateway = await makeEmbedded({ accounts: { local: { channel: "qa" } } }).open();
+  const attachments = [{ name: "a.txt", content: btoa("the bytes") }];
+  await gateway.request("/v1/messages?wait=true", { account: "local", to: "you", attachments });
+  const [{ files }] = (await gateway.request("/hooks/local?visitor=you")).body.messages;
+  const download = () => gateway.request(`/hooks/local?visitor=you&file=${files[0].id}`);
+  expect((await download()).body).toBe("the bytes");
+  await gateway.admin.prune({ olderThan: 0 });
+  expect((await download()).body).not.toBe("the bytes");
+});

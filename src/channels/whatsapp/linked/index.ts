@@ -13,6 +13,7 @@ import {
 import type { WhatsAppConfig } from "../config.js";
 import { render } from "../render.js";
 import { makeDevices } from "./device.js";
+import { makeEdits } from "./edits.js";
 import { type LoadBaileys, loadLibrary } from "./library.js";
 import { makePairing } from "./pairing.js";
 import { makeReceive } from "./receive.js";
@@ -39,7 +40,7 @@ const capabilities: MessageCapabilities = {
 export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): AdapterEffect =>
   Effect.gen(function* () {
     const baileys = yield* loadLibrary(load);
-    const { state, loginState } = yield* AccountHost;
+    const { state, loginState, secretState } = yield* AccountHost;
     const runtime = yield* Effect.runtime<never>();
     const devices = makeDevices(baileys, loginState, runtime);
     const sent = makeSentMessages(baileys, state);
@@ -56,7 +57,7 @@ export const makeLinked = ({ webVersion }: WhatsAppConfig, load: LoadBaileys): A
     return {
       capabilities,
       login: pairing.login,
-      receive: makeReceive(baileys, devices, pairing, current, yield* Http),
+      receive: makeReceive(baileys, devices, pairing, current, yield* Http, makeEdits(baileys, secretState)),
       ...makeSend(current, sent),
       render,
       resolveTarget,

@@ -4,13 +4,13 @@ import {
   type CurrentConnection,
   drainOnStop,
   type HttpService,
-  type InboundEvent,
   type MessageReceiveAdapter,
   notSent,
   unsealLink,
 } from "../../../sdk/index.js";
 import type { Devices } from "./device.js";
 import { downloadMedia } from "./download.js";
+import type { Edits } from "./edits.js";
 import { toEvent } from "./inbound.js";
 import type { Baileys } from "./library.js";
 import type { DevicePairing } from "./pairing.js";
@@ -22,6 +22,7 @@ export const makeReceive = (
   pairing: DevicePairing,
   current: CurrentConnection<Session>,
   http: HttpService,
+  edits: Edits,
 ): MessageReceiveAdapter => ({
   download: ({ ref }) =>
     devices.paired.pipe(
@@ -33,23 +34,26 @@ export const makeReceive = (
   source: Effect.fnUntraced(function* ({ accept, ready }) {
     const session = yield* pairing.connect;
     const { socket, device, socketEvents } = session;
-    const eventsIn = (batch: Iterable<SocketEvent>): ReadonlyArray<InboundEvent> =>
-      [...batch]
-        .flatMap((socketEvent) => (socketEvent.type === "messages" ? socketEvent.messages : []))
-        .map((message) => toEvent(baileys, message, device));
+    const store = Effect.fnUntraced(function* (batch: ReadonlyArray<SocketEvent>): Effect.fn.Return<void> {
+      const messages = batch.flatMap((socketEvent) => (socketEvent.type === "messages" ? socketEvent.messages : []));
+      const events = (yield* edits.decrypt(messages)).map((message) => toEvent(baileys, message, device));
+      yield* acceptOrWait({ accept }, events);
+      // This comes second, so that no turn waits for it.
+      yield* edits.keepSecrets(messages);
+    });
     let unstored: ReadonlyArray<SocketEvent> = [];
     // WhatsApp will not resend what Baileys has read. The socket is closed first, so that it reads no more.
     yield* drainOnStop(
       Effect.suspend(() => {
         socket.ev.flush();
         socket.end(undefined).catch(() => undefined);
-        return accept(eventsIn([...unstored, ...socketEvents.takeRest()]));
+        return store([...unstored, ...socketEvents.takeRest()]);
       }),
     );
     while (true) {
       const batch = yield* socketEvents.takeBatch;
       unstored = batch;
-      yield* acceptOrWait({ accept }, eventsIn(batch));
+      yield* store(batch);
       unstored = [];
       if (batch.some(({ type }) => type === "credentials")) yield* device.save;
       const close = batch.find((socketEvent) => socketEvent.type === "close");

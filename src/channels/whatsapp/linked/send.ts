@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import type { AnyMessageContent, WAMessage, WAMessageKey } from "baileys";
 import * as Effect from "effect/Effect";
 import {
@@ -63,8 +64,8 @@ const contentOf = ({
   // The core then sends the text and the file separately.
   if (form === "audio" && text !== "") return notSent("invalid_payload", "Audio cannot have a caption");
   const details = { mimetype: attachment.mimeType ?? "application/octet-stream", caption: text || undefined };
-  return Effect.promise(async () => {
-    const bytes = Buffer.from(await content.arrayBuffer());
+  return Effect.sync(() => {
+    const bytes = { stream: Readable.from(content.stream()) };
     if (form === "image") return { image: bytes, ...details };
     if (form === "video") return { video: bytes, ...details };
     if (form === "document") return { document: bytes, fileName: attachment.name, ...details };
