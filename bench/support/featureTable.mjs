@@ -10,6 +10,7 @@ import { setTimeout } from "node:timers/promises";
 import { API_TOKEN } from "./processes.mjs";
 import { postUpdate, telegramAccount, WEBHOOK_SECRET } from "./telegram.mjs";
 
+const runningTurns = new Set();
 let lastId = 100_000;
 const nextId = () => ++lastId;
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
@@ -275,12 +276,21 @@ export const FEATURES = {
   },
   "Cancel inbound events": {
     large: [200, "events"],
-    config: agent(({ signal }) => once(signal, "abort").then(() => "NO_REPLY")),
+    config: agent(async ({ signal }) => {
+      const stopped = once(signal, "abort");
+      runningTurns.add(stopped);
+      await stopped;
+      runningTurns.delete(stopped);
+      return "NO_REPLY";
+    }),
     input: async ({ post }, size) => {
+      await Promise.all(runningTurns);
       await all(size, () => postUpdate(post, nextId(), nextId(), "Hello"));
+      while (runningTurns.size < size) await setTimeout(5);
       return { status: "waiting" };
     },
-    run: "cancelInboxEvents",
+    // The turns stop after the call has returned, and that is most of the work.
+    run: ({ api }, fields) => Promise.all([api.cancelInboxEvents(fields), ...runningTurns]),
     cli: (fields) => ["inbox", "cancel", ...flags(fields)],
   },
   Transcribe: {

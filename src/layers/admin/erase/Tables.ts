@@ -5,15 +5,32 @@ import * as Effect from "effect/Effect";
 import { parseJson } from "../../../sdk/decode.js";
 import type { AdminEffect, AdminReturn } from "../../../services/admin/AdminContext.js";
 import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
-import { LIMIT_PARAMETER, type Row, type Rows } from "../../storage/Database.js";
+import type { Row, Rows } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
 import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, mayMention, type Subject } from "./Subject.js";
 
 const PAGE = 128;
+const PAGE_BYTES = 512 * 1024;
+
+/** The tables that are read in the order of their `seq`, and an SQL expression for what reading a row takes. */
+const ROW_BYTES: Readonly<Record<string, string>> = {
+  inbox: "octet_length(state)",
+  intents: `octet_length(state) + COALESCE((SELECT octet_length(content) FROM intent_contents c WHERE c.id = intents.id), 0)`,
+  transcripts: "octet_length(entries)",
+  event_log: "size",
+};
+
+/** `measure` gives one row, with the number `n` and the `bytes` of the next rows. Large ones make a shorter page. */
+const pageThatFits = <E>(size: number, measure: (limit: number) => Effect.Effect<Rows, E>): Effect.Effect<Row, E> =>
+  Effect.flatMap(measure(size), ([page = {}]) =>
+    Number(page.n) > 1 && Number(page.bytes) > PAGE_BYTES
+      ? pageThatFits(Math.ceil(Number(page.n) / 4), measure)
+      : Effect.succeed(page),
+  );
 
 interface Scan {
-  /** It must have a `seq`. */
+  /** One of `ROW_BYTES`. */
   readonly table: string;
   /** An SQL expression with all the JSON by which a row can belong to the subject. */
   readonly json: string;
@@ -33,13 +50,18 @@ export const eachPage = Effect.fnUntraced(function* (
   { table, json, names, where }: Scan,
   visit: (rows: Rows) => AdminEffect<number>,
 ): AdminReturn<number> {
-  const skim = `SELECT seq, ${json} AS raw FROM ${table} WHERE seq > ? ORDER BY seq ${LIMIT_PARAMETER}`;
+  // One string for the whole page, since a row costs far more to fetch than to search. With the limit as a
+  // parameter, Postgres would plan each statement anew.
+  const skim = (limit: number): string => `SELECT n, bytes, last, CASE WHEN n = 1 OR bytes <= ${PAGE_BYTES}
+      THEN (SELECT string_agg(${json}, '"') FROM ${table} WHERE seq > ? AND seq <= last) END AS raw
+    FROM (SELECT COUNT(*) AS n, SUM(bytes) AS bytes, MAX(seq) AS last FROM (
+      SELECT seq, ${ROW_BYTES[table]} AS bytes FROM ${table} WHERE seq > ? ORDER BY seq LIMIT ${limit}
+    ) page) totals`;
   const step = Effect.fnUntraced(function* (after: number, size: number) {
-    const skimmed = yield* database.execute(skim, [after, size]);
-    if (skimmed.length === 0) return undefined;
-    const last = Number(skimmed.at(-1)?.seq);
-    const isMentioned = mayMention(subject, names);
-    if (!skimmed.some(({ raw }) => isMentioned(String(raw)))) return { last, count: 0 };
+    const page = yield* pageThatFits(size, (limit) => database.execute(skim(limit), [after, after]));
+    if (!page.n) return undefined;
+    const last = Number(page.last);
+    if (!mayMention(subject, names)(String(page.raw))) return { last, count: 0 };
     const rows = yield* sql`SELECT * FROM ${sql(table)} WHERE seq > ${after} AND seq <= ${last} AND (${where})`;
     return { last, count: rows.length === 0 ? 0 : yield* visit(rows) };
   }, withStoreErrors);
@@ -100,8 +122,13 @@ export const eraseValues = Effect.fnUntraced(function* (
   subject: Subject,
 ): AdminReturn<number> {
   const step = Effect.fnUntraced(function* (after: Row, size: number) {
-    const rows = yield* sql`SELECT * FROM stored_values WHERE (scope, name) > (${after.scope}, ${after.name})
-      ORDER BY scope, name LIMIT ${size}`;
+    const next = sql`FROM stored_values WHERE (scope, name) > (${after.scope}, ${after.name}) ORDER BY scope, name`;
+    const { n } = yield* pageThatFits(
+      size,
+      (limit) => sql`SELECT COUNT(*) AS n, SUM(bytes) AS bytes
+        FROM (SELECT octet_length(content) AS bytes ${next} LIMIT ${limit}) page`,
+    );
+    const rows = yield* sql`SELECT * ${next} LIMIT ${n}`;
     const theirs = rows.filter(({ scope, name, content, expires_at }) =>
       isSubjectsValue(subject, {
         scope: String(scope),
