@@ -19,13 +19,33 @@ export const bareEmoji = (emoji: string): string => emoji.replace(/\ufe0f|\p{Emo
 const NAMES = new Map(COMMON.map(([emoji = "", name]) => [bareEmoji(emoji), name]));
 const EMOJI = new Map(COMMON.map(([emoji, name]) => [name, emoji]));
 
+const SKIN_TONES = ["🏻", "🏼", "🏽", "🏾", "🏿"];
+
+/** What each platform adds to a name for each skin tone, from the lightest. */
+const TONE_SUFFIXES = {
+  slack: [2, 3, 4, 5, 6].map((tone) => `::skin-tone-${tone}`),
+  mattermost: ["light", "medium_light", "medium", "medium_dark", "dark"].map((tone) => `_${tone}_skin_tone`),
+};
+
 /** The short name of an emoji. A name, with or without colons, passes unchanged, which allows custom emoji. */
-export const emojiName = (emoji: string): Effect.Effect<string, DeliveryError> => {
-  const name = NAMES.get(bareEmoji(emoji)) ?? /^:?([\w+'-]+(?:::skin-tone-\d)?):?$/.exec(emoji)?.[1];
+export const emojiName = (
+  emoji: string,
+  platform: keyof typeof TONE_SUFFIXES = "slack",
+): Effect.Effect<string, DeliveryError> => {
+  const known = NAMES.get(bareEmoji(emoji));
+  const suffix = TONE_SUFFIXES[platform][SKIN_TONES.findIndex((tone) => emoji.includes(tone))] ?? "";
+  const name = known === undefined ? /^:?([\w+'-]+(?:::skin-tone-\d)?):?$/.exec(emoji)?.[1] : known + suffix;
   return name === undefined
     ? notSent("invalid_payload", "Waybill has no name for this emoji: give its name instead, such as :tada:")
     : Effect.succeed(name);
 };
 
+const TONE_SUFFIX = /(::skin-tone-[2-6]|_(medium_light|medium_dark|light|medium|dark)_skin_tone)$/;
+
 /** The emoji of a short name, or else the name between colons. */
-export const emojiNamed = (name: string): string => EMOJI.get(name.replace(/::skin-tone-\d$/, "")) ?? `:${name}:`;
+export const emojiNamed = (name: string): string => {
+  const [suffix = ""] = TONE_SUFFIX.exec(name) ?? [];
+  const emoji = EMOJI.get(name.slice(0, name.length - suffix.length));
+  const tone = Math.max(TONE_SUFFIXES.slack.indexOf(suffix), TONE_SUFFIXES.mattermost.indexOf(suffix));
+  return emoji === undefined ? `:${name}:` : emoji + (SKIN_TONES[tone] ?? "");
+};

@@ -120,7 +120,11 @@ export const makeSend = (server: Server, config: MattermostConfig): MessageSendA
   edit: (part, of) => edit(server, config, part, of),
   delete: (_, of) => server.call({ method: "DELETE", path: routeOf(of) }, Schema.Unknown),
   react: Effect.fnUntraced(function* (_, { messageId, emoji }) {
-    const json = { user_id: (yield* server.bot).id, post_id: messageId, emoji_name: yield* emojiName(emoji) };
+    const json = {
+      user_id: (yield* server.bot).id,
+      post_id: messageId,
+      emoji_name: yield* emojiName(emoji, "mattermost"),
+    };
     yield* server.call({ method: "POST", path: "/reactions", body: { json } }, Schema.Unknown);
   }),
   reconcileUnknownSend: (part) =>

@@ -17,6 +17,7 @@ import {
 import { makeFetch } from "./fetch.js";
 import { GROUP_PREFIX } from "./inbound.js";
 import { call, type Library } from "./library.js";
+import { makeQuotes } from "./quotes.js";
 import { format, send, threadOf } from "./send.js";
 import { makeSession } from "./session.js";
 import { listen } from "./source.js";
@@ -49,8 +50,8 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
     make: Effect.fnUntraced(function* () {
       const { Zalo } = yield* loadOptionalPeer("zca-js@2.2", load);
       const http = yield* Http;
-      const echoes = makeEchoLookup((yield* AccountHost).state);
-      const quotable = new Map<string, unknown>();
+      const { state } = yield* AccountHost;
+      const [echoes, quotes] = [makeEchoLookup(state), makeQuotes(state)];
       // Unless told otherwise, the library asks a registry for its latest version at each login.
       const session = yield* makeSession(
         new Zalo({
@@ -78,12 +79,12 @@ export const makeZaloPersonal = (load: () => Promise<Library>): ChannelDefinitio
           send: (part) =>
             echoes.track(
               part,
-              Effect.flatMap(session.api, (api) => send(api, part, quotable)),
+              Effect.flatMap(session.api, (api) => send(api, part, quotes)),
             ),
           reconcileUnknownSend: echoes.find,
         },
         receive: {
-          source: (context) => Effect.flatMap(session.api, (api) => listen(api, echoes, quotable, context)),
+          source: (context) => Effect.flatMap(session.api, (api) => listen(api, echoes, quotes, context)),
           download: ({ ref: url = "" }) =>
             isPlatformUrl(url, ZALO_WEB, FILE_DOMAINS)
               ? streamDownload(http, { url })

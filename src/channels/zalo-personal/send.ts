@@ -14,6 +14,7 @@ import {
 } from "../../sdk/index.js";
 import { GROUP_PREFIX } from "./inbound.js";
 import { type Api, call, ThreadType } from "./library.js";
+import type { Quotes } from "./quotes.js";
 
 const STYLES: Readonly<Record<string, string>> = { bold: "b", italic: "i", strike: "s" };
 
@@ -58,14 +59,16 @@ const fileOf = (content: Blob, name: string | undefined): Effect.Effect<object, 
 export const send = Effect.fnUntraced(function* (
   api: Api,
   part: OutboundPart,
-  quotable: ReadonlyMap<string, unknown>,
+  quotes: Quotes,
 ): Effect.fn.Return<PartReceipt, DeliveryError> {
   const { text, data, content, attachment, replyToId, message } = part;
   const answered = message.relation?.kind === "reply" ? message.relation.context : undefined;
   const original =
     isQuote(answered) && String(answered.msgId) === replyToId
       ? answered
-      : quotable.get(`${part.target.id}/${replyToId}`);
+      : replyToId === undefined
+        ? undefined
+        : yield* quotes.find(part.target.id, replyToId);
   const quote = content ? undefined : original;
   const { styles: all, mentions } = hasMentions(data) ? data : { styles: data, mentions: undefined };
   const styles = Array.isArray(all) && all.length > 0 ? all : undefined;
@@ -74,5 +77,6 @@ export const send = Effect.fnUntraced(function* (
     api.sendMessage({ msg: text, styles, mentions, quote, attachments }, ...threadOf(part.target)),
   );
   const result = isSent(sent) ? (sent.message ?? sent.attachment[0]) : undefined;
+  if (result && !content) yield* quotes.keepSent(String(result.msgId), part);
   return { platformMessageId: result && String(result.msgId), replyToId: quote ? replyToId : undefined };
 });

@@ -11,15 +11,14 @@ import {
   makeEventQueue,
   notSent,
   type SourceContext,
-  setBounded,
   timestampOf,
 } from "../../sdk/index.js";
 import { toDeletion, toEvent } from "./inbound.js";
 import { type Api, ThreadType } from "./library.js";
+import type { Quotes } from "./quotes.js";
 
 const DUPLICATE_CONNECTION = 3000;
 const KICKED = 3003;
-const MAX_QUOTABLE = 1000;
 const READY_TIMEOUT_MS = 30_000;
 
 type SocketEvent =
@@ -33,14 +32,14 @@ const closedWith = (code: number): DeliveryError => {
   return notSent("conflict", "Zalo allows one web session, and another is open: close it", { retryAfterMs: 60_000 });
 };
 
-/** `quotable` gathers the newest messages, for callers that name one to quote by its id alone. */
 export const listen = Effect.fnUntraced(function* (
   api: Api,
   echoes: EchoLookup,
-  quotable: Map<string, unknown>,
+  quotes: Quotes,
   context: SourceContext,
 ): Effect.fn.Return<void, AdapterError, Scope.Scope> {
   const { listener } = api;
+  quotes.readFrom(context);
   // The cursor is the time of the first connection. Zalo's recent messages from before it are history.
   const stored = yield* context.cursor;
   const firstAt = Number(stored ?? (yield* Clock.currentTimeMillis));
@@ -54,11 +53,10 @@ export const listen = Effect.fnUntraced(function* (
       .sort((a, b) => timestampOf(a) - timestampOf(b));
     return events.map((event) => {
       if (event.kind !== "message") return event;
-      const { id, target, text, sender, attachments, replyContext } = event.message;
+      const { id, target, text, sender, attachments } = event.message;
       // Files cannot be told apart, so only text messages are recorded for lookups.
       if (sender.isSelf && !attachments)
         echoes.see(target.id, { id, text, timestamp: timestampOf(event), hasFile: false });
-      setBounded(quotable, `${target.id}/${id}`, replyContext, MAX_QUOTABLE);
       return { ...event, message: { ...event.message, history: old && timestampOf(event) < firstAt } };
     });
   };
@@ -98,7 +96,9 @@ export const listen = Effect.fnUntraced(function* (
   });
   const storeBatch = Effect.gen(function* () {
     batch = yield* queue.takeBatch;
-    yield* acceptOrWait(context, batch.flatMap(eventsOf));
+    const events = batch.flatMap(eventsOf);
+    yield* acceptOrWait(context, events);
+    for (const event of events) if (event.kind === "message") yield* quotes.see(event.message);
     const closed = batch.find((socketEvent) => socketEvent.type === "closed");
     batch = [];
     if (closed) return yield* closedWith(closed.code);

@@ -171,3 +171,20 @@ describe("Zalo Personal", () => {
     }),
   );
 });
+
+it(
+  "Zalo Personal quotes a person's message and its own after a restart, when Zalo no longer replays them",
+  withBot(function* ({ gateway, fake, send }) {
+    const asked = fake.add({ content: "hello" }).msgId;
+    yield* gateway.advance("5 seconds");
+    const answer = (yield* gateway.intents)[0].parts[0].platformMessageId;
+    for (let n = 0; n < 20; n++) fake.add({ content: "talk", inGroup: true, idTo: "99" });
+    yield* gateway.advance("5 seconds");
+    yield* gateway.restart;
+    for (const replyToId of [asked, answer]) yield* send({ text: "about that", replyToId });
+    expect(fake.visible().slice(1)).toMatchObject([
+      { replyToId: asked, params: { qmsg: "hello" } },
+      { replyToId: answer, params: { qmsg: "re: hello" } },
+    ]);
+  }),
+);
