@@ -1,6 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
 import { expect, it } from "vitest";
+import { followEvents } from "../../src/index.js";
+import { applyRetention } from "../../src/services/admin/Retention.js";
+import { audited } from "../../src/services/runtime/Audit.js";
+import { makeTestGateway } from "../../src/testing/index.js";
 import { makeEmbedded, TOKEN } from "../support/embedded.js";
 import { callerOf, makeTenant, until } from "./support.js";
 
@@ -129,3 +135,21 @@ it("records who made each change, in the record's history and in the audit log",
     ["pauseAccount", "root", "local", "local"],
   ]);
 });
+
+it("audits a change that a crash cut short, once, and none that was refused", () =>
+  Effect.gen(function* () {
+    const gateway = yield* makeTestGateway({ accounts: {} });
+    const change = (operation, work) => gateway.run(audited(operation, () => ({ account: "local" }), work));
+    yield* Effect.ignore(change("refused", Effect.fail("no")));
+    yield* change("made", Effect.void);
+    yield* Effect.fork(change("cutShort", Effect.never));
+    yield* Effect.all([gateway.advance(100), gateway.restart, gateway.time.leap("61 minutes")]);
+    yield* Effect.repeatN(gateway.run(applyRetention(86_400_000)), 1);
+    yield* change("last", Effect.void);
+    const log = yield* gateway.run(Stream.runCollect(Stream.take(followEvents({ type: "audit", after: "start" }), 3)));
+    expect([...log].map(({ data }) => [data.operation, data.interrupted])).toEqual([
+      ["made", undefined],
+      ["cutShort", true],
+      ["last", undefined],
+    ]);
+  }).pipe(Effect.scoped, Effect.runPromise));

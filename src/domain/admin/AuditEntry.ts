@@ -9,5 +9,7 @@ export const AuditEntry = Schema.Struct({
   account: Schema.optional(Schema.String),
   /** The id of what was changed, if it was one thing. */
   target: Schema.optional(Schema.String),
+  /** The request was cut short, as by a crash, so the change may or may not have been made. */
+  interrupted: Schema.optional(Schema.Boolean),
 });
 export type AuditEntry = typeof AuditEntry.Type;

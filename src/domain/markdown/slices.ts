@@ -3,6 +3,7 @@ import type { Steps } from "../Steps.js";
 import { completeBlocksEnd } from "./blocks.js";
 import { type Block, type Inlines, type MarkdownDocument, paragraphOf, textOf } from "./Document.js";
 import { isPlainText, parseMarkdown } from "./parse.js";
+import { toPlainText } from "./plain.js";
 import { tokenizeBlocks } from "./tokenizer.js";
 
 const SLICE_LENGTH = 16_000;
@@ -18,7 +19,32 @@ interface Cut {
   readonly gap?: string;
 }
 
+/** How far past a cut the end of markup is looked for. */
+const LONGEST_SPAN = 4000;
+const MAX_CUTS_TRIED = 8;
+const MARKS = /[*_`~[\]<>]/g;
+
+/** How many marks are left as text. Cutting through markup leaves more. */
+const marksLeft = (text: string): number => toPlainText(parseMarkdown(text)).match(MARKS)?.length ?? 0;
+
+/** A space that is outside any emphasis, code or link, if one is found in a few tries. */
+const spaceOutsideMarkup = (slice: string): number | undefined => {
+  if (slice.search(MARKS) === -1) return undefined;
+  const whole = marksLeft(slice);
+  let at = SLICE_LENGTH - LONGEST_SPAN;
+  for (let tries = 0; tries < MAX_CUTS_TRIED; tries++) {
+    at = Math.max(slice.lastIndexOf(" ", at), slice.lastIndexOf("\n", at));
+    if (at <= SLICE_LENGTH / 2) return undefined;
+    if (marksLeft(slice.slice(0, at)) + marksLeft(LEAD + slice.slice(at + 1)) === whole) return at;
+    // Every stretch of markup ends at a mark, so the next try is before the nearest one.
+    at = slice.slice(0, at).search(/[*_`~[<][^*_`~[<]*$/) - 1;
+  }
+  return undefined;
+};
+
 const inParagraph = (slice: string): Cut => {
+  const clear = spaceOutsideMarkup(slice);
+  if (clear !== undefined) return { length: clear + 1, prefix: LEAD, gap: slice.charAt(clear) };
   // The last line is unfinished, and may yet turn out to start another block.
   const at = [slice.lastIndexOf("\n", slice.lastIndexOf("\n") - 1), slice.lastIndexOf(" ")].find(
     (index) => index > slice.length / 2,
@@ -86,7 +112,7 @@ const rejoined = (a: Block, b: Block, gap: string | undefined): MarkdownDocument
 
 /**
  * Like `parseMarkdown`, but yields after each slice. A paragraph that is longer than a slice is cut at a line or a
- * space, and markup that spans the cut stays text.
+ * space outside its markup. Markup that is longer than `LONGEST_SPAN` may be cut, and then stays text.
  */
 export function* parseInSteps(whole: string): Steps<MarkdownDocument> {
   if (whole.length <= SLICE_LENGTH || isPlainText(whole)) return parseMarkdown(whole);

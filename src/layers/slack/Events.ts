@@ -8,7 +8,7 @@ import { Accounts } from "../../services/account/Accounts.js";
 import { type AccountChangeError, StoredAccounts } from "../../services/account/StoredAccounts.js";
 import type { WebhookRefused, WebhookRequest } from "../../services/ports/Receive.js";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
-import { audit } from "../../services/runtime/Audit.js";
+import { audited } from "../../services/runtime/Audit.js";
 import { asCaller } from "../../services/runtime/Caller.js";
 import type { Events } from "../../services/runtime/Events.js";
 import type { OutgoingResponse } from "../http/Exchange.js";
@@ -77,10 +77,7 @@ export const serveEvents = Effect.fnUntraced(function* (
 
   // A late retry must not remove a newer installation.
   if (((payload.event_time ?? Number.POSITIVE_INFINITY) + 1) * 1000 < found.installation.at) return OK;
-  const removed = Effect.zipRight(
-    (yield* StoredAccounts).remove(found.id),
-    audit("uninstallSlackApp", { account: found.id }),
-  );
+  const removed = audited("uninstallSlackApp", () => ({ account: found.id }), (yield* StoredAccounts).remove(found.id));
   // Slack sends two events for one uninstallation, in either order.
   yield* Effect.catchTag(asCaller(appPrincipal(app), removed), "NotFound", () => Effect.void);
   return OK;

@@ -13,7 +13,7 @@ import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { valueTable } from "../../services/ports/store/ValueTable.js";
 import type { Http } from "../../services/ports/transport/Http.js";
-import { audit } from "../../services/runtime/Audit.js";
+import { audited } from "../../services/runtime/Audit.js";
 import { asCaller } from "../../services/runtime/Caller.js";
 import type { Events } from "../../services/runtime/Events.js";
 import type { IncomingRequest, OutgoingResponse } from "../http/Exchange.js";
@@ -119,7 +119,7 @@ export const serveCallback = Effect.fnUntraced(function* (
   const keys = { channel: "slack", token: granted.access_token, refreshToken: granted.refresh_token };
   // Slack has just issued the token, so a login that fails now must not lose it.
   const stored = accounts.put(id, keys, { check: false, installation });
-  const recorded = Effect.zipRight(stored, audit("installSlackApp", { account: id, target: workspace.id }));
+  const recorded = audited("installSlackApp", () => ({ account: id, target: workspace.id }), stored);
   yield* Effect.uninterruptible(asCaller(installer, recorded));
   return app.successUrl
     ? redirect(withQuery(app.successUrl, { account: id }))

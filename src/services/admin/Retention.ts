@@ -15,6 +15,7 @@ import { Inbox } from "../ports/store/Inbox.js";
 import type { FinishedKind } from "../ports/store/Queries.js";
 import { StoreFull, skipUnreadable } from "../ports/store/StoreError.js";
 import { timeKey } from "../ports/store/ValueTable.js";
+import { auditInterrupted } from "../runtime/Audit.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { type AdminEffect, AdminHost, type AdminReturn, type AdminServices, requireQueries } from "./AdminContext.js";
 import { fileRemover, removeUnneededFiles } from "./AttachmentFiles.js";
@@ -139,7 +140,10 @@ const pruneFinished = Effect.fnUntraced(function* (ageMs: number, most: number):
   yield* pruneChannelFiles(before);
   yield* pruneChannelCopies(before);
   const eventLog = yield* Effect.serviceOption(EventLog);
-  if (Option.isSome(eventLog)) yield* eventLog.value.prune(before);
+  if (Option.isSome(eventLog)) {
+    yield* eventLog.value.prune(before);
+    yield* Effect.ignore(Effect.provideService(auditInterrupted(now), EventLog, eventLog.value));
+  }
   return {
     intents,
     events,

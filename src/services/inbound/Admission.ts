@@ -265,7 +265,7 @@ export const makeAdmission = Effect.fnUntraced(function* (
         judgeMessage(edit, eventClass ?? defaultEventClass(edit), changes),
       );
     }
-    if (event.kind === "message" && early.mayHaveAny()) {
+    if (event.kind === "message" && early.mayHaveAny(event.message)) {
       return judgeAmended(early, event, (amended) =>
         judgeMessage(amended, eventClass ?? defaultEventClass(amended), inSameCommit),
       );

@@ -10,7 +10,10 @@ import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
 
-const KEPT_MS = 15 * 60_000;
+/** For this long after one was stored, every message is checked. Later, only a message that arrives late can be its own. */
+const RECENT_MS = 15 * 60_000;
+/** Less than `RECENT_MS`, to allow for the platform's clock. */
+const LATE_AFTER_MS = 10 * 60_000;
 /** In a cluster another node may have stored one, so "there is none" is believed only for this long. */
 const RECHECK_MS = 250;
 /** This many are also kept in memory, since their message may be judged before they are committed. */
@@ -25,7 +28,7 @@ const EarlyAmendment = Schema.Union(
 export type EarlyAmendment = typeof EarlyAmendment.Type;
 
 const Stored = valueTable("early amendment", EarlyAmendment);
-/** By account: until when any is kept. Past it, an ordinary message costs no read. */
+/** By account: until when any is recent. Past it, an ordinary message costs no read. */
 const KeptUntil = valueTable("early amendments until", Schema.Number);
 
 /** A deletion may not name its chat. */
@@ -37,7 +40,7 @@ interface MessageRef {
 export interface EarlyAmendments {
   readonly keep: (of: MessageRef, amendment: EarlyAmendment, inSameCommit: Array<Change>) => void;
   /** False if `find` is certain to find nothing. */
-  readonly mayHaveAny: () => boolean;
+  readonly mayHaveAny: (message: InboundMessage) => boolean;
   /** Those that the message's author made, or whose author is unknown. */
   readonly find: (message: InboundMessage) => Effect.Effect<ReadonlyArray<EarlyAmendment>, StoreError>;
 }
@@ -57,15 +60,19 @@ export const makeEarlyAmendments = (account: Account, values: ValuesService, isC
   let checkedAt: number | undefined;
   const isKnown = (): boolean =>
     checkedAt !== undefined && (!isClustered || Math.abs(account.now() - checkedAt) < RECHECK_MS);
+  const isLate = ({ timestamp }: InboundMessage): boolean =>
+    timestamp !== undefined && account.now() - timestamp > LATE_AFTER_MS;
 
   return {
-    mayHaveAny: () => until > 0 || !isKnown(),
+    mayHaveAny: (message) => until > 0 || !isKnown() || isLate(message),
     keep: (of, amendment, inSameCommit) => {
       const key = keyOf(of, amendment.type === "deletion");
-      until = account.now() + KEPT_MS;
-      inSameCommit.push(table().put(key, amendment, until), KeptUntil.put(account.id, until, until));
+      until = account.now() + RECENT_MS;
+      // After that its message would be too old to start a turn.
+      const keptUntil = until + account.settings.maxEventAge;
+      inSameCommit.push(table().put(key, amendment, keptUntil), KeptUntil.put(account.id, until, until));
       setBounded(recent, key, amendment, MAX_RECENT);
-      account.deadlines.after(KEPT_MS, () => recent.get(key) === amendment && recent.delete(key));
+      account.deadlines.after(RECENT_MS, () => recent.get(key) === amendment && recent.delete(key));
     },
     find: Effect.fnUntraced(function* (message) {
       if (!isKnown()) {
@@ -73,7 +80,7 @@ export const makeEarlyAmendments = (account: Account, values: ValuesService, isC
         [until, checkedAt] = [Math.max(until, stored), account.now()];
       }
       if (account.clockWatch.earliest() >= until) until = 0;
-      if (until === 0) return [];
+      if (until === 0 && !isLate(message)) return [];
       const of = { chatId: message.target.id, messageId: message.id };
       const keys = [keyOf(of, true), keyOf({ ...of, chatId: undefined }, true), keyOf(of, false)];
       const found = yield* Effect.forEach(keys, (key) =>

@@ -29,6 +29,7 @@ import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
 import { type ClassifiedEvent, makeAdmission } from "./Admission.js";
 import { splitDeletion } from "./EditsAndDeletions.js";
+import { mayHaveErasedKeys, unlessErased } from "./ErasedKeys.js";
 import { makeEventBuffer } from "./EventBuffer.js";
 
 interface Batch {
@@ -129,7 +130,10 @@ export const makeReceivers = Effect.fnUntraced(function* (
     if (events.length === 0 && cursor === undefined) return;
     const inSameCommit: Array<Change> = cursor === undefined ? [] : [cursors.put(identity.binding(), cursor)];
     const records: Array<InboxRecord> = [];
-    for (const classified of events) {
+    for (const given of events) {
+      const classified = mayHaveErasedKeys(values, account.id)
+        ? yield* unlessErased({ values, inbox }, account, given)
+        : given;
       const record = yield* admission.admit(classified, inSameCommit, records);
       records.push(record);
       const { event } = classified;

@@ -6,11 +6,13 @@ import { isWork } from "../../domain/inbox/InboxRecord.js";
 import { isSettled } from "../../domain/intent/Intent.js";
 import { priorityOf } from "../../domain/intent/Priority.js";
 import { type AccountHandle, Accounts } from "../account/Accounts.js";
+import { readErasedAccounts } from "../inbound/ErasedKeys.js";
 import { makeIntentWriter } from "../outbound/IntentWriter.js";
 import { Inbox } from "../ports/store/Inbox.js";
 import { IntentStore } from "../ports/store/IntentStore.js";
 import type { Storage } from "../ports/store/Storage.js";
 import type { StoreError } from "../ports/store/StoreError.js";
+import { Values } from "../ports/store/Values.js";
 import { currentClockWatch } from "../runtime/ClockWatch.js";
 import { Events } from "../runtime/Events.js";
 import { supervise } from "../runtime/Supervisor.js";
@@ -33,6 +35,7 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
     const accounts = yield* Accounts;
     const intents = yield* IntentStore;
     const inbox = yield* Inbox;
+    const values = yield* Values;
     const events = yield* Events;
     const intentWriter = yield* makeIntentWriter();
     const clockWatch = yield* currentClockWatch;
@@ -89,6 +92,7 @@ export const startSweep: Effect.Effect<void, never, Accounts | Storage | Events 
       for (const id of yield* inbox.accountsWithWork) (yield* loaded(id))?.sweep("turn");
       accounts.unloadUnused();
       yield* recheckAwaited;
+      yield* readErasedAccounts(values);
     });
 
     const fireAllTimers = Effect.gen(function* () {

@@ -36,6 +36,9 @@ it.each([
   ["a list", "", "1. one *two*\n   - three\n"],
   ["a paragraph of lines", "", "one *two*\n"],
   ["one line", "", "a # - *two* "],
+  ["a line of links", "", "see [the first of the *many* pages](https://example.org/a_b) or "],
+  ["a line of long spans", "", `**${"bold words ".repeat(150)}end** \`a b c\` and `],
+  ["lines of emphasis", "", "_one\ntwo\nthree_ "],
   ["code", "```js\n", "let *a*;\n"],
   ["one word", "", "a_b😀"],
 ])("%s that is one huge block is parsed in steps, and reads the same", (_, start, piece) => {

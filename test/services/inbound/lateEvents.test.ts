@@ -47,6 +47,15 @@ withEvents("an edit or a deletion that overtakes its message is applied, even ac
   expect(JSON.stringify(yield* w.gateway.inbox)).not.toMatch(/teh|secret/);
 });
 
+withEvents("they are applied to a message that is redelivered hours later", {}, function* (w) {
+  const timestamp = w.gateway.time.now();
+  yield* w.arrive(edited("1", "the"), deleted(["2"]));
+  yield* w.gateway.time.leap("5 hours");
+  yield* w.arrive(said("0", "new"), said("1", "teh", { timestamp }), said("2", "secret", { timestamp }));
+  yield* w.wait();
+  expect(w.heard()).toEqual(["new", "the"]);
+});
+
 withEvents("a mention whose edit arrives first is answered once", GROUPS, function* (w) {
   const mention = { target: ROOM, mentioned: true };
   yield* w.arrive(edited("1", "the", mention));

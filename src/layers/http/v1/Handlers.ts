@@ -8,13 +8,14 @@ import { broadcast } from "../../../services/automation/Broadcast.js";
 import { followUp } from "../../../services/automation/FollowUp.js";
 import { Outbox } from "../../../services/outbound/Outbox.js";
 import type { Http } from "../../../services/ports/transport/Http.js";
+import { audited } from "../../../services/runtime/Audit.js";
 import { Caller } from "../../../services/runtime/Caller.js";
 import type { CoreServices } from "../../Core.js";
 import type { ConfigService } from "../../config/ConfigService.js";
 import { createInstallLink } from "../../slack/InstallLink.js";
 import type { SqlServices } from "../../storage/Sqlite.js";
 import { type ApiError, asApiError, type HandlerError } from "../ApiError.js";
-import { isAudited, recordChange } from "./Audit.js";
+import { isAudited, subjectOfChange } from "./Audit.js";
 import type { Input, Output, RequestName } from "./Operations.js";
 import { sendMessage } from "./SendMessage.js";
 
@@ -52,6 +53,6 @@ export const runOperation = <Name extends RequestName>(
   input: Input<Name>,
 ): Effect.Effect<Output<Name>, ApiError, ApiServices> =>
   Effect.flatMap(Admin, (admin) => handlersFor(admin)[name](input)).pipe(
-    Effect.tap((output) => (isAudited(name) ? recordChange(name, input, output) : Effect.void)),
+    (work) => (isAudited(name) ? audited(name, (output) => subjectOfChange(name, input, output), work) : work),
     Effect.mapError(asApiError),
   );
