@@ -8,6 +8,7 @@ import { Accounts } from "../../services/account/Accounts.js";
 import { type AccountChangeError, StoredAccounts } from "../../services/account/StoredAccounts.js";
 import type { WebhookRefused, WebhookRequest } from "../../services/ports/Receive.js";
 import type { EventLog } from "../../services/ports/store/EventLog.js";
+import type { Values } from "../../services/ports/store/Values.js";
 import { audited } from "../../services/runtime/Audit.js";
 import { asCaller } from "../../services/runtime/Caller.js";
 import type { Events } from "../../services/runtime/Events.js";
@@ -62,7 +63,7 @@ export const serveEvents = Effect.fnUntraced(function* (
 ): Effect.fn.Return<
   OutgoingResponse,
   WebhookRefused | AccountChangeError,
-  Accounts | StoredAccounts | EventLog | Events
+  Accounts | StoredAccounts | EventLog | Events | Values
 > {
   yield* verifySigned(request, app.signingSecret);
   const posted = yield* decodeWebhookBody(request, Posted);

@@ -17,6 +17,8 @@ export interface Erasure {
   readonly sender: string | undefined;
   /** The account still exists, so it keeps what it needs to run. */
   readonly isConfigured: boolean;
+  /** The address of a sender's direct chat, where the channel can tell it from their id. */
+  readonly directChatOf?: (senderId: string) => string | undefined;
 }
 
 /** The built-in stores provide this. */
@@ -24,7 +26,7 @@ export class Eraser extends Context.Tag("waybill/Eraser")<Eraser, (erasure: Eras
 
 const whatIsKept = ({ sender, isConfigured }: Erasure): ReadonlyArray<string> =>
   [
-    isConfigured && "The dedupe keys of the events, until retention, so that a redelivery starts nothing",
+    isConfigured && "Hashes of the events' dedupe keys, until retention, so that a redelivery starts nothing",
     isConfigured && !sender && "The account's login and its position on the platform, as it is still configured",
     !sender && "The record of what operators did to the account",
     "Earlier backups, and whatever the platform, an agent or a callback's receiver holds",
@@ -45,6 +47,10 @@ export const erase = Effect.fnUntraced(function* ({ account, sender, all = false
     yield* Effect.mapError(forgotten, ({ message }) => new InvalidState({ message }));
   }
   if (all && !erasure.isConfigured) yield* (yield* AdminHost).removeAccountFiles(account);
-  const removed = yield* whileDeleting(inBackground(eraser(erasure)));
+  const directChatOf = (id: string): string | undefined => {
+    const direct = handle?.account.adapter.directTarget?.(id);
+    return typeof direct === "object" ? direct.id : undefined;
+  };
+  const removed = yield* whileDeleting(inBackground(eraser({ ...erasure, directChatOf })));
   return { removed, kept: whatIsKept(erasure) };
 });

@@ -15,6 +15,7 @@ const Aliases = valueTable(
   Schema.Struct({ account: Schema.String, identity: Schema.String, chatId: Schema.String }),
 );
 const KEPT_MS = 90 * 24 * 60 * 60_000;
+const PAGE = 256;
 const MAX_ACCOUNTS = 100;
 
 /** The alias comes first, so that it can be looked for in every account. An `@name` has no case. */
@@ -44,6 +45,20 @@ export const resolveAlias = (
   Effect.map(Aliases.get(values, keyOf(target.id, account.id)), (known) =>
     known && account.identity.owns(known.identity) ? { ...target, id: known.chatId } : target,
   );
+
+/** Each alias that an account has learnt, with the id of its chat. */
+export const aliasesOf = Effect.fnUntraced(function* (
+  values: ValuesService,
+  accountId: string,
+): Effect.fn.Return<ReadonlyArray<readonly [alias: string, chatId: string]>, StoreError> {
+  const found: Array<readonly [string, string]> = [];
+  for (let page = yield* Aliases.list(values, PAGE); page.length > 0; ) {
+    for (const { key, value } of page)
+      if (value.account === accountId) found.push([key.slice(0, -accountId.length - 1), value.chatId]);
+    page = page.length < PAGE ? [] : yield* Aliases.list(values, PAGE, { after: page.at(-1)?.key });
+  }
+  return found;
+});
 
 /** The chats that an address stands for, in any of these accounts. */
 export const chatsOfAlias = (

@@ -8,7 +8,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { isSubjectsValue, mayMention } from "../../../src/layers/admin/erase/Subject.js";
 import { makeEmbedded } from "../../support/embedded.js";
 import { eventually } from "../../support/gatewayProcess.js";
-import { hasPostgres, startPostgres } from "../../support/postgres.js";
+import { freePort, hasPostgres, startPostgres } from "../../support/postgres.js";
 
 const CHAT = {
   channel: "qa",
@@ -46,7 +46,7 @@ const erases = async (database) => {
       n % 3 === 0 ? say("ada-id", `ADAWORDS ${"a ".repeat(size)}`) : say(`bob${n}`, `BOBWORDS ${"b ".repeat(size)}`),
     ),
   );
-  await say("ada-id", "ADAWORDS in a group", { conversation: "team", id: "g1" });
+  await say("ada-id", "ADAWORDS in a group", { conversation: "team", id: "ada-id:1" });
   await say("ada-id", "/help", { conversation: "team" });
   await say("bob", "BOBGROUP", { conversation: "team" });
   await say("bob", "BOBREPLY", { quote: { text: "ADAWORDS quoted", sender: { id: "ada-id" } } });
@@ -55,13 +55,15 @@ const erases = async (database) => {
   await say("ada-id", "ADAWORDS slowly");
   const later = new Date(Date.now() + 3_600_000).toISOString();
   await gateway.request("/v1/messages", { account: "local", to: "ada-id", text: "ADAWORDS", sendAt: later, ...FILE });
+  const fallback = [{ account: "local", to: "ada-id" }];
+  await gateway.request("/v1/messages?wait=true", { account: "other", to: "ops", text: "Alarm", fallback });
   expect(["ADAWORDS", "ada-id", "stranger-id"].map(isStored)).toEqual([true, true, true]);
 
   for (const vague of [{}, { sender: null }, { sender: "" }, { sender: "ada-id", all: true }])
     expect((await gateway.request("/v1/erase", { account: "local", ...vague })).status).toBe(400);
   expect((await gateway.request("/v1/erase", { account: "locl", all: true })).status).toBe(404);
   const { removed } = await gateway.admin.erase({ account: "local", sender: "ada-id" });
-  expect(removed).toMatchObject({ events: 22, intents: 23, attachments: 1, quotes: 1 });
+  expect(removed).toMatchObject({ events: 22, intents: 24, attachments: 1, quotes: 1 });
   released.unsafeOpen();
   await say("bob", "BOBAFTER");
   await eventually(isIdle);
@@ -70,7 +72,7 @@ const erases = async (database) => {
   expect([items.length, isStored("result for BOBGROUP")]).toEqual([44, true]);
 
   // A redelivery starts nothing.
-  await say("ada-id", "again", { conversation: "team", id: "g1" });
+  await say("ada-id", "again", { conversation: "team", id: "ada-id:1" });
   expect((await gateway.request("/v1/inbox?account=local&status=waiting")).body.items).toEqual([]);
   expect(isStored("you said again")).toBe(false);
 
@@ -113,6 +115,69 @@ it("erases what a staff chat was told about a hand-off, to its end", async () =>
   await eventually(async () => (await toStaff()) === 2);
   await gateway.admin.erase({ account: "local", sender: "ada-id" });
   expect(await toStaff()).toBe(0);
+});
+
+it("takes a person out of others' fallbacks, which go on and are still reported", async () => {
+  const callbacks = {
+    hook: { url: `http://127.0.0.1:${await freePort()}`, secret: `whsec_${btoa("s".repeat(32))}`, events: ["message"] },
+  };
+  const { open, room, data } = makeEmbedded({ callbacks });
+  const gateway = await open();
+  const refusal = (to) => ({
+    answer: { kind: "permission", certainty: "not_sent", message: `No ${to}` },
+    matching: "refused",
+  });
+  const fallback = ["ada-id", "bob"].map((to) => ({ account: "local", to }));
+  const request = { account: "local", to: "ops", fallback };
+  for (const to of ["ops", "ada-id", "bob", "ops"]) room.fail(refusal(to));
+  const failed = await gateway.send({ ...request, text: "refused by all" });
+  const toAda = await gateway.send({ ...request, text: "refused once, and long. ".repeat(2000) });
+  const waiting = await gateway.submit({ ...request, text: "later", sendAt: Date.now() + 3_600_000 });
+  const owed = async () => (await gateway.request("/v1/callbacks/hook/deliveries")).body.items.length;
+  await eventually(async () => (await owed()) === 2);
+  expect(room.texts("ada-id").length).toBeGreaterThan(8);
+
+  await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  expect(spawnSync("grep", ["-rl", "ada-id", data], { encoding: "utf8" }).stdout).toBe("");
+  const after = await Promise.all([failed, toAda, waiting].map(({ id }) => gateway.intent(id)));
+  const chain = { steps: [{ to: "ops" }, { to: "erased" }, { to: "bob" }] };
+  expect(after).toMatchObject(["failed", "sent", "pending"].map((status) => ({ status, chain })));
+  expect(await owed()).toBe(2);
+  room.fail(refusal("ops"));
+  await gateway.admin.retryIntent({ id: failed.id });
+  await eventually(() => room.texts("bob").includes("refused by all"));
+});
+
+it("moves a send on when the fallback that it waits for is erased", async () => {
+  const { open, room } = makeEmbedded();
+  const gateway = await open();
+  for (const [kind, retryAfterMs] of [["permission"], ["rate_limit", 600_000]])
+    room.fail({ answer: { kind, certainty: "not_sent", message: "No", retryAfterMs } });
+  const fallback = ["ada-id", "bob"].map((to) => ({ account: "local", to }));
+  const { id } = await gateway.submit({ account: "local", to: "ops", text: "Alarm", fallback });
+  await eventually(async () => (await gateway.intent(id)).chain.started === 2);
+  await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  await eventually(async () => (await gateway.intent(id)).chain.started === 3);
+});
+
+it("takes a person out of the turn whose question they answered", async () => {
+  const main = async (turn) => (await turn.ask({ kind: "approval", text: "Pay?" })).status;
+  const { open, data, room } = makeEmbedded({ account: { groups: "open", allowFrom: ["ada-id"] }, agents: { main } });
+  const gateway = await open();
+  await gateway.request("/hooks/local", { sender: "bob", conversation: "team", text: "pay", mentioned: true });
+  await eventually(() => room.visible().some(({ buttons }) => buttons));
+  const text = room.visible().find(({ buttons }) => buttons).buttons[0].value;
+  await gateway.request("/hooks/local", {
+    id: "team:ada-id:1",
+    sender: "ada-id",
+    conversation: "team",
+    text,
+    mentioned: true,
+  });
+  await eventually(() => room.texts().includes("answered"));
+  await gateway.admin.erase({ account: "local", sender: "ada-id" });
+  expect(spawnSync("grep", ["-rlE", '"id":"ada-id"|:ada-id:', data], { encoding: "utf8" }).stdout).toBe("");
+  expect((await gateway.admin.listInbox({ status: "done" })).items).toHaveLength(1);
 });
 
 it("erases an answer in a group that is stored far from anything else of the person's", async () => {
@@ -172,6 +237,9 @@ it.each([
   [["last answered", "a"], '["group"]', "7", true, true, true],
   [["callbacks", "failed", "billing"], "k", { body: json({ data: { account: "a", to: "7" } }) }, true, true, true],
   [["adapter", "a", "qa:bot"], "session", { to: "7" }, false, false, true],
+  [["last answered", "a"], '["group"]', { limited: "7" }, true, true, true],
+  [["moved", "a"], "6", "7", true, false, true],
+  [["chain timers"], "0:in_found.1", {}, false, false, false],
   [["cursor", "a"], "qa:bot", "7", false, false, true],
   [["login", "a"], "7", "sealed", false, false, true],
   [["account"], "b", { staff: { account: "a", to: "7" } }, false, false, false],

@@ -7,13 +7,24 @@ import { parseJson } from "../../../sdk/decode.js";
 import { type AdminEffect, type AdminReturn, requireQueries } from "../../../services/admin/AdminContext.js";
 import { fileRemover } from "../../../services/admin/AttachmentFiles.js";
 import { repairAll, repairIntent } from "../../../services/admin/Repair.js";
+import { erasedKeyOf } from "../../../services/inbound/ErasedKeys.js";
 import { Inbox } from "../../../services/ports/store/Inbox.js";
 import { IntentStore } from "../../../services/ports/store/IntentStore.js";
 import { skipUnreadable } from "../../../services/ports/store/StoreError.js";
 import type { Row, Rows } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
-import { addId, field, isAddressedTo, isTheirChat, isTheirs, listIn, type Person, type Subject } from "./Subject.js";
+import {
+  addId,
+  field,
+  isAddressedTo,
+  isInKey,
+  isTheirChat,
+  isTheirs,
+  listIn,
+  type Person,
+  type Subject,
+} from "./Subject.js";
 import { asJson, deleteWhereIn, eachPage } from "./Tables.js";
 
 const ENDED = ["sent", "failed", "cancelled"];
@@ -22,9 +33,10 @@ const eachEvent = (
   connection: SqlConnection,
   subject: Subject,
   visit: (row: Row, state: unknown) => AdminEffect<boolean>,
+  names?: Iterable<string>,
 ): AdminEffect<number> => {
   const json = asJson(["account"], ["conversation", "state"]);
-  const scan = { table: "inbox", json, where: connection.sql`account = ${subject.account}` };
+  const scan = { table: "inbox", json, names, where: connection.sql`account = ${subject.account}` };
   return eachPage(connection, subject, scan, (rows) =>
     Effect.map(
       Effect.filter(rows, (row) => visit(row, parseJson(String(row.state)))),
@@ -48,31 +60,46 @@ export const findPerson = (connection: SqlConnection, subject: Subject, person: 
     }),
   );
 
+/** An event with no content, such as a refused one, may still name them in its dedupe key. */
+const isTheirEvent = (person: Person, state: unknown): boolean =>
+  messageIn(state) === undefined
+    ? isInKey(person, String(field(state, "key")))
+    : isTheirs(person, field(messageIn(state), "sender"));
+
 export const findEvents = (connection: SqlConnection, subject: Subject): AdminEffect<unknown> =>
-  eachEvent(connection, subject, ({ id, conversation }, state) =>
-    Effect.sync(() => {
-      const { person, records } = subject;
-      if (person && !isTheirChat(person, conversation) && !isTheirs(person, field(messageIn(state), "sender")))
-        return false;
-      for (const found of [id, ...listIn(field(state, "intentIds"))]) records.add(String(found));
-      return true;
-    }),
+  eachEvent(
+    connection,
+    subject,
+    ({ id, conversation }, state) =>
+      Effect.sync(() => {
+        const { person, records } = subject;
+        if (person && !isTheirChat(person, conversation) && !isTheirEvent(person, state)) return false;
+        for (const found of [id, ...listIn(field(state, "intentIds"))]) records.add(String(found));
+        return true;
+      }),
+    subject.person?.ids,
   );
 
-/** Empties an event. A turn that is running on it loses its next commit, and stops. False if it cannot be read. */
+/** Empties an event, and hashes its key. A turn that is running on it loses its next commit, and stops. False if it cannot be read. */
 const emptyEvent = Effect.fnUntraced(
-  function* (id: string) {
+  function* ({ sql }: SqlConnection, id: string) {
     const inbox = yield* Inbox;
     const record = yield* skipUnreadable(inbox.get(id));
     if (record === undefined) return false;
-    yield* inbox.update(record, transitionOrThrow(record, { type: "erased" }, yield* Clock.currentTimeMillis), []);
+    const key = record.reason === ERASED && record.key.startsWith(`${ERASED}:`) ? record.key : erasedKeyOf(record.key);
+    const erased = transitionOrThrow(record, { type: "erased" }, yield* Clock.currentTimeMillis);
+    yield* inbox.update(record, { ...erased, key }, []);
+    // The hash is taken if the event was erased before, and redelivered after comparisons with it had ended.
+    yield* withStoreErrors(sql`UPDATE inbox SET dedupe_key = CASE WHEN EXISTS (SELECT 1 FROM inbox other
+      WHERE other.account = inbox.account AND other.identity = inbox.identity AND other.dedupe_key = ${key} AND other.id <> inbox.id)
+      THEN id ELSE ${key} END WHERE id = ${id}`);
     return true;
   },
   Effect.retry({ while: (error) => error._tag === "Conflict" }),
   Effect.catchTag("Conflict", Effect.die),
 );
 
-/** While the account is configured, an event keeps its dedupe key, so that a redelivery does not store it again. */
+/** While the account is configured, an event keeps a hash of its dedupe key, so that a redelivery does not store it again. */
 export const eraseEvents = (connection: SqlConnection, subject: Subject): AdminEffect<number> =>
   eachPage(
     connection,
@@ -85,7 +112,9 @@ export const eraseEvents = (connection: SqlConnection, subject: Subject): AdminE
       const ids = rows
         .filter((row) => subject.records.has(String(row.id)) && !isErased(row))
         .map(({ id }) => String(id));
-      const emptied = subject.isConfigured ? yield* Effect.filter(ids, emptyEvent, { concurrency: "unbounded" }) : [];
+      const emptied = subject.isConfigured
+        ? yield* Effect.filter(ids, (id) => emptyEvent(connection, id), { concurrency: "unbounded" })
+        : [];
       if (emptied.length > 0)
         yield* withStoreErrors(
           sql`UPDATE inbox SET conversation = '', message_id = NULL WHERE ${sql.in("id", emptied)}`,
@@ -170,7 +199,9 @@ export const eraseIntents = Effect.fnUntraced(function* (
       const unfinished = rows.filter(({ id, status }) => records.has(String(id)) && !ENDED.includes(String(status)));
       const read = ({ id }: Row): AdminEffect<DurableSendIntent | undefined> =>
         Effect.orElseSucceed(store.get(String(id)), () => undefined);
-      const items = (yield* Effect.forEach(unfinished, read)).filter((intent) => intent !== undefined);
+      const found = (yield* Effect.forEach(unfinished, read)).filter((intent) => intent !== undefined);
+      // Cancelling a step would cancel its whole chain, which may be for someone else.
+      const items = found.filter(({ step }) => step === undefined);
       yield* repairAll({ items }, (intent) => repairIntent(intent, { type: "cancel" }));
       const deleted = yield* queries.deleteIntents(ids, IntentStatus.literals);
       attachments += yield* removeFiles(ids);

@@ -94,12 +94,21 @@ const keyHolds = (key: string, id: string): boolean =>
   key.includes(JSON.stringify(id)) ||
   [..." :/"].some((mark) => key.startsWith(id + mark) || key.endsWith(mark + id) || key.includes(mark + id + mark));
 
+/** A shorter id could be a message's number. */
+const SHORTEST_ID_IN_KEY = 5;
+
+export const isInKey = ({ ids }: Person, key: string): boolean =>
+  [...ids].some((id) => id.length >= SHORTEST_ID_IN_KEY && keyHolds(key, id));
+
 /** Value tables whose second name is not an account's. */
 const SHARED_TABLES = ["alert", "callbacks", "notify", "pairing", "schedule", "update keys"];
-/** Only removing an account or revoking a key deletes from these. `identity` and `channel copies` are deleted last, on their own. */
-const NEVER_ERASED = /^(account|apiKey|channel copies$|identity$|presence$|schedule$)/;
+/**
+ * Only removing an account or revoking a key deletes from most of these. `identity` and `channel copies` are deleted last,
+ * on their own. A chain's timer holds only ids, and moves another's send on past an erased step.
+ */
+const NEVER_ERASED = /^(account|apiKey|chain timers$|channel copies$|identity$|presence$|schedule$)/;
 /** What a configured account needs so as to stay logged in, and to receive each event once. */
-const NEEDED_TO_RUN = ["login", "cursor", "moved", "command menu"];
+const NEEDED_TO_RUN = ["login", "cursor", "command menu"];
 
 export interface StoredValueRow {
   readonly scope: string;
@@ -112,6 +121,7 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
   const { account, person, isConfigured } = subject;
   const [table = "", ...parts] = listIn(parseJson(scope)).map(String);
   if (NEVER_ERASED.test(table) || ((person || isConfigured) && NEEDED_TO_RUN.includes(table))) return false;
+  if (table === "moved" && !person && isConfigured) return false;
   // A chat's entries hold what people typed, which could be anything.
   if (table === "chat") return parts[0] === account && (!person || isIn(person.ids, parts[1]));
   if (pointsAtRecord(subject, `${scope} ${name} ${content}`)) return true;
@@ -131,7 +141,7 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
   if (table === "adapter" && name.startsWith("sent:3EB0") && typeof value === "string") return true;
   const keys = [name, ...parts.filter((part) => part !== account)];
   if ([...person.ids].some((id) => keys.some((key) => keyHolds(key, id)))) return true;
-  return !isPosition && (isIn(person.ids, value) || namesPerson(person, value));
+  return !isPosition && (isIn(person.ids, field(value, "limited") ?? value) || namesPerson(person, value));
 };
 
 export const isSubjectsCopy = ({ account, person, records }: Subject, copy: ChannelCopy): boolean =>

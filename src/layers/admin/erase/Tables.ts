@@ -8,7 +8,16 @@ import { shrinkWhenFull } from "../../../services/runtime/ShrinkWhenFull.js";
 import type { Row, Rows } from "../../storage/Database.js";
 import type { SqlConnection } from "../../storage/queries/Paging.js";
 import { withStoreErrors } from "../../storage/SqlClient.js";
-import { isSubjectsLogEvent, isSubjectsTurn, isSubjectsValue, listIn, mayMention, type Subject } from "./Subject.js";
+import { hasSubjectAsFallback, removeFromChain } from "./Chains.js";
+import {
+  field,
+  isSubjectsLogEvent,
+  isSubjectsTurn,
+  isSubjectsValue,
+  listIn,
+  mayMention,
+  type Subject,
+} from "./Subject.js";
 
 const PAGE = 128;
 const PAGE_BYTES = 512 * 1024;
@@ -102,8 +111,10 @@ export const eraseLogEvents = (connection: SqlConnection, subject: Subject): Adm
   const { sql } = connection;
   const eraseIn = ({ seq, events }: Row): Effect.Effect<number, SqlError> => {
     const all = listIn(parseJson(String(events)));
-    const kept = all.map((event) => (isSubjectsLogEvent(subject, event) ? null : event));
-    const count = kept.filter((event, index) => event !== all[index]).length;
+    const others = all.filter((event) => hasSubjectAsFallback(subject, field(event, "data")));
+    const edited = others.filter((event) => removeFromChain(subject, field(event, "data")));
+    const kept = all.map((event) => (!others.includes(event) && isSubjectsLogEvent(subject, event) ? null : event));
+    const count = edited.length + kept.filter((event, index) => event !== all[index]).length;
     if (count === 0) return Effect.succeed(0);
     const json = JSON.stringify(kept);
     const update = sql`UPDATE event_log SET events = ${json}, size = ${json.length} WHERE seq = ${seq} AND size > 0`;
@@ -115,6 +126,16 @@ export const eraseLogEvents = (connection: SqlConnection, subject: Subject): Adm
       withStoreErrors,
     ),
   );
+};
+
+/** The callback of a send that had the subject as a fallback is still owed. This gives it without their address. */
+const editedCallback = (subject: Subject, { scope, content }: Row): string | undefined => {
+  if (!String(scope).startsWith('["callbacks",')) return undefined;
+  const delivery = parseJson(String(content));
+  const body = parseJson(String(field(delivery, "body")));
+  if (!hasSubjectAsFallback(subject, field(body, "data"))) return undefined;
+  removeFromChain(subject, field(body, "data"));
+  return JSON.stringify({ ...(delivery as object), body: JSON.stringify(body) });
 };
 
 export const eraseValues = Effect.fnUntraced(function* (
@@ -129,7 +150,13 @@ export const eraseValues = Effect.fnUntraced(function* (
         FROM (SELECT octet_length(content) AS bytes ${next} LIMIT ${limit}) page`,
     );
     const rows = yield* sql`SELECT * ${next} LIMIT ${n}`;
-    const theirs = rows.filter(({ scope, name, content, expires_at }) =>
+    const rest: Array<Row> = [];
+    for (const row of rows) {
+      const edited = editedCallback(subject, row);
+      if (edited === undefined) rest.push(row);
+      else yield* sql`UPDATE stored_values SET content = ${edited} WHERE scope = ${row.scope} AND name = ${row.name}`;
+    }
+    const theirs = rest.filter(({ scope, name, content, expires_at }) =>
       isSubjectsValue(subject, {
         scope: String(scope),
         name: String(name),
