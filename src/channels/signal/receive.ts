@@ -20,7 +20,7 @@ import type { SignalConfig } from "./config.js";
 import { classify, explainExit } from "./errors.js";
 import { type Revisions, toEvents } from "./inbound.js";
 import { withOriginalIds } from "./revisions.js";
-import { attachmentFolder } from "./savedFiles.js";
+import { attachmentFolder, reportEarlierFiles } from "./savedFiles.js";
 
 const DAEMON_PORT = 7583;
 /** The JVM is slow to start, and waits for any other process that holds the account. */
@@ -53,8 +53,11 @@ export const makeReceive = (
   state: KeyValues,
 ): MessageReceiveAdapter => ({
   stallAfterMs: START_TIMEOUT_MS + PING_MS,
-  source: Effect.fnUntraced(function* ({ accept, ready, alive }) {
+  source: Effect.fnUntraced(function* (context) {
+    const { accept, ready, alive } = context;
     const [self, folder] = [config.number, attachmentFolder(config)];
+    // If the store is down, the next connection tries again.
+    if (folder !== undefined) yield* Effect.ignore(reportEarlierFiles(folder, context, state));
     const rpc = yield* open;
     const subscription = yield* rpc.call("subscribeReceive", { account: self }, Schema.Unknown, START_TIMEOUT_MS);
     const revisions: Revisions = new Map();

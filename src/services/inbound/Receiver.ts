@@ -216,8 +216,9 @@ export const makeReceivers = Effect.fnUntraced(function* (
       const page: ReadonlyArray<InboxRecord> = yield* inbox.findByKeyRange(account.id, identity.binding(), range);
       for (const { key, message } of page.toReversed()) {
         // A press has the id of the message that holds its button.
-        if (message && !message.press && !message.choice)
-          found.set(key, { id: message.id, target: message.target, replyContext: message.replyContext });
+        if (!message || message.press || message.choice) continue;
+        const { id, target, sender, attachments, replyContext } = message;
+        found.set(key, { id, target, sender, attachments, replyContext });
       }
       // A page has the last events of its range, so the next one ends where this one begins.
       const first: string | undefined = page[0]?.key;

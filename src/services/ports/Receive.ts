@@ -30,7 +30,7 @@ export interface AckPoints {
   readonly responses?: ReadonlyMap<string, InteractionResponse>;
 }
 
-export type StoredMessage = Pick<InboundMessage, "id" | "target" | "replyContext">;
+export type StoredMessage = Pick<InboundMessage, "id" | "target" | "sender" | "attachments" | "replyContext">;
 
 export interface Receiver {
   /**

@@ -4,8 +4,10 @@ import { join } from "node:path";
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import signal from "../../../src/channels/signal/index.js";
+import { ChannelCopies } from "../../../src/services/account/ChannelCopies.js";
+import { Values } from "../../../src/services/ports/store/Values.js";
 import { conform } from "../../support/conform.js";
-import { startBot } from "../../support/withBot.js";
+import { play, startBot } from "../../support/withBot.js";
 import { ALICE, GROUP, SELF, signalPlatform } from "./fake.js";
 
 conform("Signal through a child", { channel: signal, platform: signalPlatform() });
@@ -185,6 +187,22 @@ describe("Signal receives", () => {
     }),
   );
 });
+
+it.scoped("Signal lists for deletion the files of messages that were stored before their folder was known", () =>
+  Effect.gen(function* () {
+    const { gateway, fake, account } = yield* start({ daemon: "tcp://127.0.0.1" });
+    fake.deliver({ dataMessage: { attachments: [{ id: "old.png", contentType: "image/png" }] } });
+    yield* gateway.advance("5 seconds");
+    yield* gateway.stop;
+    yield* gateway.start({
+      accounts: { bot: { ...account, configDir: "/signal" } },
+      agents: { main: { run: () => play() } },
+    });
+    yield* gateway.advance("5 seconds");
+    const listed = yield* gateway.run(Effect.flatMap(Values, (values) => ChannelCopies.list(values, 10)));
+    expect(listed[0].value).toMatchObject({ path: "/signal/attachments/old.png", people: [ALICE.uuid, ALICE.number] });
+  }),
+);
 
 describe("signal-cli as a child", () => {
   it.scoped.each([
