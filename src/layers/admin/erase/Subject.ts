@@ -141,6 +141,7 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
   if (table === "adapter" && name.startsWith("sent:3EB0") && typeof value === "string") return true;
   const keys = [name, ...parts.filter((part) => part !== account)];
   if ([...person.ids].some((id) => keys.some((key) => keyHolds(key, id)))) return true;
+  if (isInKey(person, String(field(value, "eventKey") ?? ""))) return true;
   return !isPosition && (isIn(person.ids, field(value, "limited") ?? value) || namesPerson(person, value));
 };
 
