@@ -43,10 +43,12 @@ const trial = Effect.fnUntraced(function* (
   fault: string,
   meanwhile: Effect.Effect<void, unknown> = Effect.void,
 ): Effect.fn.Return<void, unknown> {
+  const isUp = (): boolean => world.gateway.status(world.account.id) !== undefined;
   const before = content.count(world);
   const request = world.request({ ...content.fields, idempotencyKey: `${before} ${fault}` });
   const { id } = yield* world.gateway.submit(request).pipe(
-    Effect.tapError(() => world.gateway.time.settle),
+    // The crashed gateway's source may take a moment to close, before the next one starts.
+    Effect.tapError(() => Effect.zipRight(world.gateway.time.settle, world.gateway.until(isUp))),
     Effect.retry({ times: 1, while: ({ _tag }) => _tag === "GatewayDown" || _tag === "StoreError" }),
   );
   yield* meanwhile;

@@ -125,8 +125,11 @@ describe("Slack: sending", () => {
     "reacts by name, takes a repeat for done, and says what to do about an emoji that it cannot name",
     withBot(function* ({ send, fake }) {
       const react = (emoji) => send({ reaction: { messageId: ROOT, emoji } });
-      for (const emoji of ["👍🏽", "👍", "❤", ":party-parrot:"]) expect((yield* react(emoji)).status).toBe("sent");
-      expect(fake.reactions()).toEqual(["+1", "heart", "party-parrot"].map((name) => `${ROOT} ${name}`));
+      for (const emoji of ["👍🏽", "👍", "👍", "❤", ":party-parrot:"])
+        expect((yield* react(emoji)).status).toBe("sent");
+      expect(fake.reactions()).toEqual(
+        ["+1::skin-tone-4", "+1", "heart", "party-parrot"].map((name) => `${ROOT} ${name}`),
+      );
       expect((yield* react("🦩")).failure.message).toMatch(/give its name/);
     }),
   );
