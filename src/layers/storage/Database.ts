@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type { StoreError } from "../../services/ports/store/StoreError.js";
+import { uninterruptibleMask } from "../../services/runtime/Regions.js";
 
 export type Row = Readonly<Record<string, unknown>>;
 export type Rows = ReadonlyArray<Row>;
@@ -76,7 +77,7 @@ export const inTransaction = <A, E>(
   dialect: Dialect,
   body: (execute: Execute) => Effect.Effect<A, E>,
 ): Effect.Effect<A, E | StoreError> =>
-  Effect.uninterruptibleMask((restore) =>
+  uninterruptibleMask((restore) =>
     execute(dialect.begin).pipe(
       Effect.flatMap(() => restore(body(execute))),
       Effect.flatMap((result) => Effect.as(execute("COMMIT"), result)),

@@ -14,6 +14,7 @@ import {
   StoreFull,
   UnstorableRecord,
 } from "../../services/ports/store/StoreError.js";
+import { asyncOnce, uninterruptibleMask } from "../../services/runtime/Regions.js";
 import { fatalOnFailure } from "../../services/runtime/Supervisor.js";
 import type { Cells, DatabaseService, Execute, Rows } from "./Database.js";
 import { logWrites } from "./SqlEventLog.js";
@@ -196,8 +197,8 @@ export const makeJournal = Effect.fnUntraced(function* (
   return {
     counts: () => ({ ...counts }),
     commit: (changes) =>
-      Effect.uninterruptible(
-        Effect.async((answer) => {
+      uninterruptibleMask(() =>
+        asyncOnce((answer) => {
           if (!open) return answer(closed());
           try {
             queue.push({ changes, rows: changes.map(rowOf), answer });

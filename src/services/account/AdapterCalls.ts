@@ -1,5 +1,4 @@
 import * as Cause from "effect/Cause";
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as FiberId from "effect/FiberId";
@@ -13,6 +12,7 @@ import type { AdapterError } from "../ports/Adapter.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 import { awaitCallback } from "../runtime/Finally.js";
 import { isolate, thenClose } from "../runtime/Isolate.js";
+import { withScope } from "../runtime/ScopedContext.js";
 
 /** Calls into an adapter. Each runs on its own fiber and in its own scope. */
 export interface AdapterCalls {
@@ -59,7 +59,7 @@ export const makeAdapterCalls = Effect.fnUntraced(function* (
   ): Effect.Effect<A, DeliveryError> =>
     awaitCallback((resume, { currentSpan }) => {
       const call = thenClose(isOpen ? Effect.suspend(run) : Effect.interrupt, scope);
-      const runtime = Runtime.make({ context: Context.add(context, Scope.Scope, scope), fiberRefs, runtimeFlags });
+      const runtime = Runtime.make({ context: withScope(context, scope), fiberRefs, runtimeFlags });
       const fiber = Runtime.runFork(runtime, currentSpan ? Effect.withParentSpan(call, currentSpan) : call);
       const answer = (ended: Exit.Exit<Exit.Exit<A, AdapterError>>): undefined => {
         const exit = Exit.flatten(ended);

@@ -24,6 +24,7 @@ import { Values } from "../ports/store/Values.js";
 import { valueTable } from "../ports/store/ValueTable.js";
 import { Events } from "../runtime/Events.js";
 import { afterExit } from "../runtime/Finally.js";
+import { uninterruptibleMask } from "../runtime/Regions.js";
 import type { AccountDirectory } from "../turn/people/Directory.js";
 import type { TurnQueue } from "../turn/TurnQueue.js";
 import { makeAwaitTurn, type TurnMilestone } from "./AckPoints.js";
@@ -104,7 +105,7 @@ export const makeReceivers = Effect.fnUntraced(function* (
     inSameCommit: Changes,
     mayClaim: boolean,
   ): Effect.Effect<void, StoreError | Conflict> =>
-    Effect.uninterruptibleMask(() => {
+    uninterruptibleMask(() => {
       const arrivals = records.map((record) => arrivalOf(record, () => mayClaim && !isIncomplete(record, records)));
       const fenced = arrivals.some(({ claimed }) => claimed);
       const changes = fenced ? inSameCommit.concat(connection.fence()) : inSameCommit;

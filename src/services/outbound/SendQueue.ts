@@ -15,6 +15,7 @@ import type { Storage } from "../ports/store/Storage.js";
 import { type Conflict, StoreError } from "../ports/store/StoreError.js";
 import { Events } from "../runtime/Events.js";
 import { type LaneStep, type Lanes, makeLanes } from "../runtime/Lanes.js";
+import { uninterruptibleMask } from "../runtime/Regions.js";
 import { type Compose, makeCompose } from "./Compose.js";
 import type { ConversationRedirects } from "./ConversationRedirects.js";
 import { type ApplyEvidence, makeApplyEvidence } from "./DeliveryReports.js";
@@ -149,7 +150,7 @@ export const makeSendQueue = Effect.fnUntraced(function* (
   };
 
   const enqueue: SendQueue["enqueue"] = (intent, inSameCommit) =>
-    Effect.uninterruptibleMask(() => {
+    uninterruptibleMask(() => {
       let claim: SendClaim | undefined;
       const priority = priorityOf(intent);
       const reserved = lanes.enter(

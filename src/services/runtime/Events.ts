@@ -14,6 +14,7 @@ import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../../domain/intent/Intent.js";
 import { withCleanUp } from "./Finally.js";
 import { countInboundEvent, countSend } from "./Metrics.js";
+import { asyncOnce } from "./Regions.js";
 
 /** Each is published after the commit that made it true. `unstored` marks a send that is only in memory. */
 export type GatewayEvent =
@@ -107,7 +108,7 @@ const makeWaiters = (): Pick<EventsService, "waitFor" | "notifyWaiters" | "await
         const wait = (started: A | undefined): Effect.Effect<A> => {
           found = started ?? found;
           return found === undefined
-            ? Effect.async((resume) => {
+            ? asyncOnce((resume) => {
                 wake = resume;
               })
             : Effect.succeed(found);

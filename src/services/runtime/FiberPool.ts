@@ -6,6 +6,7 @@ import type * as Fiber from "effect/Fiber";
 import * as FiberId from "effect/FiberId";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
+import { asyncOnce } from "./Regions.js";
 
 /**
  * Starts a job after those given before it, and returns a function that interrupts it. `onExit` is called once, and must
@@ -48,7 +49,7 @@ export const makeFiberPool = Effect.fnUntraced(function* <R = never>(): Effect.f
 
   const afterJob = (worker: Worker<R>, exit: Exit.Exit<unknown, unknown>): Effect.Effect<void, never, R> => {
     if (worker.isInterrupted || idle.length >= MAX_IDLE) return Effect.sync(() => report(worker, exit));
-    return Effect.async((resume) => {
+    return asyncOnce((resume) => {
       worker.resume = resume;
       idle.push(worker);
       report(worker, exit);

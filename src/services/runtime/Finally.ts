@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import { mapEager } from "./Eager.js";
+import { asyncOnce, uninterruptibleMask } from "./Regions.js";
 
 /** For a clean-up that is synchronous and does not throw, in a region that is uninterruptible. Anywhere else, an interruption would skip the clean-up. */
 export const afterExit = <A, E, R>(
@@ -48,7 +49,7 @@ export const awaitCallback = <A, E = never>(
     let cancel: (() => void) | undefined;
     const onInterrupt = (): void => cancel?.();
     fiber.addObserver(onInterrupt);
-    return Effect.async((resume) => {
+    return asyncOnce((resume) => {
       cancel = register((result) => {
         fiber.removeObserver(onInterrupt);
         resume(result);
@@ -61,7 +62,7 @@ export const onExit = <A, E, R, R2>(
   work: Effect.Effect<A, E, R>,
   cleanUp: (exit: Exit.Exit<A, E>) => Effect.Effect<unknown, never, R2>,
 ): Effect.Effect<A, E, R | R2> =>
-  Effect.uninterruptibleMask((restore) =>
+  uninterruptibleMask((restore) =>
     Effect.matchCauseEffect(restore(work), {
       onSuccess: (value) => mapEager(cleanUp(Exit.succeed(value)), () => value),
       onFailure: (cause) => Effect.onExit(Exit.failCause(cause), cleanUp),

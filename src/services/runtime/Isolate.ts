@@ -1,9 +1,10 @@
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as FiberRef from "effect/FiberRef";
 import * as Scope from "effect/Scope";
+import { asyncOnce, interruptibleOnce, uninterruptibleMask } from "./Regions.js";
+import { withScope } from "./ScopedContext.js";
 
 /**
  * The whole work of a new fiber, which closes `scope` after it. The fiber must start uninterruptible, and `work` is made
@@ -18,7 +19,7 @@ export const thenClose = <A, E, R>(
       onSuccess: () => Effect.succeed(exit),
       onFailure: (cause) => Effect.succeed(Exit.zipRight(exit, Exit.failCause(cause))),
     });
-  return Effect.matchCauseEffect(Effect.interruptible(work), {
+  return Effect.matchCauseEffect(interruptibleOnce(work), {
     onSuccess: (value) => close(Exit.succeed(value)),
     onFailure: (cause) => close(Exit.failCause(cause)),
   });
@@ -29,7 +30,7 @@ export const inFiberScope = <A, E, R>(
   work: () => Effect.Effect<A, E, R>,
 ): Effect.Effect<Exit.Exit<A, E>, never, Exclude<R, Scope.Scope>> =>
   Effect.flatMap(Scope.make(), (scope) => {
-    const addScope = FiberRef.update(FiberRef.currentContext, (context) => Context.add(context, Scope.Scope, scope));
+    const addScope = FiberRef.update(FiberRef.currentContext, (context) => withScope(context, scope));
     return thenClose(Effect.flatMap(addScope, work) as Effect.Effect<A, E, Exclude<R, Scope.Scope>>, scope);
   });
 
@@ -38,10 +39,10 @@ export const inFiberScope = <A, E, R>(
  * stay with it, and the fibers and resources that it starts end with it. A throw becomes a defect.
  */
 export const isolate = <A, E, R>(foreign: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, Scope.Scope>> =>
-  Effect.uninterruptibleMask((restore) =>
+  uninterruptibleMask((restore) =>
     Effect.flatMap(Effect.fork(inFiberScope(foreign)), (fiber) => {
       // `Fiber.join` would copy the fiber's FiberRefs to the caller.
-      const ended = Effect.async<Exit.Exit<Exit.Exit<A, E>>>((resume) => {
+      const ended = asyncOnce<Exit.Exit<Exit.Exit<A, E>>>((resume) => {
         fiber.addObserver((exit) => resume(Effect.succeed(exit)));
       });
       return Effect.matchCauseEffect(restore(ended), {

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { afterExit, withCleanUp } from "./Finally.js";
+import { asyncOnce, uninterruptibleMask } from "./Regions.js";
 
 /** Runs its effects one at a time, in the order in which they came. */
 export type Mutex = <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>;
@@ -13,12 +14,12 @@ export const makeMutex = (): Mutex => {
   const line = new Set<Ticket>();
   const holder = (): Ticket | undefined => line.values().next().value;
   const turnOf = (ticket: Ticket): Effect.Effect<void> =>
-    Effect.async((wake) => {
+    asyncOnce((wake) => {
       if (holder() === ticket) wake(Effect.void);
       else ticket.wake = wake;
     });
   return (work) =>
-    Effect.uninterruptibleMask((restore) => {
+    uninterruptibleMask((restore) => {
       const ticket: Ticket = { wake: undefined };
       const inTurn = line.add(ticket).size === 1 ? work : Effect.zipRight(turnOf(ticket), work);
       return afterExit(restore(inTurn), () => {

@@ -12,6 +12,7 @@ import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from 
 import type { Conflict } from "../ports/store/StoreError.js";
 import { afterExit } from "../runtime/Finally.js";
 import { inFiberScope } from "../runtime/Isolate.js";
+import { uninterruptibleMask } from "../runtime/Regions.js";
 import { type Dialogue, type DialogueServices, runDialogue, unsendable } from "./agent/Dialogue.js";
 import type { TurnWaits } from "./Waiting.js";
 
@@ -135,7 +136,7 @@ const awaitOutcome = (services: AgentServices, run: AgentRun, latest: LatestOutp
 
 /** After this returns, the agent and preview fibers can no longer write or send. */
 export const runAgent = (services: AgentServices, run: AgentRun): Effect.Effect<AgentOutcome> =>
-  Effect.uninterruptibleMask((restore) => {
+  uninterruptibleMask((restore) => {
     const { deadlines, settings } = services.account;
     const { signals, waits } = run;
     // The turn may have been stopped while its context was being fetched.

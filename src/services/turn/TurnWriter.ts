@@ -24,6 +24,7 @@ import type { Conflict, StoreError } from "../ports/store/StoreError.js";
 import { afterSteps } from "../runtime/ClockWatch.js";
 import type { EventsService } from "../runtime/Events.js";
 import { type Mutex, makeMutex } from "../runtime/Mutex.js";
+import { uninterruptibleMask } from "../runtime/Regions.js";
 import { untilStored } from "../runtime/Retry.js";
 import type { ClaimedTurn } from "./TurnContext.js";
 
@@ -105,7 +106,7 @@ export const makeTurnWriter = (
     store: Store,
     decidedAt = account.now(),
   ): Effect.Effect<void, StoreError | Conflict> =>
-    Effect.uninterruptibleMask(() => {
+    uninterruptibleMask(() => {
       const after = transitionOrThrow(record, afterSteps(account.clockWatch, decidedAt, event), account.now());
       return Effect.map(store(record, after), () => {
         record = after;
