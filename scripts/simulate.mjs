@@ -13,7 +13,7 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  external: ["better-sqlite3", "../../channels/*"],
+  external: ["better-sqlite3", "../../channels/*/index.js"],
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },

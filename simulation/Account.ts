@@ -1,6 +1,6 @@
 // One account with all that is outside it: its platform, the platform's events, and the people and callers who use it.
 import type { AnyChannel } from "../src/sdk/index.js";
-import { type Feed, makeChannel } from "./Channel.js";
+import { type Feed, makeChannel, type OnLogin } from "./Channel.js";
 import type { Defects } from "./Defects.js";
 import type { Platform } from "./Platform.js";
 import { makeTraffic, type Traffic } from "./Traffic.js";
@@ -21,10 +21,11 @@ export const makeAccount = (
   platform: Platform,
   feed: Feed,
   defects: Defects,
+  onLogin?: OnLogin,
 ): SimulatedAccount => ({
   ...{ id, world, platform, feed },
   traffic: makeTraffic(world, id, feed, defects),
-  channel: makeChannel(world, platform, feed, defects),
+  channel: makeChannel(world, platform, feed, defects, onLogin),
 });
 
 /** Another kind of platform under the same faults. Its chats and message ids repeat those of the first. */

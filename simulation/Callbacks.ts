@@ -11,6 +11,7 @@ import type { Values } from "../src/services/ports/store/Values.js";
 import type { Http } from "../src/services/ports/transport/Http.js";
 import type { Events } from "../src/services/runtime/Events.js";
 import type { FakeHttp } from "../src/testing/transport/index.js";
+import { isErasedChat } from "./Erasures.js";
 import { type World, wordsIn } from "./World.js";
 
 const SETTINGS = { url: "https://receiver.example/", secret: Redacted.make("whsec_c2ltdWxhdGVk"), events: ["message"] };
@@ -45,7 +46,8 @@ export const makeCallbacks = (world: World): Callbacks => {
     const fate =
       world.injectingFaults && random.happens(0.3) ? random.oneOf(["500", "reset", "refuse", "silent"]) : "taken";
     note(`callback that ${outcome}: ${fate}`);
-    if (fate === "taken") taken.add(outcome);
+    // An erasure deletes the callbacks that wait for a retry.
+    if (fate === "taken" || isErasedChat(data.to)) taken.add(outcome);
     if (fate === "silent") return Effect.as(Effect.sleep("1 minute"), "reset");
     return Effect.succeed(fate === "reset" || fate === "refuse" ? fate : { status: fate === "taken" ? 200 : 500 });
   };

@@ -5,15 +5,16 @@ import {
   AccountHost,
   type AnyChannel,
   type ChannelMessageAdapter,
+  type DeliveryError,
   defineChannelMessageAdapter,
   type InboundEvent,
-  type KeyValues,
   type MessageReceiveAdapter,
   Setting,
 } from "../src/sdk/index.js";
+import type { AccountHostService } from "../src/services/ports/AccountHost.js";
 import type { Defects } from "./Defects.js";
 import type { Platform } from "./Platform.js";
-import { fileFor, SEND_TIMEOUT_MS, type World } from "./World.js";
+import { fileFor, SEND_TIMEOUT_MS, STAFF_CHAT, type World } from "./World.js";
 
 export interface Feed {
   readonly publish: (event: InboundEvent) => void;
@@ -69,7 +70,16 @@ export const CROWD = "crowd";
 
 const Config = Schema.Struct({ token: Setting.Secret, server: Schema.optional(Schema.Number) });
 
-export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, defects: Defects): AnyChannel => {
+/** Runs after each login to the platform. */
+export type OnLogin = (host: AccountHostService, server: number) => Effect.Effect<void, DeliveryError>;
+
+export const makeChannel = (
+  { setup }: World,
+  platform: Platform,
+  feed: Feed,
+  defects: Defects,
+  onLogin?: OnLogin,
+): AnyChannel => {
   /** An adapter can throw as it builds a request, or as it reads the response. */
   const buggy =
     <Args extends Array<unknown>, A, E>(name: string, call: (...args: Args) => Effect.Effect<A, E>) =>
@@ -83,13 +93,19 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
     buggy("delete", platform.remove),
   ];
   const find = buggy("lookup", platform.find);
+  const login = buggy("login", () => platform.login);
   const afterSend = buggy("hook", () => Effect.void);
-  const makeAdapter = (state: KeyValues): ChannelMessageAdapter => ({
+  const makeAdapter = (host: AccountHostService, server = 0): ChannelMessageAdapter => ({
     resolveTarget: (id) => {
+      // The staff chat is resolved as the account is built, where a bug would stop the start.
+      if (id === STAFF_CHAT.id) return STAFF_CHAT;
       defects.maybeThrow("resolveTarget");
       return id === "odd" ? { kind: "direct", id, label: null as never } : { kind: "direct", id };
     },
-    login: Effect.as(Effect.suspend(buggy("login", () => platform.login)), { identity: "bot" }),
+    login: Effect.as(
+      Effect.suspend(() => (onLogin ? Effect.zipRight(login(), onLogin(host, server)) : login())),
+      { identity: "bot" },
+    ),
     receive: { ...feed.receive, download: buggy("download", ({ ref = "" }) => Effect.succeed(fileFor(ref).content)) },
     budgets: ({ id }) => {
       if (id.startsWith(CROWD)) return [{ key: CROWD, intervalMs: 100, burst: 1 }];
@@ -97,7 +113,7 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
     },
     live: { stream: { supports: () => true, start: send, update: edit, finish: edit, cancel: remove } },
     send: {
-      send: (part) => (setup.defectRate > 0 ? defects.aroundSend(state, send(part)) : send(part)),
+      send: (part) => (setup.defectRate > 0 ? defects.aroundSend(host.state, send(part)) : send(part)),
       ...(setup.defectRate > 0 && { afterSendSuccess: afterSend, afterCommit: afterSend }),
       edit,
       delete: remove,
@@ -121,6 +137,6 @@ export const makeChannel = ({ setup }: World, platform: Platform, feed: Feed, de
         lookup: setup.recovery === "lookup" ? "exact" : undefined,
       },
     },
-    make: () => Effect.map(AccountHost, ({ state }) => makeAdapter(state)),
+    make: ({ server }) => Effect.map(AccountHost, (host) => makeAdapter(host, server)),
   });
 };

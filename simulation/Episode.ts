@@ -1,5 +1,6 @@
 // One seed's run: it builds the gateway and the world around it, runs the phases, and has the outcome judged.
 
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import type * as Layer from "effect/Layer";
@@ -10,13 +11,15 @@ import * as RuntimeFlagsPatch from "effect/RuntimeFlagsPatch";
 import type * as Scope from "effect/Scope";
 import type { AgentService } from "../src/services/ports/Agent.js";
 import type { Storage } from "../src/services/ports/store/Storage.js";
+import { StartedInFull } from "../src/services/supervisor/AccountBuilder.js";
 import { makeTestGatewayWith, type TestConfig, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
 import { makeAccount, type SimulatedAccount, worldOfAnotherAccount } from "./Account.js";
 import { makeCallbacks } from "./Callbacks.js";
 import { makeChains, withKickedChats } from "./Chains.js";
-import { makeFeed } from "./Channel.js";
+import { makeFeed, type OnLogin } from "./Channel.js";
 import { makeDefects } from "./Defects.js";
+import { isErasedChat } from "./Erasures.js";
 import { WAITING_PERSON } from "./Fairness.js";
 import { reportOf } from "./GatewayReport.js";
 import { makeGateways } from "./Gateways.js";
@@ -26,6 +29,9 @@ import { faultPhase, recoveryPhase, type Simulation } from "./Phases.js";
 import { makePlatform, SECRET } from "./Platform.js";
 import { makeRandom } from "./Random.js";
 import { FIRST_CONFIG, makeReloads, type Reloadable } from "./Reloads.js";
+import { ENCRYPTION, RUNTIME_ACCOUNT } from "./RuntimeAccount.js";
+import { GUEST_ROLE, type Outcomes } from "./Scenario.js";
+import { makeScenarios } from "./Scenarios.js";
 import { withSteps } from "./Steps.js";
 import { ACCOUNT } from "./Traffic.js";
 import { makeWebhookFeed, WEBHOOK_ACCOUNT } from "./Webhooks.js";
@@ -66,11 +72,24 @@ const makeWorld = Effect.fnUntraced(function* (seed: number, features: Features,
   const history: Array<string> = [];
   const violations: Array<Violation> = [];
   let [words, clockError, faults] = [0, 0, false];
+  const underWay = new Set<{ readonly name: string }>();
+  const awaited: World["awaited"] = (name, work) => {
+    const entry = { name };
+    underWay.add(entry);
+    return Effect.map(work, () => void underWay.delete(entry));
+  };
   const world: World = {
-    ...{ setup, features, random, fork, expectedMessages: [] },
+    ...{ setup, features, random, fork, awaited, expectedMessages: [] },
     now: () => time.now() - clockError,
     nextWord: () => `w${words++}x`,
-    after: (ms, action) => void fork(Effect.map(Effect.sleep(ms), () => void action())),
+    after: (ms, action) =>
+      void fork(
+        awaited(
+          "a delayed action",
+          Effect.map(Effect.sleep(ms), () => void action()),
+        ),
+      ),
+    underWay: () => Array.from(underWay, ({ name }) => name),
     note: (line) => history.push(`${world.now() - began} ${line}`),
     violate: (rule, detail) => {
       violations.push({ rule, detail });
@@ -100,26 +119,33 @@ const startGateway = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Cast, never, Scope.Scope> {
   const { features } = world;
   const noteFault = (): void => {
-    for (const { platform } of accounts) platform.noteGatewayFault();
+    for (const { platform } of allAccounts) platform.noteGatewayFault();
   };
   const defects = makeDefects(world, noteFault);
   const first = makeAccount(ACCOUNT, world, withKickedChats(makePlatform(world)), makeFeed(world, defects), defects);
   const accounts: [SimulatedAccount, ...Array<SimulatedAccount>] = [first];
-  if (features.webhooks) {
-    const own = worldOfAnotherAccount(world, WEBHOOK_ACCOUNT);
-    const feed = makeWebhookFeed(own, defects, () => gateway);
-    accounts.push(makeAccount(WEBHOOK_ACCOUNT, own, withKickedChats(makePlatform(own)), feed, defects));
-  }
+  const webhookAccount = (id: string, onLogin?: OnLogin): SimulatedAccount => {
+    const own = worldOfAnotherAccount(world, id);
+    const feed = makeWebhookFeed(id, own, defects, () => gateway);
+    return makeAccount(id, own, withKickedChats(makePlatform(own)), feed, defects, onLogin);
+  };
+  if (features.webhooks || features.handoffs) accounts.push(webhookAccount(WEBHOOK_ACCOUNT));
+  const { all: scenarios, settings, ...extra } = makeScenarios(world, accounts, webhookAccount);
+  const allAccounts = [...accounts, ...extra.accounts];
   const chains = features.chains ? makeChains(world, accounts) : undefined;
   const callbacks = chains && makeCallbacks(world);
   const last = accounts.at(-1) ?? first;
   const people = features.reloads ? makePeople(last.world, last.platform, last.feed) : undefined;
 
   const ofTraffic: AgentService = {
-    run: (turn) => (accounts.find(({ id }) => id === turn.account) ?? first).traffic.agent.run(turn),
+    run: (turn) => (allAccounts.find(({ id }) => id === turn.account) ?? first).traffic.agent.run(turn),
   };
+  const usual = features.steps ? withSteps(world, ofTraffic) : ofTraffic;
+  const agentFor = (sender: string): AgentService =>
+    scenarios.find(({ agent }) => agent && sender.startsWith(agent.guests))?.agent ?? usual;
+  const main: AgentService = { run: (turn) => agentFor(turn.sender.id).run(turn) };
   const agents = {
-    main: features.steps ? withSteps(world, ofTraffic) : ofTraffic,
+    main,
     echo: { type: "echo" },
     ...(people && { people: people.agent }),
   } as const;
@@ -131,36 +157,43 @@ const startGateway = Effect.fnUntraced(function* (
     const shared = {
       token: SECRET,
       dm: "allowlist",
-      allowFrom: ["ann", "bob", WAITING_PERSON, ...allowed],
+      allowFrom: ["ann", "bob", WAITING_PERSON, `role:${GUEST_ROLE}`, ...allowed],
       ...keys,
     } as const;
-    const own = accounts.map(({ id, channel, world }) => [id, { channel, ...shared, ...world.setup.settings }]);
+    const own = allAccounts
+      .filter(({ id }) => id !== RUNTIME_ACCOUNT)
+      .map(({ id, channel, world }) => [id, { channel, ...shared, ...world.setup.settings, ...settings[id] }]);
     return { agents, routes, accounts: Object.fromEntries(own) };
   };
   const onRestart = (restarting: boolean): void => {
-    for (const { platform } of accounts) platform.conditions.restarting = restarting;
+    for (const { platform } of allAccounts) platform.conditions.restarting = restarting;
     noteFault();
   };
 
-  const gateways = makeGateways(world, defects, callbacks);
+  const services = features.idleAccounts ? Context.add(ENCRYPTION, StartedInFull, accounts.length) : ENCRYPTION;
+  const gateways = makeGateways(world, { defects, callbacks, scenarios, services });
   const gateway: TestGateway = yield* makeTestGatewayWith(gateways.makeInstances, {
     seed,
     provide: layer,
     ...configOf(FIRST_CONFIG),
   }).pipe(Effect.map(wrap), Effect.orDie);
   const reloads = people && makeReloads(world, people, { gateway, configOf, onRestart });
-  return { world, gateway, gateways, accounts, defects, chains, callbacks, people, reloads };
+  return { world, gateway, gateways, accounts, allAccounts, scenarios, defects, chains, callbacks, people, reloads };
 });
 
 const judgeEpisode = Effect.fnUntraced(function* (
-  { world, gateway, accounts, chains, callbacks, people }: Cast,
+  { world, gateway, accounts, allAccounts, scenarios, chains, callbacks, people }: Cast,
   totals: Totals,
 ) {
   const [intents, inbox] = [yield* gateway.intents, yield* gateway.inbox];
-  for (const account of accounts) {
+  const { unanswered } = reportOf([], inbox);
+  const outcomes: Outcomes = { intents, inbox, hasFailed: (key) => unanswered.has(key) };
+  for (const scenario of scenarios) yield* scenario.judge?.(outcomes, gateway) ?? Effect.void;
+  for (const account of allAccounts) {
     const isOwn = ({ accountId }: { readonly accountId: string }): boolean => accountId === account.id;
     const report = reportOf(intents.filter(isOwn), inbox.filter(isOwn));
-    judge(account.world, account.platform.posts, report, totals);
+    const posts = account.platform.posts.filter(({ chat }) => !isErasedChat(chat));
+    judge(account.world, posts, report, totals);
     if (account === accounts.at(-1)) people?.judge(report);
   }
   chains?.judge(intents);

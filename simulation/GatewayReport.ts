@@ -35,6 +35,9 @@ export const unfinishedOf = (intents: Intents, inbox: Records): ReadonlyArray<st
     ({ id, status, conversation }) => `${id} is ${status} in ${conversation}`,
   );
 
+/** The failures that a bug in the sending hook, or in a read of the store, may cause. */
+const INJECTED_DEFECT = /sending hook|could not be judged.*A bug in/;
+
 /** Give it one account's records. */
 export const reportOf = (intents: Intents, inbox: Records): GatewayReport => ({
   sends: new Map(
@@ -54,9 +57,7 @@ export const reportOf = (intents: Intents, inbox: Records): GatewayReport => ({
   ),
   unanswered: new Map(
     inbox.flatMap(({ status, key, reason }) =>
-      reason && (status === "dead" || (status === "failed" && reason.includes("sending hook")))
-        ? [[key, reason] as const]
-        : [],
+      reason && (status === "dead" || INJECTED_DEFECT.test(reason)) ? [[key, reason] as const] : [],
     ),
   ),
   refused: new Set(

@@ -9,6 +9,7 @@ import { makeCore } from "../src/layers/Core.js";
 import { Database } from "../src/layers/storage/Database.js";
 import { makeSqlStorage } from "../src/layers/storage/SqlStorage.js";
 import { Accounts } from "../src/services/account/Accounts.js";
+import type { RuntimeConfig } from "../src/services/account/RuntimeConfig.js";
 import { makeSendMemory, SendMemory } from "../src/services/outbound/SendMemory.js";
 import type { ChannelSetupError } from "../src/services/ports/Channel.js";
 import type { StoreError } from "../src/services/ports/store/StoreError.js";
@@ -23,7 +24,9 @@ import { fakeHttp } from "../src/testing/transport/http.js";
 import type { Callbacks } from "./Callbacks.js";
 import type { Defects } from "./Defects.js";
 import { makeProcess, type Process } from "./Process.js";
+import type { Scenario } from "./Scenario.js";
 import { makeStore, type Store } from "./Store.js";
+import { makeTranscriber } from "./VoiceMessages.js";
 import type { World } from "./World.js";
 
 export interface Gateways {
@@ -42,7 +45,15 @@ interface Running {
   instance?: Instance;
 }
 
-export const makeGateways = (world: World, defects: Defects, callbacks?: Callbacks): Gateways => {
+export interface GatewayParts {
+  readonly defects: Defects;
+  readonly callbacks?: Callbacks;
+  readonly scenarios: ReadonlyArray<Scenario>;
+  /** Given to every gateway. */
+  readonly services: Context.Context<never>;
+}
+
+export const makeGateways = (world: World, { defects, callbacks, scenarios, services }: GatewayParts): Gateways => {
   let running: Running | undefined;
   let latestSubject: Store["subject"] = () => "";
 
@@ -51,6 +62,7 @@ export const makeGateways = (world: World, defects: Defects, callbacks?: Callbac
     const time = yield* useTestTime();
     const oneAtATime = makeMutex();
     const http = callbacks?.http;
+    const persistent = Context.merge(options.persistent, services);
     const store = yield* Effect.orDie(makeStore(Context.get(options.persistent, Database)));
     latestSubject = store.subject;
 
@@ -64,7 +76,13 @@ export const makeGateways = (world: World, defects: Defects, callbacks?: Callbac
     };
     yield* Effect.addFinalizer(() => Effect.sync(kill));
 
-    const build = Effect.fnUntraced(function* ({ wiring, scope }: Running) {
+    const configFor = ({ wiring, scope }: Running): RuntimeConfig => ({
+      ...wiredConfig(options.runtimeConfig(), wiring),
+      transcriber: world.features.transcription ? makeTranscriber(world, scope) : undefined,
+    });
+
+    const build = Effect.fnUntraced(function* (gateway: Running) {
+      const { wiring, scope } = gateway;
       const database = wiredDatabase(yield* store.open, wiring);
       const own = Context.make(Database, database).pipe(
         Context.add(Scope.Scope, scope),
@@ -73,18 +91,20 @@ export const makeGateways = (world: World, defects: Defects, callbacks?: Callbac
         Context.add(FileBudgets, makeFileBudgets()),
         Context.add(Http, http ? fakeHttp(http, scope) : Context.get(options.persistent, Http)),
       );
-      const stored = Context.mergeAll(options.persistent, own, yield* makeSqlStorage(database));
+      const stored = Context.mergeAll(persistent, own, yield* makeSqlStorage(database));
       const mutated = options.provide
         ? Context.merge(stored, yield* Effect.provide(Layer.build(options.provide), stored))
         : stored;
       const given = Context.merge(mutated, defects.services(mutated));
-      const core = makeCore(wiredConfig(options.runtimeConfig(), wiring), { graceMs: 0 });
+      const core = makeCore(configFor(gateway), { graceMs: 0 });
       const start = Effect.zipRight(Effect.zipRight(defects.listen, callbacks?.start ?? Effect.void), core);
       // No episode uses `Admin`.
-      return Context.merge(
-        given,
-        yield* Effect.provide(start, given),
-      ) as Context.Context<never> as Instance["services"];
+      let built = Context.merge(given, yield* Effect.provide(start, given)) as Context.Context<
+        TestServices | Scope.Scope
+      >;
+      for (const { start } of scenarios)
+        if (start) built = Context.merge(built, yield* Effect.provide(start(wiring), built));
+      return built;
     });
 
     /** A gateway that crashes before it has started gives no error here, since that crash starts the next one. */
@@ -107,9 +127,7 @@ export const makeGateways = (world: World, defects: Defects, callbacks?: Callbac
       own.instance = {
         services,
         call: (effect) => process.run(services, effect),
-        reload: Effect.suspend(() =>
-          Context.get(services, Accounts).apply(wiredConfig(options.runtimeConfig(), wiring)),
-        ),
+        reload: Effect.suspend(() => Context.get(services, Accounts).apply(configFor(own))),
       };
     }).pipe(
       Effect.catchTag("GatewayDown", () => Effect.void),

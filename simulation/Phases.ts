@@ -14,6 +14,7 @@ import type { Gateways } from "./Gateways.js";
 import type { People } from "./People.js";
 import { THROTTLED_MS } from "./Platform.js";
 import type { Reloads } from "./Reloads.js";
+import type { Scenario } from "./Scenario.js";
 import { CHATS, SEND_TIMEOUT_MS, type World } from "./World.js";
 
 export interface Simulation {
@@ -22,6 +23,9 @@ export interface Simulation {
   readonly gateways: Gateways;
   /** The first receives through a source. */
   readonly accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>];
+  /** Those, and the accounts of scenarios. */
+  readonly allAccounts: ReadonlyArray<SimulatedAccount>;
+  readonly scenarios: ReadonlyArray<Scenario>;
   readonly defects: Defects;
   readonly chains?: Chains;
   readonly callbacks?: Callbacks;
@@ -39,8 +43,8 @@ const COMMIT_FAILED = new StoreError({ message: "The commit failed" });
 /** The longest is past the default expiry and `maxEventAge`. */
 const CLOCK_ERRORS_MS = [10_000, 120_000, 3 * 3_600_000, 50 * 3_600_000] as const;
 
-const noteGatewayFault = ({ accounts }: Simulation): void => {
-  for (const { platform } of accounts) platform.noteGatewayFault();
+const noteGatewayFault = ({ allAccounts }: Simulation): void => {
+  for (const { platform } of allAccounts) platform.noteGatewayFault();
 };
 
 /** Sets a condition, and lifts it after a while. */
@@ -54,10 +58,10 @@ const forAWhile = ({ random, note, after }: World, name: string, set: (on: boole
 };
 
 const storeOutage = (simulation: Simulation): void => {
-  const { world, gateway, accounts } = simulation;
+  const { world, gateway, accounts, allAccounts } = simulation;
   if (accounts[0].platform.conditions.storeDown) return;
   forAWhile(world, "a store outage", (on) => {
-    for (const { platform } of accounts) platform.conditions.storeDown = on;
+    for (const { platform } of allAccounts) platform.conditions.storeDown = on;
     gateway.setStoreDown(on);
     noteGatewayFault(simulation);
   });
@@ -105,6 +109,7 @@ const optionalStep = Effect.fnUntraced(function* (simulation: Simulation) {
   if (defects.strikes("the values offered")) yield* Effect.fork(accounts[0].traffic.offerUnstorable(gateway));
   if (people && random.happens(0.25)) people.act();
   if (reloads && random.happens(0.12)) yield* Effect.fork(reloads.change);
+  for (const { chance, act } of simulation.scenarios) if (random.happens(chance)) yield* Effect.fork(act(gateway));
   if (features.clockSteps && random.happens(0.1))
     simulation.setClockError(random.oneOf([-1, 0, 1]) * random.oneOf(CLOCK_ERRORS_MS));
 });
@@ -148,13 +153,15 @@ export const faultPhase = Effect.fnUntraced(function* (simulation: Simulation, s
 });
 
 /** Waits until nothing is left to do, outside the chat that is `except`, and gives what is left if that never comes. */
-const drain = Effect.fnUntraced(function* ({ gateway, accounts, chains, callbacks }: Simulation, except?: string) {
+const drain = Effect.fnUntraced(function* (simulation: Simulation, except?: string) {
+  const { world, gateway, allAccounts: accounts, chains, callbacks } = simulation;
   for (let waitMs = 2 * SEND_TIMEOUT_MS; ; waitMs *= 1.5) {
     yield* gateway.advance(Math.ceil(waitMs));
     const left = [
       ...accounts.flatMap(({ feed }) => feed.unacknowledged()).map(({ key }) => `${key} is not acknowledged`),
       ...accounts.flatMap(({ traffic }) => traffic.waitingIn()).map((chat) => `a caller waits in ${chat}`),
       ...unfinishedOf(yield* gateway.intents, yield* gateway.inbox),
+      ...world.underWay().map((name) => `${name} is under way`),
       ...(chains?.callersWaiting() ? ["a chain's caller waits"] : []),
       ...(callbacks?.awaited() ?? []).map((outcome) => `no callback says that ${outcome}`),
     ].filter((work) => except === undefined || !work.includes(except));
@@ -195,6 +202,7 @@ export const recoveryPhase = Effect.fnUntraced(function* (simulation: Simulation
     yield* Effect.fork(traffic.send(gateway, chat));
   }
   if (chains) yield* Effect.fork(chains.send(gateway));
+  for (const { act } of simulation.scenarios) yield* Effect.fork(act(gateway));
   if (world.random.happens(0.2)) {
     first.platform.conditions.throttled = "bob";
     for (const work of yield* drain(simulation, "bob")) world.violate("held up by another chat", work);
@@ -205,6 +213,7 @@ export const recoveryPhase = Effect.fnUntraced(function* (simulation: Simulation
   if (reloads) yield* reloads.judgeRevocation;
   if (world.features.clockSteps) yield* judgeClockStep(simulation, world.random.oneOf([1, -1]));
   if (world.features.priorities) yield* judgeFairness(gateway, accounts.at(-1) ?? first);
+  for (const { whenQuiet } of simulation.scenarios) if (whenQuiet) yield* whenQuiet(gateway);
   // A callback that was in flight when the faults stopped holds up the others until it times out.
   if (callbacks) yield* gateway.advance("15 seconds");
   if (Object.values(world.features).includes(true)) yield* finishWork(simulation);

@@ -31,7 +31,7 @@ export interface Traffic {
   /** A caller and a person each offer a value that cannot be stored, in a chat of their own. */
   readonly offerUnstorable: (gateway: TestGateway) => Effect.Effect<void>;
   /** The chats in which a caller is still waiting. */
-  readonly waitingIn: () => ReadonlyArray<Chat>;
+  readonly waitingIn: () => ReadonlyArray<string>;
 }
 
 /** Paragraphs of eight words. */

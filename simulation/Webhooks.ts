@@ -14,7 +14,7 @@ export const WEBHOOK_ACCOUNT = "hooks";
 const chatIdOf = (event: InboundEvent): string | undefined =>
   "message" in event ? event.message.target.id : "chatId" in event ? event.chatId : undefined;
 
-export const makeWebhookFeed = (world: World, defects: Defects, gateway: () => TestGateway): Feed => {
+export const makeWebhookFeed = (account: string, world: World, defects: Defects, gateway: () => TestGateway): Feed => {
   const { random, note, fork } = world;
   const unacknowledged = new Set<InboundEvent>();
   const chats = new Map<string | undefined, Effect.Semaphore>();
@@ -24,7 +24,7 @@ export const makeWebhookFeed = (world: World, defects: Defects, gateway: () => T
     const body = Buffer.from(JSON.stringify(event));
     const request = { method: "POST", query: new URLSearchParams(), headers: { signature }, body };
     return gateway()
-      .call(Effect.flatMap(Accounts, (accounts) => serveWebhook(accounts, WEBHOOK_ACCOUNT, request)))
+      .call(Effect.flatMap(Accounts, (accounts) => serveWebhook(accounts, account, request)))
       .pipe(
         Effect.matchCause({ onSuccess: ({ status }) => status, onFailure: () => "no answer" }),
         Effect.map((status) => {

@@ -65,11 +65,25 @@ export interface Features {
   readonly clockSteps?: boolean;
   /** Callers set priorities, and bulk and urgent sends share a rate limit. */
   readonly priorities?: boolean;
+  /** Its staff chat is on the second account, so it brings `webhooks` with it. */
+  readonly handoffs?: boolean;
+  readonly forms?: boolean;
+  readonly erasures?: boolean;
+  readonly notify?: boolean;
+  /** A client follows the event log. */
+  readonly eventLog?: boolean;
+  readonly transcription?: boolean;
+  /** Quick messages, on an account with `debounce`. */
+  readonly merging?: boolean;
+  readonly idleAccounts?: boolean;
+  readonly runtimeAccounts?: boolean;
 }
 
 export const ALL_FEATURES: Required<Features> = {
   ...{ chains: true, steps: true, webhooks: true, attachments: true },
   ...{ reloads: true, clockSteps: true, priorities: true },
+  ...{ handoffs: true, forms: true, erasures: true, notify: true, eventLog: true, transcription: true },
+  ...{ merging: true, idleAccounts: true, runtimeAccounts: true },
 };
 
 export const drawFeatures = ({ happens }: Random): Features => ({
@@ -80,11 +94,22 @@ export const drawFeatures = ({ happens }: Random): Features => ({
   reloads: happens(0.4),
   clockSteps: happens(0.3),
   priorities: happens(0.3),
+  handoffs: happens(0.2),
+  forms: happens(0.2),
+  erasures: happens(0.2),
+  notify: happens(0.2),
+  eventLog: happens(0.2),
+  transcription: happens(0.2),
+  merging: happens(0.2),
+  idleAccounts: happens(0.2),
+  runtimeAccounts: happens(0.2),
 });
 
 /** A conversation, and a thread in it after a slash. */
 export const CHATS = ["ann", "ann/side", "bob"] as const;
 export type Chat = (typeof CHATS)[number];
+
+export const STAFF_CHAT = { kind: "group", id: "desk" } as const;
 
 export const chatOf = ({ id, threadId }: { readonly id: string; readonly threadId?: string }): string =>
   threadId === undefined ? id : `${id}/${threadId}`;
@@ -109,7 +134,7 @@ export const wordOfFile = ({ name = "" }: { readonly name?: string }): string =>
 
 /** Something that a caller or an agent wants said. */
 export interface ExpectedMessage {
-  readonly chat: Chat;
+  readonly chat: string;
   /** In order. The last may be a file's. */
   readonly words: ReadonlyArray<string>;
   readonly file?: string;
@@ -142,6 +167,10 @@ export interface World {
   /** Runs something later, whatever becomes of the gateway. */
   readonly after: (ms: number, action: () => void) => void;
   readonly fork: (work: Effect.Effect<unknown>) => void;
+  /** The episode does not end while this runs. */
+  readonly awaited: (name: string, work: Effect.Effect<unknown>) => Effect.Effect<void>;
+  /** The names of what is `awaited`. */
+  readonly underWay: () => ReadonlyArray<string>;
   /** Adds to the history, and gives the place in it. */
   readonly note: (line: string) => number;
   readonly violate: (rule: string, detail: string) => void;

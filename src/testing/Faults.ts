@@ -115,7 +115,7 @@ const wiredAdapter = (adapter: ChannelMessageAdapter, wiring: Wiring): ChannelMe
   };
 };
 
-const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
+export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
   ...channel,
   layer: (config) =>
     Layer.map(channel.layer(config), (built) =>

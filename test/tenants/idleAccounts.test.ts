@@ -37,6 +37,12 @@ it.scoped("unloads an idle account, which stays connected and loses no work, set
     yield* gateway.advance("1 second");
     expect([yield* isBuilt("hooked"), yield* stateOf("hooked")]).toEqual([false, "connected"]);
 
+    // A caller must be told to try again, and not that there is no such account.
+    gateway.setStoreDown(true);
+    const refusal = yield* Effect.flip(gateway.submit({ account: "hooked", to: "1001", text: "lost" }));
+    expect(refusal._tag).toBe("StoreError");
+    gateway.setStoreDown(false);
+
     const update = fake.say("one");
     yield* post("hooked", update);
     yield* post("busy", fake.say("think"));

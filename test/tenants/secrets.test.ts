@@ -138,3 +138,15 @@ it("moves the Matrix keys of a format 1 store among the secrets, and leaves the 
     { scope: scope("login"), name: "keys/DEVICE", content: expect.stringMatching(/^"sealed:/) },
   ]);
 });
+
+it("finishes a removal that a crash cut short, before its name is used again", async () => {
+  const { data, gateway, open } = await makeWorld();
+  await gateway.close();
+  onStore(data, `UPDATE stored_values SET scope = '["login","shop"]' WHERE name = 'device'`);
+  onStore(data, `DELETE FROM stored_values WHERE scope = '["accountConfig"]'`);
+  onStore(data, `UPDATE stored_values SET scope = '["accountRemoval"]', content = 'true' WHERE scope = '["account"]'`);
+  const opened = await open();
+  await opened.admin.putAccount({ id: "shop", channel: "qa" });
+  await opened.close();
+  expect(onStore(data, `SELECT name FROM stored_values WHERE name = 'device'`)).toEqual([]);
+});

@@ -18,6 +18,7 @@ import type {
   StoredAccount,
 } from "../../services/account/StoredAccounts.js";
 import { AccountStore } from "../../services/ports/store/AccountStore.js";
+import type { StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { Caller, callerName } from "../../services/runtime/Caller.js";
 import { ConfigService } from "../config/ConfigService.js";
@@ -31,6 +32,8 @@ type Change = Effect.Effect<void, AccountChangeError, Services>;
 export interface AccountChanges {
   readonly put: (id: string, keys: AccountKeys, options: PutOptions) => Change;
   readonly remove: (id: string) => Change;
+  /** Completes a removal that a crash or a failed commit cut short. Gives whether there was one. */
+  readonly finishRemoval: (id: string) => Effect.Effect<boolean, StoreError, Services>;
   readonly redactedConfig: (id: string) => Effect.Effect<AccountKeys | undefined, never, Services>;
 }
 
@@ -70,11 +73,30 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
     if (inFile(id)) return yield* new InvalidState({ message: `Account ${id} is in the config file. Change it there` });
   });
 
+  const finishRemoval: AccountChanges["finishRemoval"] = Effect.fnUntraced(function* (id) {
+    if (!(yield* rows.unfinishedRemovals).includes(id)) return false;
+    yield* cleanUp(id);
+    return true;
+  }, Effect.uninterruptible);
+
+  const cleanUp = Effect.fnUntraced(function* (id: string): Effect.fn.Return<void, StoreError, Services> {
+    const [accounts, accountStore] = [yield* Accounts, yield* AccountStore];
+    remember(id, undefined);
+    yield* accounts.remove(id);
+    // Whoever has this name next must not inherit the login. The new epoch stops another node from storing it again.
+    yield* accountStore.takeOver(id);
+    yield* clearLogin(yield* Values, id);
+    yield* accountStore.setPaused(id, false);
+    yield* accounts.syncPaused;
+    yield* rows.endRemoval(id);
+  });
+
   const put: AccountChanges["put"] = Effect.fnUntraced(function* (id, given, options) {
     yield* requireChangeable(id);
     const accounts = yield* Accounts;
     const caller = yield* Caller;
     const before = yield* rows.record(id);
+    if (before === undefined) yield* finishRemoval(id);
     // Root may replace a config that cannot be decrypted. A key may not, since it would drop what root has set.
     const stored = yield* Effect.catchAll(rows.config(id), (error) =>
       isRoot(caller) ? Effect.succeed(undefined) : error,
@@ -118,16 +140,8 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
 
   const remove: AccountChanges["remove"] = Effect.fnUntraced(function* (id) {
     yield* requireChangeable(id);
-    if (!(yield* rows.record(id))) return yield* noAccount(id);
-    const [accounts, accountStore] = [yield* Accounts, yield* AccountStore];
-    yield* rows.remove(id, randomUUID());
-    remember(id, undefined);
-    yield* accounts.remove(id);
-    // Whoever has this name next must not inherit the login. The new epoch stops another node from storing it again.
-    yield* accountStore.takeOver(id);
-    yield* clearLogin(yield* Values, id);
-    yield* accountStore.setPaused(id, false);
-    yield* accounts.syncPaused;
+    if (yield* rows.record(id)) yield* Effect.zipRight(rows.remove(id, randomUUID()), cleanUp(id));
+    else if (!(yield* finishRemoval(id))) return yield* noAccount(id);
   }, Effect.uninterruptible);
 
   const redactedConfig: AccountChanges["redactedConfig"] = Effect.fnUntraced(
@@ -146,5 +160,5 @@ export const makeAccountChanges = ({ rows, inFile, remember }: Parts): AccountCh
     Effect.orElseSucceed(() => undefined),
   );
 
-  return { put, remove, redactedConfig };
+  return { put, remove, finishRemoval, redactedConfig };
 };

@@ -11,6 +11,8 @@ import { valueTable } from "../../services/ports/store/ValueTable.js";
 const Records = valueTable("account", StoredAccount);
 /** Changes with every account, so that a node learns in one read whether it is up to date. */
 const Revisions = valueTable("accountsRevision", Schema.String);
+/** By account: it is removed, and its login may not be yet. */
+const Removals = valueTable("accountRemoval", Schema.Literal(true));
 const Keys = Schema.Record({ key: Schema.String, value: Schema.Unknown });
 
 const configAt = (id: string): ValueKey => ({ scope: scopeOf("accountConfig"), key: id });
@@ -26,7 +28,10 @@ export interface AccountRows {
     id: string,
     keys: AccountKeys,
   ) => Effect.Effect<(record: StoredAccount) => Effect.Effect<void, StoreError>, StoreError>;
+  /** The account is among `unfinishedRemovals` from then until `endRemoval`. */
   readonly remove: (id: string, revision: string) => Effect.Effect<void, StoreError>;
+  readonly unfinishedRemovals: Effect.Effect<ReadonlyArray<string>, StoreError>;
+  readonly endRemoval: (id: string) => Effect.Effect<void, StoreError>;
 }
 
 export const makeAccountRows = (values: ValuesService, secrets: SecretsService): AccountRows => {
@@ -46,6 +51,11 @@ export const makeAccountRows = (values: ValuesService, secrets: SecretsService):
         (value) => (record) =>
           commit(record.revision, [Records.put(id, record), { _tag: "PutValue", ...configAt(id), value }]),
       ),
-    remove: (id, revision) => commit(revision, [Records.remove(id), { _tag: "RemoveValue", ...configAt(id) }]),
+    remove: (id, revision) =>
+      commit(revision, [Records.remove(id), { _tag: "RemoveValue", ...configAt(id) }, Removals.put(id, true)]),
+    unfinishedRemovals: Effect.map(Removals.list(values, Number.MAX_SAFE_INTEGER), (rows) =>
+      rows.map(({ key }) => key),
+    ),
+    endRemoval: (id) => Removals.delete(values, id),
   };
 };

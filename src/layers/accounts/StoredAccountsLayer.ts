@@ -15,6 +15,7 @@ import type { AccountStore } from "../../services/ports/store/AccountStore.js";
 import { StoreError } from "../../services/ports/store/StoreError.js";
 import { Values } from "../../services/ports/store/Values.js";
 import { makeKeyedMutex, makeMutex } from "../../services/runtime/Mutex.js";
+import { untilStored } from "../../services/runtime/Retry.js";
 import { startSignal } from "../../services/runtime/StartGate.js";
 import { supervise } from "../../services/runtime/Supervisor.js";
 import { ConfigService } from "../config/ConfigService.js";
@@ -184,6 +185,13 @@ const make = Effect.fnUntraced(function* (
       Effect.flatMap(({ makeAccountChanges }) => use(makeAccountChanges({ rows, inFile, remember }))),
       Effect.provide(context),
     );
+
+  const finishRemovals = Effect.gen(function* () {
+    for (const id of yield* rows.unfinishedRemovals)
+      if (!inFile(id)) yield* withChanges((changes) => lock(id, changes.finishRemoval(id)));
+  });
+  if (running && seenRevision !== undefined)
+    yield* supervise("removal of stored accounts", untilStored(finishRemovals));
 
   return {
     all: () => records,

@@ -50,7 +50,7 @@ export interface AccountsService {
   readonly find: (id: string) => AccountHandle | undefined;
   readonly load: (id: string) => Effect.Effect<AccountHandle | undefined, StoreError>;
   /** An account that the `Caller` may not use looks the same as one that does not exist. */
-  readonly get: (id: string) => Effect.Effect<AccountHandle, NotFound>;
+  readonly get: (id: string) => Effect.Effect<AccountHandle, NotFound | StoreError>;
   /** Each account's status on the node that runs it, or only those of these accounts. */
   readonly statuses: (only?: Iterable<string>) => ReadonlyArray<AccountStatus>;
   /** A paused account still accepts work, and starts none. It stays so across restarts. */

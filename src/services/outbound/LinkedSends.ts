@@ -107,7 +107,7 @@ const chainOf = (
 };
 
 export const makeAcceptLinked = Effect.fnUntraced(function* (
-  queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound>,
+  queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound | StoreError>,
 ): Effect.fn.Return<AcceptLinked, never, Storage | Events> {
   const intents = yield* IntentStore;
   const values = yield* Values;

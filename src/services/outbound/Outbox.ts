@@ -49,7 +49,7 @@ export interface OutboxService {
   readonly send: (request: SendRequest) => Effect.Effect<Intent, SendError>;
   /** The general form of `submit` and `send`, for senders that store state of their own in the same commit. */
   readonly accept: (request: SendRequest, options: AcceptOptions) => Effect.Effect<Intent, SendError | Conflict>;
-  readonly queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound>;
+  readonly queueOf: (accountId: string) => Effect.Effect<SendQueue, NotFound | StoreError>;
   readonly get: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
   readonly settled: (id: string) => Effect.Effect<Intent, NotFound | StoreError>;
 }

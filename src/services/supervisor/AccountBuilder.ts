@@ -1,4 +1,5 @@
 // Builds an account's actor in a scope of its own, so that each account can be stopped without the others.
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
@@ -32,7 +33,9 @@ export interface AccountBuilder {
 
 export const BUILDS_AT_ONCE = 32;
 /** Accounts beyond this many make their queues at first use, log in one after another, and are unloaded while idle. */
-export const STARTED_IN_FULL = 100;
+export class StartedInFull extends Context.Reference<StartedInFull>()("waybill/StartedInFull", {
+  defaultValue: (): number => 100,
+}) {}
 export const LOGIN_EVERY_MS = 2;
 
 export const stopAccount = ({ scope }: BuiltAccount): Effect.Effect<void> => Scope.close(scope, Exit.void);
@@ -46,6 +49,7 @@ export const makeAccountBuilder = Effect.fnUntraced(function* (
   const deadlines = yield* makeDeadlines;
   const all = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel));
   const clock = yield* Effect.clock;
+  const startedInFull = yield* StartedInFull;
 
   let [count, nextLoginAt] = [0, 0];
   const countOut = Effect.sync(() => count--);
@@ -64,7 +68,7 @@ export const makeAccountBuilder = Effect.fnUntraced(function* (
       spec,
       config,
       options,
-      ++count > STARTED_IN_FULL ? { loginDelay, deadlines, onIdle: () => onIdle(spec.id) } : undefined,
+      ++count > startedInFull ? { loginDelay, deadlines, onIdle: () => onIdle(spec.id) } : undefined,
     ).pipe(
       Scope.extend(scope),
       Effect.catchTag(

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Scope from "effect/Scope";
 import type { AccountStatus } from "../../domain/AccountStatus.js";
 import { canUseAccount } from "../../domain/access/Principal.js";
-import { NotFound } from "../../domain/intent/SendRequest.js";
+import type { NotFound } from "../../domain/intent/SendRequest.js";
 import { type AccountsService, noSuchAccount } from "../account/Accounts.js";
 import {
   type AccountSpec,
@@ -29,7 +29,7 @@ import { staysUnloadedWith } from "./UnloadPolicy.js";
 
 export interface AccountRegistry extends AccountsService {
   readonly find: (id: string) => AccountActor | undefined;
-  readonly get: (id: string) => Effect.Effect<AccountActor, NotFound>;
+  readonly get: (id: string) => Effect.Effect<AccountActor, NotFound | StoreError>;
 }
 
 const staffChatsOf = (accounts: Iterable<BuiltAccount>): ReadonlyMap<string, ReadonlyArray<StaffChat>> => {
@@ -220,10 +220,7 @@ export const makeAccountRegistry = Effect.fnUntraced(function* (
       if (!canUseAccount(caller, id)) return missing();
       const known = use(id);
       if (known) return Effect.succeed(known);
-      return Effect.matchEffect(load(id), {
-        onSuccess: (actor) => (actor ? Effect.succeed(actor) : missing()),
-        onFailure: ({ message }) => new NotFound({ message }),
-      });
+      return Effect.flatMap(load(id), (actor) => (actor ? Effect.succeed(actor) : missing()));
     });
 
   return {

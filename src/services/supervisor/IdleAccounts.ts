@@ -17,7 +17,7 @@ import {
   BUILDS_AT_ONCE,
   type BuiltAccount,
   LOGIN_EVERY_MS,
-  STARTED_IN_FULL,
+  StartedInFull,
   stopAccount,
 } from "./AccountBuilder.js";
 import { isUnused, mustStayBuilt, notYetBuilt, type Unloaded, usageAfterLoad } from "./UnloadPolicy.js";
@@ -58,6 +58,7 @@ export const makeIdleAccounts = Effect.fnUntraced(function* (
   const placement = yield* Placement;
   const started = yield* startSignal;
   const clock = yield* Effect.clock;
+  const startedInFull = yield* StartedInFull;
   const inBackground = yield* FiberSet.makeRuntime();
   const lockLoad = makeKeyedMutex();
   const unloaded = new Map<string, Unloaded>();
@@ -111,7 +112,7 @@ export const makeIdleAccounts = Effect.fnUntraced(function* (
     forget: (id) => void unloaded.delete(id),
     keepBuilt: (id) => void keptBuilt.add(id),
     deferrable: (specs) =>
-      new Set(placement.peers ? [] : specs.slice(STARTED_IN_FULL).filter((spec) => !mustStayBuilt(spec))),
+      new Set(placement.peers ? [] : specs.slice(startedInFull).filter((spec) => !mustStayBuilt(spec))),
     startLater: (specs) => {
       if (specs.size === 0) return;
       for (const spec of specs) unloaded.set(spec.id, notYetBuilt(spec, clock.unsafeCurrentTimeMillis()));
@@ -120,7 +121,7 @@ export const makeIdleAccounts = Effect.fnUntraced(function* (
     restore: (id) => restore(id, true),
     unloadIfUnused,
     unloadUnused: () => {
-      if (builder.count() <= STARTED_IN_FULL && unloaded.size === 0) return;
+      if (builder.count() <= startedInFull && unloaded.size === 0) return;
       for (const id of [...registry.built.keys()]) unloadIfUnused(id);
     },
     withoutUnloading: (change) =>

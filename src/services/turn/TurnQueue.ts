@@ -165,8 +165,9 @@ export const makeTurnQueue = Effect.fnUntraced(function* (
     const merged = mayMerge ? yield* readMerged(head) : [];
     const newest = merged.at(-1) ?? head;
     const quiet = merged.length + 1 < MAX_MERGED ? quietPeriod(newest, settings, merged.length > 0) : 0;
-    // After a restart the next part may still be with the platform.
-    const wholeAt = Math.max(newest.receivedAt, account.connection.status().since) + quiet;
+    // After a restart the next part may still be with the platform. A start in the future is from a wrong clock.
+    const { since } = account.connection.status();
+    const wholeAt = Math.max(newest.receivedAt, since > now() ? 0 : since) + quiet;
     // A wait longer than the quiet period means that the clock was set back.
     if (wholeAt > now() && wholeAt <= now() + quiet) return wholeAt;
     return yield* start(head, merged);

@@ -66,6 +66,10 @@ const isTheirEvent = (person: Person, state: unknown): boolean =>
     ? isInKey(person, String(field(state, "key")))
     : isTheirs(person, field(messageIn(state), "sender"));
 
+/**
+ * Events that are erased already count too, since they no longer say whose they were. An erasure that was cut short
+ * may have left what their turns stored.
+ */
 export const findEvents = (connection: SqlConnection, subject: Subject): AdminEffect<unknown> =>
   eachEvent(
     connection,
@@ -73,11 +77,12 @@ export const findEvents = (connection: SqlConnection, subject: Subject): AdminEf
     ({ id, conversation }, state) =>
       Effect.sync(() => {
         const { person, records } = subject;
-        if (person && !isTheirChat(person, conversation) && !isTheirEvent(person, state)) return false;
+        const isSubjects = !person || isTheirChat(person, conversation) || isTheirEvent(person, state);
+        if (!isSubjects && field(state, "reason") !== ERASED) return false;
         for (const found of [id, ...listIn(field(state, "intentIds"))]) records.add(String(found));
         return true;
       }),
-    subject.person?.ids,
+    subject.person && [...subject.person.ids, ERASED],
   );
 
 /** Empties an event, and hashes its key. A turn that is running on it loses its next commit, and stops. False if it cannot be read. */

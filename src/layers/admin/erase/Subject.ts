@@ -170,7 +170,7 @@ export const isSubjectsLogEvent = (subject: Subject, event: unknown): boolean =>
   const { account, person, records } = subject;
   const [type, data] = [field(event, "type"), field(event, "data")];
   if (type === "account") return !person && field(data, "id") === account;
-  if (isIn(records, field(data, "id"))) return true;
+  if (isIn(records, field(data, "id")) || isIn(records, field(data, "eventId"))) return true;
   if (field(data, "account") !== account) return false;
   // What operators did to an account stays on record.
   return person ? namesPerson(person, data) : type !== "audit";

@@ -205,15 +205,18 @@ export const makeInterpret = Effect.fnUntraced(function* (
     values: withPendingChanges(values, inSameCommit),
   });
 
+  /** A clock that has just stepped forward may be wrong, and must not end a form or a question. */
+  const isOpen = (until: number): boolean => until > 0 && account.clockWatch.earliest() < until;
+
   const interpretText: Interpret = (event, inSameCommit) => {
     const now = account.now();
-    if (now < typedAnswers.until) return interpretTyped(contextFor(inSameCommit), event);
+    if (isOpen(typedAnswers.until)) return interpretTyped(contextFor(inSameCommit), event);
     if (checkedAt !== undefined && (!clustered || Math.abs(now - checkedAt) < RECHECK_MS))
       return Effect.succeed(undefined);
     return Effect.flatMap(TypedAnswersUntil.get(values, account.id), (until = 0) => {
       checkedAt = now;
       typedAnswers.until = Math.max(typedAnswers.until, until);
-      return now < until ? interpretTyped(contextFor(inSameCommit), event) : Effect.succeed(undefined);
+      return isOpen(until) ? interpretTyped(contextFor(inSameCommit), event) : Effect.succeed(undefined);
     });
   };
 

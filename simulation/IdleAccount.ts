@@ -1,0 +1,33 @@
+// An account that is seldom used, in a gateway that starts only its other accounts in full.
+import * as Effect from "effect/Effect";
+import type { SimulatedAccount } from "./Account.js";
+import type { Scenario } from "./Scenario.js";
+import { CHATS } from "./World.js";
+
+/** Longer than an account stays loaded after its last use. */
+const IDLE_MS = 310_000;
+
+/** Its messages are judged as any account's are, so one that an unloaded account strands is a loss. */
+export const makeIdleAccount = ({ id, world, traffic }: SimulatedAccount): Scenario => {
+  const { random, note, violate } = world;
+  // With `debounce`, one turn would answer several messages that each have a script.
+  const use: Scenario["act"] = (gateway) =>
+    Effect.suspend(() => {
+      const chat = random.oneOf(CHATS);
+      note(`the account is used while it is ${gateway.status(id) ? "loaded" : "not loaded"}`);
+      return world.features.merging || random.happens(0.5)
+        ? traffic.send(gateway, chat)
+        : Effect.sync(() => traffic.write(chat));
+    });
+  return {
+    chance: 0.04,
+    act: use,
+    whenQuiet: Effect.fnUntraced(function* (gateway) {
+      // This wait costs as much as ten crashes.
+      if (!random.happens(0.2)) return;
+      yield* gateway.advance(IDLE_MS);
+      if (gateway.status(id)) violate("idle account stayed loaded", id);
+      yield* Effect.fork(use(gateway));
+    }),
+  };
+};

@@ -1,0 +1,88 @@
+// Tools that post to notify endpoints, and post again until they are answered. Each notification must show once.
+import { Readable } from "node:stream";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { NotifySettings } from "../src/domain/settings/NotifySettings.js";
+import { type Config, GatewayConfig } from "../src/layers/config/Config.js";
+import { makeServeNotify, type ServeNotify } from "../src/layers/notify/Serve.js";
+import { Outbox } from "../src/services/outbound/Outbox.js";
+import type { TestGateway } from "../src/testing/Gateway.js";
+import type { SimulatedAccount } from "./Account.js";
+import { SECRET } from "./Platform.js";
+import { allSent, type Scenario, sendsTo, untilAnswered } from "./Scenario.js";
+import type { ExpectedMessage } from "./World.js";
+
+const CHAT = "notices";
+
+type Endpoint = Omit<typeof NotifySettings.Encoded, "token">;
+
+interface Alert {
+  /** The keys of the posts that have shown it as firing. */
+  readonly firingIn: Set<string>;
+  shownResolved: boolean;
+}
+
+export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>]): Scenario => {
+  const [{ id: account, world, platform }] = accounts;
+  const { random, note, violate } = world;
+  /** A gateway has one server, and its outbox stands for it here. */
+  const servers = new WeakMap<object, ServeNotify>();
+  /** By the chat, which each alert has to itself. */
+  const alerts = new Map<string, Alert>();
+
+  const post = (gateway: TestGateway, endpoint: Endpoint, payload: unknown, id?: string): Effect.Effect<void> => {
+    const config = Schema.decodeSync(GatewayConfig)({ notify: { tool: { ...endpoint, token: SECRET } } }) as Config;
+    const body = Buffer.from(JSON.stringify(payload));
+    const headers = { authorization: `Bearer ${SECRET}`, "content-length": `${body.length}`, "idempotency-key": id };
+    const request = { method: "POST", path: "", query: new URLSearchParams(), headers, remoteAddress: undefined };
+    const serve = Effect.flatMap(Outbox, (outbox) => {
+      const server = servers.get(outbox) ?? makeServeNotify();
+      servers.set(outbox, server);
+      return server(config, "tool", { ...request, body: Readable.from([body]) });
+    });
+    const send = untilAnswered(world, gateway, serve);
+    // A sender that has missed the answer, or has timed out while it is still served, posts again.
+    const again = Effect.delay(send, random.oneOf([0, 0, 500, 3000]));
+    return random.happens(0.4) ? Effect.all([send, again], { concurrency: 2, discard: true }) : Effect.asVoid(send);
+  };
+
+  const postNotice = Effect.fnUntraced(function* (gateway: TestGateway) {
+    const word = world.nextWord();
+    const expected: ExpectedMessage = { chat: CHAT, words: [word], afterFaults: !world.injectingFaults };
+    for (const { world } of accounts) world.expectedMessages.push(expected);
+    const targets = accounts.map(({ id }) => ({ account: id, to: CHAT }));
+    const endpoint = { format: "json", template: "{{text}}", dedupeWindow: "1h", targets } as const;
+    const id = random.happens(0.5) ? `delivery${word.slice(1, -1)}` : undefined;
+    expected.offered = note(`a tool posts ${word} ${id ? "with" : "without"} an id`);
+    yield* post(gateway, endpoint, { text: word }, id);
+    expected.accepted = note(`the notification ${word} is accepted`);
+  });
+
+  const fireAndResolve = Effect.fnUntraced(function* (gateway: TestGateway) {
+    const chat = `alerts${alerts.size}`;
+    alerts.set(chat, { firingIn: new Set(), shownResolved: false });
+    for (const status of ["firing", "resolved"]) {
+      const payload = { groupKey: chat, alerts: [{ status, labels: { alertname: "Down" } }] };
+      yield* post(gateway, { format: "alertmanager", account, to: chat }, payload);
+      note(`the alert in ${chat} is accepted as ${status}`);
+      yield* Effect.sleep(random.between(0, 2000));
+    }
+  });
+
+  platform.watch(({ chat, key }, { text, card }) => {
+    const [alert, shown] = [alerts.get(chat), `${text} ${card?.title}`];
+    if (alert && shown.includes("Firing")) alert.firingIn.add(key);
+    if (alert && shown.includes("Resolved")) alert.shownResolved = true;
+  });
+
+  return {
+    chance: 0.08,
+    act: (gateway) => world.awaited("a notification", (random.happens(0.7) ? postNotice : fireAndResolve)(gateway)),
+    judge: (outcomes) => {
+      for (const [chat, { firingIn, shownResolved }] of alerts) {
+        if (firingIn.size > 1) violate("said twice", `the alert in ${chat}`);
+        if (!shownResolved && allSent(sendsTo(outcomes, chat))) violate("lost", `the end of the alert in ${chat}`);
+      }
+    },
+  };
+};

@@ -1,0 +1,57 @@
+// Makes the scenarios that an episode's features ask for, with the accounts and the config that they need.
+import type { TestConfig } from "../src/testing/Gateway.js";
+import type { SimulatedAccount } from "./Account.js";
+import type { OnLogin } from "./Channel.js";
+import { makeErasures } from "./Erasures.js";
+import { makeEventFollower } from "./EventFollower.js";
+import { makeForms } from "./Forms.js";
+import { makeHandoffs } from "./Handoffs.js";
+import { makeIdleAccount } from "./IdleAccount.js";
+import { DEBOUNCE_MS, makeMerging } from "./Merging.js";
+import { makeNotify } from "./Notify.js";
+import { keepingSession, makeRuntimeAccount, RUNTIME_ACCOUNT } from "./RuntimeAccount.js";
+import type { Scenario } from "./Scenario.js";
+import { makeVoiceMessages } from "./VoiceMessages.js";
+import { STAFF_CHAT, type World } from "./World.js";
+
+export const SPARE_ACCOUNT = "spare";
+
+export interface Scenarios {
+  readonly all: ReadonlyArray<Scenario>;
+  /** Accounts that only scenarios use. */
+  readonly accounts: ReadonlyArray<SimulatedAccount>;
+  /** Further config keys, by account. */
+  readonly settings: Readonly<Record<string, Partial<TestConfig["accounts"][string]>>>;
+}
+
+export const makeScenarios = (
+  world: World,
+  main: readonly [SimulatedAccount, ...Array<SimulatedAccount>],
+  addAccount: (id: string, onLogin?: OnLogin) => SimulatedAccount,
+): Scenarios => {
+  const { features } = world;
+  const [first, last = first] = main;
+  const spare = (features.merging || features.idleAccounts) && addAccount(SPARE_ACCOUNT);
+  const added = features.runtimeAccounts && addAccount(RUNTIME_ACCOUNT, keepingSession(world));
+  const staff = { account: last.id, to: STAFF_CHAT.id, idleTimeout: "500h" };
+  return {
+    all: [
+      features.handoffs && makeHandoffs(first, last),
+      features.forms && makeForms(last),
+      features.erasures && makeErasures(last),
+      features.notify && makeNotify(main),
+      features.eventLog && makeEventFollower(world),
+      features.transcription && makeVoiceMessages(first),
+      features.merging && spare && makeMerging(spare),
+      features.idleAccounts && spare && makeIdleAccount(spare),
+      added && makeRuntimeAccount(added),
+    ].filter((scenario) => !!scenario),
+    accounts: [spare, added].filter((account) => !!account),
+    settings: {
+      ...(features.handoffs && { [first.id]: { staff } }),
+      ...(features.merging && {
+        [SPARE_ACCOUNT]: { debounce: `${DEBOUNCE_MS}ms`, ack: "after_receive_record", sessionIdleTimeout: "1s" },
+      }),
+    },
+  };
+};
