@@ -1,5 +1,6 @@
 // A mutation is a real bug that the simulation must catch. These helpers add one by wrapping the gateway's stores.
 
+import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
@@ -19,17 +20,20 @@ export interface Mutation extends EpisodeOptions {
 
 type Stores = Layer.Layer<never, never, Storage>;
 
-export const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Stores =>
+/** Replaces some members of a store service. */
+export const serviceWith = <Id extends Storage, Service>(
+  tag: Context.Tag<Id, Service>,
+  change: (real: Service) => Partial<Service>,
+): Stores =>
   Layer.effect(
-    IntentStore,
-    Effect.map(IntentStore, (real) => ({ ...real, ...change(real) })),
+    tag,
+    Effect.map(tag, (real) => ({ ...real, ...change(real) })),
   );
 
-export const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Stores =>
-  Layer.effect(
-    Inbox,
-    Effect.map(Inbox, (real) => ({ ...real, ...change(real) })),
-  );
+export const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Stores =>
+  serviceWith(IntentStore, change);
+
+export const inboxWith = (change: (real: InboxService) => Partial<InboxService>): Stores => serviceWith(Inbox, change);
 
 export const storedAs = (alter: (intent: DurableSendIntent) => DurableSendIntent): Stores =>
   intentsWith((real) => ({
@@ -46,7 +50,4 @@ export const readAs = (
   }));
 
 export const commitWith = (change: (real: ValuesService) => ValuesService["commit"]): Stores =>
-  Layer.effect(
-    Values,
-    Effect.map(Values, (real) => ({ ...real, commit: change(real) })),
-  );
+  serviceWith(Values, (real) => ({ commit: change(real) }));

@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer";
 import { Values } from "../src/services/ports/store/Values.js";
 import { FEATURE_MUTATIONS } from "./FeatureMutations.js";
 import { inboxWith, intentsWith, type Mutation, readAs, storedAs } from "./Mutation.js";
+import { SCENARIO_MUTATIONS } from "./ScenarioMutations.js";
 
 export const MUTATIONS: ReadonlyArray<Mutation> = [
   {
@@ -90,4 +91,5 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
     })),
   },
   ...FEATURE_MUTATIONS,
+  ...SCENARIO_MUTATIONS,
 ];

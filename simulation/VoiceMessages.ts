@@ -6,7 +6,7 @@ import type { AgentEvent } from "../src/domain/turn/AgentEvent.js";
 import { openAiTranscriber } from "../src/layers/agents/transcriber.js";
 import type { Transcriber } from "../src/services/ports/Transcriber.js";
 import { fakeHttp } from "../src/testing/transport/http.js";
-import type { FakeHttp } from "../src/testing/transport/index.js";
+import type { FakeHttp, FakeResponse } from "../src/testing/transport/index.js";
 import type { SimulatedAccount } from "./Account.js";
 import { guestWrites, type Scenario } from "./Scenario.js";
 import { type ExpectedMessage, type World, wordsIn } from "./World.js";
@@ -20,7 +20,9 @@ const makeServer =
     const { random } = world;
     const { size } = (body as { readonly file: Blob }).file;
     const fails = world.injectingFaults && random.happens(0.4);
-    const answer = fails ? random.oneOf([{ status: 500 }, "reset", "refuse"]) : { json: { text: `w${size - 1}x` } };
+    const answer = fails
+      ? random.oneOf<FakeResponse | "reset" | "refuse">([{ status: 500 }, "reset", "refuse"])
+      : { json: { text: `w${size - 1}x` } };
     return Effect.delay(Effect.succeed(answer), random.between(0, 500));
   };
 

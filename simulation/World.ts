@@ -139,7 +139,7 @@ export interface ExpectedMessage {
   readonly words: ReadonlyArray<string>;
   readonly file?: string;
   /** The message that it answers. None for a caller's send. */
-  readonly answers?: string;
+  answers?: string;
   /** It was asked for after the last fault, so nothing excuses its loss. */
   readonly afterFaults: boolean;
   /** When it was first handed to the gateway, and when a caller was told that it is stored, as places in the history. */

@@ -66,6 +66,8 @@ describe("the simulation", () => {
     const signs = [
       ...[/shows "chain/, /shows "update/, /callback that .*: 500/, /webhook with .*: 200/, /reads the file/],
       ...[/is revoked/, /presses/, /the clock steps/, /shows "low"/],
+      ...[/clerk writes .*\/release/, /has submitted the form/, /is erased/, /notification .* is accepted/],
+      ...[/follows the events after \d/, /the agent hears/, /answers [2-4] messages/, /the account is removed/],
     ];
     await expectSigns(
       seedsWhere((setup) => setup.platformFaultRate > 0, 10, 0.03),
@@ -76,7 +78,8 @@ describe("the simulation", () => {
 
   it("gives the same history for the same seed, and another for another", async () => {
     const [seed, other] = seedsWhere((setup) => setup.platformFaultRate > 0 && setup.commitFailureRate > 0, 2, 0.03);
-    const options = { features: ALL_FEATURES, steps: 10 };
+    // Adding an account imports a module, which takes real time under vitest.
+    const options = { features: { ...ALL_FEATURES, runtimeAccounts: false }, steps: 10 };
     const { history } = await run(seed, options);
     expect((await run(other, { steps: 10 })).history).not.toEqual(history);
     expect((await run(seed, options)).history).toEqual(history);

@@ -96,6 +96,16 @@ describe("one action, one turn", () => {
     expect(w.turns).toMatchObject([{ text: ONLY_FORWARDED, forwarded: { text: "/new" } }]);
   });
 
+  withEvents("debounce holds after a start with a clock that was ahead", { debounce: "2s" }, function* (w) {
+    w.gateway.time.stepClock(3_600_000);
+    yield* w.gateway.restart;
+    yield* w.wait(100);
+    w.gateway.time.stepClock(-3_600_000);
+    for (const id of ["a", "b"]) yield* w.arrive(said(id, id));
+    yield* w.wait(2000);
+    expect(w.heard()).toEqual(["a\n\nb"]);
+  });
+
   withEvents("debounce waits for quiet, and a command does not wait", { debounce: "2s" }, function* (w) {
     for (const id of ["a", "b", "c"]) {
       yield* w.arrive(said(id, id));

@@ -1,0 +1,95 @@
+// One mutation for each scenario, which shows that its rules can fail.
+import * as Effect from "effect/Effect";
+import { mergedInto } from "../src/domain/inbox/InboxMachine.js";
+import { EventLog } from "../src/services/ports/store/EventLog.js";
+import { Sessions } from "../src/services/ports/store/Sessions.js";
+import { Values } from "../src/services/ports/store/Values.js";
+import { inboxWith, intentsWith, type Mutation, serviceWith } from "./Mutation.js";
+import { SPARE_ACCOUNT } from "./Scenarios.js";
+
+/** The values of this table are written, and never found again. */
+const losing = (table: string): Mutation["layer"] =>
+  serviceWith(Values, (real) => ({
+    get: (at, schema) => (at.scope.includes(table) ? Effect.succeed(undefined) : real.get(at, schema)),
+  }));
+
+const MUTATIONS: ReadonlyArray<Mutation> = [
+  {
+    name: "a conversation forgets its hand-off",
+    breaks: "agent ran in a hand-off",
+    features: { handoffs: true },
+    layer: losing("handoff session"),
+  },
+  {
+    name: "a form's progress is lost",
+    breaks: "wrong form answers",
+    features: { forms: true },
+    layer: losing("form in progress"),
+  },
+  {
+    name: "an erasure misses transcripts",
+    breaks: "erased text kept",
+    features: { erasures: true },
+    layer: serviceWith(Sessions, (real) => ({ append: (_, ...rest) => real.append("[]", ...rest) })),
+  },
+  {
+    name: "a notification's body is not remembered",
+    breaks: "said twice",
+    features: { notify: true },
+    layer: intentsWith((real) => ({
+      insert: (intent, claimed) => real.insert(intent, claimed, []),
+    })),
+  },
+  {
+    name: "a cursor passes an event that was not delivered",
+    breaks: "final state skipped",
+    features: { eventLog: true },
+    layer: serviceWith(EventLog, (real) => ({
+      read: (cursor) => Effect.map(real.read(cursor), (page) => ({ ...page, events: page.events.slice(1) })),
+    })),
+  },
+  {
+    name: "a stored voice message loses its recording",
+    breaks: "voice message not heard",
+    features: { transcription: true },
+    layer: inboxWith((real) => ({
+      record: (arrivals, inSameCommit) =>
+        real.record(
+          arrivals.map(({ record }) => ({
+            record: { ...record, message: record.message && { ...record.message, attachments: [] } },
+          })),
+          inSameCommit,
+        ),
+    })),
+  },
+  {
+    name: "merged messages do not end with their turn",
+    breaks: "said twice",
+    features: { merging: true },
+    layer: intentsWith((real) => ({
+      insert: (intent, claimed, inSameCommit) =>
+        real.insert(
+          intent,
+          claimed,
+          inSameCommit.filter((change) => change._tag !== "UpdateEvent" || !mergedInto(change.after)),
+        ),
+    })),
+  },
+  {
+    name: "an idle account seems to have work",
+    breaks: "idle account stayed loaded",
+    features: { idleAccounts: true },
+    layer: inboxWith((real) => ({
+      accountsWithWork: Effect.map(real.accountsWithWork, (ids) => [...ids, SPARE_ACCOUNT]),
+    })),
+  },
+  {
+    name: "a removal leaves the account's login",
+    breaks: "login inherited",
+    features: { runtimeAccounts: true },
+    layer: serviceWith(Values, (real) => ({ remove: (at) => (at.key === "session" ? Effect.void : real.remove(at)) })),
+  },
+];
+
+/** Each scenario acts once after the faults, which is enough for these. */
+export const SCENARIO_MUTATIONS: ReadonlyArray<Mutation> = MUTATIONS.map((mutation) => ({ steps: 0, ...mutation }));
