@@ -1,6 +1,6 @@
 // A mutation is a real bug that the simulation must catch. These helpers add one by wrapping the gateway's stores.
 
-import type * as Context from "effect/Context";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
@@ -21,13 +21,16 @@ export interface Mutation extends EpisodeOptions {
 type Stores = Layer.Layer<never, never, Storage>;
 
 /** Replaces some members of a store service. */
-export const serviceWith = <Id extends Storage, Service>(
+export const serviceWith = <Id, Service>(
   tag: Context.Tag<Id, Service>,
   change: (real: Service) => Partial<Service>,
 ): Stores =>
   Layer.effect(
     tag,
-    Effect.map(tag, (real) => ({ ...real, ...change(real) })),
+    Effect.map(Effect.context<Storage>(), (context) => {
+      const real = Context.unsafeGet(context, tag);
+      return { ...real, ...change(real) };
+    }),
   );
 
 export const intentsWith = (change: (real: IntentStoreService) => Partial<IntentStoreService>): Stores =>

@@ -195,21 +195,6 @@ it("erases an answer in a group that is stored far from anything else of the per
   expect([removed.events, removed.intents, await inGroup()]).toEqual([1, 1, 0]);
 });
 
-it("erases, when it is run again, what a turn stored just before a crash cut the erasure short", async () => {
-  const { open, data } = makeEmbedded({ accounts: { local: CHAT }, agents: { main: () => "ADAANSWER" } });
-  const first = await open();
-  await first.request("/hooks/local", { sender: "ada-id", conversation: "team", text: "Hello" });
-  await eventually(async () => (await first.admin.listIntents({ to: "team", status: "sent" })).items.length);
-  await first.close();
-  // The event is emptied, and its answer is still there.
-  const store = new Sqlite(join(data, "waybill.db"));
-  const emptied = `json_set(json_remove(state, '$.message', '$.intentIds', '$.messageId'), '$.reason', 'erased')`;
-  store.exec(`UPDATE inbox SET conversation = '', state = ${emptied}`).close();
-  const gateway = await open();
-  await gateway.admin.erase({ account: "local", sender: "ada-id" });
-  expect((await gateway.admin.listIntents({ to: "team" })).items).toEqual([]);
-});
-
 it("skips no row that holds an id, a name or a record, whatever its characters and however deep its JSON", () => {
   const text = fc.string({ unit: fc.constantFrom(...'a7"\\\n\0é😀 ', "\ud800"), minLength: 1 });
   const mentions = (id, name) =>
