@@ -13,6 +13,11 @@ const SETTINGS = [
   // V8 would allocate straight into the old generation whatever outlived a burst, and with it all that it points at.
   { flags: "--no-allocation-site-pretenuring", unless: /pretenuring/ },
   NO_WASM_OPTIMISATION,
+  // Most of a gateway's functions run once for each message, and Node 20 would optimise them only after thousands.
+  // Later versions have no such flag.
+  ...(process.versions.node.startsWith("20.")
+    ? [{ flags: "--interrupt-budget=12000", unless: /interrupt.budget/ }]
+    : []),
 ];
 
 const apply = ({ flags, unless }: (typeof SETTINGS)[number]): void => {

@@ -247,15 +247,13 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   return {
     session: () => position?.session,
     forgetSession: Effect.suspend(() => (position?.session ? commit([], { session: undefined }) : Effect.void)),
-    catchUpOlderChats: recentChatsRead
-      .whenOpen(readOlderChats(state, backfillOlder))
-      .pipe(
-        Effect.retry({
-          while: (error) => error._tag === "StoreError" || !isFinal(error),
-          schedule: Schedule.spaced("30 seconds"),
-        }),
-        Effect.zipRight(Effect.never),
-      ),
+    catchUpOlderChats: recentChatsRead.whenOpen(readOlderChats(state, backfillOlder)).pipe(
+      Effect.retry({
+        while: (error) => error._tag === "StoreError" || !isFinal(error),
+        schedule: Schedule.spaced("30 seconds"),
+      }),
+      Effect.zipRight(Effect.never),
+    ),
     handle: Effect.fnUntraced(function* ({ t: type, d: data, s }) {
       const seq = s ?? position?.session?.seq ?? 0;
       if (type === "READY") yield* onReady(data, seq);

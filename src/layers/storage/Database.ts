@@ -6,7 +6,8 @@ import { uninterruptibleMask } from "../../services/runtime/Regions.js";
 export type Row = Readonly<Record<string, unknown>>;
 export type Rows = ReadonlyArray<Row>;
 export type Cell = string | number | null | undefined;
-export type Cells = ReadonlyArray<Cell>;
+/** One row to write, by column. */
+export type Cells<Name extends string = string> = Readonly<Record<Name, Cell>>;
 export type Columns = Readonly<Record<string, "TEXT" | "BIGINT">>;
 /** A statement is prepared once and cached, unless it is marked `unprepared`. */
 export type Execute = (

@@ -9,9 +9,10 @@ export const fenceWriter = (dialect: Dialect): Pick<ChangeWriters, "Fence"> => (
   Fence: {
     guard: ({ accountId, epoch }) => `${epoch}:${accountId}`,
     statements: [
-      statement<ChangeOf<"Fence">>(
+      statement(
         dialect,
-        { wanted: ["TEXT", ({ accountId }) => accountId] },
+        ({ accountId }: ChangeOf<"Fence">) => ({ wanted: accountId }),
+        [],
         `SELECT epoch || ':' || name AS id FROM v CROSS JOIN accounts WHERE name = wanted ${dialect.fenceLock}`,
       ),
     ],

@@ -52,27 +52,28 @@ export const inboxWriters = (
   InsertEvent: {
     statements: [
       ...lockLanes<ChangeOf<"InsertEvent">>(dialect, "inbox", ({ record }) => record),
-      statement<ChangeOf<"InsertEvent">>(
+      statement(
         dialect,
-        {
-          id: ["TEXT", ({ record }) => record.id],
-          account: ["TEXT", ({ record }) => record.accountId],
-          identity: ["TEXT", ({ record }) => record.identity],
-          dedupe_key: ["TEXT", ({ record }) => indexKey(record.key)],
-          message_id: ["TEXT", ({ record }) => record.messageId && indexKey(record.messageId)],
-          conversation: ["TEXT", ({ record }) => record.conversation],
-          status: ["TEXT", ({ record }) => record.status],
-          attempts: ["BIGINT", ({ record }) => record.attempts],
-          claimed_status: ["TEXT", ({ claimed }) => claimed?.status],
-          claimed_attempts: ["BIGINT", ({ claimed }) => claimed?.attempts],
-          claimed_version: ["BIGINT", ({ claimed }) => claimed?.version],
-          queued: ["BIGINT", ({ record }) => Number(isWork(record))],
+        ({ record, claimed }: ChangeOf<"InsertEvent">) => ({
+          id: record.id,
+          account: record.accountId,
+          identity: record.identity,
+          dedupe_key: indexKey(record.key),
+          message_id: record.messageId && indexKey(record.messageId),
+          conversation: record.conversation,
+          status: record.status,
+          attempts: record.attempts,
+          claimed_status: claimed?.status,
+          claimed_attempts: claimed?.attempts,
+          claimed_version: claimed?.version,
+          queued: Number(isWork(record)),
           // Marks what passes the queue: 1 for /stop, and 2 for an amendment.
-          stop: ["BIGINT", ({ record }) => (record.amendment ? 2 : Number(record.command === "stop"))],
-          version: ["BIGINT", ({ record }) => record.version],
-          created_at: ["BIGINT", ({ record }) => record.receivedAt],
-          state: ["TEXT", ({ record }) => stateOf(record, record.journal)],
-        },
+          stop: record.amendment ? 2 : Number(record.command === "stop"),
+          version: record.version,
+          created_at: record.receivedAt,
+          state: stateOf(record, record.journal),
+        }),
+        ["attempts", "claimed_attempts", "claimed_version", "queued", "stop", "version", "created_at"],
         `, w AS MATERIALIZED (
            SELECT v.*, CASE WHEN v.claimed_status IS NOT NULL AND ${laneIsEmpty("inbox")} THEN 1 ELSE 0 END AS claimed FROM v
          )
@@ -89,18 +90,19 @@ export const inboxWriters = (
     guard: ({ after }) => after.id,
     touches: ({ after }) => after.id,
     statements: [
-      statement<ChangeOf<"UpdateEvent">>(
+      statement(
         dialect,
-        {
-          target: ["TEXT", ({ after }) => after.id],
-          expected: ["BIGINT", ({ before }) => before.version],
-          status: ["TEXT", ({ after }) => after.status],
-          attempts: ["BIGINT", ({ after }) => after.attempts],
-          queued: ["BIGINT", ({ after }) => Number(isWork(after))],
-          version: ["BIGINT", ({ after }) => after.version],
-          updated_at: ["BIGINT", ({ after }) => after.updatedAt],
-          state: ["TEXT", (change) => stateOf(change.after, countJournalRows(change))],
-        },
+        ({ after, before }: ChangeOf<"UpdateEvent">) => ({
+          target: after.id,
+          expected: before.version,
+          status: after.status,
+          attempts: after.attempts,
+          queued: Number(isWork(after)),
+          version: after.version,
+          updated_at: after.updatedAt,
+          state: stateOf(after, countJournalRows({ before, after })),
+        }),
+        ["expected", "attempts", "queued", "version", "updated_at"],
         `UPDATE inbox SET status = v.status, attempts = v.attempts, queued = v.queued, version = v.version,
            updated_at = v.updated_at, state = v.state
          FROM v WHERE inbox.id = v.target AND inbox.version = v.expected RETURNING id`,
@@ -110,9 +112,10 @@ export const inboxWriters = (
   },
   ConsumeHistory: {
     statements: [
-      statement<ChangeOf<"ConsumeHistory">>(
+      statement(
         dialect,
-        { id: ["TEXT", ({ through }) => through.id], status: ["TEXT", ({ through }) => through.status] },
+        ({ through }: ChangeOf<"ConsumeHistory">) => ({ id: through.id, status: through.status }),
+        [],
         `, consumed AS MATERIALIZED (
            SELECT c.seq AS place, v.status FROM v CROSS JOIN inbox t CROSS JOIN inbox c WHERE t.id = v.id
              AND c.status = 'context' AND c.account = t.account AND c.conversation = t.conversation AND c.seq <= t.seq

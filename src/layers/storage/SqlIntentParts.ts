@@ -34,13 +34,14 @@ const insertGroup = <C>(
   from: (change: C) => number,
 ): Statement<C> => {
   const to = (change: C): number => earlierCount(intentOf(change).parts);
-  return statement<C>(
+  return statement(
     dialect,
-    {
-      id: ["TEXT", (change) => intentOf(change).id],
-      start: ["BIGINT", from],
-      parts: ["TEXT", (change) => JSON.stringify(intentOf(change).parts.slice(from(change), to(change))).slice(1, -1)],
-    },
+    (change: C) => ({
+      id: intentOf(change).id,
+      start: from(change),
+      parts: JSON.stringify(intentOf(change).parts.slice(from(change), to(change))).slice(1, -1),
+    }),
+    ["start"],
     `INSERT INTO intent_parts (id, start, parts) SELECT id, start, parts FROM v
      WHERE EXISTS (SELECT 1 FROM intents i WHERE i.id = v.id) ON CONFLICT DO NOTHING`,
     (change) => to(change) > from(change),
@@ -55,9 +56,10 @@ export const insertParts = (dialect: Dialect): Statement<ChangeOf<"InsertIntent"
   );
 
 export const updateParts = (dialect: Dialect): ReadonlyArray<Statement<Update>> => [
-  statement<Update>(
+  statement(
     dialect,
-    { id: ["TEXT", ({ after }) => after.id] },
+    ({ after }: Update) => ({ id: after.id }),
+    [],
     "DELETE FROM intent_parts WHERE id IN (SELECT id FROM v)",
     (change) => keptCount(change) < earlierCount(change.before.parts),
   ),

@@ -10,17 +10,18 @@ import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 export const receiptWriters = (dialect: Dialect): Pick<ChangeWriters, "RecordReceipt"> => ({
   RecordReceipt: {
     statements: [
-      statement<ChangeOf<"RecordReceipt">>(
+      statement(
         dialect,
-        {
-          platform_id: ["TEXT", ({ entry }) => indexKey(entry.platformMessageId)],
-          intent_id: ["TEXT", ({ entry }) => entry.intentId],
-          part: ["BIGINT", ({ entry }) => entry.index],
-          channel: ["TEXT", ({ entry }) => entry.channel],
-          account: ["TEXT", ({ entry }) => entry.accountId],
-          target: ["TEXT", ({ entry }) => entry.targetId],
-          origin: ["TEXT", ({ entry }) => entry.origin && JSON.stringify(entry.origin)],
-        },
+        ({ entry }: ChangeOf<"RecordReceipt">) => ({
+          platform_id: indexKey(entry.platformMessageId),
+          intent_id: entry.intentId,
+          part: entry.index,
+          channel: entry.channel,
+          account: entry.accountId,
+          target: entry.targetId,
+          origin: entry.origin && JSON.stringify(entry.origin),
+        }),
+        ["part"],
         `INSERT INTO receipts (platform_id, intent_id, part, channel, account, target, origin)
          SELECT * FROM v WHERE true ON CONFLICT DO NOTHING`,
       ),

@@ -16,9 +16,10 @@ export const sessionWriters = (
   ClearTranscript: {
     touches: ({ sessionKey }) => sessionKey,
     statements: [
-      statement<ChangeOf<"ClearTranscript">>(
+      statement(
         dialect,
-        { session: ["TEXT", ({ sessionKey }) => sessionKey] },
+        ({ sessionKey }: ChangeOf<"ClearTranscript">) => ({ session: sessionKey }),
+        [],
         "DELETE FROM transcripts WHERE session IN (SELECT session FROM v)",
       ),
     ],
@@ -26,13 +27,14 @@ export const sessionWriters = (
   AmendTranscript: {
     touches: ({ sessionKey }) => sessionKey,
     statements: [
-      statement<ChangeOf<"AmendTranscript">>(
+      statement(
         dialect,
-        {
-          target: ["TEXT", ({ sessionKey }) => sessionKey],
-          place: ["BIGINT", ({ turn }) => turn],
-          entries: ["TEXT", ({ entries }) => JSON.stringify(entries)],
-        },
+        ({ sessionKey, turn, entries }: ChangeOf<"AmendTranscript">) => ({
+          target: sessionKey,
+          place: turn,
+          entries: JSON.stringify(entries),
+        }),
+        ["place"],
         "UPDATE transcripts SET entries = v.entries FROM v WHERE session = v.target AND turn = v.place",
       ),
     ],
@@ -40,19 +42,21 @@ export const sessionWriters = (
   AppendTranscript: {
     touches: ({ sessionKey }) => sessionKey,
     statements: [
-      statement<ChangeOf<"AppendTranscript">>(
+      statement(
         dialect,
-        {
-          session: ["TEXT", ({ sessionKey }) => sessionKey],
-          created_at: ["BIGINT", ({ now }) => now],
-          entries: ["TEXT", ({ entries }) => JSON.stringify(entries)],
-        },
+        ({ sessionKey, now, entries }: ChangeOf<"AppendTranscript">) => ({
+          session: sessionKey,
+          created_at: now,
+          entries: JSON.stringify(entries),
+        }),
+        ["created_at"],
         `INSERT INTO transcripts (session, turn, created_at, entries)
          SELECT session, COALESCE(${LAST_TURN}, 0) + 1, created_at, entries FROM v`,
       ),
-      statement<ChangeOf<"AppendTranscript">>(
+      statement(
         dialect,
-        { session: ["TEXT", ({ sessionKey }) => sessionKey], keep: ["BIGINT", ({ keep }) => keep] },
+        ({ sessionKey, keep }: ChangeOf<"AppendTranscript">) => ({ session: sessionKey, keep }),
+        ["keep"],
         `DELETE FROM transcripts WHERE seq IN (
            SELECT t.seq FROM v CROSS JOIN transcripts t WHERE t.session = v.session AND t.turn <= ${LAST_TURN} - v.keep
          )`,

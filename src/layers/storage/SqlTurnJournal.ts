@@ -5,7 +5,7 @@ import { additionsTo, type JournalRecord, mergeJournals } from "../../domain/tur
 import type { Dialect, Row } from "./Database.js";
 import { type ChangeOf, type Statement, statement } from "./Statement.js";
 
-type Update = ChangeOf<"UpdateEvent">;
+type Update = Pick<ChangeOf<"UpdateEvent">, "before" | "after">;
 
 /** For each record that was read or written here. Any other, such as a copy, has its journal written whole. */
 const rowCounts = new WeakMap<InboxRecord, number>();
@@ -34,19 +34,20 @@ export const countJournalRows = (change: Update): number | undefined => {
 };
 
 export const updateJournal = (dialect: Dialect): ReadonlyArray<Statement<Update>> => [
-  statement<Update>(
+  statement(
     dialect,
-    { id: ["TEXT", ({ after }) => after.id] },
+    ({ after }: Update) => ({ id: after.id }),
+    [],
     "DELETE FROM inbox_journals WHERE id IN (SELECT id FROM v)",
     (change) => change.before.journal !== undefined && planFor(change).kept === 0,
   ),
-  statement<Update>(
+  statement(
     dialect,
-    {
-      id: ["TEXT", ({ after }) => after.id],
-      place: ["BIGINT", (change) => planFor(change).kept],
-      additions: ["TEXT", (change) => JSON.stringify(planFor(change).appended)],
+    (change: Update) => {
+      const { kept, appended } = planFor(change);
+      return { id: change.after.id, place: kept, additions: JSON.stringify(appended) };
     },
+    ["place"],
     `INSERT INTO inbox_journals (id, place, additions) SELECT id, place, additions FROM v
      WHERE EXISTS (SELECT 1 FROM inbox i WHERE i.id = v.id) ON CONFLICT DO NOTHING`,
     (change) => change.after.journal !== undefined && planFor(change).appended !== undefined,

@@ -7,7 +7,7 @@ import type { StorageDriverService } from "../../services/ports/store/StorageDri
 import type { StoreError } from "../../services/ports/store/StoreError.js";
 import type { StoredValue } from "../../services/ports/store/Values.js";
 import { currentClockWatch } from "../../services/runtime/ClockWatch.js";
-import { type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
+import { type Cells, type DatabaseService, type Dialect, LIMIT_PARAMETER, type Rows } from "./Database.js";
 import {
   decodeFirstRow,
   decodeRows,
@@ -21,18 +21,19 @@ import { type ChangeOf, type ChangeWriters, statement } from "./Statement.js";
 
 const rowOf = ({ scope, key }: ValueKey): string => scope + indexKey(key);
 
-const keyFields = {
-  scope: ["TEXT", ({ scope }: ValueKey) => scope],
-  name: ["TEXT", ({ key }: ValueKey) => indexKey(key)],
-} as const;
+const keyCells = ({ scope, key }: ValueKey): Cells<"scope" | "name"> => ({ scope, name: indexKey(key) });
 
-type Put = ChangeOf<"PutValue" | "ClaimValue">;
-
-const valueFields = {
-  ...keyFields,
-  content: ["TEXT", ({ value }: Put) => JSON.stringify(value ?? null)],
-  expires_at: ["BIGINT", ({ expiresAt }: Put) => (expiresAt === undefined ? undefined : Math.ceil(expiresAt))],
-} as const;
+const valueCells = ({
+  scope,
+  key,
+  value,
+  expiresAt,
+}: ChangeOf<"PutValue" | "ClaimValue">): Cells<"scope" | "name" | "content" | "expires_at"> => ({
+  scope,
+  name: indexKey(key),
+  content: JSON.stringify(value ?? null),
+  expires_at: expiresAt === undefined ? undefined : Math.ceil(expiresAt),
+});
 
 const UPSERT = `INSERT INTO stored_values (scope, name, content, expires_at)
   SELECT scope, name, content, expires_at FROM v WHERE true
@@ -42,17 +43,18 @@ export const valueWriters = (dialect: Dialect): Pick<ChangeWriters, "PutValue" |
   RemoveValue: {
     touches: rowOf,
     statements: [
-      statement<ValueKey>(dialect, keyFields, "DELETE FROM stored_values WHERE (scope, name) IN (SELECT * FROM v)"),
+      statement(dialect, keyCells, [], "DELETE FROM stored_values WHERE (scope, name) IN (SELECT * FROM v)"),
     ],
   },
-  PutValue: { touches: rowOf, statements: [statement<Put>(dialect, valueFields, UPSERT)] },
+  PutValue: { touches: rowOf, statements: [statement(dialect, valueCells, ["expires_at"], UPSERT)] },
   ClaimValue: {
     touches: rowOf,
     guard: rowOf,
     statements: [
-      statement<ChangeOf<"ClaimValue">>(
+      statement(
         dialect,
-        { ...valueFields, now: ["BIGINT", ({ now }) => now] },
+        (change: ChangeOf<"ClaimValue">) => ({ now: change.now, ...valueCells(change) }),
+        ["now", "expires_at"],
         `${UPSERT} WHERE stored_values.expires_at <= (SELECT MAX(now) FROM v) RETURNING scope || name AS id`,
       ),
     ],

@@ -48,7 +48,7 @@ const overRows: Dialect["overRows"] = (columns, sql) => {
     const size = 2 ** Math.ceil(Math.log2(rows.length));
     const params = Array<Cell>(size * names.length).fill(null);
     let at = 0;
-    for (const cells of rows) for (const cell of cells) params[at++] = cell;
+    for (const cells of rows) for (const name in cells) params[at++] = cells[name];
     return [texts.get(size) ?? textFor(size), params];
   };
 };

@@ -1,5 +1,6 @@
+import * as Record from "effect/Record";
 import type { Change } from "../../services/ports/store/Change.js";
-import type { Cell, Cells, Columns, Dialect } from "./Database.js";
+import type { Cells, Columns, Dialect } from "./Database.js";
 
 export type ChangeOf<Tag extends Change["_tag"]> = Extract<Change, { readonly _tag: Tag }>;
 
@@ -21,18 +22,26 @@ export interface ChangeWriter<C> {
 
 export type ChangeWriters = { readonly [Tag in Change["_tag"]]: ChangeWriter<ChangeOf<Tag>> };
 
-/** `fields` gives each column of `v` its type and its value. */
-export const statement = <C>(
+/**
+ * `cellsOf` gives a change's row in `v`, with the same columns in the same order each time. The first is never null.
+ * `integers` names the BIGINT columns, and the others are TEXT.
+ */
+export const statement = <C, Name extends string>(
   dialect: Dialect,
-  fields: Readonly<Record<string, readonly ["TEXT" | "BIGINT", (change: C) => Cell]>>,
+  cellsOf: (change: C) => Cells<Name>,
+  integers: ReadonlyArray<NoInfer<Name>>,
   sql: string,
   applies?: (change: C) => boolean,
 ): Statement<C> => {
-  const columns: Columns = Object.fromEntries(Object.entries(fields).map(([name, [type]]) => [name, type]));
-  const cells = Object.values(fields).map(([, cell]) => cell);
+  const columnsOf = (cells: Cells): Columns =>
+    Record.map(cells, (_, name) => (integers.includes(name as Name) ? "BIGINT" : "TEXT"));
+  let bind: Statement<C>["bind"] | undefined;
   return {
-    bind: dialect.overRows(columns, sql),
-    row: (change) => (applies === undefined || applies(change) ? cells.map((cell) => cell(change)) : undefined),
+    bind: (rows) => {
+      bind ??= dialect.overRows(columnsOf(rows[0] ?? {}), sql);
+      return bind(rows);
+    },
+    row: applies ? (change) => (applies(change) ? cellsOf(change) : undefined) : cellsOf,
   };
 };
 
@@ -43,11 +52,11 @@ export const lockLanes = <C>(
   laneOf: (change: C) => { readonly accountId: string; readonly conversation: string },
   applies?: (change: C) => boolean,
 ): ReadonlyArray<Statement<C>> => {
-  const fields = {
-    account: ["TEXT", (change: C) => laneOf(change).accountId],
-    conversation: ["TEXT", (change: C) => laneOf(change).conversation],
-  } as const;
-  return dialect.laneLock ? [statement(dialect, fields, dialect.laneLock(table), applies)] : [];
+  const cellsOf = (change: C): Cells => ({
+    account: laneOf(change).accountId,
+    conversation: laneOf(change).conversation,
+  });
+  return dialect.laneLock ? [statement(dialect, cellsOf, [], dialect.laneLock(table), applies)] : [];
 };
 
 /** A condition: the conversation of `v`'s row has nothing queued in `table`, so the row can be inserted as claimed. */

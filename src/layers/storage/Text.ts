@@ -7,10 +7,11 @@ const MARKED = /\u0001([0-9a-f]{4})/g;
 /** Matches escaped backslashes too, so that the text after one is not taken for an escape. */
 const UNSTORABLE_IN_JSON = /\\\\|\\u(000[01]|d[89a-f][0-9a-f]{2})/g;
 
+const isUnstorable = (value: unknown): boolean =>
+  typeof value === "string" && (!value.isWellFormed() || value.includes("\u0000") || value.includes(MARK));
+
 const toStored = (text: string): string =>
-  text.isWellFormed() && !text.includes("\u0000") && !text.includes(MARK)
-    ? text
-    : text.replace(UNSTORABLE, (unit) => MARK + unit.charCodeAt(0).toString(16).padStart(4, "0"));
+  text.replace(UNSTORABLE, (unit) => MARK + unit.charCodeAt(0).toString(16).padStart(4, "0"));
 
 /** Applies `toStored` to every string inside JSON text, without parsing it. */
 const jsonToStored = (json: string): string =>
@@ -18,7 +19,9 @@ const jsonToStored = (json: string): string =>
 
 /** Escapes a statement's parameters. `areJson` is for statements whose rows arrive as one JSON parameter. */
 export const storedParams = (params: ReadonlyArray<unknown>, areJson: boolean): ReadonlyArray<unknown> =>
-  params.map((value) => (typeof value === "string" ? (areJson ? jsonToStored : toStored)(value) : value));
+  areJson || params.some(isUnstorable)
+    ? params.map((value) => (typeof value === "string" ? (areJson ? jsonToStored : toStored)(value) : value))
+    : params;
 
 export const fromStored = (text: string): string =>
   text.includes(MARK) ? text.replace(MARKED, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))) : text;
