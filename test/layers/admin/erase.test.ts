@@ -2,10 +2,14 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as fc from "effect/FastCheck";
+import * as Layer from "effect/Layer";
 import { expect, it, onTestFinished } from "vitest";
 import { isSubjectsValue, mayMention } from "../../../src/layers/admin/erase/Subject.js";
+import { Adapter } from "../../../src/services/ports/Adapter.js";
+import { makeQaRoom, qaChannel } from "../../../src/testing/index.js";
 import { makeEmbedded } from "../../support/embedded.js";
 import { eventually } from "../../support/gatewayProcess.js";
 import { freePort, hasPostgres, startPostgres } from "../../support/postgres.js";
@@ -180,6 +184,24 @@ it("takes a person out of the turn whose question they answered", async () => {
   expect((await gateway.admin.listInbox({ status: "done" })).items).toHaveLength(1);
 });
 
+it("erases what was sent to another address of a person's chat", async () => {
+  const qa = qaChannel(makeQaRoom());
+  const aliased = {
+    isAlias: (to) => to.startsWith("user:"),
+    directTarget: (id) => ({ kind: "direct", id: `user:${id}` }),
+  };
+  const layer = (config) =>
+    Layer.map(qa.layer(config), (built) => Context.make(Adapter, { ...Context.get(built, Adapter), ...aliased }));
+  const { open } = makeEmbedded({ account: { channel: { ...qa, layer } } });
+  const gateway = await open();
+  for (const to of ["user:ada", "user:bob", "user:cy"]) await gateway.send({ account: "local", to, text: "Hello" });
+  await gateway.request("/hooks/local", { sender: "ada", text: "Hi" });
+  await eventually(async () => (await gateway.admin.listIntents({ status: "sent" })).items.length === 4);
+  // The channel knows Bob's address. Ada's chat is known only by the alias that her turn taught.
+  for (const sender of ["bob", "user:ada"]) await gateway.admin.erase({ account: "local", sender });
+  expect((await gateway.admin.listIntents({})).items.map(({ to }) => to)).toEqual(["user:cy"]);
+});
+
 it("erases an answer in a group that is stored far from anything else of the person's", async () => {
   let gateway: Awaited<ReturnType<typeof open>>;
   const fill = () =>
@@ -239,6 +261,7 @@ it.each([
   [["adapter", "a", "qa:bot"], "session", { to: "7" }, false, false, true],
   [["last answered", "a"], '["group"]', { limited: "7" }, true, true, true],
   [["moved", "a"], "6", "7", true, false, true],
+  [["unfinished change"], "0:1", { account: "a", target: "7" }, true, false, false],
   [["chain timers"], "0:in_found.1", {}, false, false, false],
   [["cursor", "a"], "qa:bot", "7", false, false, true],
   [["login", "a"], "7", "sealed", false, false, true],

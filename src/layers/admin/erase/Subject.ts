@@ -121,7 +121,8 @@ export const isSubjectsValue = (subject: Subject, { scope, name, content, expire
   const { account, person, isConfigured } = subject;
   const [table = "", ...parts] = listIn(parseJson(scope)).map(String);
   if (NEVER_ERASED.test(table) || ((person || isConfigured) && NEEDED_TO_RUN.includes(table))) return false;
-  if (table === "moved" && !person && isConfigured) return false;
+  // The audit log outlives an account, and so does what is about to be added to it.
+  if (!person && (table === "unfinished change" || (table === "moved" && isConfigured))) return false;
   // A chat's entries hold what people typed, which could be anything.
   if (table === "chat") return parts[0] === account && (!person || isIn(person.ids, parts[1]));
   if (pointsAtRecord(subject, `${scope} ${name} ${content}`)) return true;
