@@ -78,7 +78,9 @@ const schemaGuard = (ast: SchemaAST.AST, mode: Mode): Guard => {
 };
 
 const guardOf = (ast: SchemaAST.AST, mode: Mode): Guard => {
-  if (mode === "tolerant" && Option.isSome(SchemaAST.getParseOptionsAnnotation(ast))) return schemaGuard(ast, mode);
+  // What an exact guard accepts is valid under any options.
+  if (mode === "tolerant" && Option.isSome(SchemaAST.getParseOptionsAnnotation(ast)))
+    return unionGuard([guardOf(ast, "exact"), schemaGuard(ast, mode)]);
   switch (ast._tag) {
     case "StringKeyword":
       return (value) => typeof value === "string";

@@ -7,6 +7,7 @@ import {
   literalDocument,
   type MarkdownDocument,
   type PartPayload,
+  setBounded,
   toHtml,
 } from "../../sdk/index.js";
 
@@ -30,12 +31,15 @@ const toCardHtml = ({ title, image, ...rest }: CardContent): string => {
   return richHtml([...heading, ...cardAsDocument(rest)]) + picture;
 };
 
-/** A card is written once to see whether it fits, and that is kept for sending it. */
-const written = new WeakMap<CardContent, string>();
+/** A card is written to see whether it fits, and again to send it. Short ones are kept by their JSON, since a card that waits is read anew from the store. */
+const written = new Map<string, string>();
+const MAX_CARDS_KEPT = 500;
+const LONGEST_KEPT = 4000;
 
 export const cardHtml = (card: CardContent): string => {
-  const html = written.get(card) ?? toCardHtml(card);
-  written.set(card, html);
+  const json = JSON.stringify(card);
+  const html = written.get(json) ?? toCardHtml(card);
+  if (json.length + html.length <= LONGEST_KEPT) setBounded(written, json, html, MAX_CARDS_KEPT);
   return html;
 };
 

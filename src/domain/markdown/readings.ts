@@ -134,7 +134,7 @@ const INDEXED_CALL = /(?<=[\w\]])\[(?=[^[\]\n]{1,80}\]\((?![a-z]+:|www\.))/g;
 export const readingsOf = (source: string): Uint8Array => {
   const readings = new Uint8Array(source.length);
   const text = source.replace(VERBATIM, (code) => (code.startsWith("\\") ? code : "`".repeat(code.length)));
-  for (const { index } of text.matchAll(INDEXED_CALL)) readings[index] = Reading.literal;
+  if (text.includes("](")) for (const { index } of text.matchAll(INDEXED_CALL)) readings[index] = Reading.literal;
   /** The delimiters that have been opened and not closed. */
   const open = new Set<string>();
   let lineHasPath = false;

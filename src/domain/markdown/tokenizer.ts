@@ -38,10 +38,9 @@ const keepSurplusCells = (state: StateBlock, firstToken: number): void => {
 
 /** Has the inline rules follow `readingsOf`, which is asked only for text that has such a character. */
 const followReadings = (parser: MarkdownIt): void => {
-  const known = new WeakMap<StateInline, Uint8Array>();
-  const readingAt = (state: StateInline, position: number): number | undefined => {
-    if (!known.has(state)) known.set(state, readingsOf(state.src));
-    return known.get(state)?.[position];
+  const readingAt = (state: StateInline & { readings?: Uint8Array }, position: number): number | undefined => {
+    state.readings ??= readingsOf(state.src);
+    return state.readings[position];
   };
   parser.inline.ruler.before("escape", "literal", (state, silent) => {
     const character = state.src.charAt(state.pos);

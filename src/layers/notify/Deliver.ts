@@ -79,7 +79,7 @@ const sendAll = Effect.fnUntraced(function* (
   sends: ReadonlyArray<readonly [id: string, Notification]>,
   { withFirst = [], withLast = [] }: { readonly withFirst?: Changes; readonly withLast?: Changes },
 ): Return {
-  const outbox = yield* Outbox;
+  const [outbox, values] = [yield* Outbox, yield* Values];
   const targets = targetsOf(endpoint);
   const all = sends.flatMap((send) => targets.map((target) => [send, target] as const));
   const delivered = { ids: [] as Array<string>, refusals: [] as Array<string> };
@@ -91,8 +91,10 @@ const sendAll = Effect.fnUntraced(function* (
     const original = isAlertUpdate
       ? yield* (yield* IntentStore).findByKey(keyOf(endpoint, updateKey, target))
       : undefined;
+    const commitAlone = inSameCommit.length > 0 ? values.commit(inSameCommit) : Effect.void;
+    // A retry can differ from its first copy, as after a change of template. It is still a retry.
     const result = yield* Effect.either(
-      outbox.accept(request, { internalKey: true, inSameCommit, updates: original?.id }),
+      outbox.accept(request, { internalKey: true, onRepeat: commitAlone, inSameCommit, updates: original?.id }),
     );
     if (Either.isRight(result)) {
       delivered.ids.push(result.right.id);
@@ -100,9 +102,8 @@ const sendAll = Effect.fnUntraced(function* (
     }
     const error = result.left;
     if (error._tag === "Conflict" || (error._tag === "StoreError" && isStoreOutage(error))) return yield* error;
-    // A retry can differ from its first copy, as after a change of template. It is still a retry.
-    if (error._tag !== "KeyReused") delivered.refusals.push(`${request.account} ${request.to}: ${error.message}`);
-    if (inSameCommit.length > 0) yield* (yield* Values).commit(inSameCommit);
+    delivered.refusals.push(`${request.account} ${request.to}: ${error.message}`);
+    yield* commitAlone;
   }
   return delivered;
 });

@@ -32,6 +32,8 @@ export interface AcceptOptions
   extends Pick<ComposeOptions, "plan" | "degrade" | "identity" | "preview" | "strayDraft"> {
   /** The idempotency key is the gateway's own, and begins with one of the prefixes in `IdempotencyKey.ts`. */
   readonly internalKey?: boolean;
+  /** Runs if the idempotency key is known. With this, the request then counts as a repeat whatever its content. */
+  readonly onRepeat?: Effect.Effect<unknown, StoreError | Conflict>;
   /** Commits with the intent. If one of its guards fails, nothing is accepted. */
   readonly inSameCommit?: Changes;
   /** The intent that the request's `updateKey` stands for, if that intent was sent without the key. */
@@ -101,7 +103,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
     contentHash: string | undefined,
   ): Effect.fn.Return<Intent | undefined, StoreError | KeyReused> {
     const first = yield* orFromStore(unstoredKeys.byKey(storedKey), intents.findByKey(storedKey));
-    if (first && first.contentHash !== contentHash) {
+    if (first && contentHash !== undefined && first.contentHash !== contentHash) {
       return yield* new KeyReused({
         message: `This idempotency key was used for other content, by intent ${first.id}`,
       });
@@ -137,11 +139,13 @@ export const makeOutbox = Effect.fnUntraced(function* (
     }
     const problem = key === undefined ? undefined : requestProblem(request);
     if (problem) return yield* problem;
-    const contentHash = key === undefined ? undefined : yield* contentHashOf(request);
+    const contentHash = key === undefined || options.onRepeat ? undefined : yield* contentHashOf(request);
     const storedKey = key === undefined || options.internalKey ? key : storedCallerKey(yield* inCallerNamespace(key));
     const earlier = key && storedKey ? firstUse(key, storedKey, contentHash) : Effect.succeed(undefined);
-    const repeat = (first: Intent): Effect.Effect<Intent, SendError> =>
-      options.wait ? settled(first.id) : Effect.succeed(first);
+    const resultOf = (stored: Intent): Effect.Effect<Intent, SendError> =>
+      options.wait ? settled(stored.id) : Effect.succeed(stored);
+    const repeat = (first: Intent): Effect.Effect<Intent, SendError | Conflict> =>
+      Effect.zipRight(options.onRepeat ?? Effect.void, resultOf(first));
     const first = yield* earlier;
     if (first) return yield* repeat(first);
 
@@ -153,7 +157,7 @@ export const makeOutbox = Effect.fnUntraced(function* (
       );
     if (isLinked(request)) {
       return yield* Effect.matchEffect(acceptLinked(request, { storedKey, contentHash, ...options }), {
-        onSuccess: repeat,
+        onSuccess: resultOf,
         onFailure: (error) => (error._tag === "Conflict" ? afterConflict(error) : error),
       });
     }
