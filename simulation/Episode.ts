@@ -130,7 +130,7 @@ const startGateway = Effect.fnUntraced(function* (
     return makeAccount(id, own, withKickedChats(makePlatform(own)), feed, defects, onLogin);
   };
   if (features.webhooks || features.handoffs) accounts.push(webhookAccount(WEBHOOK_ACCOUNT));
-  const { all: scenarios, settings, ...extra } = makeScenarios(world, accounts, webhookAccount);
+  const { all: scenarios, settings, ...extra } = makeScenarios(world, defects, accounts, webhookAccount);
   const allAccounts = [...accounts, ...extra.accounts];
   const chains = features.chains ? makeChains(world, accounts) : undefined;
   const callbacks = chains && makeCallbacks(world);
@@ -187,7 +187,11 @@ const judgeEpisode = Effect.fnUntraced(function* (
 ) {
   const [intents, inbox] = [yield* gateway.intents, yield* gateway.inbox];
   const { unanswered } = reportOf([], inbox);
-  const outcomes: Outcomes = { intents, inbox, hasFailed: (key) => unanswered.has(key) };
+  const outcomes: Outcomes = {
+    intents,
+    inbox,
+    hasFailed: (key) => unanswered.has(key) || inbox.some((record) => record.key === key && record.status === "failed"),
+  };
   for (const scenario of scenarios) yield* scenario.judge?.(outcomes, gateway) ?? Effect.void;
   for (const account of allAccounts) {
     const isOwn = ({ accountId }: { readonly accountId: string }): boolean => accountId === account.id;

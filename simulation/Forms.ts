@@ -7,7 +7,7 @@ import { isChoice } from "../src/domain/message/Controls.js";
 import type { Form } from "../src/domain/message/Form.js";
 import type { AgentEvent } from "../src/domain/turn/AgentEvent.js";
 import type { SimulatedAccount } from "./Account.js";
-import { allSent, guestWrites, type Scenario, sendsTo } from "./Scenario.js";
+import { allSent, guestWrites, type Scenario } from "./Scenario.js";
 
 const FORM: Form = {
   title: "Form",
@@ -74,7 +74,7 @@ export const makeForms = (account: SimulatedAccount): Scenario => {
     },
     judge: (outcomes) => {
       for (const [guest, { awaiting }] of fillings)
-        if (awaiting && !outcomes.hasFailed(awaiting) && allSent(sendsTo(outcomes, guest)))
+        if (awaiting && !outcomes.hasFailed(awaiting) && allSent(outcomes, account, guest))
           violate("form stalled", `nothing came of ${awaiting}`);
     },
   };

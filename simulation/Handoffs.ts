@@ -65,7 +65,7 @@ export const makeHandoffs = (customers: SimulatedAccount, staff: SimulatedAccoun
     const { hasFailed } = outcomes;
     const toStaff = sendsTo(outcomes, STAFF_CHAT.id);
     if (code === undefined) {
-      if (!hasFailed(customer) && allSent(toStaff)) violate("hand-off lost", customer);
+      if (!hasFailed(customer) && allSent(outcomes, staff, STAFF_CHAT.id)) violate("hand-off lost", customer);
       return;
     }
     // A hand-off is given up if the staff chat refuses its first message.

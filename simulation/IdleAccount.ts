@@ -23,10 +23,10 @@ export const makeIdleAccount = ({ id, world, traffic }: SimulatedAccount): Scena
     chance: 0.04,
     act: use,
     whenQuiet: Effect.fnUntraced(function* (gateway) {
-      // This wait costs as much as ten crashes.
-      if (!random.happens(0.2)) return;
-      yield* gateway.advance(IDLE_MS);
-      if (gateway.status(id)) violate("idle account stayed loaded", id);
+      yield* gateway.time.leap(IDLE_MS);
+      yield* gateway.advance("4 seconds");
+      const isIdle = (yield* gateway.intents).every(({ accountId, status }) => accountId !== id || status === "sent");
+      if (isIdle && gateway.status(id)?.state === "connected") violate("idle account stayed loaded", id);
       yield* Effect.fork(use(gateway));
     }),
   };

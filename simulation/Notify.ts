@@ -8,8 +8,9 @@ import { makeServeNotify, type ServeNotify } from "../src/layers/notify/Serve.js
 import { Outbox } from "../src/services/outbound/Outbox.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
+import type { Defects } from "./Defects.js";
 import { SECRET } from "./Platform.js";
-import { allSent, type Scenario, sendsTo, untilAnswered } from "./Scenario.js";
+import { allSent, type Scenario, untilAnswered } from "./Scenario.js";
 import type { ExpectedMessage } from "./World.js";
 
 const CHAT = "notices";
@@ -20,9 +21,13 @@ interface Alert {
   /** The keys of the posts that have shown it as firing. */
   readonly firingIn: Set<string>;
   shownResolved: boolean;
+  isOwed: boolean;
 }
 
-export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>]): Scenario => {
+export const makeNotify = (
+  accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>],
+  defects: Defects,
+): Scenario => {
   const [{ id: account, world, platform }] = accounts;
   const { random, note, violate } = world;
   /** A gateway has one server, and its outbox stands for it here. */
@@ -30,7 +35,8 @@ export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<Simula
   /** By the chat, which each alert has to itself. */
   const alerts = new Map<string, Alert>();
 
-  const post = (gateway: TestGateway, endpoint: Endpoint, payload: unknown, id?: string): Effect.Effect<void> => {
+  /** Gives whether it is owed. A bug in a hook or an adapter makes a destination refuse it, which status then shows. */
+  const post = (gateway: TestGateway, endpoint: Endpoint, payload: unknown, id?: string): Effect.Effect<boolean> => {
     const config = Schema.decodeSync(GatewayConfig)({ notify: { tool: { ...endpoint, token: SECRET } } }) as Config;
     const body = Buffer.from(JSON.stringify(payload));
     const headers = { authorization: `Bearer ${SECRET}`, "content-length": `${body.length}`, "idempotency-key": id };
@@ -43,7 +49,9 @@ export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<Simula
     const send = untilAnswered(world, gateway, serve);
     // A sender that has missed the answer, or has timed out while it is still served, posts again.
     const again = Effect.delay(send, random.oneOf([0, 0, 500, 3000]));
-    return random.happens(0.4) ? Effect.all([send, again], { concurrency: 2, discard: true }) : Effect.asVoid(send);
+    const before = defects.count();
+    const posts = Effect.all(random.happens(0.4) ? [send, again] : [send], { concurrency: 2 });
+    return Effect.map(posts, () => defects.count() === before);
   };
 
   const postNotice = Effect.fnUntraced(function* (gateway: TestGateway) {
@@ -54,16 +62,17 @@ export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<Simula
     const endpoint = { format: "json", template: "{{text}}", dedupeWindow: "1h", targets } as const;
     const id = random.happens(0.5) ? `delivery${word.slice(1, -1)}` : undefined;
     expected.offered = note(`a tool posts ${word} ${id ? "with" : "without"} an id`);
-    yield* post(gateway, endpoint, { text: word }, id);
-    expected.accepted = note(`the notification ${word} is accepted`);
+    if (yield* post(gateway, endpoint, { text: word }, id))
+      expected.accepted = note(`the notification ${word} is accepted`);
   });
 
   const fireAndResolve = Effect.fnUntraced(function* (gateway: TestGateway) {
     const chat = `alerts${alerts.size}`;
-    alerts.set(chat, { firingIn: new Set(), shownResolved: false });
+    const alert: Alert = { firingIn: new Set(), shownResolved: false, isOwed: false };
+    alerts.set(chat, alert);
     for (const status of ["firing", "resolved"]) {
       const payload = { groupKey: chat, alerts: [{ status, labels: { alertname: "Down" } }] };
-      yield* post(gateway, { format: "alertmanager", account, to: chat }, payload);
+      alert.isOwed = yield* post(gateway, { format: "alertmanager", account, to: chat }, payload);
       note(`the alert in ${chat} is accepted as ${status}`);
       yield* Effect.sleep(random.between(0, 2000));
     }
@@ -79,9 +88,10 @@ export const makeNotify = (accounts: readonly [SimulatedAccount, ...Array<Simula
     chance: 0.08,
     act: (gateway) => world.awaited("a notification", (random.happens(0.7) ? postNotice : fireAndResolve)(gateway)),
     judge: (outcomes) => {
-      for (const [chat, { firingIn, shownResolved }] of alerts) {
+      for (const [chat, { firingIn, shownResolved, isOwed }] of alerts) {
+        if (!allSent(outcomes, accounts[0], chat)) continue;
         if (firingIn.size > 1) violate("said twice", `the alert in ${chat}`);
-        if (!shownResolved && allSent(sendsTo(outcomes, chat))) violate("lost", `the end of the alert in ${chat}`);
+        if (isOwed && !shownResolved) violate("lost", `the end of the alert in ${chat}`);
       }
     },
   };

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import { Accounts } from "../src/services/account/Accounts.js";
 import { StoreError } from "../src/services/ports/store/StoreError.js";
-import type { FaultPlan } from "../src/testing/Faults.js";
+import type { Boundary, FaultPlan } from "../src/testing/Faults.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
 import type { Callbacks } from "./Callbacks.js";
@@ -39,6 +39,8 @@ export interface Simulation {
 const LONGEST_RECOVERY_MS = 30 * 60_000;
 /** About as many as lie between two boundaries. */
 const MOST_OPERATIONS_BEFORE_CRASH = 400;
+const MOST_CRASHES_WITHOUT_COMMIT = 12;
+const MOST_CRASHES_AT_ONE_TIME = 200;
 const COMMIT_FAILED = new StoreError({ message: "The commit failed" });
 /** The longest is past the default expiry and `maxEventAge`. */
 const CLOCK_ERRORS_MS = [10_000, 120_000, 3 * 3_600_000, 50 * 3_600_000] as const;
@@ -80,12 +82,29 @@ const pause = (gateway: TestGateway, { id, world, platform }: SimulatedAccount):
   return Effect.zipRight(Effect.ignore(set(true)), resume);
 };
 
-const boundaryFaults =
-  (simulation: Simulation): FaultPlan =>
-  ({ at, phase }) => {
-    const { world, gateways } = simulation;
-    const { random, setup, note } = world;
-    const crashes = random.happens(setup.crashRate);
+/**
+ * With many conversations at work, nearly every start would crash at one of their first requests, and the same state
+ * would be recovered thousands of times. So crashes pause until there is a commit, or until time has passed.
+ */
+const makeCrashChance = ({ random, setup, now }: World): ((boundary: Boundary) => boolean) => {
+  let [sinceCommit, atThisTime, time] = [0, 0, 0];
+  return ({ at, phase }) => {
+    if (at === "commit" && phase === "after") sinceCommit = 0;
+    if (now() !== time) [atThisTime, time] = [0, now()];
+    if (sinceCommit >= MOST_CRASHES_WITHOUT_COMMIT || atThisTime >= MOST_CRASHES_AT_ONE_TIME) return false;
+    if (!random.happens(setup.crashRate)) return false;
+    sinceCommit++;
+    atThisTime++;
+    return true;
+  };
+};
+
+const boundaryFaults = (simulation: Simulation): FaultPlan => {
+  const { world, gateways } = simulation;
+  const { random, setup, note } = world;
+  const crashesAt = makeCrashChance(world);
+  return ({ at, phase }) => {
+    const crashes = crashesAt({ at, phase });
     if (!crashes && (at !== "commit" || !random.happens(setup.commitFailureRate))) return undefined;
     if (crashes && phase === "after" && random.happens(0.3)) {
       gateways.crashAfter(random.between(1, MOST_OPERATIONS_BEFORE_CRASH), () => {
@@ -100,6 +119,7 @@ const boundaryFaults =
     if (!crashes && random.happens(0.2)) storeOutage(simulation);
     return crashes ? "crash" : COMMIT_FAILED;
   };
+};
 
 /** The traffic and the faults that only some episodes have. */
 const optionalStep = Effect.fnUntraced(function* (simulation: Simulation) {
@@ -210,10 +230,11 @@ export const recoveryPhase = Effect.fnUntraced(function* (simulation: Simulation
   }
   if (!(yield* finishWork(simulation))) return;
 
+  for (const { whenQuiet } of simulation.scenarios) if (whenQuiet) yield* whenQuiet(gateway);
+  if (simulation.scenarios.length > 0 && !(yield* finishWork(simulation))) return;
   if (reloads) yield* reloads.judgeRevocation;
   if (world.features.clockSteps) yield* judgeClockStep(simulation, world.random.oneOf([1, -1]));
   if (world.features.priorities) yield* judgeFairness(gateway, accounts.at(-1) ?? first);
-  for (const { whenQuiet } of simulation.scenarios) if (whenQuiet) yield* whenQuiet(gateway);
   // A callback that was in flight when the faults stopped holds up the others until it times out.
   if (callbacks) yield* gateway.advance("15 seconds");
   if (Object.values(world.features).includes(true)) yield* finishWork(simulation);

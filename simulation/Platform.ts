@@ -30,6 +30,8 @@ export interface Platform {
   readonly posts: ReadonlyArray<Post>;
   /** The chat of each request, in the order in which they were made. */
   readonly requests: ReadonlyArray<string>;
+  /** The chats in which it has refused a message for good. The gateway may then send that in a plainer form. */
+  readonly refusedIn: ReadonlySet<string>;
   /** Tells of each post as it is made or edited. */
   readonly watch: (listener: (post: Post, part: OutboundPart) => void) => void;
   readonly login: Answer<void>;
@@ -53,6 +55,7 @@ export const makePlatform = (world: World): Platform => {
   const { random, setup, now, after, note } = world;
   const posts: Array<Post> = [];
   const requests: Array<string> = [];
+  const refusedIn = new Set<string>();
   const byKey = new Map<string, Post>();
   const drafts = new Set<Post>();
   const conditions: Platform["conditions"] = { down: false, storeDown: false };
@@ -131,6 +134,7 @@ export const makePlatform = (world: World): Platform => {
   return {
     posts,
     requests,
+    refusedIn,
     conditions,
     watch: (listener) => void listeners.push(listener),
     login: Effect.suspend(() => (conditions.down ? refused() : Effect.void)),
@@ -144,10 +148,12 @@ export const makePlatform = (world: World): Platform => {
       if (part.text.length > setup.maxLength) world.violate("too long", part.text);
       if (part.attachment && part.content?.size !== fileFor(wordOfFile(part.attachment)).content.length)
         world.violate("wrong file", `${part.attachment.name} has ${part.content?.size} bytes`);
-      const act = (): Answer<Post> =>
-        world.injectingFaults && random.happens(setup.platformFaultRate / 20)
-          ? notSent(random.oneOf(["permission", "invalid_payload"]), "Refused")
-          : Effect.succeed(create(part));
+      const act = (): Answer<Post> => {
+        if (!world.injectingFaults || !random.happens(setup.platformFaultRate / 20))
+          return Effect.succeed(create(part));
+        refusedIn.add(chat);
+        return notSent(random.oneOf(["permission", "invalid_payload"]), "Refused");
+      };
       return Effect.map(request(`send ${part.key}`, chat, act), (post) => {
         if (part.kind !== "preview") resetFaults(chat);
         else after(1, () => (post.known ||= gatewayFaults === faultsBefore && !stopping && !conditions.storeDown));

@@ -68,5 +68,6 @@ export const untilAnswered = <A, E>(
 export const sendsTo = ({ intents }: Outcomes, chat: string): ReadonlyArray<DurableSendIntent> =>
   intents.filter(({ message }) => message.target.id === chat);
 
-export const allSent = (intents: ReadonlyArray<DurableSendIntent>): boolean =>
-  intents.every(({ status }) => status === "sent");
+/** Whether everything for this chat was sent, and in the form that was asked for. */
+export const allSent = (outcomes: Outcomes, { platform }: SimulatedAccount, chat: string): boolean =>
+  !platform.refusedIn.has(chat) && sendsTo(outcomes, chat).every(({ status }) => status === "sent");

@@ -33,11 +33,14 @@ const MUTATIONS: ReadonlyArray<Mutation> = [
     layer: serviceWith(Sessions, (real) => ({ append: (_, ...rest) => real.append("[]", ...rest) })),
   },
   {
-    name: "a notification's body is not remembered",
+    name: "the retry of a notification gets a new id",
     breaks: "said twice",
     features: { notify: true },
-    layer: intentsWith((real) => ({
-      insert: (intent, claimed) => real.insert(intent, claimed, []),
+    layer: serviceWith(Values, (real) => ({
+      get: (at, schema) =>
+        Effect.map(real.get(at, schema), (found) =>
+          found && at.scope.includes("bodies") ? { ...found, id: "new" } : found,
+        ),
     })),
   },
   {

@@ -2,6 +2,7 @@
 import type { TestConfig } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
 import type { OnLogin } from "./Channel.js";
+import type { Defects } from "./Defects.js";
 import { makeErasures } from "./Erasures.js";
 import { makeEventFollower } from "./EventFollower.js";
 import { makeForms } from "./Forms.js";
@@ -26,6 +27,7 @@ export interface Scenarios {
 
 export const makeScenarios = (
   world: World,
+  defects: Defects,
   main: readonly [SimulatedAccount, ...Array<SimulatedAccount>],
   addAccount: (id: string, onLogin?: OnLogin) => SimulatedAccount,
 ): Scenarios => {
@@ -36,14 +38,15 @@ export const makeScenarios = (
   const staff = { account: last.id, to: STAFF_CHAT.id, idleTimeout: "500h" };
   return {
     all: [
+      // It is first because it makes the clock leap, which nothing may be in flight for.
+      features.idleAccounts && spare && makeIdleAccount(spare),
       features.handoffs && makeHandoffs(first, last),
       features.forms && makeForms(last),
       features.erasures && makeErasures(last),
-      features.notify && makeNotify(main),
+      features.notify && makeNotify(main, defects),
       features.eventLog && makeEventFollower(world),
       features.transcription && makeVoiceMessages(first),
       features.merging && spare && makeMerging(spare),
-      features.idleAccounts && spare && makeIdleAccount(spare),
       added && makeRuntimeAccount(added),
     ].filter((scenario) => !!scenario),
     accounts: [spare, added].filter((account) => !!account),

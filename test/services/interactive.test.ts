@@ -244,12 +244,15 @@ describe("a form", () => {
 
   it(
     "stays open while the clock is briefly days ahead",
-    withBot(function* ({ fake, gateway, hear, send, turns }) {
-      yield* hear(fake.press(yield* send({ form }), 0), 1);
-      gateway.time.stepClock(50 * 3_600_000);
-      for (const text of ["red", "yes"]) yield* hear(fake.say(text), 1);
-      expect(turns.map(({ submission }) => submission?.values)).toEqual([{ note: "red", gift: true }]);
-    }, IN_WORDS),
+    withBot(
+      function* ({ fake, gateway, hear, send, turns }) {
+        yield* hear(fake.press(yield* send({ form }), 0), 1);
+        gateway.time.stepClock(50 * 3_600_000);
+        for (const text of ["red", "yes"]) yield* hear(fake.say(text), 1);
+        expect(turns.map(({ submission }) => submission?.values)).toEqual([{ note: "red", gift: true }]);
+      },
+      { fake: { interactive: { buttons: true } } },
+    ),
   );
 
   it(
