@@ -6,6 +6,7 @@ import { extendHistory, type HistoryEntry } from "../History.js";
 import { IllegalTransition } from "../IllegalTransition.js";
 import { type JournalRecord, journalForRetry, openQuestion } from "../turn/Journal.js";
 import { CANCELLED, DELETED } from "./Amendment.js";
+import { copyRecord } from "./CopyRecord.js";
 import type { InboundMessage } from "./Inbound.js";
 import type { InboxRecord, InboxStatus } from "./InboxRecord.js";
 
@@ -216,15 +217,13 @@ export const transition = (
   }
   const patch = patchFor(record, event, now);
   const entry = historyEntry(event, patch, now);
-  return Either.right({
-    ...record,
-    ...patch,
-
+  const always = {
     // Retention counts from `updatedAt`, so emptying a record must not extend its life.
     updatedAt: event.type === "emptied" ? record.updatedAt : now,
     version: record.version + 1,
     trail: entry ? extendHistory(event.type === "erased" ? [] : record.trail, entry) : record.trail,
-  });
+  };
+  return Either.right(Object.assign(copyRecord(record), patch, always));
 };
 
 /** `transition` for a caller that knows the record's status, so that an illegal event is a defect. */
@@ -239,17 +238,13 @@ export type NewRecord = Omit<InboxRecord, "status" | "attempts" | "receivedAt" |
 /** The first version of a record. */
 export const received = (fields: NewRecord, outcome: AdmissionOutcome, now: number): InboxRecord => {
   const detail = `${fields.trigger?.reason ?? outcome}: ${fields.reason ?? fields.amendment?.type ?? `for agent ${fields.agent}`}`;
-  return {
+  const initial: Omit<InboxRecord, keyof NewRecord> = {
     status: outcome === "admitted" ? "pending" : outcome,
     attempts: 0,
     receivedAt: now,
     updatedAt: now,
     version: 0,
-    // Named here so that an ordinary turn adds no property, which in V8 makes a copy several times slower.
-    reason: undefined,
-    live: undefined,
-    intentIds: undefined,
     trail: [{ at: now, event: "received", detail }],
-    ...fields,
   };
+  return Object.assign(copyRecord(fields as InboxRecord), initial);
 };

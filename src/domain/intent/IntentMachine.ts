@@ -1,6 +1,7 @@
 import * as Either from "effect/Either";
 import { extendHistory, type HistoryEntry } from "../History.js";
 import { IllegalTransition } from "../IllegalTransition.js";
+import { copyIntent } from "./CopyIntent.js";
 import { type DurableSendIntent, type IntentStatus, isUnsent } from "./Intent.js";
 import type { IntentEvent } from "./IntentEvent.js";
 import { patchFor } from "./IntentPatch.js";
@@ -89,6 +90,6 @@ export const transition = (
   // While a request is in flight, `updatedAt` is when it began.
   const updatedAt = intent.status === "sending" && event.type === "refuted" ? intent.updatedAt : now;
   const trail = historyAfter(intent, event, now);
-  const next = { ...intent, deadline: undefined, updatedAt, version: intent.version + 1, trail };
-  return Either.right(Object.assign(next, patchFor(intent, event, now)));
+  const always = { deadline: undefined, updatedAt, version: intent.version + 1, trail };
+  return Either.right(Object.assign(copyIntent(intent), always, patchFor(intent, event, now)));
 };

@@ -134,9 +134,11 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     const decidedAt = now();
     const write = delivery.apply(delivery.intent, events, inSameCommit);
     const stored = (intent: Intent, claim: Delivery["claim"]): Delivery => ({
-      ...delivery,
       intent,
+      apply: delivery.apply,
       claim: intent.status === "sending" ? claim : "none",
+      refreshed: delivery.refreshed,
+      hasPermit: delivery.hasPermit,
     });
     return Effect.matchEffect(write, {
       onSuccess: (intent) => Effect.succeed(stored(intent, "held")),
@@ -170,8 +172,14 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     const next = inSequence ? tryClaim(intent, intent.batch.units[unit.index + 1]) : undefined;
     const events = next ? [delivered, next.event] : [delivered];
     const withoutReceipt = (): IntentEvent => ({ ...delivered, receipt: {} });
-    return Effect.tapError(record({ ...delivery, refreshed: false }, events, next?.inSameCommit, withoutReceipt), () =>
-      recordLate(delivery, delivered),
+    return Effect.tapError(
+      record(
+        delivery.refreshed ? { ...delivery, refreshed: false } : delivery,
+        events,
+        next?.inSameCommit,
+        withoutReceipt,
+      ),
+      () => recordLate(delivery, delivered),
     );
   };
 

@@ -162,7 +162,10 @@ export const makeOutbox = Effect.fnUntraced(function* (
       });
     }
 
-    const intent = yield* sendQueue.compose(request, { storedKey, contentHash, ...options });
+    const intent = yield* sendQueue.compose(
+      request,
+      key === undefined ? options : { storedKey, contentHash, ...options },
+    );
     if (options.beforeQueueing) yield* options.beforeQueueing(intent);
     const queued = enqueue(sendQueue, request, intent, options.inSameCommit ?? []);
     const result = options.wait ? events.waitFor(intent.id, settledIn, Effect.map(queued, ifSettled)) : queued;

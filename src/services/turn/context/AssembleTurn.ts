@@ -49,6 +49,12 @@ const partsAmong = (earlier: ReadonlyArray<MessageRecord>, record: MessageRecord
 
 type PointedAt = Pick<Turn, "quote" | "forwarded" | "quotes" | "forwards" | "thread" | "omitted" | "media">;
 
+const isTextAlone = (message: InboundMessage): boolean =>
+  !message.quote && !message.attachments?.length && !message.omitted?.length && forwardsOf(message).length === 0;
+
+const pointsAtNothing = ({ messages, thread, omitted }: Gathered): boolean =>
+  !thread && !omitted && messages.every(isTextAlone);
+
 const pointedAt = ({ messages, thread = [], omitted = [] }: Gathered, files: TurnFiles): PointedAt => {
   // Each item of an album repeats the album's quote.
   const quotes = messages
@@ -125,6 +131,6 @@ export const assembleTurn = (
     });
     const isCut = inputs.history.isCut && account.settings.recordHistory;
     const told = isCut ? { ...gathered, omitted: [...(gathered.omitted ?? []), HISTORY_CUT] } : gathered;
-    return Object.assign(turn, pointedAt(told, files));
+    return pointsAtNothing(told) ? turn : Object.assign(turn, pointedAt(told, files));
   });
 };

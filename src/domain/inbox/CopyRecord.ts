@@ -1,0 +1,36 @@
+import type { InboxRecord } from "./InboxRecord.js";
+
+/** Names every field, so that all records have one shape. V8 gives each spread copy a new one, and then copies slowly. */
+export const copyRecord = (record: InboxRecord): InboxRecord =>
+  ({
+    id: record.id,
+    accountId: record.accountId,
+    identity: record.identity,
+    conversation: record.conversation,
+    key: record.key,
+    messageId: record.messageId,
+    status: record.status,
+    reason: record.reason,
+    message: record.message,
+    agent: record.agent,
+    observeOnly: record.observeOnly,
+    command: record.command,
+    handoff: record.handoff,
+    trigger: record.trigger,
+    amendment: record.amendment,
+    merged: record.merged,
+    attempts: record.attempts,
+    interruptions: record.interruptions,
+    lastAttempt: record.lastAttempt,
+    nextAttemptAt: record.nextAttemptAt,
+    said: record.said,
+    journal: record.journal,
+    outage: record.outage,
+    live: record.live,
+    intentIds: record.intentIds,
+    receivedAt: record.receivedAt,
+    updatedAt: record.updatedAt,
+    version: record.version,
+    trail: record.trail,
+    trace: record.trace,
+  }) satisfies Record<keyof InboxRecord, unknown>;
