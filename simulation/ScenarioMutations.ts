@@ -21,6 +21,23 @@ const MUTATIONS: ReadonlyArray<Mutation> = [
     layer: losing("handoff session"),
   },
   {
+    name: "staff's decision is stored as another's",
+    breaks: "choice not made",
+    features: { handoffs: true },
+    layer: serviceWith(Values, (real) => ({
+      commit: (changes) => real.commit(JSON.parse(JSON.stringify(changes).replaceAll("deputy", "clerk"))),
+    })),
+  },
+  {
+    name: "a turn ends when its agent's server is down",
+    breaks: "lost",
+    features: { agentOutages: true },
+    layer: inboxWith((real) => ({
+      update: (before, after, inSameCommit) =>
+        real.update(before, after.outage ? { ...after, status: "done" } : after, inSameCommit),
+    })),
+  },
+  {
     name: "a form's progress is lost",
     breaks: "wrong form answers",
     features: { forms: true },

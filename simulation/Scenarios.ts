@@ -1,6 +1,7 @@
 // Makes the scenarios that an episode's features ask for, with the accounts and the config that they need.
 import type { TestConfig } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
+import { makeAgentOutages } from "./AgentOutages.js";
 import type { OnLogin } from "./Channel.js";
 import type { Defects } from "./Defects.js";
 import { makeErasures } from "./Erasures.js";
@@ -12,6 +13,7 @@ import { DEBOUNCE_MS, makeMerging } from "./Merging.js";
 import { makeNotify } from "./Notify.js";
 import { keepingSession, makeRuntimeAccount, RUNTIME_ACCOUNT } from "./RuntimeAccount.js";
 import type { Scenario } from "./Scenario.js";
+import { makeStaffApprovals } from "./StaffApprovals.js";
 import { makeVoiceMessages } from "./VoiceMessages.js";
 import { STAFF_CHAT, type World } from "./World.js";
 
@@ -41,6 +43,8 @@ export const makeScenarios = (
       // It is first because it makes the clock leap, which nothing may be in flight for.
       features.idleAccounts && spare && makeIdleAccount(spare),
       features.handoffs && makeHandoffs(first, last),
+      features.handoffs && makeStaffApprovals(first, last),
+      features.agentOutages && makeAgentOutages(first),
       features.forms && makeForms(last),
       features.erasures && makeErasures(last),
       features.notify && makeNotify(main, defects),

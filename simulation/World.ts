@@ -65,7 +65,7 @@ export interface Features {
   readonly clockSteps?: boolean;
   /** Callers set priorities, and bulk and urgent sends share a rate limit. */
   readonly priorities?: boolean;
-  /** Its staff chat is on the second account, so it brings `webhooks` with it. */
+  /** And approvals by staff. The staff chat is on the second account, so it brings `webhooks` with it. */
   readonly handoffs?: boolean;
   readonly forms?: boolean;
   readonly erasures?: boolean;
@@ -77,13 +77,14 @@ export interface Features {
   readonly merging?: boolean;
   readonly idleAccounts?: boolean;
   readonly runtimeAccounts?: boolean;
+  readonly agentOutages?: boolean;
 }
 
 export const ALL_FEATURES: Required<Features> = {
   ...{ chains: true, steps: true, webhooks: true, attachments: true },
   ...{ reloads: true, clockSteps: true, priorities: true },
   ...{ handoffs: true, forms: true, erasures: true, notify: true, eventLog: true, transcription: true },
-  ...{ merging: true, idleAccounts: true, runtimeAccounts: true },
+  ...{ merging: true, idleAccounts: true, runtimeAccounts: true, agentOutages: true },
 };
 
 export const drawFeatures = ({ happens }: Random): Features => ({
@@ -103,6 +104,7 @@ export const drawFeatures = ({ happens }: Random): Features => ({
   merging: happens(0.2),
   idleAccounts: happens(0.2),
   runtimeAccounts: happens(0.2),
+  agentOutages: happens(0.2),
 });
 
 /** A conversation, and a thread in it after a slash. */

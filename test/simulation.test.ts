@@ -68,6 +68,7 @@ describe("the simulation", () => {
       ...[/is revoked/, /presses/, /the clock steps/, /shows "low"/],
       ...[/clerk writes .*\/release/, /has submitted the form/, /is erased/, /notification .* is accepted/],
       ...[/follows the events after \d/, /the agent hears/, /answers [2-4] messages/, /the account is removed/],
+      ...[/staff's answer .* is answered/, /server is down/],
     ];
     await expectSigns(
       seedsWhere((setup) => setup.platformFaultRate > 0, 10, 0.03),
