@@ -45,17 +45,28 @@ const read = (
           lease?.pin();
           resume(result);
         };
-        const deadline = setTimeout(() => end(tooSlow()), READ_WITHIN_MS);
-        const lease = leaseFor?.(() => end(busy()));
-        body.on("data", (chunk: Buffer) => {
+        const add = (chunk: Buffer): void => {
           if (chunks === undefined) return;
           size += chunk.length;
-          if (size > MAX_JSON_BODY_BYTES) return end(tooLarge());
-          chunks.push(chunk);
-          lease?.take(chunk.length + CHUNK_OVERHEAD_BYTES);
-        });
-        body.on("end", () => chunks && end(Effect.succeed(Buffer.concat(chunks))));
-        body.on("error", () => end(invalid("The request ended early")));
+          if (size > MAX_JSON_BODY_BYTES) end(tooLarge());
+          else {
+            chunks.push(chunk);
+            lease?.take(chunk.length + CHUNK_OVERHEAD_BYTES);
+          }
+        };
+        const finish = (): void => chunks && end(Effect.succeed(Buffer.concat(chunks)));
+        // A short body comes with its headers, and then needs no timer and no events.
+        const hasArrived = body.readableLength > 0 && body.readableLength === Number(headers["content-length"]);
+        const deadline = hasArrived ? undefined : setTimeout(() => end(tooSlow()), READ_WITHIN_MS);
+        const lease = leaseFor?.(() => end(busy()));
+        if (hasArrived) {
+          add(body.read(body.readableLength));
+          finish();
+        } else
+          body
+            .on("data", add)
+            .on("end", finish)
+            .on("error", () => end(invalid("The request ended early")));
         return () => end(Effect.interrupt);
       });
 
