@@ -31,7 +31,10 @@ const toCardHtml = ({ title, image, ...rest }: CardContent): string => {
   return richHtml([...heading, ...cardAsDocument(rest)]) + picture;
 };
 
-/** A card is written to see whether it fits, and again to send it. Short ones are kept by their JSON, since a card that waits is read anew from the store. */
+/**
+ * A card is written to see whether it fits, and again to send it. Short ones are kept by their JSON, since a card that
+ * waits is read anew from the store.
+ */
 const written = new Map<string, string>();
 const MAX_CARDS_KEPT = 500;
 const LONGEST_KEPT = 4000;

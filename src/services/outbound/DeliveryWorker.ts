@@ -172,14 +172,9 @@ export const makeDeliveryWorker = Effect.fnUntraced(function* (
     const next = inSequence ? tryClaim(intent, intent.batch.units[unit.index + 1]) : undefined;
     const events = next ? [delivered, next.event] : [delivered];
     const withoutReceipt = (): IntentEvent => ({ ...delivered, receipt: {} });
-    return Effect.tapError(
-      record(
-        delivery.refreshed ? { ...delivery, refreshed: false } : delivery,
-        events,
-        next?.inSameCommit,
-        withoutReceipt,
-      ),
-      () => recordLate(delivery, delivered),
+    const reset = delivery.refreshed ? { ...delivery, refreshed: false } : delivery;
+    return Effect.tapError(record(reset, events, next?.inSameCommit, withoutReceipt), () =>
+      recordLate(delivery, delivered),
     );
   };
 

@@ -1,5 +1,5 @@
 // Effect's `async`, `interruptible` and `uninterruptibleMask`, for a message's path. Each of Effect's own assigns a closure
-// to a property. Until that code is optimized, V8 puts such a closure in its old generation, where it keeps the whole
+// to a property. Until that code is optimised, V8 puts such a closure in its old generation, where it keeps the whole
 // message alive, and V8 then allocates later messages there too. These let go of the work as it starts.
 import * as Effect from "effect/Effect";
 import { identity } from "effect/Function";
