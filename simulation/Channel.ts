@@ -102,6 +102,7 @@ export const makeChannel = (
       defects.maybeThrow("resolveTarget");
       return id === "odd" ? { kind: "direct", id, label: null as never } : { kind: "direct", id };
     },
+    directTarget: (id) => ({ kind: "direct", id }),
     login: Effect.as(
       Effect.suspend(() => (onLogin ? Effect.zipRight(login(), onLogin(host, server)) : login())),
       { identity: "bot" },

@@ -59,7 +59,11 @@ export const makeNotify = (
     const expected: ExpectedMessage = { chat: CHAT, words: [word], afterFaults: !world.injectingFaults };
     for (const { world } of accounts) world.expectedMessages.push(expected);
     const targets = accounts.map(({ id }) => ({ account: id, to: CHAT }));
-    const endpoint = { format: "json", template: "{{text}}", dedupeWindow: "1h", targets } as const;
+    const endpoint = {
+      ...random.oneOf([{ format: "json", template: "{{text}}" }, { format: "slack" }]),
+      dedupeWindow: "1h",
+      targets,
+    };
     const id = random.happens(0.5) ? `delivery${word.slice(1, -1)}` : undefined;
     expected.offered = note(`a tool posts ${word} ${id ? "with" : "without"} an id`);
     if (yield* post(gateway, endpoint, { text: word }, id))

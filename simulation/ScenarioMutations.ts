@@ -4,7 +4,7 @@ import { mergedInto } from "../src/domain/inbox/InboxMachine.js";
 import { EventLog } from "../src/services/ports/store/EventLog.js";
 import { Sessions } from "../src/services/ports/store/Sessions.js";
 import { Values } from "../src/services/ports/store/Values.js";
-import { inboxWith, intentsWith, type Mutation, serviceWith } from "./Mutation.js";
+import { commitWith, inboxWith, intentsWith, type Mutation, serviceWith } from "./Mutation.js";
 import { SPARE_ACCOUNT } from "./Scenarios.js";
 
 /** The values of this table are written, and never found again. */
@@ -36,6 +36,12 @@ const MUTATIONS: ReadonlyArray<Mutation> = [
       update: (before, after, inSameCommit) =>
         real.update(before, after.outage ? { ...after, status: "done" } : after, inSameCommit),
     })),
+  },
+  {
+    name: "a change to a waiting send is not stored",
+    breaks: "change ignored",
+    features: { sendOptions: true },
+    layer: commitWith((real) => (changes) => real.commit(changes.filter(({ _tag }) => _tag !== "UpdateIntent"))),
   },
   {
     name: "a form's progress is lost",

@@ -13,6 +13,7 @@ import { DEBOUNCE_MS, makeMerging } from "./Merging.js";
 import { makeNotify } from "./Notify.js";
 import { keepingSession, makeRuntimeAccount, RUNTIME_ACCOUNT } from "./RuntimeAccount.js";
 import type { Scenario } from "./Scenario.js";
+import { COMMANDS, makeSendOptions } from "./SendOptions.js";
 import { makeStaffApprovals } from "./StaffApprovals.js";
 import { makeVoiceMessages } from "./VoiceMessages.js";
 import { STAFF_CHAT, type World } from "./World.js";
@@ -45,6 +46,7 @@ export const makeScenarios = (
       features.handoffs && makeHandoffs(first, last),
       features.handoffs && makeStaffApprovals(first, last),
       features.agentOutages && makeAgentOutages(first),
+      features.sendOptions && makeSendOptions(first),
       features.forms && makeForms(last),
       features.erasures && makeErasures(last),
       features.notify && makeNotify(main, defects),
@@ -55,7 +57,7 @@ export const makeScenarios = (
     ].filter((scenario) => !!scenario),
     accounts: [spare, added].filter((account) => !!account),
     settings: {
-      ...(features.handoffs && { [first.id]: { staff } }),
+      [first.id]: { ...(features.handoffs && { staff }), ...(features.sendOptions && { commands: COMMANDS }) },
       ...(features.merging && {
         [SPARE_ACCOUNT]: { debounce: `${DEBOUNCE_MS}ms`, ack: "after_receive_record", sessionIdleTimeout: "1s" },
       }),

@@ -78,13 +78,15 @@ export interface Features {
   readonly idleAccounts?: boolean;
   readonly runtimeAccounts?: boolean;
   readonly agentOutages?: boolean;
+  /** Replies to a send, mentions, private messages, changes to a send that waits, and commands. */
+  readonly sendOptions?: boolean;
 }
 
 export const ALL_FEATURES: Required<Features> = {
   ...{ chains: true, steps: true, webhooks: true, attachments: true },
   ...{ reloads: true, clockSteps: true, priorities: true },
   ...{ handoffs: true, forms: true, erasures: true, notify: true, eventLog: true, transcription: true },
-  ...{ merging: true, idleAccounts: true, runtimeAccounts: true, agentOutages: true },
+  ...{ merging: true, idleAccounts: true, runtimeAccounts: true, agentOutages: true, sendOptions: true },
 };
 
 export const drawFeatures = ({ happens }: Random): Features => ({
@@ -105,6 +107,7 @@ export const drawFeatures = ({ happens }: Random): Features => ({
   idleAccounts: happens(0.2),
   runtimeAccounts: happens(0.2),
   agentOutages: happens(0.2),
+  sendOptions: happens(0.2),
 });
 
 /** A conversation, and a thread in it after a slash. */
