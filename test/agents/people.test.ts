@@ -318,6 +318,25 @@ describe("a hand-off", () => {
     expect((yield* w.gateway.intents).filter(({ status }) => status !== "sent")).toEqual([]);
   });
 
+  withAgent("is released with one notice to each side, with a crash after each commit", STAFF, function* (w) {
+    w.agent = handingOff;
+    for (let commit = 1, crashed = true; crashed; commit++) {
+      const [sender, crashes, shown] = [`c${commit}`, w.gateway.crashes(), w.desk.texts().length];
+      yield* w.say("human", { sender });
+      const release = Effect.ignore(w.press(w.desk.visible().at(-1), "Release", { id: `press${commit}` }));
+      let seen = 0;
+      const remove = w.gateway.inject(
+        faultAt((at) => at.at === "commit" && at.phase === "after" && ++seen === commit, "crash"),
+      );
+      yield* Effect.all([release, w.gateway.advance("1 minute")]);
+      remove();
+      crashed = w.gateway.crashes() > crashes;
+      expect(w.room.texts(sender)).toEqual([HANDED_OFF, BACK]);
+      expect(w.desk.texts().slice(shown + 1)).toEqual([has(`sam gave ${sender} back`)]);
+    }
+    expect(w.gateway.crashes()).toBeGreaterThan(3);
+  });
+
   withAgent("runs a follow-up's prompt once it has ended", STAFF, function* (w) {
     let sessionKey = "";
     w.agent = (turn) => {

@@ -137,6 +137,8 @@ export const relayToStaff = Effect.fnUntraced(function* (
   return { type: "done", reason: "relayed_to_staff", inSameCommit: [appended, noteActivity(handoff, now)] };
 }, Effect.scoped);
 
+const RELEASED: Conclusion = { type: "done", reason: "handoff_released" };
+
 /** Runs in the staff chat's own queue, so what staff write arrives in order and before their release. */
 export const relayFromStaff = Effect.fnUntraced(function* (
   services: PeopleServices,
@@ -145,14 +147,16 @@ export const relayFromStaff = Effect.fnUntraced(function* (
 ): Relayed {
   const { message } = record;
   const handoff = yield* findHandoff(services.values, record.handoff);
+  const isRelease = parsePeopleCommand(commandTextOf(message))?.name === "release";
   if (handoff === undefined) {
+    // An earlier run ended it and told both sides, and was cut short before this event was marked as done.
+    if (isRelease && record.attempts > 1) return RELEASED;
     const payload = { text: notice(account.settings, "handoffNotOpen"), format: "plain" } as const;
     return { type: "done", reason: "no_open_handoff", payload };
   }
-  const command = parsePeopleCommand(commandTextOf(message));
-  if (command?.name === "release") {
+  if (isRelease) {
     yield* closeHandoff(services, handoff, message.sender);
-    return { type: "done", reason: "handoff_released" };
+    return RELEASED;
   }
   const { account: customers, sendQueue } = yield* requireAccount(services, handoff.account);
   if (!customers.identity.owns(handoff.identity))
