@@ -1,8 +1,14 @@
-import type { DurableSendIntent } from "./Intent.js";
+import { DurableSendIntent } from "./Intent.js";
 
-/** Names every field, so that all intents have one shape. V8 gives each spread copy a new one, and then copies slowly. */
+const BLANK = Object.fromEntries(Object.keys(DurableSendIntent.fields).map((name) => [name, undefined]));
+
+/**
+ * Names every field, so that all intents have one shape, which V8 copies fastest. It starts from `BLANK` because after a
+ * burst V8 would allocate a plain literal in its old generation, where it keeps the message alive long after its send.
+ */
 export const copyIntent = (intent: DurableSendIntent): DurableSendIntent =>
   ({
+    ...BLANK,
     id: intent.id,
     idempotencyKey: intent.idempotencyKey,
     contentHash: intent.contentHash,

@@ -29,12 +29,15 @@ export interface JournalService {
 
 export class Journal extends Context.Tag("waybill/Journal")<Journal, JournalService>() {}
 
-interface Write {
-  readonly changes: Changes;
-  /** The rows that it changes. Two writes to the same row go into separate commits. */
-  readonly rows: ReadonlyArray<string | undefined>;
-  /** Resumes the caller. Calls after the first are ignored. */
-  readonly answer: (result: Effect.Effect<CommitResult, StoreError | Conflict>) => void;
+/** A class, because after a burst V8 would allocate an object literal in its old generation, and keep its changes alive. */
+class Write {
+  constructor(
+    readonly changes: Changes,
+    /** The rows that it changes. Two writes to the same row go into separate commits. */
+    readonly rows: ReadonlyArray<string | undefined>,
+    /** Resumes the caller. Calls after the first are ignored. */
+    readonly answer: (result: Effect.Effect<CommitResult, StoreError | Conflict>) => void,
+  ) {}
 }
 
 /** Rolls back a transaction in which some writes conflicted, so that the others can be committed without them. */
@@ -201,7 +204,7 @@ export const makeJournal = Effect.fnUntraced(function* (
         asyncOnce((answer) => {
           if (!open) return answer(closed());
           try {
-            queue.push({ changes, rows: changes.map(rowOf), answer });
+            queue.push(new Write(changes, changes.map(rowOf), answer));
           } catch (defect) {
             return answer(unstorable(defect));
           }
