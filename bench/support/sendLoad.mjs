@@ -116,14 +116,19 @@ export const messageCost = () =>
   withStore({}, (platform, withGateway) =>
     withGateway(async ({ server, api }) => {
       printHeadings("Parts in a message", "KB written a part", "Against 30 parts", "Linear");
-      let base;
-      for (const parts of [30, 120]) {
+      const kilobytesEach = async (parts) => {
         let sent = 0;
         platform.onMessage = () => sent++;
         const text = Array.from({ length: parts }, () => "x".repeat(4000)).join("\n\n");
         const before = server.bytesWritten();
         for (let n = 0; n < 20; n++) await api("/messages?wait=true", { account: "bot", to: "1", text });
-        const each = (server.bytesWritten() - before) / sent / 1000;
+        return (server.bytesWritten() - before) / sent / 1000;
+      };
+      // A new store also writes its reserve file, which would count against the first size.
+      await kilobytesEach(30);
+      let base;
+      for (const parts of [30, 120]) {
+        const each = await kilobytesEach(parts);
         base ??= each;
         printRow(parts, each, each / base, verdict(each / base < 1.2));
       }
@@ -141,8 +146,9 @@ export const waitingChats = () =>
       await until(() => refused >= CHATS);
       await setTimeout(10_000);
       const before = server.cpuMs();
-      await setTimeout(30_000);
-      const share = (server.cpuMs() - before) / 300;
+      // The hourly clean-up first runs a minute after the start, and would dominate a shorter measurement.
+      await setTimeout(90_000);
+      const share = (server.cpuMs() - before) / 900;
       printRow(CHATS, share, server.memoryMb(), verdict(share < 2));
     }),
   );

@@ -27,7 +27,10 @@ const pooled = Layer.scopedContext(
         if (!reads.slow) return database.execute(...statement);
         const connection = connections.reduce((a, b) => (b.length < a.length ? b : a));
         connection.length++;
-        const read = Effect.suspend(() => Effect.delay(database.execute(...statement), (reads.started++, 20)));
+        const read = Effect.suspend(() => {
+          reads.started++;
+          return Effect.delay(database.execute(...statement), 20);
+        });
         return Effect.ensuring(
           connection.inTurn(read),
           Effect.sync(() => connection.length--),
