@@ -25,7 +25,7 @@ export const makeEventFollower = ({ random, note, violate }: World): Scenario =>
     if (event.type === "intent" || event.type === "inbox") states.set(event.data.id, stateOf(event.data));
   };
 
-  // It hangs up after a few events, so that it also resumes in the middle of one commit's events.
+  // It disconnects after a few events, so that it also resumes in the middle of one commit's events.
   const connect = Effect.suspend(() => {
     note(`a client follows the events after ${after}`);
     const events = Stream.take(followEvents({ after }), random.between(1, 200));

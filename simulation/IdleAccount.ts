@@ -7,7 +7,7 @@ import { CHATS } from "./World.js";
 /** Longer than an account stays loaded after its last use. */
 const IDLE_MS = 310_000;
 
-/** Its messages are judged as any account's are, so one that an unloaded account strands is a loss. */
+/** Its messages are judged as any account's are, so one that an unloaded account leaves unsent is a loss. */
 export const makeIdleAccount = ({ id, world, traffic }: SimulatedAccount): Scenario => {
   const { random, note, violate } = world;
   // With `debounce`, one turn would answer several messages that each have a script.

@@ -30,12 +30,12 @@ export const makeNotify = (
 ): Scenario => {
   const [{ id: account, world, platform }] = accounts;
   const { random, note, violate } = world;
-  /** A gateway has one server, and its outbox stands for it here. */
+  /** One server for each start of the gateway, found by that gateway's outbox. */
   const servers = new WeakMap<object, ServeNotify>();
   /** By the chat, which each alert has to itself. */
   const alerts = new Map<string, Alert>();
 
-  /** Gives whether it is owed. A bug in a hook or an adapter makes a destination refuse it, which status then shows. */
+  /** Gives whether it must be delivered. After a bug in a hook or an adapter it may be refused, which status then shows. */
   const post = (gateway: TestGateway, endpoint: Endpoint, payload: unknown, id?: string): Effect.Effect<boolean> => {
     const config = Schema.decodeSync(GatewayConfig)({ notify: { tool: { ...endpoint, token: SECRET } } }) as Config;
     const body = Buffer.from(JSON.stringify(payload));

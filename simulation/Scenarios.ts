@@ -41,7 +41,7 @@ export const makeScenarios = (
   const staff = { account: last.id, to: STAFF_CHAT.id, idleTimeout: "500h" };
   return {
     all: [
-      // It is first because it makes the clock leap, which nothing may be in flight for.
+      // It is first because it moves the clock far ahead, and no request may be in flight then.
       features.idleAccounts && spare && makeIdleAccount(spare),
       features.handoffs && makeHandoffs(first, last),
       features.handoffs && makeStaffApprovals(first, last),

@@ -13,7 +13,7 @@ import { type ExpectedMessage, type World, wordsIn } from "./World.js";
 
 const SETTINGS = { baseUrl: "https://speech.example/v1", model: "whisper-1" };
 
-/** It hears the word that a file's size stands for. */
+/** It answers with a word that is encoded in the file's size. */
 const makeServer =
   (world: World): FakeHttp =>
   ({ body }) => {

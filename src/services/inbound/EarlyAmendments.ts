@@ -10,7 +10,7 @@ import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
 import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
 
-/** For this long after one was stored, every message is checked. Later, only a message that arrives late can be its own. */
+/** For this long after one was stored, every message is checked. After that, only messages that arrive late are. */
 const RECENT_MS = 15 * 60_000;
 /** Less than `RECENT_MS`, to allow for the platform's clock. */
 const LATE_AFTER_MS = 10 * 60_000;

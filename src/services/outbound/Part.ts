@@ -33,8 +33,8 @@ export const recoveryOf = (account: Account, part: OutboundPart): Recovery => {
   return account.adapter.send.reconcileUnknownSend ? declared : { ...declared, lookup: undefined };
 };
 
-/** When its expiry last began to count, or later if that step of its history was omitted. */
-const lifeBeganAt = ({ trail, createdAt }: DurableSendIntent): number => {
+/** When the time until its expiry last started to count. If that history entry was omitted, this is a later time. */
+const expiryCountsFrom = ({ trail, createdAt }: DurableSendIntent): number => {
   const index = trail.findLastIndex(({ event }) => ["retried", "started", "released", "omitted"].includes(event));
   return trail[index + Number(trail[index]?.event === "omitted")]?.at ?? createdAt;
 };
@@ -46,7 +46,7 @@ const lifeBeganAt = ({ trail, createdAt }: DurableSendIntent): number => {
 export const isPastExpiry = ({ now, clockWatch }: Account, intent: DurableSendIntent): boolean => {
   const { expiresAt, createdAt } = intent;
   if (now() < expiresAt)
-    return clockWatch.hasStepped() && now() >= expiresAt + clockWatch.stepSince(lifeBeganAt(intent));
+    return clockWatch.hasStepped() && now() >= expiresAt + clockWatch.stepSince(expiryCountsFrom(intent));
   return now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt;
 };
 
