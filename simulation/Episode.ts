@@ -143,7 +143,7 @@ const startGateway = Effect.fnUntraced(function* (
   const usual = features.steps ? withSteps(world, ofTraffic) : ofTraffic;
   const agentFor = (sender: string): AgentService =>
     scenarios.find(({ agent }) => agent && sender.startsWith(agent.guests))?.agent ?? usual;
-  const main: AgentService = { run: (turn) => agentFor(turn.sender.id).run(turn) };
+  const main: AgentService = { run: (turn, host) => agentFor(turn.sender.id).run(turn, host) };
   const agents = {
     main,
     echo: { type: "echo" },

@@ -2,6 +2,7 @@
 import type { TestConfig } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
 import { makeAgentOutages } from "./AgentOutages.js";
+import { makeBuiltInAgents } from "./BuiltInAgents.js";
 import type { OnLogin } from "./Channel.js";
 import type { Defects } from "./Defects.js";
 import { makeErasures } from "./Erasures.js";
@@ -46,6 +47,7 @@ export const makeScenarios = (
       features.handoffs && makeHandoffs(first, last),
       features.handoffs && makeStaffApprovals(first, last),
       features.agentOutages && makeAgentOutages(first),
+      features.builtInAgents && makeBuiltInAgents(first),
       features.sendOptions && makeSendOptions(first),
       features.forms && makeForms(last),
       features.erasures && makeErasures(last),

@@ -80,6 +80,10 @@ export interface Features {
   readonly agentOutages?: boolean;
   /** Replies to a send, mentions, private messages, changes to a send that waits, and commands. */
   readonly sendOptions?: boolean;
+  /** The `openai` agent with MCP tools, the `http` agent and AI SDK results. */
+  readonly builtInAgents?: boolean;
+  /** A last phase on a gateway of its own: API keys, the audit log, key rotation, web chat and Slack's install. */
+  readonly httpApi?: boolean;
 }
 
 export const ALL_FEATURES: Required<Features> = {
@@ -87,6 +91,7 @@ export const ALL_FEATURES: Required<Features> = {
   ...{ reloads: true, clockSteps: true, priorities: true },
   ...{ handoffs: true, forms: true, erasures: true, notify: true, eventLog: true, transcription: true },
   ...{ merging: true, idleAccounts: true, runtimeAccounts: true, agentOutages: true, sendOptions: true },
+  ...{ builtInAgents: true, httpApi: true },
 };
 
 export const drawFeatures = ({ happens }: Random): Features => ({
@@ -108,6 +113,8 @@ export const drawFeatures = ({ happens }: Random): Features => ({
   runtimeAccounts: happens(0.2),
   agentOutages: happens(0.2),
   sendOptions: happens(0.2),
+  builtInAgents: happens(0.2),
+  httpApi: happens(0.2),
 });
 
 /** A conversation, and a thread in it after a slash. */
