@@ -21,6 +21,7 @@ const GUESTS = "shopper";
 const ORDER = /shopper\d+/;
 /** `json` and `ag-ui` are the two ways in which the `http` agent's server can answer. */
 const AGENTS = ["openai", "json", "ag-ui", "ai-sdk"] as const;
+const FAULTS = ["refuse", "reset", 429, 503] as const;
 const TOOLS = ["lookup", "refund"];
 
 const OPENAI = Schema.decodeSync(agentConfigs.openai)({
@@ -88,7 +89,7 @@ export const makeBuiltInAgents = (account: SimulatedAccount): Scenario => {
     Effect.sync(() => {
       const id = ORDER.exec(request.raw.toString())?.[0] ?? "";
       const order = orders.get(id);
-      const fault = fails() && random.oneOf(["refuse", "reset", 429, 503]);
+      const fault = fails() && random.oneOf(FAULTS);
       note(`the ${order?.agent} server is asked about ${id}${fault ? `: ${fault}` : ""}`);
       if (order === undefined) return { status: 400 };
       if (typeof fault === "number") return { status: fault, headers: { "retry-after": "1" } };

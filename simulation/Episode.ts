@@ -15,6 +15,7 @@ import { StartedInFull } from "../src/services/supervisor/AccountBuilder.js";
 import { makeTestGatewayWith, type TestConfig, type TestGateway } from "../src/testing/Gateway.js";
 import { useTestTime } from "../src/testing/Time.js";
 import { makeAccount, type SimulatedAccount, worldOfAnotherAccount } from "./Account.js";
+import { apiPhase } from "./ApiPhase.js";
 import { makeCallbacks } from "./Callbacks.js";
 import { makeChains, withKickedChats } from "./Chains.js";
 import { makeFeed, type OnLogin } from "./Channel.js";
@@ -222,15 +223,21 @@ export const runEpisode = (seed: number, options: EpisodeOptions = {}): Effect.E
     const simulation = { ...(yield* startGateway(seed, world, options)), ...controls };
     const { gateway, defects } = simulation;
     const totals: Totals = { asked: 0, delivered: 0, flaggedDuplicates: 0, endedWithReason: 0 };
+    let apiCrashes = 0;
     const phases = [
       faultPhase(simulation, steps),
       recoveryPhase(simulation),
       judgeEpisode(simulation, totals),
       gateway.stop,
+      features.httpApi ? apiPhase(world, options, (crashes) => (apiCrashes = crashes)) : Effect.void,
     ];
     yield* Effect.catchAllDefect(Effect.all(phases), (defect) =>
       Effect.succeed(world.violate("did not end", String(defect))),
     );
-    const counts = { crashes: gateway.crashes(), crashSites: crashSitesIn(history), defects: defects.count() };
+    const counts = {
+      crashes: gateway.crashes() + apiCrashes,
+      crashSites: crashSitesIn(history),
+      defects: defects.count(),
+    };
     return { seed, setup: world.setup, features, violations, history, ...counts, ...totals };
   }).pipe(Effect.scoped, Effect.withRuntimeFlagsPatch(RuntimeFlagsPatch.disable(RuntimeFlags.RuntimeMetrics)));
