@@ -89,7 +89,7 @@ export const makeBuiltInAgents = (account: SimulatedAccount): Scenario => {
     Effect.sync(() => {
       const id = ORDER.exec(request.raw.toString())?.[0] ?? "";
       const order = orders.get(id);
-      const fault = fails() && random.oneOf(FAULTS);
+      const fault = fails() && random.oneOf<(typeof FAULTS)[number]>(FAULTS);
       note(`the ${order?.agent} server is asked about ${id}${fault ? `: ${fault}` : ""}`);
       if (order === undefined) return { status: 400 };
       if (typeof fault === "number") return { status: fault, headers: { "retry-after": "1" } };
