@@ -17,8 +17,8 @@ import { SECRET } from "./Platform.js";
 import { guestWrites, type Scenario } from "./Scenario.js";
 import { startToolServer, TOOL_SERVER_URL } from "./ToolServer.js";
 
-const GUESTS = "shopper";
-const ORDER = /shopper\d+/;
+const GUESTS = "orderer";
+const ORDER = /orderer\d+/;
 /** `json` and `ag-ui` are the two ways in which the `http` agent's server can answer. */
 const AGENTS = ["openai", "json", "ag-ui", "ai-sdk"] as const;
 const FAULTS = ["refuse", "reset", 429, 503] as const;

@@ -3,6 +3,7 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Values } from "../src/services/ports/store/Values.js";
+import { API_MUTATIONS } from "./ApiMutations.js";
 import { FEATURE_MUTATIONS } from "./FeatureMutations.js";
 import { inboxWith, intentsWith, type Mutation, readAs, storedAs } from "./Mutation.js";
 import { SCENARIO_MUTATIONS } from "./ScenarioMutations.js";
@@ -92,4 +93,5 @@ export const MUTATIONS: ReadonlyArray<Mutation> = [
   },
   ...FEATURE_MUTATIONS,
   ...SCENARIO_MUTATIONS,
+  ...API_MUTATIONS,
 ];

@@ -69,6 +69,8 @@ describe("the simulation", () => {
       ...[/clerk writes .*\/release/, /has submitted the form/, /is erased/, /notification .* is accepted/],
       ...[/follows the events after \d/, /the agent hears/, /answers [2-4] messages/, /the account is removed/],
       ...[/staff's answer .* is answered/, /server is down/],
+      ...[/told of refund .*: result/, /ag-ui server is asked/, /DELETE .v1.keys/, /secrets.rotate: 200/],
+      ...[/web chat shows .*You wrote/, /Slack app is uninstalled/],
     ];
     await expectSigns(
       seedsWhere((setup) => setup.platformFaultRate > 0, 10, 0.03),

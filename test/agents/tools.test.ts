@@ -154,6 +154,18 @@ withAgent(
   },
 );
 
+withAgent(
+  "a server that failed is tried again although the clock was set back",
+  { agent: openai({ mcpServers: { gone: { command: "no-such-program" } } }) },
+  function* (w) {
+    yield* converse(w);
+    w.gateway.time.stepClock(-86_400_000);
+    yield* w.gateway.advance("5 minutes");
+    yield* converse(w);
+    expect(w.logged().match(/of agent main is unavailable/g)).toHaveLength(2);
+  },
+);
+
 withAgent("a model that never stops calling tools ends with a notice", { agent: openai() }, function* (w) {
   w.serve = () => completion(toolCall("nope", {}));
   yield* w.say("go");

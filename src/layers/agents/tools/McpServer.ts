@@ -18,6 +18,7 @@ import { AgentError } from "../../../domain/turn/AgentEvent.js";
 import { fingerprint, makeScrubber } from "../../../services/account/RuntimeConfig.js";
 import type { AgentHost, SharedResource } from "../../../services/ports/AgentHost.js";
 import type { HttpService } from "../../../services/ports/transport/Http.js";
+import { monotonicMillis } from "../../../services/runtime/MonotonicTime.js";
 import { clearProblem, reportProblem } from "../../../services/runtime/ReportedProblems.js";
 import { delayAfter, restartBackoff } from "../../../services/runtime/Retry.js";
 import { type AgentPlace, type McpServerConfig, revealAll } from "../AgentConfig.js";
@@ -75,6 +76,7 @@ export const makeMcpServer = (
   const scrub = makeScrubber(config);
   const subject = { kind: `mcp_server ${place.name}.${name}` };
   let [failures, retryAt] = [0, 0];
+  const isBackingOff = Effect.map(Effect.clock, (clock) => monotonicMillis(clock) < retryAt);
 
   const describe = (error: unknown): string => {
     const { message, cause } = error instanceof Error ? error : new Error(String(error));
@@ -130,7 +132,7 @@ export const makeMcpServer = (
     });
 
   const list: McpServer["list"] = Effect.fnUntraced(function* (host) {
-    if ((yield* Clock.currentTimeMillis) < retryAt) return undefined;
+    if (yield* isBackingOff) return undefined;
     // A connection that has been idle may have ended unnoticed, so a new one gets a second try.
     const listed = yield* host.use(resource).pipe(
       Effect.flatMap((connection) =>
@@ -144,7 +146,7 @@ export const makeMcpServer = (
       return listed.right;
     }
     const now = yield* Clock.currentTimeMillis;
-    retryAt = now + (yield* delayAfter(restartBackoff, ++failures));
+    retryAt = monotonicMillis(yield* Effect.clock) + (yield* delayAfter(restartBackoff, ++failures));
     const summary = `The MCP server "${name}" of agent ${place.name} is unavailable`;
     const { message: cause } = listed.left;
     const remedy = `Check agents.${place.name}.mcpServers.${name}. It is tried again with the next turn`;
@@ -183,7 +185,7 @@ export const makeMcpServer = (
       next._tag === "Some" ? callOn(next.value, Effect.succeed(NOT_MADE)) : Effect.succeed(NOT_MADE),
     );
     // Connecting comes before the step is stored, so that a crash meanwhile leaves no doubt.
-    const first = (yield* Clock.currentTimeMillis) < retryAt ? undefined : yield* connect;
+    const first = (yield* isBackingOff) ? undefined : yield* connect;
     return first?._tag === "Some" ? callOn(first.value, callOnNew) : Effect.succeed(NOT_MADE);
   });
 
