@@ -6,7 +6,7 @@ import { isPlainText, parseMarkdown } from "./parse.js";
 import { toPlainText } from "./plain.js";
 import { tokenizeBlocks } from "./tokenizer.js";
 
-const SLICE_LENGTH = 16_000;
+export const SLICE_LENGTH = 16_000;
 /** Goes before the rest of a paragraph, so that it cannot start another kind of block. It is removed again. */
 const LEAD = "x ";
 

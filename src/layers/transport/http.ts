@@ -2,11 +2,11 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Exit from "effect/Exit";
-import { identity } from "effect/Function";
+import { constVoid, identity } from "effect/Function";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Redacted from "effect/Redacted";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import type { Agent, Dispatcher } from "undici";
 import { DeliveryError, failureOf, notSent } from "../../domain/message/Failure.js";
@@ -19,6 +19,7 @@ import {
   type HttpStreamResponse,
 } from "../../services/ports/transport/Http.js";
 import { awaitCallback } from "../../services/runtime/Finally.js";
+import { makeChunkBatcher } from "./batching.js";
 import {
   badAddress,
   CONNECT_TIMEOUT_MS,
@@ -49,6 +50,8 @@ interface Route {
 /** Many proxies open tunnels only to port 443, and answer so for any other. */
 const NO_TUNNEL = [400, 403, 405, 501];
 class TunnelRefused extends DeliveryError {}
+
+const WAIT_FOR_END_MS = 1000;
 
 const joinRepeated = (headers: Record<string, string | Array<string> | undefined>): HttpHeaders => {
   for (const name in headers) {
@@ -153,19 +156,35 @@ const streamed = Effect.fnUntraced(function* (
       onSuccess: () => Effect.succeed(true),
       onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
     });
+  let source: Pausable | undefined;
+  const push = (bytes: Buffer): void => inbound.push(bytes, source);
+  const batcher = request.batchMs ? makeChunkBatcher(request.batchMs, push) : undefined;
+  let abandonLater: NodeJS.Timeout | undefined;
+  let hasEnded = false;
   const responseHandler: ResponseHandler = {
     streaming: true,
     head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
-    data: inbound.push,
+    data: (chunk, from) => {
+      source = from;
+      (batcher?.push ?? push)(chunk);
+    },
     end: (error) => {
+      hasEnded = true;
+      clearTimeout(abandonLater);
+      batcher?.end();
       if (error) Deferred.unsafeDone(response, Exit.fail(error));
       inbound.end(Option.fromNullable(error));
     },
   };
-  yield* Effect.acquireRelease(
-    Effect.sync(() => exchange(route, request, responseHandler)),
-    (abandon) => Effect.sync(abandon),
+  let abandon = constVoid;
+  yield* Scope.addFinalizerExit(yield* Effect.scope, (exit) =>
+    Effect.sync(() => {
+      if (hasEnded || Exit.isFailure(exit)) return abandon();
+      // A reader often has all it needs just before the end. Abandoning would close a connection that can be reused.
+      abandonLater = setTimeout(abandon, WAIT_FOR_END_MS);
+    }),
   );
+  abandon = exchange(route, request, responseHandler);
   return yield* response;
 });
 

@@ -27,6 +27,7 @@ import { partOf, prepareUnits, timeoutOf } from "../outbound/Part.js";
 import { quotedBy } from "../outbound/Render.js";
 import type { AdapterError, OutboundPart } from "../ports/Adapter.js";
 import type { Conflict } from "../ports/store/StoreError.js";
+import { flatMapEager, mapEager } from "../runtime/Eager.js";
 
 export type Plan = (units: ReadonlyArray<Unit>) => ReadonlyArray<Unit>;
 
@@ -61,12 +62,6 @@ export interface Drafts {
 /** The final answer waits for a preview in flight, so a preview gets less time than a send. */
 const LONGEST_REQUEST_MS = 10_000;
 
-const shownBy = ({ payload }: Unit): Shown => ({ appearance: appearance(payload), text: payload.text });
-
-/** The text nearly always differs, and is much cheaper to compare than the whole appearance. */
-const shows = (draft: LiveDraft | undefined, { payload }: Unit): boolean =>
-  draft?.text === payload.text && draft.appearance === appearance(payload);
-
 export const makeDrafts = (
   account: Account,
   reply: ChannelMessage,
@@ -82,6 +77,16 @@ export const makeDrafts = (
   const canEdit = live?.edit === true && live.delete;
   let state = initialLiveState(mode, canStream, earlier);
   let cancelled = false;
+  let newest: { readonly unit: Unit; readonly shown: Shown } | undefined;
+
+  const shownBy = (unit: Unit): Shown => {
+    if (newest?.unit !== unit)
+      newest = { unit, shown: { appearance: appearance(unit.payload), text: unit.payload.text } };
+    return newest.shown;
+  };
+  /** The text nearly always differs, and is much cheaper to compare than the whole appearance. */
+  const shows = (draft: LiveDraft | undefined, unit: Unit): boolean =>
+    draft?.text === unit.payload.text && draft.appearance === shownBy(unit).appearance;
 
   const after = (event: LiveEvent): LiveState => Either.getOrThrowWith(transition(state, event), identity);
   const apply = (event: LiveEvent): void => {
@@ -91,7 +96,7 @@ export const makeDrafts = (
 
   const partFor = (index: number, unit: Unit): Effect.Effect<OutboundPart, AdapterError> => {
     const draft = Object.assign({}, unit, { kind: "preview" as const, index });
-    return Effect.map(prepareUnits(account, reply.id, reply, [draft]), ([prepared = draft]) =>
+    return mapEager(prepareUnits(account, reply.id, reply, [draft]), ([prepared = draft]) =>
       partOf(account, { id: reply.id, message: reply }, prepared),
     );
   };
@@ -99,18 +104,16 @@ export const makeDrafts = (
   const request = (
     part: Effect.Effect<OutboundPart, AdapterError>,
     call: (part: OutboundPart) => Effect.Effect<PartReceipt, DeliveryError> | undefined,
-  ): Effect.Effect<Either.Either<PartReceipt, DeliveryError>> =>
-    account
-      .callWithin(timeoutMs, () => Effect.flatMap(part, (made) => call(made) ?? Effect.succeed({})))
-      .pipe(
-        (sent) => account.tracing.span("preview", { turn: reply.id }, sent),
-        Effect.map(usableReceipt),
-        Effect.tapError((error) => {
-          if (error.kind === "rate_limit") obeyPreviewRateLimit(account, reply, error);
-          return Effect.logDebug(`A preview failed: ${error.message}`);
-        }),
-        Effect.either,
-      );
+  ): Effect.Effect<Either.Either<PartReceipt, DeliveryError>> => {
+    const sent = account.callWithin(timeoutMs, () => flatMapEager(part, (made) => call(made) ?? Effect.succeed({})));
+    return Effect.matchEffect(account.tracing.span("preview", { turn: reply.id }, sent), {
+      onSuccess: (receipt) => Effect.succeed(Either.right(usableReceipt(receipt))),
+      onFailure: (error) => {
+        if (error.kind === "rate_limit") obeyPreviewRateLimit(account, reply, error);
+        return Effect.as(Effect.logDebug(`A preview failed: ${error.message}`), Either.left(error));
+      },
+    });
+  };
 
   const create = Effect.fnUntraced(function* (unit: Unit): Effect.fn.Return<void, Conflict> {
     const { streaming, created: index } = state;
@@ -127,7 +130,7 @@ export const makeDrafts = (
 
   const update = Effect.fnUntraced(function* (draft: LiveDraft, unit: Unit): Effect.fn.Return<void, Conflict> {
     // Each edit has its own idempotency key, for platforms where an edit is a new event.
-    const part = Effect.map(partFor(0, unit), (made) => ({ ...made, key: `${account.nextId("edit")}-0` }));
+    const part = mapEager(partFor(0, unit), (made) => ({ ...made, key: `${account.nextId("edit")}-0` }));
     const result = yield* request(part, (made) =>
       draft.stream ? stream?.update(made, draft.receipt, draft.text ?? "") : adapter.send.edit?.(made, draft.receipt),
     );

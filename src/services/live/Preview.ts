@@ -2,9 +2,10 @@
 
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import type { Unit } from "../../domain/intent/Plan.js";
 import type { LiveMessageState } from "../../domain/live/Live.js";
+import { makeGrowingParser } from "../../domain/markdown/growing.js";
 import { type ChannelMessage, conversationKey } from "../../domain/message/Message.js";
 import { escapePunctuation, truncate } from "../../domain/Text.js";
 import { withoutPossibleMarker } from "../../domain/turn/Silence.js";
@@ -14,6 +15,7 @@ import { renderUnits } from "../outbound/Render.js";
 import type { ApplySendingHook } from "../outbound/SendingHook.js";
 import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Conflict } from "../ports/store/StoreError.js";
+import { flatMapEager } from "../runtime/Eager.js";
 import { inSteps } from "../runtime/InSteps.js";
 import type { Drafts } from "./Drafts.js";
 import type { LatestOutput } from "./LatestOutput.js";
@@ -64,20 +66,27 @@ const keepPreviewing = Effect.fnUntraced(function* (
   const intervalMs = account.connection.capabilities().live?.intervalMs ?? DEFAULT_INTERVAL_MS;
   const laneIsIdle = (): boolean => account.connection.online() && !sendQueue.lanes.has(conversation);
 
+  const parse = makeGrowingParser();
   let rendered: { readonly text: string; readonly units: ReadonlyArray<Unit> } | undefined;
-  const render = Effect.gen(function* () {
+  const render = (): Effect.Effect<ReadonlyArray<Unit>> => {
     const body = bodyOf(account, preview);
-    if (rendered?.text === body.text) return rendered.units;
-    const message = yield* applySendingHook({ message: { ...reply, body }, preview: true });
-    const units = message ? yield* inSteps(renderUnits(account, message), account.now, String) : [];
-    rendered = { text: body.text, units };
-    return units;
-  }).pipe(Effect.orElseSucceed((): ReadonlyArray<Unit> => []));
+    if (rendered?.text === body.text) return Effect.succeed(rendered.units);
+    const units = flatMapEager(applySendingHook({ message: { ...reply, body }, preview: true }), (message) =>
+      message ? inSteps(renderUnits(account, message, parse), account.now, String) : Effect.succeed([]),
+    );
+    return Effect.match(units, {
+      onFailure: () => [],
+      onSuccess: (units) => {
+        rendered = { text: body.text, units };
+        return units;
+      },
+    });
+  };
 
   const refresh = Effect.gen(function* () {
     if (!laneIsIdle()) return;
     latest.changed.unsafeClose();
-    const units = yield* render;
+    const units = yield* render();
     const position = drafts.firstOutdated(units);
     const unit = units[position];
     if (unit === undefined) return;
@@ -98,8 +107,11 @@ const keepPreviewing = Effect.fnUntraced(function* (
 });
 
 /** Previews are optional, so a defect in one is logged and the turn goes on without them. */
-const forkLogged = (work: Effect.Effect<unknown>): Effect.Effect<unknown, never, Scope.Scope> =>
-  Effect.forkScoped(Effect.catchAllDefect(work, (defect) => Effect.logError("A preview failed", defect)));
+const forkLogged = (work: Effect.Effect<unknown>, scope: Scope.Scope): Effect.Effect<unknown> =>
+  Effect.forkIn(
+    Effect.catchAllDefect(work, (defect) => Effect.logError("A preview failed", defect)),
+    scope,
+  );
 
 export interface PreviewListeners {
   /** The turn's record was changed elsewhere. */
@@ -113,18 +125,21 @@ export const showPreviews = Effect.fnUntraced(function* (
   services: PreviewServices,
   preview: Preview,
   { onLost, onCancelled }: PreviewListeners,
-): Effect.fn.Return<void, never, Scope.Scope> {
+  scope: Scope.Scope,
+): Effect.fn.Return<void> {
   const { onAccept } = services.sendQueue;
   const conversation = conversationKey(preview.reply.target);
-  yield* Effect.acquireRelease(
-    Effect.sync(() => onAccept.set(conversation, preview.drafts.overtaken)),
-    () => Effect.sync(() => onAccept.delete(conversation)),
+  yield* Scope.addFinalizer(
+    scope,
+    Effect.sync(() => onAccept.delete(conversation)),
   );
+  onAccept.set(conversation, preview.drafts.overtaken);
   yield* forkLogged(
     Effect.match(keepPreviewing(services, preview), {
       onFailure: onLost,
       onSuccess: () => preview.drafts.wasCancelled() && onCancelled(),
     }),
+    scope,
   );
 });
 
@@ -133,13 +148,14 @@ export const showTyping = Effect.fnUntraced(function* (
   account: Account,
   reply: ChannelMessage,
   isNeedless: () => boolean,
-): Effect.fn.Return<void, never, Scope.Scope> {
+  scope: Scope.Scope,
+): Effect.fn.Return<void> {
   const { typing, stopTyping } = account.adapter.live ?? {};
   const lastsMs = account.connection.capabilities().live?.typingMs;
   if (typing === undefined || lastsMs === undefined) return;
   let shown = false;
   // A shutdown does not wait for this request: the indicator expires by itself.
-  yield* Effect.addFinalizer((exit) =>
+  yield* Scope.addFinalizerExit(scope, (exit) =>
     shown && stopTyping && Exit.isSuccess(exit)
       ? Effect.ignore(account.callWithin(TYPING_TIMEOUT_MS, () => stopTyping(reply)))
       : Effect.void,
@@ -155,5 +171,5 @@ export const showTyping = Effect.fnUntraced(function* (
     );
     yield* Effect.sleep(lastsMs * 0.9);
   });
-  yield* forkLogged(Effect.forever(refresh));
+  yield* forkLogged(Effect.forever(refresh), scope);
 });

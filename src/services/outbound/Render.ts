@@ -128,7 +128,11 @@ function* contentUnits(account: Account, message: ChannelMessage, written: Markd
   throw new Error("No presentation is words alone");
 }
 
-export function* renderUnits(account: Account, given: ChannelMessage): Steps<ReadonlyArray<Unit>> {
+export function* renderUnits(
+  account: Account,
+  given: ChannelMessage,
+  parse: typeof parseInSteps = parseInSteps,
+): Steps<ReadonlyArray<Unit>> {
   const message = account.adapter.render?.arrange?.(given) ?? given;
   const { interactive, text: limits } = account.connection.capabilities();
   const { text, format, poll, reaction } = message.body;
@@ -140,7 +144,7 @@ export function* renderUnits(account: Account, given: ChannelMessage): Steps<Rea
       .map((item) => attachmentAsText(item, account.settings)),
     ...(poll && !interactive?.polls ? [pollAsText(poll, account.settings)] : []),
   ];
-  const parsed = format === "plain" ? literalDocument(text) : yield* parseInSteps(text);
+  const parsed = format === "plain" ? literalDocument(text) : yield* parse(text);
 
   yield;
   const units = yield* contentUnits(account, message, [...parsed, ...inWords.flatMap(literalDocument)]);

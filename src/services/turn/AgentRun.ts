@@ -8,7 +8,13 @@ import type * as Scope from "effect/Scope";
 import type { InvalidMessage, ReplyPayload } from "../../domain/intent/SendRequest.js";
 import { AgentError } from "../../domain/turn/AgentEvent.js";
 import { type LatestOutput, makeLatestOutput } from "../live/LatestOutput.js";
-import { type PreviewServices, QUICK_ANSWER_MS, showPreviews, showTyping } from "../live/Preview.js";
+import {
+  type PreviewListeners,
+  type PreviewServices,
+  QUICK_ANSWER_MS,
+  showPreviews,
+  showTyping,
+} from "../live/Preview.js";
 import type { Conflict } from "../ports/store/StoreError.js";
 import { afterExit } from "../runtime/Finally.js";
 import { inFiberScope } from "../runtime/Isolate.js";
@@ -90,7 +96,8 @@ const showActivity = Effect.fnUntraced(function* (
   services: PreviewServices,
   { turn, writer, signals, waits }: AgentRun,
   latest: LatestOutput,
-): Effect.fn.Return<void, never, Scope.Scope> {
+  scope: Scope.Scope,
+): Effect.fn.Return<void> {
   // Nobody is waiting for a triggered turn, and if it stays silent it must leave no trace.
   if (turn.observeOnly || turn.trigger) return;
   const reply = writer.reply();
@@ -99,13 +106,14 @@ const showActivity = Effect.fnUntraced(function* (
   const hasPreviews = mode !== "off" && mode !== "block" && !turn.sender.isBot;
   const draftIsGrowing = (): boolean =>
     hasPreviews && mode !== "progress" && latest.hasGrown() && writer.drafts().usable();
-  yield* showTyping(services.account, reply, () => waits.reason() !== undefined || draftIsGrowing());
+  yield* showTyping(services.account, reply, () => waits.reason() !== undefined || draftIsGrowing(), scope);
   if (!hasPreviews) return;
   const preview = { reply, mode, latest, drafts: writer.drafts(), exclusive: writer.exclusive };
-  yield* showPreviews(services, preview, {
+  const listeners: PreviewListeners = {
     onLost: (conflict) => signals.end({ type: "lost", conflict }),
     onCancelled: () => signals.end({ type: "stopped", reason: "stopped" }),
-  });
+  };
+  yield* showPreviews(services, preview, listeners, scope);
 });
 
 /** Runs the agent, and signals its outcome from inside its scope, so that a slow finalizer delays no answer. */
@@ -131,7 +139,9 @@ const awaitOutcome = (services: AgentServices, run: AgentRun, latest: LatestOutp
   Effect.flatMap(run.signals.next, (outcome) => {
     // A preview in flight must finish before its fiber is interrupted, or its draft would be left behind unrecorded.
     if (outcome) return Effect.as(run.writer.seal, outcome);
-    return Effect.scoped(Effect.zipRight(showActivity(services, run, latest), awaitOutcome(services, run, latest)));
+    return Effect.scopedWith((scope) =>
+      Effect.zipRight(showActivity(services, run, latest, scope), awaitOutcome(services, run, latest)),
+    );
   });
 
 /** After this returns, the agent and preview fibers can no longer write or send. */

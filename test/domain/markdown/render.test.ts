@@ -1,5 +1,6 @@
 import * as fc from "effect/FastCheck";
 import { describe, expect, it } from "vitest";
+import { makeGrowingParser } from "../../../src/domain/markdown/growing.js";
 import {
   completeBlocksEnd,
   literalDocument,
@@ -10,6 +11,7 @@ import {
   toPlainText,
   toStyledText,
 } from "../../../src/domain/markdown/index.js";
+import { atOnce } from "../../../src/domain/Steps.js";
 import { seeded, soup } from "./arbitraries.js";
 
 const plain = (text) => toPlainText(parseMarkdown(text));
@@ -128,5 +130,28 @@ describe("completeBlocksEnd", () => {
       expect(halves).toEqual(parseMarkdown(`${text}\n\nz`));
     };
     fc.assert(fc.property(soup, soup, stable), seeded);
+  });
+});
+
+describe("a parser for growing text", () => {
+  const paragraph = `${"Some **bold** words. ".repeat(10)}\n\n`;
+
+  it("gives what parsing the whole text gives, at every length", () => {
+    const matchesWhole = (pieces) => {
+      const parse = makeGrowingParser();
+      let text = "";
+      for (const piece of pieces) {
+        text += `${paragraph}${piece}`;
+        expect(atOnce(parse(`${text} z`))).toEqual(parseMarkdown(`${text} z`));
+      }
+    };
+    fc.assert(fc.property(fc.array(soup, { maxLength: 4 }), matchesWhole), seeded);
+  });
+
+  it("parses a complete block once, and starts afresh for another text", () => {
+    const parse = makeGrowingParser();
+    const [first] = atOnce(parse(`${paragraph}one`));
+    expect(atOnce(parse(`${paragraph}one two`))[0]).toBe(first);
+    expect(atOnce(parse("*other*"))).toEqual(parseMarkdown("*other*"));
   });
 });

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
 import { createServer } from "node:net";
@@ -111,6 +112,57 @@ describe("the real client", () => {
       expect(yield* failure({ url })).toMatchObject({ certainty: "not_sent", kind: "transient" });
       const silent = yield* listen(createServer((socket) => socket.resume()));
       expect((yield* failure({ url: `https://127.0.0.1:${silent}`, timeoutMs: 50 })).certainty).toBe("not_sent");
+    }),
+  );
+
+  it.scopedLive("joins the chunks of a stream in batches, and holds back neither the first nor the last", () =>
+    Effect.gen(function* () {
+      let answer = null;
+      const server = createHttpServer((_, response) => {
+        answer = response;
+        response.write("first");
+      });
+      const url = `http://127.0.0.1:${yield* listen(server)}`;
+      const { body } = yield* (yield* client(TransportsLive)).stream({ method: "GET", url, batchMs: 3_600_000 });
+      const writeRest = () => {
+        for (const word of ["a", "b", "c"]) answer.write(word);
+        answer.end();
+      };
+      const chunks = Stream.tap(Stream.map(body, String), (text) => Effect.sync(() => text === "first" && writeRest()));
+      expect([...(yield* Stream.runCollect(chunks))]).toEqual(["first", "abc"]);
+    }),
+  );
+
+  it.scopedLive("passes a batch on when the stream pauses", () =>
+    Effect.gen(function* () {
+      const server = createHttpServer((_, response) => {
+        for (const word of ["a", "b", "c"]) response.write(word);
+      });
+      const url = `http://127.0.0.1:${yield* listen(server)}`;
+      const { body } = yield* (yield* client(TransportsLive)).stream({ method: "GET", url, batchMs: 5 });
+      const untilLast = Stream.takeUntil(Stream.map(body, String), (text) => text.endsWith("c"));
+      expect(yield* Stream.mkString(untilLast)).toBe("abc");
+    }),
+  );
+
+  it.scopedLive("keeps a connection whose stream ends just after its reader, and closes one that goes on", () =>
+    Effect.gen(function* () {
+      const http = yield* client(TransportsLive);
+      const readFirstChunk = Effect.gen(function* () {
+        let answer = null;
+        const server = createHttpServer((_, response) => {
+          answer = { response, socket: response.socket };
+          response.write("all that is needed");
+        });
+        const url = `http://127.0.0.1:${yield* listen(server)}`;
+        yield* Effect.scoped(Effect.flatMap(http.stream({ method: "GET", url }), ({ body }) => Stream.runHead(body)));
+        return answer;
+      });
+      const ending = yield* readFirstChunk;
+      ending.response.end();
+      const endless = yield* readFirstChunk;
+      yield* Effect.promise(() => once(endless.response, "close"));
+      expect(ending.socket.destroyed).toBe(false);
     }),
   );
 
