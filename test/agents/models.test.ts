@@ -186,6 +186,14 @@ describe("an outage", () => {
       expect(w.requests[1].at - w.requests[0].at).toBeGreaterThanOrEqual(5000);
     });
 
+  withAgent("does not begin again when the clock is set back", { agent }, function* (w) {
+    w.serve = (_, count) => (count === 1 ? { status: 503 } : completion("ok"));
+    yield* w.say("hi");
+    w.gateway.time.stepClock(-86_400_000);
+    yield* w.say("again");
+    expect(w.room.texts()).toEqual(["ok", "ok"]);
+  });
+
   withAgent("is not cut short by another turn's failure", { agent }, function* (w) {
     const failures = [
       Effect.delay(Effect.succeed({ status: 503 }), "2 seconds"),

@@ -1,5 +1,4 @@
 // The agent for any server that streams chat completions. It calls tools until the model answers.
-import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type * as Scope from "effect/Scope";
@@ -7,6 +6,7 @@ import { AgentError, type FinalEvent } from "../../../domain/turn/AgentEvent.js"
 import type { AgentService, Turn } from "../../../services/ports/Agent.js";
 import type { AgentHost } from "../../../services/ports/AgentHost.js";
 import type { HttpService } from "../../../services/ports/transport/Http.js";
+import { monotonicMillis } from "../../../services/runtime/MonotonicTime.js";
 import type { AgentPlace, OpenAiConfig } from "../AgentConfig.js";
 import { checkEnding, endingOf } from "../ending.js";
 import { agentError, type Endpoint, errorOfRefusal, hostedAgent, post, Refused, shownCode } from "../endpoint.js";
@@ -49,7 +49,7 @@ export const openAiAgent = (config: OpenAiConfig, place: AgentPlace, http: HttpS
   const endpoint = endpointOf(config);
   const profiles = makeProfileStore(config);
   const toolboxFor = makeToolboxes(config, place, http);
-  /** A Retry-After is about the key, so it holds for every turn. */
+  /** A Retry-After is about the key, so it holds for every turn. In monotonic time, since the clock may be set back. */
   let notBefore = 0;
 
   /** Asks the model, with less each time that the server refuses what it was given. */
@@ -58,7 +58,7 @@ export const openAiAgent = (config: OpenAiConfig, place: AgentPlace, http: HttpS
     prompt: Prompt,
     first: Extent,
   ): Effect.fn.Return<readonly [Completion, Extent], AgentError> {
-    const wait = notBefore - (yield* Clock.currentTimeMillis);
+    const wait = notBefore - monotonicMillis(yield* Effect.clock);
     if (wait > 0) return yield* agentError(`${new URL(endpoint.url).host} asked for a pause`, { retryAfterMs: wait });
     let [profile, extent] = [yield* profiles.read(values), first];
     const { tokenLimitName, foldsSystem } = profile;
@@ -81,7 +81,7 @@ export const openAiAgent = (config: OpenAiConfig, place: AgentPlace, http: HttpS
       const remedy = refused.afterText ? undefined : remedyFor(refused, config, profile, prompt, extent);
       if (remedy === undefined) {
         const { retryAfterMs = 0 } = error.outage ?? {};
-        const pauseEnds = (yield* Clock.currentTimeMillis) + Math.min(retryAfterMs, MAX_SHARED_PAUSE_MS);
+        const pauseEnds = monotonicMillis(yield* Effect.clock) + Math.min(retryAfterMs, MAX_SHARED_PAUSE_MS);
         notBefore = Math.max(notBefore, pauseEnds);
         return yield* error;
       }
