@@ -2,6 +2,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import * as FiberRef from "effect/FiberRef";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
 import * as Scope from "effect/Scope";
@@ -53,6 +54,10 @@ export interface GatewayParts {
   readonly services: Context.Context<never>;
 }
 
+/** `Effect.provide` for a fiber that has no further use for its old context, at a fraction of the cost. */
+const runWith = <A, E, R>(services: Context.Context<R>, effect: Effect.Effect<A, E, NoInfer<R>>): Effect.Effect<A, E> =>
+  Effect.zipRight(FiberRef.set(FiberRef.currentContext, services), effect as Effect.Effect<A, E>);
+
 export const makeGateways = (world: World, { defects, callbacks, scenarios, services }: GatewayParts): Gateways => {
   let running: Running | undefined;
   let latestSubject: Store["subject"] = () => "";
@@ -99,11 +104,8 @@ export const makeGateways = (world: World, { defects, callbacks, scenarios, serv
       const core = makeCore(configFor(gateway), { graceMs: 0 });
       const start = Effect.zipRight(Effect.zipRight(defects.listen, callbacks?.start ?? Effect.void), core);
       // No episode uses `Admin`.
-      let built = Context.merge(given, yield* Effect.provide(start, given)) as Context.Context<
-        TestServices | Scope.Scope
-      >;
-      for (const { start } of scenarios)
-        if (start) built = Context.merge(built, yield* Effect.provide(start(wiring), built));
+      let built = Context.merge(given, yield* runWith(given, start)) as Context.Context<TestServices | Scope.Scope>;
+      for (const { start } of scenarios) if (start) built = Context.merge(built, yield* runWith(built, start(wiring)));
       return built;
     });
 

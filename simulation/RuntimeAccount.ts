@@ -1,9 +1,8 @@
 // An operator who adds an account at run time, removes it while it has work, and later gives its name to another login.
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import { storedAccountsLayer } from "../src/layers/accounts/StoredAccountsLayer.js";
+import { makeStoredAccounts } from "../src/layers/accounts/StoredAccountsLayer.js";
 import { BUILT_IN_CHANNELS } from "../src/layers/config/Channels.js";
 import { type Config, GatewayConfig } from "../src/layers/config/Config.js";
 import { ConfigService } from "../src/layers/config/ConfigService.js";
@@ -103,7 +102,7 @@ export const makeRuntimeAccount = ({ id, world, platform, traffic, channel }: Si
       }),
     start: (wiring) => {
       builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
-      return withConfig(Layer.build(storedAccountsLayer(true)));
+      return withConfig(Effect.map(makeStoredAccounts(true), (accounts) => Context.make(StoredAccounts, accounts)));
     },
   };
 };

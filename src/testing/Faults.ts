@@ -117,9 +117,11 @@ const wiredAdapter = (adapter: ChannelMessageAdapter, wiring: Wiring): ChannelMe
 
 export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
   ...channel,
+  // `Layer.map` would build a second layer at every start.
   layer: (config) =>
-    Layer.map(channel.layer(config), (built) =>
-      Context.make(Adapter, wiredAdapter(Context.get(built, Adapter), wiring)),
+    Layer.locallyEffect(
+      channel.layer(config),
+      Effect.map((built) => Context.make(Adapter, wiredAdapter(Context.get(built, Adapter), wiring))),
     ),
 });
 

@@ -32,7 +32,7 @@ const BUILT_AT_START = 100;
 
 type Services = Accounts | ConfigService | Values | AccountStore;
 
-const make = Effect.fnUntraced(function* (
+export const makeStoredAccounts = Effect.fnUntraced(function* (
   builds: boolean,
 ): Effect.fn.Return<StoredAccountsService, StoreError, Services | Scope.Scope> {
   const accounts = yield* Accounts;
@@ -208,4 +208,4 @@ const make = Effect.fnUntraced(function* (
 
 /** With `builds` false, for a command that needs no credentials, the accounts are only listed. */
 export const storedAccountsLayer = (builds: boolean): Layer.Layer<StoredAccounts, StoreError, Services> =>
-  Layer.scoped(StoredAccounts, make(builds));
+  Layer.scoped(StoredAccounts, makeStoredAccounts(builds));

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import * as Predicate from "effect/Predicate";
 import * as Redacted from "effect/Redacted";
 import type { AccountSettings, RouteRule } from "../../domain/settings/Settings.js";
@@ -47,9 +47,7 @@ const revealed = (value: unknown, onSecret: (secret: string) => void): unknown =
 
 /** Tells whether a config has changed, secrets included, without keeping it. */
 export const fingerprint = (config: unknown): string =>
-  createHash("sha256")
-    .update(JSON.stringify([revealed(config, () => {})]))
-    .digest("base64url");
+  hash("sha256", JSON.stringify([revealed(config, () => {})]), "base64url");
 
 /** The settings that an account reads once, when it is built. A change of any other applies while it runs. */
 const READ_AT_BUILD: ReadonlyArray<keyof AccountSettings> = ["proxy", "ack"];
