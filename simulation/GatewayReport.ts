@@ -15,6 +15,8 @@ export interface SendOutcome {
   readonly held: boolean;
   readonly expired: boolean;
   readonly possibleDuplicate: boolean;
+  /** It was asked for with a card, mentions or `privateTo`. */
+  readonly hasNoAnchor: boolean;
   /** The posts that its receipt names. */
   readonly posts: ReadonlyArray<string>;
 }
@@ -43,15 +45,16 @@ export const reportOf = (intents: Intents, inbox: Records): GatewayReport => ({
   sends: new Map(
     intents.flatMap((intent) => {
       const { outcome, failure, held = false, receipt } = viewOf(intent);
+      const { body, privateTo, attachments = [] } = intent.message;
       const sendOutcome: SendOutcome = {
         reason: outcome === "sent" ? undefined : failure?.message,
         inDoubt: outcome !== "sent" && failure?.certainty === "maybe_sent",
         held,
         expired: hasExpired(intent),
         possibleDuplicate: receipt?.possibleDuplicate === true,
+        hasNoAnchor: Boolean(body.card || body.mentions || privateTo),
         posts: receipt?.platformMessageIds ?? [],
       };
-      const { body, attachments = [] } = intent.message;
       return [...wordsIn(body.text), ...attachments.map(wordOfFile)].map((word) => [word, sendOutcome] as const);
     }),
   ),

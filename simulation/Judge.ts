@@ -27,16 +27,16 @@ export const judge = (world: World, posts: ReadonlyArray<Post>, report: GatewayR
     for (const word of wordsIn(post.text)) copies.set(word, [...(copies.get(word) ?? []), post]);
   }
 
-  /** A file cannot be edited into a placeholder, so `anchor` does not cover it. */
-  const files = new Set(world.expectedMessages.map(({ file }) => file));
+  /** A file or a mention cannot be edited into a placeholder, nor can an edit hide one, so `anchor` does not cover them. */
+  const isAnchored = (word: string, outcome: SendOutcome | undefined): boolean =>
+    setup.settings.anchor && !outcome?.hasNoAnchor && !world.expectedMessages.some(({ file }) => file === word);
 
   const judgeCopies = (word: string, shown: ReadonlyArray<Post>, outcome: SendOutcome | undefined): void => {
     const where = `${word} is in posts ${shown.map(({ id }) => id)}`;
     const sameKey = shown.every(({ key }) => key === shown[0]?.key);
     if (!sameKey) violate("said twice", where);
     else if (setup.recovery === "lookup" || setup.settings.onUnknown === "hold") violate("duplicate", where);
-    else if (setup.recovery === "neither" && setup.edits && setup.settings.anchor && !files.has(word))
-      violate("duplicate", where);
+    else if (setup.recovery === "neither" && setup.edits && isAnchored(word, outcome)) violate("duplicate", where);
     else if (!outcome?.possibleDuplicate && !outcome?.inDoubt) violate("unflagged duplicate", where);
   };
 

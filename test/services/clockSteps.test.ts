@@ -97,6 +97,17 @@ onQa("a clock that is wrong for a moment sends nothing early, and drops nothing"
   expect((yield* w.gateway.intents).length).toBe(4);
 });
 
+onQa("a scheduled send that comes due while the clock is ahead keeps its lifetime", {}, function* (w) {
+  const { time } = w.gateway;
+  w.fail(limited(20_000));
+  yield* w.submit("due", { sendAt: time.now() + 2000 });
+  time.stepClock(2 * DAY);
+  yield* w.wait("10 seconds");
+  time.stepClock(-2 * DAY);
+  yield* w.wait("20 seconds");
+  expect(w.texts()).toEqual(["due"]);
+});
+
 onQa("a backoff that is stored only after a step back is as short as was meant", {}, function* (w) {
   w.fail({ answer: "hang" });
   const intent = yield* w.submit("hi");

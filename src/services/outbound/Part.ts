@@ -33,10 +33,13 @@ export const recoveryOf = (account: Account, part: OutboundPart): Recovery => {
   return account.adapter.send.reconcileUnknownSend ? declared : { ...declared, lookup: undefined };
 };
 
-/** When the time until its expiry last started to count. If that history entry was omitted, this is a later time. */
-const expiryCountsFrom = ({ trail, createdAt }: DurableSendIntent): number => {
+/** How far the clock has stepped since `expiresAt` was computed. If that is uncertain, the step that expires it later. */
+const stepSinceExpirySet = ({ stepSince }: Account["clockWatch"], { trail, createdAt }: DurableSendIntent): number => {
   const index = trail.findLastIndex(({ event }) => ["retried", "started", "released", "omitted"].includes(event));
-  return trail[index + Number(trail[index]?.event === "omitted")]?.at ?? createdAt;
+  const event = trail[index]?.event;
+  const step = stepSince(trail[index + Number(event === "omitted")]?.at ?? createdAt);
+  // Only these two compute it anew. The clock may have been wrong just when a scheduled send was released.
+  return event === "retried" || event === "started" ? step : Math.max(step, stepSince(createdAt));
 };
 
 /**
@@ -45,8 +48,7 @@ const expiryCountsFrom = ({ trail, createdAt }: DurableSendIntent): number => {
  */
 export const isPastExpiry = ({ now, clockWatch }: Account, intent: DurableSendIntent): boolean => {
   const { expiresAt, createdAt } = intent;
-  if (now() < expiresAt)
-    return clockWatch.hasStepped() && now() >= expiresAt + clockWatch.stepSince(expiryCountsFrom(intent));
+  if (now() < expiresAt) return clockWatch.hasStepped() && now() >= expiresAt + stepSinceExpirySet(clockWatch, intent);
   return now() >= expiresAt + clockWatch.stepSince(createdAt) || clockWatch.earliest() >= expiresAt;
 };
 
