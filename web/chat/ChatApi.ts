@@ -9,7 +9,7 @@ export interface ChatEndpoint {
   readonly token: () => string;
 }
 
-export class ChatError extends Error {
+class ChatError extends Error {
   constructor(
     message: string,
     /** Zero if there was no answer. */

@@ -117,7 +117,7 @@ const selectElements = ({ label, options }: RenderedSelect, index: number): Read
   ];
 };
 
-export const attachmentOf = (
+const attachmentOf = (
   body: ReadonlyArray<Element>,
   actions: ReadonlyArray<Element>,
   entities?: ReadonlyArray<object>,

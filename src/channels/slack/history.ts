@@ -7,7 +7,7 @@ import { type DeliveryError, lenient } from "../../sdk/index.js";
 import type { Params, WebApi } from "./api.js";
 import { Post } from "./content.js";
 
-export const PAGE_SIZE = 200;
+const PAGE_SIZE = 200;
 const RATE_LIMIT_WAIT_MS = 60_000;
 
 const Stored = Schema.Struct({ ...Post.fields, latest_reply: lenient(Schema.String) });

@@ -20,8 +20,8 @@ import { WHISPER_SCOPES } from "./config.js";
 /** Twitch counts messages, and remembers a duplicate, for this long. */
 const CHAT_WINDOW_MS = 30_000;
 
-export const Users = Schema.Struct({ data: Schema.Array(Schema.Struct({ id: Schema.String })) });
-export const Sent = Schema.Struct({
+const Users = Schema.Struct({ data: Schema.Array(Schema.Struct({ id: Schema.String })) });
+const Sent = Schema.Struct({
   data: Schema.NonEmptyArray(
     Schema.Struct({
       message_id: Schema.String,

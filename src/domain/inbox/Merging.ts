@@ -7,7 +7,7 @@ import type { MessageRecord } from "./InboxRecord.js";
 /** Telegram forwards up to 100 messages at once, and one comment. */
 export const MAX_MERGED = 101;
 /** Clients send the parts of one action within this long of each other. */
-export const PART_GAP_MS = 1500;
+const PART_GAP_MS = 1500;
 /** Many platforms give times in whole seconds. */
 const TIMESTAMP_STEP_MS = 1000;
 

@@ -7,7 +7,7 @@ export const SendPriority = Schema.Literal("high", "normal", "low").annotations(
 export type SendPriority = typeof SendPriority.Type;
 
 /** Someone is waiting for a reply, an approval or an alert. Nobody is waiting for a broadcast or a schedule. */
-export const defaultPriority = (relation: MessageRelation | undefined): SendPriority => {
+const defaultPriority = (relation: MessageRelation | undefined): SendPriority => {
   const purpose = relation?.kind === "system" ? relation.reason : relation?.kind;
   if (purpose === "reply" || purpose === "approval" || purpose === "error") return "high";
   return purpose === "broadcast" || purpose === "cron" ? "low" : "normal";

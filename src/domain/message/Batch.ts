@@ -47,7 +47,6 @@ const UnitAction = Schema.Union(
   Schema.Struct({ type: Schema.Literal("delete"), of: PartReceipt, stream: Schema.optional(Schema.Boolean) }),
   Schema.Struct({ type: Schema.Literal("react"), ...MessageReaction.fields }),
 );
-export type UnitAction = typeof UnitAction.Type;
 
 export const RenderedMessageUnit = Schema.Struct({
   index: Schema.Number,

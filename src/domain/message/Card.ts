@@ -37,7 +37,7 @@ export const MessageButton = buttonOf(Schema.NonEmptyString, Schema.NonEmptyStri
 export type MessageButton = typeof MessageButton.Type;
 
 /** Without a `value`, the label is the value. */
-export const SelectOption = Schema.Struct({ label: Label, value: optional(Value) });
+const SelectOption = Schema.Struct({ label: Label, value: optional(Value) });
 export type SelectOption = typeof SelectOption.Type;
 
 export const optionValue = ({ label, value }: SelectOption): string => value ?? label;
@@ -48,7 +48,7 @@ export const SelectOptions = boundedList(SelectOption, 1, 100).pipe(
   }),
 );
 
-export const CardSelect = Schema.Struct({ id: optional(ControlId), label: Label, options: SelectOptions });
+const CardSelect = Schema.Struct({ id: optional(ControlId), label: Label, options: SelectOptions });
 export type CardSelect = typeof CardSelect.Type;
 
 export const CardField = Schema.Struct({

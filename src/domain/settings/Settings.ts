@@ -31,7 +31,6 @@ const Staff = Schema.Struct({
   /** A hand-off in which nobody has written for this long goes back to the agent. */
   idleTimeout: withDefault(TimeLimit, 60 * MINUTE),
 });
-export type Staff = typeof Staff.Type;
 
 /** The keys that every account has, whatever its channel. Durations are in milliseconds once decoded. */
 export const AccountSettings = Schema.Struct({

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import { StoreError } from "../../services/ports/store/StoreError.js";
 import type { DatabaseService, Dialect, Execute } from "./Database.js";
 import { format1 } from "./migrations/Format1.js";
-import { CREATE_INBOX_JOURNALS, format2 } from "./migrations/Format2.js";
+import { format2 } from "./migrations/Format2.js";
 import { makeSqlClient, withStoreErrors } from "./SqlClient.js";
 
 /** Entry N holds the statements that take a store from format N to format N + 1. */
@@ -59,8 +59,6 @@ export const migrate = (database: Pick<DatabaseService, "dialect" | "transaction
     Effect.fnUntraced(function* (execute) {
       yield* execute("CREATE TABLE IF NOT EXISTS migrations (format BIGINT PRIMARY KEY)");
       const format = yield* formatOf(execute);
-      // Stores of format 2 exist that were made without this table.
-      if (format === 2) yield* execute(CREATE_INBOX_JOURNALS);
       if (format < FORMATS.length) yield* upgrade(execute, database.dialect, format);
       if (format > FORMATS.length) {
         const message = `The store has format ${format}, and this version reads up to ${FORMATS.length}. Upgrade Waybill.`;

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
 import { ChannelCopies, type ChannelCopy } from "../account/ChannelCopies.js";
 import { StoreError } from "../ports/store/StoreError.js";
-import { Values } from "../ports/store/Values.js";
+import { type StoredValue, Values } from "../ports/store/Values.js";
+import { forEachPage } from "../ports/store/ValueTable.js";
 import { type AdminEffect, AdminHost, type AdminReturn } from "./AdminContext.js";
 
 const PAGE = 256;
@@ -17,9 +18,7 @@ export const deleteChannelCopies = Effect.fnUntraced(function* (
   const [values, host] = [yield* Values, yield* AdminHost];
   const failures: Array<StoreError> = [];
   let deleted = 0;
-  let after: string | undefined;
-  do {
-    const page = yield* ChannelCopies.list(values, PAGE, { after, before });
+  const deletePage = Effect.fnUntraced(function* (page: ReadonlyArray<StoredValue<ChannelCopy>>): AdminReturn<void> {
     const [failed, done] = yield* Effect.partition(yield* Effect.filter(page, ({ value }) => matches(value)), (entry) =>
       Effect.as(entry.value.path === undefined ? Effect.void : host.removeFile(entry.value.path), entry),
     );
@@ -30,8 +29,8 @@ export const deleteChannelCopies = Effect.fnUntraced(function* (
     if (done.length > 0) yield* Effect.catchTag(values.commit(removals), "Conflict", Effect.die);
     failures.push(...failed);
     deleted += done.length;
-    after = page.at(-1)?.key;
-  } while (after !== undefined);
+  });
+  yield* forEachPage((after) => ChannelCopies.list(values, PAGE, { after, before }), deletePage);
   const [first] = failures;
   return first ? yield* new StoreError({ message: `${first.message}. Files left: ${failures.length}` }) : deleted;
 });

@@ -86,20 +86,16 @@ export const makePairingPrompt = (
   );
 };
 
-/** Read a page at a time, so that other work goes on during a long list. */
 const stored = Effect.fnUntraced(function* (
   status: Pairing["status"],
 ): Effect.fn.Return<ReadonlyArray<StoredValue<Pairing>>, StoreError, Values> {
   const values = yield* Values;
-  const found = new Map<string, StoredValue<Pairing>>();
-  for (let after: string | undefined, before = -1; found.size > before; ) {
-    before = found.size;
-    const page: ReadonlyArray<StoredValue<Pairing>> = yield* TABLES[status].list(values, PAGE, { after });
-    for (const one of page) found.set(one.key, one);
-    if (page.length < PAGE) break;
-    after = page.at(-1)?.key;
-  }
-  return [...found.values()];
+  const found: Array<StoredValue<Pairing>> = [];
+  yield* forEachPage(
+    (after) => TABLES[status].list(values, PAGE, { after }),
+    (page) => Effect.sync(() => found.push(...page)),
+  );
+  return found;
 });
 
 export const listPairings: Effect.Effect<ReadonlyArray<Pairing>, StoreError, Values> = Effect.map(

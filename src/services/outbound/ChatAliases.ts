@@ -8,7 +8,7 @@ import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import type { ValuesService } from "../ports/store/Values.js";
-import { valueTable } from "../ports/store/ValueTable.js";
+import { forEachPage, valueTable } from "../ports/store/ValueTable.js";
 
 const Aliases = valueTable(
   "chat aliases",
@@ -52,11 +52,14 @@ export const aliasesOf = Effect.fnUntraced(function* (
   accountId: string,
 ): Effect.fn.Return<ReadonlyArray<readonly [alias: string, chatId: string]>, StoreError> {
   const found: Array<readonly [string, string]> = [];
-  for (let page = yield* Aliases.list(values, PAGE); page.length > 0; ) {
-    for (const { key, value } of page)
-      if (value.account === accountId) found.push([key.slice(0, -accountId.length - 1), value.chatId]);
-    page = page.length < PAGE ? [] : yield* Aliases.list(values, PAGE, { after: page.at(-1)?.key });
-  }
+  yield* forEachPage(
+    (after) => Aliases.list(values, PAGE, { after }),
+    (page) =>
+      Effect.sync(() => {
+        for (const { key, value } of page)
+          if (value.account === accountId) found.push([key.slice(0, -accountId.length - 1), value.chatId]);
+      }),
+  );
   return found;
 });
 

@@ -132,9 +132,8 @@ export const removeLeftPreviews = Effect.fnUntraced(function* (
     const outcome = typeof found === "object" ? { receipt: found } : { stray: "untraced" as const };
     yield* untilStored(removePreview(sendQueue, values, { ...value, ...outcome }));
   });
-  for (let after: string | undefined, more = true; more; ) {
-    const page: ReadonlyArray<StoredValue<PreviewRecord>> = yield* untilStored(table.list(values, PAGE, { after }));
-    yield* Effect.forEach(page, settle, { concurrency: "unbounded", discard: true });
-    [after, more] = [page.at(-1)?.key, page.length === PAGE];
-  }
+  yield* forEachPage(
+    (after) => untilStored(table.list(values, PAGE, { after })),
+    (page) => Effect.forEach(page, settle, { concurrency: "unbounded", discard: true }),
+  );
 });

@@ -6,7 +6,7 @@ import { StoreError } from "./store/StoreError.js";
 import type { ValuesService } from "./store/Values.js";
 
 /** An encrypted value, as `sealed:<key id>:<ciphertext>`. */
-export const Sealed = Schema.String.pipe(Schema.pattern(/^sealed:[\da-f]{8}:/));
+const Sealed = Schema.String.pipe(Schema.pattern(/^sealed:[\da-f]{8}:/));
 const isSealed = Schema.is(Sealed);
 
 export interface SecretsService {

@@ -8,7 +8,7 @@ import type { InboxRecord } from "../../domain/inbox/InboxRecord.js";
 import type { Deadlines } from "../runtime/Deadlines.js";
 
 /** For a turn that throws, and for one that is alone in crashing the process. */
-export const MAX_TURN_ATTEMPTS = 5;
+const MAX_TURN_ATTEMPTS = 5;
 /** Ends a loop of crashes in which no single turn proves to be the cause. */
 const MAX_INTERRUPTIONS = 20;
 const SUSPECT_FROM = 3;

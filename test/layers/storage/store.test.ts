@@ -200,15 +200,10 @@ describe.each(Object.keys(DATABASES))("the store on %s", (kind) => {
     expect(yield* rows).toEqual([]);
   });
 
-  test("goes on with a journal that is in its event's row, in a store without the table", function* ({
-    inbox,
-    database,
-  }) {
+  test("goes on with a journal that is in its event's row", function* ({ inbox, database }) {
     const { id, journal } = yield* inserted(inbox, { journal: withStep(EMPTY_JOURNAL, aStep(1)) });
     const [{ state }] = yield* database.execute("SELECT state FROM inbox");
     expect(JSON.parse(state).journal).toEqual(journal);
-    yield* database.execute("DROP TABLE inbox_journals");
-    yield* migrate(database);
     const read = yield* inbox.get(id);
     const claimed = yield* journaled(inbox, read, read.journal);
     yield* journaled(inbox, claimed, withStep(claimed.journal, aStep(2)));

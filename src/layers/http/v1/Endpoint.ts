@@ -10,7 +10,7 @@ import type { Permission } from "../../../domain/access/Principal.js";
 import { ApiError, ERROR_STATUS } from "../ApiError.js";
 
 /** One member for each status, so that a derived client decodes any error response into an `ApiError`. */
-export const ApiErrors = Schema.Union(
+const ApiErrors = Schema.Union(
   ...Record.toEntries(ERROR_STATUS).map(([code, status]) =>
     Schema.transform(
       Schema.Struct({ error: Schema.Literal(code), message: Schema.String }),

@@ -4,14 +4,6 @@ import type { Dialect } from "../Database.js";
 import { createChatIndex } from "../queries/Chats.js";
 import { SEND_CONDITIONS } from "../queries/SendConditions.js";
 
-/** A turn's steps, questions and checkpoints: a row for what each write added. */
-export const CREATE_INBOX_JOURNALS = `CREATE TABLE IF NOT EXISTS inbox_journals (
-  id TEXT NOT NULL REFERENCES inbox (id) ON DELETE CASCADE,
-  place BIGINT NOT NULL,
-  additions TEXT NOT NULL,
-  PRIMARY KEY (id, place)
-)`;
-
 export const format2 = ({ keyedTable, serialKey, name }: Dialect): ReadonlyArray<string> => [
   // Lists the rows of other tables that could not be decoded. The rows themselves stay where they are.
   // "row_key" is a JSON array with the row's primary key.
@@ -46,5 +38,11 @@ export const format2 = ({ keyedTable, serialKey, name }: Dialect): ReadonlyArray
   // For a search by address.
   ...["intents", "inbox"].map((table) => createChatIndex({ name }, table)),
   `CREATE INDEX inbox_amendments ON inbox (account, conversation, seq) WHERE queued = 1 AND stop = 2`,
-  CREATE_INBOX_JOURNALS,
+  // A turn's steps, questions and checkpoints: a row for what each write added.
+  `CREATE TABLE inbox_journals (
+    id TEXT NOT NULL REFERENCES inbox (id) ON DELETE CASCADE,
+    place BIGINT NOT NULL,
+    additions TEXT NOT NULL,
+    PRIMARY KEY (id, place)
+  )`,
 ];

@@ -1,4 +1,4 @@
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
 import type { Change } from "./Change.js";
 import type { StoreError } from "./StoreError.js";
@@ -39,6 +39,22 @@ export const valueTable = <A>(name: string | ReadonlyArray<string>, schema: Sche
     remove: (key) => ({ _tag: "RemoveValue", scope, key }),
   };
 };
+
+/** Goes through a table a page at a time, so that other work goes on meanwhile. `readAfter` lists what follows a key. */
+export const forEachPage = Effect.fnUntraced(function* <A, E, R, E2, R2>(
+  readAfter: (key: string | undefined) => Effect.Effect<ReadonlyArray<StoredValue<A>>, E, R>,
+  use: (page: ReadonlyArray<StoredValue<A>>) => Effect.Effect<unknown, E2, R2>,
+): Effect.fn.Return<void, E | E2, R | R2> {
+  let after: string | undefined;
+  while (true) {
+    const page: ReadonlyArray<StoredValue<A>> = yield* readAfter(after);
+    const last = page.at(-1)?.key;
+    // A custom store that ignores the range gives the same page again.
+    if (last === undefined || last === after) return;
+    yield* use(page);
+    after = last;
+  }
+});
 
 /** A key that sorts by time, so that `list` gives the earliest entries first. */
 export const timeKey = (at: number, name: string): string => `${String(Math.ceil(at)).padStart(16, "0")}:${name}`;
