@@ -13,6 +13,7 @@ import type { SendQueue } from "../outbound/SendQueue.js";
 import type { Change } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, Values, type ValuesService } from "../ports/store/Values.js";
+import { forEachPage } from "../ports/store/ValueTable.js";
 import { timeLimitedTable } from "../runtime/TimeLimitedTable.js";
 import { ApprovedPairings, pairingKey } from "../turn/SenderAccess.js";
 

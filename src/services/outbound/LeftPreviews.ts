@@ -12,7 +12,7 @@ import type { Account } from "../account/Account.js";
 import type { Changes } from "../ports/store/Change.js";
 import type { StoreError } from "../ports/store/StoreError.js";
 import { type StoredValue, Values, type ValuesService } from "../ports/store/Values.js";
-import { type ValueTable, valueTable } from "../ports/store/ValueTable.js";
+import { forEachPage, type ValueTable, valueTable } from "../ports/store/ValueTable.js";
 import { untilStored } from "../runtime/Retry.js";
 import { shortHash } from "../runtime/ShortHash.js";
 import { messageOf } from "./Compose.js";
