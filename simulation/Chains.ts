@@ -13,7 +13,7 @@ import { ACCOUNT } from "./Traffic.js";
 import { targetOf, type World } from "./World.js";
 
 /** The bot has been removed from chats whose names start with this. */
-const KICKED = "kicked";
+export const KICKED = "kicked";
 const STATUS_CHAT = "status";
 
 interface AskedChain {

@@ -68,13 +68,16 @@ export const makeFeed = (world: World, defects: Defects): Feed => {
 /** Chats whose names start with this share one rate limit. */
 export const CROWD = "crowd";
 
+/** In groups whose names start with this, the platform can show a message to one person. */
+export const PRIVATE_GROUPS = "circle";
+
 const Config = Schema.Struct({ token: Setting.Secret, server: Schema.optional(Schema.Number) });
 
 /** Runs after each login to the platform. */
 export type OnLogin = (host: AccountHostService, server: number) => Effect.Effect<void, DeliveryError>;
 
 export const makeChannel = (
-  { setup }: World,
+  { setup, features }: World,
   platform: Platform,
   feed: Feed,
   defects: Defects,
@@ -95,6 +98,12 @@ export const makeChannel = (
   const find = buggy("lookup", platform.find);
   const login = buggy("login", () => platform.login);
   const afterSend = buggy("hook", () => Effect.void);
+  // Only the account with a source has a menu, since each one costs a read at every start.
+  const hasMenu = features.sendOptions && feed.receive.source !== undefined;
+  const registerCommands: ChannelMessageAdapter["registerCommands"] = (commands) =>
+    Effect.map(platform.login, () => {
+      for (const { name } of commands) platform.menu.add(name);
+    });
   const makeAdapter = (host: AccountHostService, server = 0): ChannelMessageAdapter => ({
     resolveTarget: (id) => {
       // The staff chat is resolved as the account is built, where a bug would stop the start.
@@ -103,6 +112,8 @@ export const makeChannel = (
       return id === "odd" ? { kind: "direct", id, label: null as never } : { kind: "direct", id };
     },
     directTarget: (id) => ({ kind: "direct", id }),
+    isAlias: (address) => address.startsWith("@"),
+    ...(hasMenu && { registerCommands }),
     login: Effect.as(
       Effect.suspend(() => (onLogin ? Effect.zipRight(login(), onLogin(host, server)) : login())),
       { identity: "bot" },
@@ -118,6 +129,7 @@ export const makeChannel = (
       ...(setup.defectRate > 0 && { afterSendSuccess: afterSend, afterCommit: afterSend }),
       edit,
       delete: remove,
+      canSendPrivately: ({ target }) => target.id.startsWith(PRIVATE_GROUPS),
       timeoutMs: SEND_TIMEOUT_MS,
       reconcileUnknownSend: (part) =>
         Effect.map(find(part), (receipt) => (receipt ? { status: "sent", receipt } : { status: "not_sent" })),
@@ -130,7 +142,7 @@ export const makeChannel = (
     capabilities: {
       text: { maxLength: setup.maxLength },
       attachments: { upload: true, remoteUrl: false },
-      interactive: { buttons: true, cards: true },
+      interactive: { buttons: true, cards: true, privateReplies: true },
       threads: { reply: true, nativeThread: true },
       live: { edit: setup.edits, delete: setup.edits, nativeStream: setup.edits, progress: true, intervalMs: 400 },
       delivery: {
@@ -138,6 +150,11 @@ export const makeChannel = (
         lookup: setup.recovery === "lookup" ? "exact" : undefined,
       },
     },
-    make: ({ server }) => Effect.map(AccountHost, (host) => makeAdapter(host, server)),
+    make: ({ server }) =>
+      Effect.map(AccountHost, (host) => {
+        // The menu is emptied, so that the last adapter has to have filled it.
+        platform.menu.clear();
+        return makeAdapter(host, server);
+      }),
   });
 };

@@ -144,7 +144,10 @@ const startGateway = Effect.fnUntraced(function* (
   const usual = features.steps ? withSteps(world, ofTraffic) : ofTraffic;
   const agentFor = (sender: string): AgentService =>
     scenarios.find(({ agent }) => agent && sender.startsWith(agent.guests))?.agent ?? usual;
-  const main: AgentService = { run: (turn, host) => agentFor(turn.sender.id).run(turn, host) };
+  // A prompt has no person as its sender, so it goes to the agent of the guest whose chat it is in.
+  const main: AgentService = {
+    run: (turn, host) => agentFor(turn.trigger ? turn.conversation.id : turn.sender.id).run(turn, host),
+  };
   const agents = {
     main,
     echo: { type: "echo" },

@@ -2,6 +2,7 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
+import type { Erase } from "../src/domain/admin/Erase.js";
 import type { AgentEvent } from "../src/domain/turn/AgentEvent.js";
 import { withAdminServices } from "../src/layers/admin/AdminServices.js";
 import { eraseFromSql } from "../src/layers/admin/erase/SqlEraser.js";
@@ -11,21 +12,21 @@ import { Eraser, erase } from "../src/services/admin/Erase.js";
 import type { SimulatedAccount } from "./Account.js";
 import { guestWrites, type Scenario, untilAnswered } from "./Scenario.js";
 
-const GUESTS = "leaver";
-const GROUP = { kind: "group", id: `${GUESTS}s` } as const;
+export const ERASED_GUESTS = "leaver";
+const GROUP = { kind: "group", id: `${ERASED_GUESTS}s` } as const;
 
 /** An erasure cancels and deletes what is under way in these chats, so the other rules do not apply to them. */
-export const isErasedChat = (chat: string | undefined): boolean => chat?.startsWith(GUESTS) === true;
+export const isErasedChat = (chat: string | undefined): boolean => chat?.startsWith(ERASED_GUESTS) === true;
 
-const eraseSender = Effect.fnUntraced(function* (account: string, sender: string) {
+export const eraseNow = Effect.fnUntraced(function* (request: Erase) {
   const database = yield* Database;
   const services = yield* withAdminServices(yield* Effect.context<AdminServices>());
   // The gateway's own `Eraser` loads its code first, and the test clock would not wait for that.
   const loaded = Context.add(services, Eraser, (erasure) => eraseFromSql(database, erasure));
-  return yield* Effect.provide(erase({ account, sender }), loaded);
+  return yield* Effect.provide(erase(request), loaded);
 });
 
-const tablesThatHold = Effect.fnUntraced(function* (text: string) {
+export const tablesThatHold = Effect.fnUntraced(function* (text: string) {
   const { execute } = yield* Database;
   const tables = yield* execute("SELECT name FROM sqlite_master WHERE type = 'table'");
   return yield* Effect.filter(
@@ -40,18 +41,18 @@ export const makeErasures = (account: SimulatedAccount): Scenario => {
   let count = 0;
 
   const writeAndErase: Scenario["act"] = Effect.fnUntraced(function* (gateway) {
-    const guest = `${GUESTS}${count++}`;
+    const guest = `${ERASED_GUESTS}${count++}`;
     const text = `private words of ${guest}`;
     const write = (): void => {
-      guestWrites(account, guest, { id: `direct${guest.slice(GUESTS.length)}`, text });
-      guestWrites(account, guest, { id: `group${guest.slice(GUESTS.length)}`, text, target: GROUP });
+      guestWrites(account, guest, { id: `direct${guest.slice(ERASED_GUESTS.length)}`, text });
+      guestWrites(account, guest, { id: `group${guest.slice(ERASED_GUESTS.length)}`, text, target: GROUP });
     };
     write();
     // A message that is first stored after the erasure is rightly kept.
     while (feed.unacknowledged().some((event) => "message" in event && event.message.sender.id === guest))
       yield* Effect.sleep(200);
     yield* Effect.sleep(random.oneOf([0, 200, 400, 3000]));
-    yield* untilAnswered(world, gateway, eraseSender(id, guest));
+    yield* untilAnswered(world, gateway, eraseNow({ account: id, sender: guest }));
     note(`${guest} is erased`);
     if (random.happens(0.5)) write();
   });
@@ -60,7 +61,7 @@ export const makeErasures = (account: SimulatedAccount): Scenario => {
     chance: 0.03,
     act: (gateway) => world.awaited("an erasure", writeAndErase(gateway)),
     agent: {
-      guests: GUESTS,
+      guests: ERASED_GUESTS,
       run: ({ text }) =>
         Stream.fromEffect(Effect.delay(Effect.succeed<AgentEvent>({ type: "final", text }), random.oneOf([200, 400]))),
     },

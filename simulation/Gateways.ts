@@ -101,6 +101,8 @@ export const makeGateways = (world: World, { defects, callbacks, scenarios, serv
         ? Context.merge(stored, yield* Effect.provide(Layer.build(options.provide), stored))
         : stored;
       const given = Context.merge(mutated, defects.services(mutated));
+      for (const { beforeStart } of scenarios)
+        if (beforeStart) yield* runWith(given as Context.Context<TestServices | Scope.Scope>, beforeStart);
       const core = makeCore(configFor(gateway), { graceMs: 0 });
       const start = Effect.zipRight(Effect.zipRight(defects.listen, callbacks?.start ?? Effect.void), core);
       // No episode uses `Admin`.

@@ -1,107 +1,153 @@
-// Customers who are handed to staff, one after another. Both sides write, and then staff release the conversation.
+// Customers who are handed to staff, one after another. Staff answer and release the conversation, or leave it idle.
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { isChoice } from "../src/domain/message/Controls.js";
 import type { AgentEvent } from "../src/domain/turn/AgentEvent.js";
+import { Accounts } from "../src/services/account/Accounts.js";
+import type { AccountRegistry } from "../src/services/supervisor/AccountRegistry.js";
+import { AccountDirectory, peopleServices } from "../src/services/turn/people/Directory.js";
+import { closeIdleHandoffs } from "../src/services/turn/people/Handoffs.js";
+import type { TestGateway } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
+import { type HandoffMessages, makeHandoffMessages } from "./HandoffMessages.js";
 import { allSent, guestWrites, type Outcomes, type Scenario, sendsTo } from "./Scenario.js";
-import { type ExpectedMessage, STAFF_CHAT, wordsIn } from "./World.js";
+import { STAFF_CHAT } from "./World.js";
+
+export const HANDOFF_IDLE_MS = 15_000;
+/** The timer runs every 30 seconds. After a step of the clock, it can take three runs to find a hand-off idle. */
+const LONGEST_IDLE_MS = HANDOFF_IDLE_MS + 95_000;
 
 interface Case {
   readonly customer: string;
+  readonly gateway: TestGateway;
+  readonly askedAt: number;
+  /** Staff never answer it. */
+  readonly isIgnored: boolean;
+  sessionKey: string;
   /** Staff learn it from the Release button. */
   code?: string;
-  /** By the key of the event that brought each. */
-  readonly relayed: Map<string, ExpectedMessage>;
-  /** The customer's words that staff have yet to see. */
-  readonly unseen: Set<string>;
+  messages?: HandoffMessages;
   released: boolean;
+  /** Staff were told that it was idle. */
+  timedOut: boolean;
+  /** Before staff released it, and before it could have been idle. */
   agentRanMeanwhile: boolean;
-  /** What became of a message that the customer wrote long after the release. */
+  agentRanEarly?: boolean;
+  /** What became of a message that the customer wrote long after the end. */
   afterwards?: "written" | "answered";
 }
 
-export const makeHandoffs = (customers: SimulatedAccount, staff: SimulatedAccount): Scenario => {
-  const { random, after, violate, nextWord } = customers.world;
-  const cases: Array<Case> = [];
-  const staffWrite = (id: string, text: string): void => guestWrites(staff, "clerk", { id, text, target: STAFF_CHAT });
+/** One run of the gateway's timer, which few gateways live long enough to make while there are crashes. */
+const runIdleTimer = Effect.flatMap(Accounts, (accounts) =>
+  Effect.provideService(
+    Effect.flatMap(peopleServices, closeIdleHandoffs),
+    AccountDirectory,
+    (accounts as AccountRegistry).find,
+  ),
+);
 
-  const relay = (open: Case, to: SimulatedAccount, chat: string): { readonly id: string; readonly word: string } => {
-    const [id, word] = [`${open.customer}-${open.relayed.size}`, nextWord()];
-    const expected = { chat, words: [word], afterFaults: false };
-    to.world.expectedMessages.push(expected);
-    open.relayed.set(id, expected);
-    return { id, word };
+export const makeHandoffs = (customers: SimulatedAccount, staff: SimulatedAccount): Scenario => {
+  const { world } = customers;
+  const { random, after, note, violate } = world;
+  const cases: Array<Case> = [];
+  const later = (name: string, ms: number, work: Effect.Effect<unknown>): void =>
+    world.fork(world.awaited(name, Effect.delay(work, ms)));
+
+  const release = (open: Case): void => {
+    open.released = true;
+    guestWrites(staff, "clerk", { id: `${open.customer}-release`, text: `/release ${open.code}`, target: STAFF_CHAT });
   };
 
-  const converse = (open: Case): void => {
-    for (let count = random.between(1, 2); count > 0; count--) {
-      const [question, answer] = [relay(open, staff, STAFF_CHAT.id), relay(open, customers, open.customer)];
-      open.unseen.add(question.word);
-      guestWrites(customers, open.customer, { id: question.id, text: question.word });
-      staffWrite(answer.id, `/reply ${open.code} ${answer.word}`);
+  const begin = (open: Case, messages: HandoffMessages): void => {
+    const { gateway } = open;
+    open.messages = messages;
+    if (random.happens(0.5)) later("a follow-up", random.between(0, 1500), messages.followUp(gateway));
+    if (open.isIgnored) {
+      const timer = Effect.exit(gateway.call(runIdleTimer));
+      later("the idle timer", HANDOFF_IDLE_MS / 2, Effect.repeatN(Effect.delay(timer, 2000), 6));
+    } else {
+      // An earlier release would rightly give the customer's waiting messages to the agent.
+      const onRead = (): void => after(random.between(0, 1000), () => release(open));
+      later("a hand-off's messages", random.between(0, 1000), messages.converse(gateway, onRead));
     }
   };
 
-  staff.platform.watch(({ chat }, { text, buttons = [] }) => {
+  staff.platform.watch((post, { buttons = [], message }) => {
     const open = cases.at(-1);
-    if (open === undefined || chat !== STAFF_CHAT.id) return;
+    if (open === undefined || post.chat !== STAFF_CHAT.id) return;
     const code = /^\/release (\w+)$/.exec(buttons.find(isChoice)?.value ?? "")?.[1];
     if (code && !cases.some((it) => it.code === code)) {
       if (open.code) violate("handed off twice", open.customer);
       open.code = code;
-      after(random.between(0, 1000), () => converse(open));
+      begin(open, makeHandoffMessages(customers, staff, { ...open, code, opening: post }));
     }
-    // A release before that would rightly give the customer's waiting messages to the agent.
-    if (wordsIn(text).filter((word) => open.unseen.delete(word)).length > 0 && open.unseen.size === 0)
-      after(random.between(0, 1000), () => {
-        open.released = true;
-        staffWrite(`${open.customer}-release`, `/release ${open.code}`);
-      });
+    for (const it of cases) {
+      it.messages?.onPost(post);
+      if (it.timedOut || !message.body.text.match(`\\b${it.customer}\\b.* was idle`)) continue;
+      it.timedOut = true;
+      note(`the hand-off of ${it.customer} has timed out`);
+      if (!world.features.clockSteps && world.now() < it.askedAt + HANDOFF_IDLE_MS)
+        violate("hand-off ended early", it.customer);
+    }
   });
+  customers.platform.watch((post) => cases.find(({ customer }) => customer === post.chat)?.messages?.onPost(post));
 
   const judgeCase = (ended: Case, outcomes: Outcomes): void => {
-    const { customer, code, relayed, agentRanMeanwhile, afterwards } = ended;
-    const { hasFailed } = outcomes;
-    const toStaff = sendsTo(outcomes, STAFF_CHAT.id);
+    const { customer, code, messages, agentRanMeanwhile, afterwards } = ended;
     if (code === undefined) {
-      if (!hasFailed(customer) && allSent(outcomes, staff, STAFF_CHAT.id)) violate("hand-off lost", customer);
+      if (!outcomes.hasFailed(customer) && allSent(outcomes, staff, STAFF_CHAT.id)) violate("hand-off lost", customer);
       return;
     }
+    const toStaff = sendsTo(outcomes, STAFF_CHAT.id);
     // A hand-off is given up if the staff chat refuses its first message.
     const opening = toStaff.find(({ message }) => message.body.text.endsWith(`/release ${code}`));
-    if (opening?.status === "failed") return;
-    if (agentRanMeanwhile) violate("agent ran in a hand-off", customer);
-    for (const [key, expected] of relayed) if (!hasFailed(key)) expected.answers = key;
-    if (afterwards === "written" && !hasFailed(`${customer}-release`)) violate("hand-off never ended", customer);
+    const wasRefused = opening?.status === "failed";
+    const closings = toStaff.filter(({ idempotencyKey = "" }) => idempotencyKey.match(`:${code}:.*:closed$`));
+    // Without a closing message, which a bug in the sending hook can refuse, it may have ended either way.
+    const wasReleased = closings.some(({ message }) => message.body.text.startsWith("clerk gave"));
+    messages?.judge(outcomes, wasReleased && !wasRefused);
+    if (wasRefused) return;
+    if (agentRanMeanwhile && (wasReleased || ended.agentRanEarly)) violate("agent ran in a hand-off", customer);
+    if (afterwards === "written") violate("hand-off never ended", customer);
   };
 
   return {
     chance: 0.1,
-    act: () =>
+    act: (gateway) =>
       Effect.sync(() => {
-        if (cases.at(-1)?.released === false) return;
+        const last = cases.at(-1);
+        if (last && !last.released && !last.timedOut && !(last.isIgnored && last.code)) return;
         const customer = `customer${cases.length}`;
-        cases.push({ customer, relayed: new Map(), unseen: new Set(), released: false, agentRanMeanwhile: false });
+        cases.push({
+          ...{ customer, gateway, askedAt: world.now(), isIgnored: random.happens(0.25), sessionKey: "" },
+          ...{ released: false, timedOut: false, agentRanMeanwhile: false },
+        });
         guestWrites(customers, customer, { id: customer, text: "help" });
       }),
     agent: {
       guests: "customer",
-      run: ({ sender, text }) => {
-        const open = cases.find(({ customer }) => customer === sender.id);
+      run: ({ conversation, sessionKey, text, trigger }) => {
+        const open = cases.find(({ customer }) => customer === conversation.id);
+        if (open) open.sessionKey = sessionKey;
         if (text === "help") return Stream.succeed<AgentEvent>({ type: "handoff" });
         if (open && text === "again") open.afterwards = "answered";
-        else if (open && !open.released) open.agentRanMeanwhile = true;
-        return Stream.succeed<AgentEvent>({ type: "final", text: "noted" });
+        else if (open && !open.released) {
+          open.agentRanMeanwhile = true;
+          open.agentRanEarly ||= !world.features.clockSteps && world.now() < open.askedAt + HANDOFF_IDLE_MS;
+        }
+        return (
+          (trigger && open?.messages?.answerPrompt()) || Stream.succeed<AgentEvent>({ type: "final", text: "noted" })
+        );
       },
     },
-    whenQuiet: () =>
-      Effect.sync(() => {
-        for (const ended of cases.filter(({ released }) => released)) {
-          ended.afterwards = "written";
-          guestWrites(customers, ended.customer, { id: `${ended.customer}-again`, text: "again" });
-        }
-      }),
+    whenQuiet: Effect.fnUntraced(function* (gateway) {
+      const opened = cases.filter(({ code }) => code);
+      if (opened.length > 0) yield* gateway.advance(LONGEST_IDLE_MS);
+      for (const ended of opened) {
+        ended.afterwards = "written";
+        guestWrites(customers, ended.customer, { id: `${ended.customer}-again`, text: "again" });
+      }
+    }),
     judge: (outcomes) => {
       for (const ended of cases) judgeCase(ended, outcomes);
     },

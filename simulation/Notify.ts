@@ -1,4 +1,5 @@
 // Tools that post to notify endpoints, and post again until they are answered. Each notification must show once.
+import { createHmac } from "node:crypto";
 import { Readable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -24,6 +25,8 @@ interface Alert {
   isOwed: boolean;
 }
 
+const signatureOf = (body: Buffer): string => `sha256=${createHmac("sha256", SECRET).update(body).digest("hex")}`;
+
 export const makeNotify = (
   accounts: readonly [SimulatedAccount, ...Array<SimulatedAccount>],
   defects: Defects,
@@ -34,12 +37,18 @@ export const makeNotify = (
   const servers = new WeakMap<object, ServeNotify>();
   /** By the chat, which each alert has to itself. */
   const alerts = new Map<string, Alert>();
+  /** By the chat, which each has to itself: the sends that have shown a GitHub issue, and whether one is owed. */
+  const issues = new Map<string, { readonly sends: Set<string>; isOwed: boolean }>();
 
   /** Gives whether it must be delivered. After a bug in a hook or an adapter it may be refused, which status then shows. */
   const post = (gateway: TestGateway, endpoint: Endpoint, payload: unknown, id?: string): Effect.Effect<boolean> => {
     const config = Schema.decodeSync(GatewayConfig)({ notify: { tool: { ...endpoint, token: SECRET } } }) as Config;
     const body = Buffer.from(JSON.stringify(payload));
-    const headers = { authorization: `Bearer ${SECRET}`, "content-length": `${body.length}`, "idempotency-key": id };
+    const own =
+      endpoint.format === "github"
+        ? { "x-hub-signature-256": signatureOf(body), "x-github-event": "issues", "x-github-delivery": id }
+        : { authorization: `Bearer ${SECRET}`, "idempotency-key": id };
+    const headers = { ...own, "content-length": `${body.length}` };
     const request = { method: "POST", path: "", query: new URLSearchParams(), headers, remoteAddress: undefined };
     const serve = Effect.flatMap(Outbox, (outbox) => {
       const server = servers.get(outbox) ?? makeServeNotify();
@@ -82,16 +91,34 @@ export const makeNotify = (
     }
   });
 
-  platform.watch(({ chat, key }, { text, card }) => {
+  const openIssue = Effect.fnUntraced(function* (gateway: TestGateway) {
+    const chat = `repository${issues.size}`;
+    const issue = { sends: new Set<string>(), isOwed: false };
+    issues.set(chat, issue);
+    const payload = { action: "opened", issue: { number: 1, title: "Broken" }, repository: { full_name: "a/b" } };
+    issue.isOwed = yield* post(gateway, { format: "github", account, to: chat }, payload, chat);
+    note(`GitHub's webhook for ${chat} is accepted`);
+  });
+
+  platform.watch(({ chat, key }, { text, card, message }) => {
     const [alert, shown] = [alerts.get(chat), `${text} ${card?.title}`];
+    if (shown.includes("Broken")) issues.get(chat)?.sends.add(message.id);
     if (alert && shown.includes("Firing")) alert.firingIn.add(key);
     if (alert && shown.includes("Resolved")) alert.shownResolved = true;
   });
 
   return {
     chance: 0.08,
-    act: (gateway) => world.awaited("a notification", (random.happens(0.7) ? postNotice : fireAndResolve)(gateway)),
+    act: (gateway) =>
+      world.awaited(
+        "a notification",
+        random.oneOf([postNotice, postNotice, postNotice, fireAndResolve, openIssue])(gateway),
+      ),
     judge: (outcomes) => {
+      for (const [chat, { sends, isOwed }] of issues) {
+        if (sends.size > 1) violate("said twice", `the issue in ${chat}`);
+        if (sends.size === 0 && isOwed && allSent(outcomes, accounts[0], chat)) violate("lost", `the issue in ${chat}`);
+      }
       for (const [chat, { firingIn, shownResolved, isOwed }] of alerts) {
         if (!allSent(outcomes, accounts[0], chat)) continue;
         if (firingIn.size > 1) violate("said twice", `the alert in ${chat}`);

@@ -238,4 +238,5 @@ export const recoveryPhase = Effect.fnUntraced(function* (simulation: Simulation
   // A callback that was in flight when the faults stopped holds up the others until it times out.
   if (callbacks) yield* gateway.advance("15 seconds");
   if (Object.values(world.features).includes(true)) yield* finishWork(simulation);
+  for (const { last } of simulation.scenarios) if (last) yield* Effect.zipRight(last(gateway), finishWork(simulation));
 });

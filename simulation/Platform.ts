@@ -32,6 +32,8 @@ export interface Platform {
   readonly requests: ReadonlyArray<string>;
   /** The chats in which it has refused a message for good. The gateway may then send that in a plainer form. */
   readonly refusedIn: ReadonlySet<string>;
+  /** The names of the commands in the bot's menu. */
+  readonly menu: Set<string>;
   /** Tells of each post as it is made or edited. */
   readonly watch: (listener: (post: Post, part: OutboundPart) => void) => void;
   readonly login: Answer<void>;
@@ -136,6 +138,7 @@ export const makePlatform = (world: World): Platform => {
     requests,
     refusedIn,
     conditions,
+    menu: new Set(),
     watch: (listener) => void listeners.push(listener),
     login: Effect.suspend(() => (conditions.down ? refused() : Effect.void)),
     noteGatewayFault: () => {

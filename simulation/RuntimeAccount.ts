@@ -12,7 +12,7 @@ import { Accounts } from "../src/services/account/Accounts.js";
 import { StoredAccounts } from "../src/services/account/StoredAccounts.js";
 import type { AnyChannel } from "../src/services/ports/Channel.js";
 import { Secrets } from "../src/services/ports/Secrets.js";
-import { wiredChannel } from "../src/testing/Faults.js";
+import { type Wiring, wiredChannel } from "../src/testing/Faults.js";
 import type { TestGateway } from "../src/testing/Gateway.js";
 import type { SimulatedAccount } from "./Account.js";
 import type { OnLogin } from "./Channel.js";
@@ -41,6 +41,10 @@ const withConfig = Effect.provideService(ConfigService, {
 
 /** Only a built-in channel can be added at run time. */
 const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
+
+export const offerAsBuiltIn = (channel: AnyChannel, wiring: Wiring): void => {
+  builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
+};
 
 /** The channel stores a session at its first login, as one with rotating tokens does. */
 export const keepingSession =
@@ -101,7 +105,7 @@ export const makeRuntimeAccount = ({ id, world, platform, traffic, channel }: Si
         return world.awaited("an account's removal and return", lifeCycle(gateway));
       }),
     start: (wiring) => {
-      builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
+      offerAsBuiltIn(channel, wiring);
       return withConfig(Effect.map(makeStoredAccounts(true), (accounts) => Context.make(StoredAccounts, accounts)));
     },
   };

@@ -6,6 +6,8 @@ import type * as Scope from "effect/Scope";
 import type { InboundMessage } from "../src/domain/inbox/Inbound.js";
 import type { InboxRecord } from "../src/domain/inbox/InboxRecord.js";
 import type { DurableSendIntent } from "../src/domain/intent/Intent.js";
+import { withAdminServices } from "../src/layers/admin/AdminServices.js";
+import type { AdminServices } from "../src/services/admin/AdminContext.js";
 import type { AgentService } from "../src/services/ports/Agent.js";
 import type { StoreError } from "../src/services/ports/store/StoreError.js";
 import type { Wiring } from "../src/testing/Faults.js";
@@ -28,10 +30,14 @@ export interface Scenario {
   readonly act: (gateway: TestGateway) => Effect.Effect<void>;
   /** Answers the guests whose ids start with `guests`. */
   readonly agent?: AgentService & { readonly guests: string };
+  /** Runs at each start of the gateway, before its accounts are built. Only the store and the events exist by then. */
+  readonly beforeStart?: Effect.Effect<unknown, StoreError, TestServices>;
   /** Runs at each start of the gateway, and gives services to add to it. */
   readonly start?: (wiring: Wiring) => Effect.Effect<Context.Context<never>, StoreError, TestServices | Scope.Scope>;
   /** Runs when the work of the faulty time has ended. */
   readonly whenQuiet?: (gateway: TestGateway) => Effect.Effect<void>;
+  /** Runs when all other work has ended. */
+  readonly last?: (gateway: TestGateway) => Effect.Effect<void>;
   /** It runs before the accounts are judged, so it can still add to the messages that they owe. */
   readonly judge?: (outcomes: Outcomes, gateway: TestGateway) => Effect.Effect<void> | void;
 }
@@ -64,6 +70,11 @@ export const untilAnswered = <A, E>(
       yield* Effect.sleep(random.between(1, 1000));
     }
   });
+
+export const asAdmin = <A, E>(operation: Effect.Effect<A, E, AdminServices>): Effect.Effect<A, E, AdminServices> =>
+  Effect.flatMap(Effect.flatMap(Effect.context<AdminServices>(), withAdminServices), (services) =>
+    Effect.provide(operation, services),
+  );
 
 export const sendsTo = ({ intents }: Outcomes, chat: string): ReadonlyArray<DurableSendIntent> =>
   intents.filter(({ message }) => message.target.id === chat);

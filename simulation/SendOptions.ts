@@ -69,7 +69,7 @@ export const makeSendOptions = (account: SimulatedAccount): Scenario => {
         yield* send(gateway, chat, { replyToId: yield* send(gateway, chat, { mentions: [chat] }) });
         return;
       case "private":
-        // The channel cannot hide a message in a group, so it must go to the person's own chat.
+        // The channel cannot hide a message in this group, so it must go to the person's own chat.
         yield* send(gateway, chat, { to: { kind: "group", id: "shoppers" }, privateTo: chat });
         return;
       case "change":

@@ -84,6 +84,9 @@ export interface Features {
   readonly builtInAgents?: boolean;
   /** A last phase on a gateway of its own: API keys, the audit log, key rotation, web chat and Slack's install. */
   readonly httpApi?: boolean;
+  readonly alerts?: boolean;
+  /** A restore from a backup, at the episode's end. */
+  readonly restores?: boolean;
 }
 
 export const ALL_FEATURES: Required<Features> = {
@@ -92,6 +95,7 @@ export const ALL_FEATURES: Required<Features> = {
   ...{ handoffs: true, forms: true, erasures: true, notify: true, eventLog: true, transcription: true },
   ...{ merging: true, idleAccounts: true, runtimeAccounts: true, agentOutages: true, sendOptions: true },
   ...{ builtInAgents: true, httpApi: true },
+  ...{ alerts: true, restores: true },
 };
 
 export const drawFeatures = ({ happens }: Random): Features => ({
@@ -115,6 +119,8 @@ export const drawFeatures = ({ happens }: Random): Features => ({
   sendOptions: happens(0.2),
   builtInAgents: happens(0.2),
   httpApi: happens(0.2),
+  alerts: happens(0.2),
+  restores: happens(0.2),
 });
 
 /** A conversation, and a thread in it after a slash. */
@@ -123,8 +129,11 @@ export type Chat = (typeof CHATS)[number];
 
 export const STAFF_CHAT = { kind: "group", id: "desk" } as const;
 
-export const chatOf = ({ id, threadId }: { readonly id: string; readonly threadId?: string }): string =>
-  threadId === undefined ? id : `${id}/${threadId}`;
+/** An address that starts with "@" is an alias of the chat with the rest as its id. */
+export const chatOf = ({ id, threadId }: { readonly id: string; readonly threadId?: string }): string => {
+  const chat = id.startsWith("@") ? id.slice(1) : id;
+  return threadId === undefined ? chat : `${chat}/${threadId}`;
+};
 
 export const targetOf = (
   chat: string,

@@ -3,8 +3,11 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { followUp } from "../../src/index.js";
+import { Accounts } from "../../src/services/account/Accounts.js";
 import { retryEvent } from "../../src/services/admin/Repair.js";
 import { Adapter } from "../../src/services/ports/Adapter.js";
+import { Values } from "../../src/services/ports/store/Values.js";
+import { postponePrompt } from "../../src/services/turn/people/PostponedPrompts.js";
 import { faultAt, qaChannel } from "../../src/testing/index.js";
 import { FAILED, STAFF, withAgent } from "./world.js";
 
@@ -350,6 +353,25 @@ describe("a hand-off", () => {
     yield* w.press(w.desk.visible()[0], "Release");
     yield* w.gateway.advance("1 minute");
     expect(w.room.texts()).toEqual([HANDED_OFF, BACK, "re: one", "re: two"]);
+  });
+
+  withAgent("answers a prompt once if it ends before the run that postponed the prompt has", STAFF, function* (w) {
+    let sessionKey = "";
+    w.agent = (turn) => {
+      sessionKey = turn.sessionKey;
+      return turn.trigger ? `re: ${turn.text}` : { type: "handoff" };
+    };
+    const setPaused = (paused) => w.gateway.run(Effect.flatMap(Accounts, (all) => all.setPaused("a", paused)));
+    yield* w.say("human");
+    yield* setPaused(true);
+    const { event } = yield* w.gateway.run(followUp({ sessionKey, prompt: "one" }));
+    // This is what a run leaves that crashes after it has postponed the prompt.
+    const handoff = { account: "a", code: /\/release (\w+)/.exec(w.desk.texts()[0])[1] };
+    yield* w.gateway.run(Effect.flatMap(Values, (values) => postponePrompt(values, handoff, event)));
+    yield* w.press(w.desk.visible()[0], "Release");
+    yield* setPaused(false);
+    yield* w.gateway.advance("1 minute");
+    expect(w.room.texts()).toEqual([HANDED_OFF, BACK, "re: one"]);
   });
 
   const having = (capabilities) => (room) => {

@@ -72,8 +72,15 @@ export const handoffKey = ({ code, turnId }: Handoff, part: string): string =>
 export const findHandoff = (values: ValuesService, code: string | undefined): Found =>
   code === undefined ? Effect.succeed(undefined) : Handoffs.get(values, code);
 
+/** The code of the session's latest hand-off, which may have ended. */
+export const latestCodeOfSession = (
+  values: ValuesService,
+  account: string,
+  sessionKey: string,
+): Effect.Effect<string | undefined, StoreError> => BySession.partition(account).get(values, sessionKey);
+
 export const handoffOfSession = (values: ValuesService, account: string, sessionKey: string): Found =>
-  Effect.flatMap(BySession.partition(account).get(values, sessionKey), (code) =>
+  Effect.flatMap(latestCodeOfSession(values, account, sessionKey), (code) =>
     Effect.map(findHandoff(values, code), (found) => (found?.sessionKey === sessionKey ? found : undefined)),
   );
 
@@ -243,7 +250,9 @@ const afterEnd = (
     : Effect.void;
 
 /** Gives idle hand-offs back to their agents. One whose account has lost its `staff` ends too. */
-const closeIdleHandoffs = Effect.fnUntraced(function* (services: PeopleServices): Effect.fn.Return<void, StoreError> {
+export const closeIdleHandoffs = Effect.fnUntraced(function* (
+  services: PeopleServices,
+): Effect.fn.Return<void, StoreError> {
   for (const { value } of yield* JustEnded.list(services.values, MAX_LISTED)) yield* afterEnd(services, value);
   for (const handoff of yield* listHandoffs(services.values)) {
     const account = services.findAccount(handoff.account)?.account;

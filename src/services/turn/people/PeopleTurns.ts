@@ -10,7 +10,7 @@ import type { ClaimedTurn } from "../TurnContext.js";
 import type { Conclusion, TurnWriter } from "../TurnWriter.js";
 import { closeHandoff, handoffOfSession } from "./Handoffs.js";
 import { withdrawQuestion } from "./Questions.js";
-import { relayFromStaff, relayToStaff } from "./Relay.js";
+import { dropIfPostponed, relayFromStaff, relayToStaff } from "./Relay.js";
 
 /** Relays the message if it belongs to a hand-off, and gives the turn's end. /new ends the hand-off instead. */
 export const relayIfHandedOff = Effect.fnUntraced(
@@ -22,6 +22,7 @@ export const relayIfHandedOff = Effect.fnUntraced(
     const { record, sessionKey } = claimed;
     if (record.command === "handoff") return yield* untilStored(relayFromStaff(services, account, claimed));
     const handoff = yield* untilStored(handoffOfSession(values, account.id, sessionKey));
+    if (handoff === undefined && record.trigger) return yield* untilStored(dropIfPostponed(services, claimed));
     // The turn that began the hand-off is run again if a crash came before its end.
     if (handoff === undefined || handoff.turnId === record.id) return undefined;
     if (record.command === "new") yield* untilStored(closeHandoff(services, handoff, "customer"));

@@ -25,6 +25,18 @@ export const postponePrompt = (
   { id }: InboxRecord,
 ): Effect.Effect<void, StoreError> => Postponed.partition(account, code).set(values, id, true);
 
+const resumedKey = (eventId: string): string => `waybill:resumed:${eventId}`;
+
+/** Whether it waits to be resumed, or has been. One commit turns the first into the second, so they are read in that order. */
+export const wasPostponed = Effect.fnUntraced(function* (
+  { values, inbox }: PeopleServices,
+  { account, code }: HandoffRef,
+  { id, identity }: InboxRecord,
+): Effect.fn.Return<boolean, StoreError> {
+  if (yield* Postponed.partition(account, code).get(values, id)) return true;
+  return (yield* inbox.findByKey(account, identity, resumedKey(id))) !== undefined;
+});
+
 /** Stores each prompt again as a new event. Its dedupe key makes that safe to repeat. */
 export const resumePrompts = Effect.fnUntraced(function* (
   { values, inbox, events, findAccount }: PeopleServices,
@@ -43,7 +55,7 @@ export const resumePrompts = Effect.fnUntraced(function* (
       const { accountId, identity, conversation, message, agent, observeOnly, trigger, trace } = prompt;
       const fields = { accountId, identity, conversation, message, agent, observeOnly, trigger, trace };
       const id = own.account.nextId("in");
-      const record = received({ id, key: `waybill:resumed:${key}`, ...fields }, "admitted", own.account.now());
+      const record = received({ id, key: resumedKey(key), ...fields }, "admitted", own.account.now());
       const [stored] = yield* Effect.catchTag(inbox.record([{ record }], [table.remove(key)]), "Conflict", Effect.die);
       if (stored) events.publish({ type: "inbox", record });
       own.wake("turn", conversation);

@@ -27,12 +27,13 @@ import {
   findHandoff,
   Handoff,
   handoffKey,
+  latestCodeOfSession,
   noteActivity,
   quoted,
   requireAccount,
   staffAddress,
 } from "./Handoffs.js";
-import { postponePrompt, resumePrompts } from "./PostponedPrompts.js";
+import { postponePrompt, resumePrompts, wasPostponed } from "./PostponedPrompts.js";
 
 const CHANGEABLE_FOR_MS = 14 * 24 * 60 * 60_000;
 
@@ -101,6 +102,23 @@ export const textFromCustomer = (
 export const textFromStaff = (settings: AccountSettings, sender: MessageActor, words: string): string =>
   words && notice(settings, "fromStaff", { name: displayName(sender), text: words });
 
+const POSTPONED: Conclusion = { type: "dropped", reason: "postponed_for_handoff" };
+
+/**
+ * For a prompt whose session has no open hand-off. An earlier run may have postponed it and been cut short, and the
+ * hand-off may have ended since. Its resumed copy then answers it, so this run must not.
+ */
+export const dropIfPostponed = Effect.fnUntraced(function* (
+  services: PeopleServices,
+  { record, sessionKey }: ClaimedTurn,
+): Effect.fn.Return<Conclusion | undefined, StoreError> {
+  const account = record.accountId;
+  const code = yield* latestCodeOfSession(services.values, account, sessionKey);
+  if (code === undefined || !(yield* wasPostponed(services, { account, code }, record))) return undefined;
+  yield* resumePrompts(services, { account, code });
+  return POSTPONED;
+});
+
 export const relayToStaff = Effect.fnUntraced(function* (
   services: PeopleServices,
   account: Account,
@@ -111,7 +129,7 @@ export const relayToStaff = Effect.fnUntraced(function* (
     yield* postponePrompt(services.values, handoff, record);
     // Staff may have released it meanwhile.
     if ((yield* findHandoff(services.values, handoff.code)) === undefined) yield* resumePrompts(services, handoff);
-    return { type: "dropped", reason: "postponed_for_handoff" };
+    return POSTPONED;
   }
   // Staff have the conversation, so a schedule's run is skipped.
   if (record.trigger || record.observeOnly) return { type: "dropped", reason: "handed_off" };
