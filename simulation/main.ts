@@ -18,6 +18,8 @@ interface Run {
 
 const [BEGUN, CRASHES] = [0, 1];
 const PROGRESS_EVERY_MS = 30_000;
+/** An episode that throws adds no crashes, so a run in which all do, as without a SQLite driver, would never end. */
+const MOST_THROWN_IN_ROW = 10;
 /**
  * Each gateway makes hidden classes, which keep it alive through a young collection, so that would copy every killed
  * gateway twice. Rare full collections take a quarter less CPU in all, and about 1 GB for each worker.
@@ -34,8 +36,10 @@ const reportOn = (seed: number, options: EpisodeOptions): Promise<Report> =>
 const work = async ({ crashes, firstSeed, episode, counters }: Run): Promise<void> => {
   // Injected faults are errors by the thousand. A replay keeps its stacks.
   Error.stackTraceLimit = 0;
-  while (Atomics.load(counters, CRASHES) < crashes) {
+  let thrownInRow = 0;
+  while (Atomics.load(counters, CRASHES) < crashes && thrownInRow < MOST_THROWN_IN_ROW) {
     const report = await reportOn(firstSeed + Atomics.add(counters, BEGUN, 1), episode);
+    thrownInRow = report.crashes === undefined ? thrownInRow + 1 : 0;
     Atomics.add(counters, CRASHES, report.crashes ?? 0);
     parentPort?.postMessage(report);
   }
