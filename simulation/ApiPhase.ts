@@ -9,12 +9,10 @@ import webChannel from "../src/channels/web/index.js";
 // The first change of an account imports this, and the test clock would not wait for a first load.
 import "../src/layers/accounts/AccountChanges.js";
 import { storedAccountsLayer } from "../src/layers/accounts/StoredAccountsLayer.js";
-import { BUILT_IN_CHANNELS } from "../src/layers/config/Channels.js";
 import { type Config, GatewayConfig } from "../src/layers/config/Config.js";
 import { ConfigService } from "../src/layers/config/ConfigService.js";
 import { KEY_VARIABLE } from "../src/layers/secrets/Keyring.js";
 import { secretsLayer } from "../src/layers/secrets/SecretsLayer.js";
-import type { AnyChannel } from "../src/services/ports/Channel.js";
 import { StoreError } from "../src/services/ports/store/StoreError.js";
 import { Http } from "../src/services/ports/transport/Http.js";
 import { type FaultPlan, wiredChannel } from "../src/testing/Faults.js";
@@ -26,6 +24,7 @@ import { makeDefects } from "./Defects.js";
 import type { EpisodeOptions } from "./Episode.js";
 import { unfinishedOf } from "./GatewayReport.js";
 import { type Gateways, makeGateways } from "./Gateways.js";
+import { builtIn, NEVER } from "./RuntimeAccount.js";
 import type { Scenario } from "./Scenario.js";
 import { makeSlack, makeSlackInstall, SLACK_APPS } from "./SlackInstall.js";
 import { makeWebChat, SLOW_ECHO, WEB_ACCOUNT } from "./WebChat.js";
@@ -53,16 +52,12 @@ const CONFIG: Config = {
   ...Schema.decodeSync(GatewayConfig)({ slackApps: SLACK_APPS, data: "no such folder" }),
   ...{ folder: ".", namesAccounts: false, listens: false },
 };
-/** `Effect.never` sets a real timer, which would keep a killed gateway in memory. */
-const NEVER = Effect.async<never>(() => {});
 const SERVICES = Context.make(ConfigService, {
   config: () => CONFIG,
   replaced: () => NEVER,
   running: true,
   reload: NEVER,
 });
-
-const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
 
 const STORED_ACCOUNTS: Scenario = {
   chance: 0,

@@ -31,7 +31,7 @@ export const ENCRYPTION = Context.make(Secrets, {
 
 const CONFIG: Config = { ...Schema.decodeSync(GatewayConfig)({}), folder: ".", namesAccounts: false, listens: false };
 /** `Effect.never` sets a real timer, which would keep a killed gateway in memory. */
-const NEVER = Effect.async<never>(() => {});
+export const NEVER = Effect.async<never>(() => {});
 const withConfig = Effect.provideService(ConfigService, {
   config: () => CONFIG,
   replaced: () => NEVER,
@@ -40,7 +40,7 @@ const withConfig = Effect.provideService(ConfigService, {
 });
 
 /** Only a built-in channel can be added at run time. */
-const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
+export const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
 
 export const offerAsBuiltIn = (channel: AnyChannel, wiring: Wiring): void => {
   builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
