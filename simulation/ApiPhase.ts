@@ -15,7 +15,7 @@ import { KEY_VARIABLE } from "../src/layers/secrets/Keyring.js";
 import { secretsLayer } from "../src/layers/secrets/SecretsLayer.js";
 import { StoreError } from "../src/services/ports/store/StoreError.js";
 import { Http } from "../src/services/ports/transport/Http.js";
-import { type FaultPlan, wiredChannel } from "../src/testing/Faults.js";
+import type { FaultPlan } from "../src/testing/Faults.js";
 import { makeTestGatewayWith, type TestGateway } from "../src/testing/Gateway.js";
 import { fakeHttp } from "../src/testing/transport/http.js";
 import { makeRequest, type Request } from "./ApiClient.js";
@@ -24,7 +24,7 @@ import { makeDefects } from "./Defects.js";
 import type { EpisodeOptions } from "./Episode.js";
 import { unfinishedOf } from "./GatewayReport.js";
 import { type Gateways, makeGateways } from "./Gateways.js";
-import { builtIn, NEVER } from "./RuntimeAccount.js";
+import { NEVER, offerAsBuiltIn } from "./RuntimeAccount.js";
 import type { Scenario } from "./Scenario.js";
 import { makeSlack, makeSlackInstall, SLACK_APPS } from "./SlackInstall.js";
 import { makeWebChat, SLOW_ECHO, WEB_ACCOUNT } from "./WebChat.js";
@@ -63,8 +63,7 @@ const STORED_ACCOUNTS: Scenario = {
   chance: 0,
   act: () => Effect.void,
   start: (wiring) => {
-    for (const channel of [slackChannel, webChannel])
-      builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
+    for (const channel of [slackChannel, webChannel]) offerAsBuiltIn(channel, wiring);
     return Effect.provide(Layer.build(storedAccountsLayer(true)), SERVICES);
   },
 };

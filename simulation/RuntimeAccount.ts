@@ -40,7 +40,7 @@ const withConfig = Effect.provideService(ConfigService, {
 });
 
 /** Only a built-in channel can be added at run time. */
-export const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
+const builtIn = BUILT_IN_CHANNELS as Map<string, () => Promise<{ readonly default: AnyChannel }>>;
 
 export const offerAsBuiltIn = (channel: AnyChannel, wiring: Wiring): void => {
   builtIn.set(channel.id, async () => ({ default: wiredChannel(channel, wiring) }));
