@@ -69,6 +69,8 @@ export const makeHandoffMessages = (
   /** The customer's words that staff have yet to see. */
   const unseen = new Set<string>();
   const [typoText, fixedText] = [`typo${code}`, `fixed${code}`];
+  /** A request that lands late can put an older text back, so a post's last text does not tell what was relayed. */
+  const everShown: Array<Pick<Post, "chat" | "text">> = [];
   let typo: Typo | undefined;
   let onRead = (): void => {};
   let prompt: { readonly answer: string; state: "offered" | "accepted" | "run" } | undefined;
@@ -112,8 +114,7 @@ export const makeHandoffMessages = (
     if (copies.size === 0 || outcomes.hasFailed(`${id}-changed`) || !allSent(outcomes, to, chat)) return;
     // A bug in the sending hook refuses the change's send, and that is only logged.
     if (world.setup.defectRate > 0) return;
-    const isShown = (text: string): boolean =>
-      to.platform.posts.some((post) => post.chat === chat && post.text.includes(text));
+    const isShown = (text: string): boolean => everShown.some((it) => it.chat === chat && it.text.includes(text));
     const isDeleted = (): boolean =>
       to.world.setup.edits ? [...copies].some(({ deleted }) => deleted) : isShown("deleted");
     if (!(change === "edit" ? isShown(fixedText) : isDeleted()))
@@ -154,6 +155,7 @@ export const makeHandoffMessages = (
       return Stream.succeed({ type: "final", text: prompt?.answer ?? "" });
     },
     onPost: (post) => {
+      everShown.push({ chat: post.chat, text: post.text });
       const written = typo;
       if (written && post.text.includes(typoText)) {
         if (written.copies.size === 0) after(random.between(0, 2000), () => correct(written));

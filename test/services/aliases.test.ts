@@ -11,7 +11,7 @@ import { ALICE, signalPlatform } from "../channels/signal/fake.js";
 import { DM, makeSlack, PERSON } from "../channels/slack/fake.js";
 import { ask } from "../layers/admin/world.js";
 import { withBotOn } from "../support/withBot.js";
-import { onTelegram } from "./harness.js";
+import { onQa, onTelegram } from "./harness.js";
 
 const CHATS = {
   Signal: [withBotOn(signal, signalPlatform()), ALICE.number, ALICE.uuid, (fake) => fake.say("hi")],
@@ -58,4 +58,21 @@ onTelegram("Telegram takes a public group's name, in any case, for that group", 
   yield* w.wait("2 seconds");
   const { conversation } = yield* w.submit("later", { to: "@newsroom", sendAt: w.gateway.time.now() + 60_000 });
   expect(conversation).toBe((yield* w.gateway.inbox)[0].conversation);
+});
+
+const platform = { isUp: true };
+const aliased = (real) => ({
+  isAlias: (to) => to.startsWith("user:"),
+  directTarget: (id) => ({ kind: "direct", id: `user:${id}` }),
+  login: Effect.suspend(() => (platform.isUp ? real.login : notSent("transient", "Connection refused"))),
+});
+
+onQa("keeps one order for both addresses before changed settings have logged in", { adapter: aliased }, function* (w) {
+  yield* w.say("hi");
+  yield* w.wait();
+  platform.isUp = false;
+  yield* w.restartWith({ maxLength: 100 });
+  const sends = [yield* w.submit("first", { to: "user:you" }), yield* w.submit("second")];
+  expect(sends.map(({ identity }) => identity)).toEqual(["unbound:1", "unbound:1"]);
+  expect(sends[0].conversation).toBe(sends[1].conversation);
 });

@@ -46,6 +46,21 @@ export const resolveAlias = (
     known && account.identity.owns(known.identity) ? { ...target, id: known.chatId } : target,
   );
 
+/**
+ * The chat in whose order a send to this target belongs. Until new credentials have logged in, they are taken for the
+ * same bot's. If they are not, the send still goes to its own address.
+ */
+export const chatForOrder = (
+  { id, identity }: Account,
+  values: ValuesService,
+  target: MessageTarget,
+): Effect.Effect<MessageTarget, StoreError> =>
+  Effect.map(Aliases.get(values, keyOf(target.id, id)), (known) =>
+    known && (identity.current() === undefined || identity.owns(known.identity))
+      ? { ...target, id: known.chatId }
+      : target,
+  );
+
 /** Each alias that an account has learnt, with the id of its chat. */
 export const aliasesOf = Effect.fnUntraced(function* (
   values: ValuesService,

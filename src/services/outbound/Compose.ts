@@ -23,7 +23,7 @@ import { Caller } from "../runtime/Caller.js";
 import { mapEager } from "../runtime/Eager.js";
 import { inSteps } from "../runtime/InSteps.js";
 import { asBlob, describeAttachment } from "./Attachments.js";
-import { resolveAlias } from "./ChatAliases.js";
+import { chatForOrder } from "./ChatAliases.js";
 import { prepareUnits } from "./Part.js";
 import { routePrivately } from "./PrivateReplies.js";
 import { canAttach, renderLiteral, renderUnits } from "./Render.js";
@@ -198,7 +198,7 @@ export const makeCompose = Effect.fnUntraced(function* (
     const named = asked.redirectedFrom ? asked.target : target;
     // A send that need not be stored must not fail for this read.
     const chat = account.adapter.isAlias?.(named.id)
-      ? yield* Effect.orElseSucceed(resolveAlias(account, values, named), () => named)
+      ? yield* Effect.orElseSucceed(chatForOrder(account, values, named), () => named)
       : named;
 
     const now = account.now();
