@@ -8,7 +8,7 @@ import type { SimulatedAccount } from "./Account.js";
 import { PRIVATE_GROUPS } from "./Channel.js";
 import { allSent, guestWrites, type Scenario, untilAnswered } from "./Scenario.js";
 import { COMMANDS } from "./SendOptions.js";
-import type { ExpectedMessage } from "./World.js";
+import { type ExpectedMessage, wordsIn } from "./World.js";
 
 const GUESTS = "member";
 /** Past `maxEventAge`, and under the week after which nobody is told, however wrong the gateway's clock is. */
@@ -25,11 +25,12 @@ export const makeAddressing = (account: SimulatedAccount): Scenario => {
   const notices = new Map<string, { readonly sends: Set<string>; readonly isOwed: boolean }>();
   let count = 0;
 
-  platform.watch(({ chat, id }, { message }) => {
+  platform.watch(({ chat, id, text }, { message }) => {
     onceAnswered.get(chat)?.();
     onceAnswered.delete(chat);
     notices.get(chat)?.sends.add(message.id);
-    if (!chat.startsWith(PRIVATE_GROUPS)) return;
+    // The notice of a failed turn has no words, and is for the whole group.
+    if (!chat.startsWith(PRIVATE_GROUPS) || wordsIn(text).length === 0) return;
     note(`post ${id} is shown to ${message.privateTo ?? "everyone"}`);
     if (message.privateTo !== chat.replace(PRIVATE_GROUPS, GUESTS)) violate("private message shown", `post ${id}`);
   });

@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema";
 import { decodeConfig } from "../../src/layers/config/Config.js";
 import { superviseSchedules } from "../../src/layers/config/Schedules.js";
 import { makeDeliver } from "../../src/layers/notify/Deliver.js";
+import { changeMessage } from "../../src/services/admin/SentMessages.js";
 import { Values } from "../../src/services/ports/store/Values.js";
 import { valueTable } from "../../src/services/ports/store/ValueTable.js";
 import { ask } from "../layers/admin/world.js";
@@ -32,6 +33,18 @@ describe.each([2 * DAY, -2 * DAY])("after a step of %i ms", (step) => {
     expect(w.texts()).toEqual([]);
     yield* w.wait("2 seconds");
     expect(w.texts()).toEqual(["first", "second"]);
+  });
+
+  onQa("an edit does not change how long a send waits", {}, function* (w) {
+    w.fail(limited(10_000));
+    const { id } = yield* w.submit("old");
+    yield* w.wait("2 seconds");
+    w.gateway.time.stepClock(step);
+    yield* w.gateway.run(changeMessage("edit", { id }, { text: "new" }));
+    yield* w.wait("7 seconds");
+    expect(w.texts()).toEqual([]);
+    yield* w.wait("2 seconds");
+    expect(w.texts()).toEqual(["new"]);
   });
 
   const budgets = () => [{ key: "bot", intervalMs: 1000, burst: 1 }];

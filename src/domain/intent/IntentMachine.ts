@@ -87,8 +87,10 @@ export const transition = (
   if (reason !== undefined) {
     return Either.left(new IllegalTransition({ message: `Intent ${intent.id} cannot be ${event.type}: ${reason}` }));
   }
-  // While a request is in flight, `updatedAt` is when it began.
-  const updatedAt = intent.status === "sending" && event.type === "refuted" ? intent.updatedAt : now;
+  // While a request is in flight or a retry is awaited, `updatedAt` is when that began. Clock steps are measured from it.
+  const goesOn =
+    intent.status === "sending" ? event.type === "refuted" : event.type === "revised" && intent.nextAttemptAt;
+  const updatedAt = goesOn ? intent.updatedAt : now;
   const trail = historyAfter(intent, event, now);
   const always = { deadline: undefined, updatedAt, version: intent.version + 1, trail };
   return Either.right(Object.assign(copyIntent(intent), always, patchFor(intent, event, now)));
