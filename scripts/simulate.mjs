@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
-import { streamlineEffect } from "./simulate-plugin.mjs";
+import { inlineEffectSteps } from "./bundle-plugins.mjs";
 
 // Git worktrees can share one node_modules, so each checkout gets its own bundle.
 const checkout = createHash("sha256").update(process.cwd()).digest("hex").slice(0, 8);
@@ -20,7 +20,7 @@ await build({
   banner: {
     js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
   },
-  plugins: [streamlineEffect],
+  plugins: [inlineEffectSteps],
   logLevel: "warning",
 });
 await import(pathToFileURL(outfile));

@@ -11,7 +11,7 @@ import { AgentError, type AgentEvent, type FinalEvent, type Outage } from "../..
 import { parseRetryAfter } from "../../sdk/status.js";
 import type { AgentService, Turn } from "../../services/ports/Agent.js";
 import type { AgentHost } from "../../services/ports/AgentHost.js";
-import type { HttpHeaders, HttpRequest, HttpService, HttpStreamResponse } from "../../services/ports/transport/Http.js";
+import type { HttpHeaders, HttpService, HttpStreamResponse } from "../../services/ports/transport/Http.js";
 import { revealHeaders, type SecretMap } from "./AgentConfig.js";
 import { jsonBody } from "./jsonBody.js";
 
@@ -25,7 +25,6 @@ export interface Endpoint {
   readonly hints: Readonly<Record<number, string>>;
   /** Limits the tries after a 500 or a lost connection, for a server on which a request may have side effects. */
   readonly maxTries?: { readonly failed: number; readonly unanswered: number };
-  readonly batchMs?: HttpRequest["batchMs"];
 }
 
 export type DecodedEvents = Either.Either<ReadonlyArray<AgentEvent>, AgentError>;
@@ -126,7 +125,7 @@ export const post = Effect.fnUntraced(function* (
   json: unknown,
   ownHeaders: HttpHeaders,
 ): Effect.fn.Return<HttpStreamResponse, AgentError | Refused, Scope.Scope> {
-  const { url, secret, batchMs } = endpoint;
+  const { url, secret } = endpoint;
   const headers = {
     "content-type": "application/json",
     ...ownHeaders,
@@ -134,7 +133,7 @@ export const post = Effect.fnUntraced(function* (
     ...revealHeaders(endpoint.headers),
   };
   const response = yield* Effect.mapError(
-    http.stream({ method: "POST", url, headers, body: jsonBody(json), timeoutMs: NO_DEADLINE_MS, batchMs }),
+    http.stream({ method: "POST", url, headers, body: jsonBody(json), timeoutMs: NO_DEADLINE_MS, carriesTokens: true }),
     ({ message, kind, certainty }) =>
       certainty === "not_sent"
         ? agentError(message, kind === "transient" ? {} : undefined)

@@ -19,7 +19,6 @@ import {
   type HttpStreamResponse,
 } from "../../services/ports/transport/Http.js";
 import { awaitCallback } from "../../services/runtime/Finally.js";
-import { makeChunkBatcher } from "./batching.js";
 import {
   badAddress,
   CONNECT_TIMEOUT_MS,
@@ -52,6 +51,9 @@ const NO_TUNNEL = [400, 403, 405, 501];
 class TunnelRefused extends DeliveryError {}
 
 const WAIT_FOR_END_MS = 1000;
+/** So few streams cost little, and so their ends are not delayed. */
+const TOKEN_STREAMS_READ_AT_ONCE = 10;
+const TOKEN_READ_INTERVAL_MS = 200;
 
 const joinRepeated = (headers: Record<string, string | Array<string> | undefined>): HttpHeaders => {
   for (const name in headers) {
@@ -156,22 +158,15 @@ const streamed = Effect.fnUntraced(function* (
       onSuccess: () => Effect.succeed(true),
       onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
     });
-  let source: Pausable | undefined;
-  const push = (bytes: Buffer): void => inbound.push(bytes, source);
-  const batcher = request.batchMs ? makeChunkBatcher(request.batchMs, push) : undefined;
   let abandonLater: NodeJS.Timeout | undefined;
   let hasEnded = false;
   const responseHandler: ResponseHandler = {
     streaming: true,
     head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
-    data: (chunk, from) => {
-      source = from;
-      (batcher?.push ?? push)(chunk);
-    },
+    data: inbound.push,
     end: (error) => {
       hasEnded = true;
       clearTimeout(abandonLater);
-      batcher?.end();
       if (error) Deferred.unsafeDone(response, Exit.fail(error));
       inbound.end(Option.fromNullable(error));
     },
@@ -220,6 +215,25 @@ export const HttpLive: Layer.Layer<Http> = Layer.scoped(
       return agent ? call({ agent }, request) : Effect.flatMap(direct(request.ca), (agent) => call({ agent }, request));
     };
 
+    let tokenStreams = 0;
+    const streamTokens = Effect.fnUntraced(function* (
+      request: HttpRequest,
+    ): Effect.fn.Return<HttpStreamResponse, DeliveryError, Scope.Scope> {
+      yield* Scope.addFinalizer(
+        yield* Effect.scope,
+        Effect.sync(() => tokenStreams--),
+      );
+      if (++tokenStreams <= TOKEN_STREAMS_READ_AT_ONCE) return yield* callDirectly(streamed, request);
+      const { ca } = request;
+      const connect = async (): Promise<Agent.Options["connect"]> =>
+        (await import("./batchedReads.js")).batchedConnector(
+          { ca, timeout: CONNECT_TIMEOUT_MS },
+          TOKEN_READ_INTERVAL_MS,
+        );
+      const key = `batched ${ca}`;
+      return yield* streamed({ agent: agents.get(key) ?? (yield* pool(key, connect)) }, request);
+    });
+
     // A tunnel is tried even for plain HTTP: of a forwarded request, the proxy's failure looks like the server's.
     const callThroughProxy = Effect.fnUntraced(function* <A extends { readonly status: number }, R>(
       call: Call<A, R>,
@@ -260,6 +274,8 @@ export const HttpLive: Layer.Layer<Http> = Layer.scoped(
       const dispatcher = yield* pool(`library ${own && Redacted.value(own)}`, async () => connectorThrough(proxyFor));
       return { agent: nodeAgentThrough(proxyFor), dispatcher };
     });
-    return { request: routed(whole), stream: routed(streamed), libraryAgents };
+    const stream: HttpService["stream"] = (request) =>
+      request.carriesTokens && !proxies.applies(request.proxy) ? streamTokens(request) : routed(streamed)(request);
+    return { request: routed(whole), stream, libraryAgents };
   }),
 );

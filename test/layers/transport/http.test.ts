@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
 import { createServer } from "node:net";
+import { text } from "node:stream/consumers";
 import { describe, expect, it } from "@effect/vitest";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -115,36 +116,6 @@ describe("the real client", () => {
     }),
   );
 
-  it.scopedLive("joins the chunks of a stream in batches, and holds back neither the first nor the last", () =>
-    Effect.gen(function* () {
-      let answer = null;
-      const server = createHttpServer((_, response) => {
-        answer = response;
-        response.write("first");
-      });
-      const url = `http://127.0.0.1:${yield* listen(server)}`;
-      const { body } = yield* (yield* client(TransportsLive)).stream({ method: "GET", url, batchMs: 3_600_000 });
-      const writeRest = () => {
-        for (const word of ["a", "b", "c"]) answer.write(word);
-        answer.end();
-      };
-      const chunks = Stream.tap(Stream.map(body, String), (text) => Effect.sync(() => text === "first" && writeRest()));
-      expect([...(yield* Stream.runCollect(chunks))]).toEqual(["first", "abc"]);
-    }),
-  );
-
-  it.scopedLive("passes a batch on when the stream pauses", () =>
-    Effect.gen(function* () {
-      const server = createHttpServer((_, response) => {
-        for (const word of ["a", "b", "c"]) response.write(word);
-      });
-      const url = `http://127.0.0.1:${yield* listen(server)}`;
-      const { body } = yield* (yield* client(TransportsLive)).stream({ method: "GET", url, batchMs: 5 });
-      const untilLast = Stream.takeUntil(Stream.map(body, String), (text) => text.endsWith("c"));
-      expect(yield* Stream.mkString(untilLast)).toBe("abc");
-    }),
-  );
-
   it.scopedLive("keeps a connection whose stream ends just after its reader, and closes one that goes on", () =>
     Effect.gen(function* () {
       const http = yield* client(TransportsLive);
@@ -209,6 +180,68 @@ describe("the real client", () => {
       const socket = yield* hanging;
       yield* Fiber.interrupt(fiber);
       yield* Effect.promise(() => expect.poll(() => socket.destroyed).toBe(true));
+    }),
+  );
+});
+
+describe.each(["http", "https"])("many streams of tokens at once, over %s", (scheme) => {
+  const STREAMS = 14;
+
+  /** Opens enough streams that some are read in batches. The server has sent only the headers. */
+  const openStreams = Effect.gen(function* () {
+    const tls = selfSigned();
+    const answers = [];
+    const onRequest = async (request, response) => {
+      answers.push({ response, socket: response.socket, asked: await text(request) });
+      response.flushHeaders();
+    };
+    const server = scheme === "http" ? createHttpServer(onRequest) : createHttpsServer(tls, onRequest);
+    const url = `${scheme}://127.0.0.1:${yield* listen(server)}`;
+    const http = yield* client(TransportsLive);
+    const open = (json) => http.stream({ method: "POST", url, ca: tls.cert, body: { json }, carriesTokens: true });
+    const streams = yield* Effect.forEach(
+      Array.from({ length: STREAMS }, (_, index) => index),
+      open,
+    );
+    return { answers, open, texts: streams.map(({ body }) => Stream.mkString(Stream.decodeText(body))) };
+  });
+
+  it.scopedLive("gives each its own bytes in order, whether they trickle or flood", () =>
+    Effect.gen(function* () {
+      const { answers, texts } = yield* openStreams;
+      const pieces = (index) => [`é${index} `, "one ", "two ", String(index).repeat(700_000), " end"];
+      for (const place of pieces(0).keys()) {
+        for (const [index, { response }] of answers.entries()) response.write(pieces(index)[place]);
+        yield* Effect.sleep(2);
+      }
+      for (const { response } of answers) response.end();
+      const received = yield* Effect.all(texts);
+      expect(received.map((whole, index) => whole === pieces(index).join(""))).toEqual(Array(STREAMS).fill(true));
+    }),
+  );
+
+  it.scopedLive("reports a connection that is cut or reset as a failure", () =>
+    Effect.gen(function* () {
+      const { answers, texts } = yield* openStreams;
+      for (const [index, { response, socket }] of answers.entries())
+        response.write("half", () => (index % 2 && scheme === "http" ? socket.resetAndDestroy() : socket.destroy()));
+      const failures = yield* Effect.forEach(texts, Effect.flip);
+      expect(failures.map(({ certainty }) => certainty)).toEqual(Array(STREAMS).fill("maybe_sent"));
+    }),
+  );
+
+  it.scopedLive("reuses a connection for a large request, and closes one that is given up", () =>
+    Effect.gen(function* () {
+      const { answers, open, texts } = yield* openStreams;
+      const last = answers.at(-1);
+      last.response.end("done");
+      expect(yield* texts.at(-1)).toBe("done");
+      yield* Effect.sleep(5);
+      const large = "x".repeat(2_000_000);
+      yield* Effect.ignore(Effect.scoped(Effect.zipRight(open(large), Effect.fail("stopped"))));
+      const next = answers.at(-1);
+      expect([next.socket === last.socket, next.asked === JSON.stringify(large)]).toEqual([true, true]);
+      yield* Effect.promise(() => once(next.response, "close"));
     }),
   );
 });

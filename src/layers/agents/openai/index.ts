@@ -19,8 +19,6 @@ import { type Prompt, remedyFor, requestOf, type ToolRound } from "./request.js"
 
 const MAX_ROUNDS = 25;
 const ACCEPT = { accept: "text/event-stream" };
-/** A preview is edited about once a second, so tokens need not be read as each one arrives. */
-const TOKEN_BATCH_MS = 200;
 /** After this, another turn tries again, in case the server asked for too long. */
 const MAX_SHARED_PAUSE_MS = 60_000;
 
@@ -37,7 +35,6 @@ const endpointOf = (config: OpenAiConfig): Endpoint => {
     secret: config.apiKey,
     secretKey: "apiKey",
     headers: config.headers,
-    batchMs: TOKEN_BATCH_MS,
     hints: {
       400: "check that the model takes the agent's options, and tools if it has any",
       404: "check the agent's model, and its baseUrl, which usually ends in /v1",

@@ -34,8 +34,8 @@ export interface HttpRequest {
   readonly timeoutMs?: number;
   /** The largest answer to take: 16 MiB by default. It does not bind a stream. */
   readonly maxBytes?: number;
-  /** A stream's chunks may be held this long and then joined, which costs less than reading each. Its end never waits. */
-  readonly batchMs?: number;
+  /** The stream is a model's answer. While many of those are open, they are read in batches, up to 200 ms late. */
+  readonly carriesTokens?: boolean;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
   /** Set by the core from the account's `proxy`. Left out, the environment's variables decide. */

@@ -1,0 +1,89 @@
+// Connections that are read at intervals. A model sends each token in a packet of its own, and waking up for each is
+// most of what a streamed answer costs. Meanwhile the packets wait in the kernel's buffer.
+import type { Socket } from "node:net";
+import { Duplex } from "node:stream";
+import type { buildConnector } from "undici";
+import connectorFor from "undici/lib/core/connect.js";
+
+/** Shared by all connections, because each read is copied out of it at once. */
+const readBuffer = Buffer.allocUnsafe(64 * 1024);
+/** A server that has sent this much is not waiting for a model, so it is read at full speed. */
+const LARGE_READ_BYTES = 8 * 1024;
+
+/** A socket stops reading only if it has `onread`, and undici cannot read such a socket. So undici gets this instead. */
+class BatchedSocket extends Duplex {
+  private isWaiting = false;
+  private isFull = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly atNextInterval: (callback: () => void) => void,
+  ) {
+    super({ allowHalfOpen: false });
+    socket.on("error", (error) => this.destroy(error)).on("close", () => this.push(null));
+  }
+
+  /** Returns whether the socket may go on reading. */
+  receive(bytes: Buffer): boolean {
+    this.isFull = !this.push(bytes);
+    if (bytes.length < LARGE_READ_BYTES && !this.isWaiting) {
+      this.isWaiting = true;
+      this.atNextInterval(() => this.endPause());
+    }
+    return !this.isFull && !this.isWaiting;
+  }
+
+  private endPause(): void {
+    this.isWaiting = false;
+    if (!this.isFull) this.socket.resume();
+  }
+
+  override _read(): void {
+    this.isFull = false;
+    if (!this.isWaiting) this.socket.resume();
+  }
+
+  override _writev(writes: Array<{ chunk: Buffer }>, done: (error?: Error | null) => void): void {
+    // The answer to a new request must not wait for the pause after the last one.
+    this.endPause();
+    this.socket.write(Buffer.concat(writes.map(({ chunk }) => chunk)), done);
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.socket.destroy();
+    done(error);
+  }
+
+  ref(): void {
+    this.socket.ref();
+  }
+
+  unref(): void {
+    this.socket.unref();
+  }
+}
+
+export const batchedConnector = (
+  options: buildConnector.BuildOptions,
+  intervalMs: number,
+): buildConnector.connector => {
+  // One timer for all connections, so that the process wakes once to read them all.
+  const waiting: Array<() => void> = [];
+  const callWaiting = (): void => {
+    for (const callback of waiting.splice(0)) callback();
+  };
+  const atNextInterval = (callback: () => void): void => {
+    if (waiting.push(callback) === 1) setTimeout(callWaiting, intervalMs);
+  };
+
+  return (destination, connected) => {
+    let batched: BatchedSocket | undefined;
+    const callback = (length: number): boolean => batched?.receive(Buffer.copyBytesFrom(readBuffer, 0, length)) ?? true;
+    const withOnread = { ...options, onread: { buffer: readBuffer, callback } };
+    connectorFor(withOnread)(destination, (...result) => {
+      if (result[0]) return connected(...result);
+      batched = new BatchedSocket(result[1], atNextInterval);
+      connected(null, batched as Duplex as Socket);
+    });
+  };
+};
