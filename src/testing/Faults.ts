@@ -115,16 +115,13 @@ const wiredAdapter = (adapter: ChannelMessageAdapter, wiring: Wiring): ChannelMe
   };
 };
 
-export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => {
-  const wire = Effect.map((built: Context.Context<Adapter>) =>
-    Context.make(Adapter, wiredAdapter(Context.get(built, Adapter), wiring)),
-  );
-  return {
-    ...channel,
-    // `Layer.map` would build a second layer at every start. The casts are for Effect's wrong type of `locallyEffect`.
-    layer: (config) => Layer.locallyEffect(channel.layer(config), wire as never) as ReturnType<AnyChannel["layer"]>,
-  };
-};
+export const wiredChannel = (channel: AnyChannel, wiring: Wiring): AnyChannel => ({
+  ...channel,
+  layer: (config) =>
+    Layer.map(channel.layer(config), (built) =>
+      Context.make(Adapter, wiredAdapter(Context.get(built, Adapter), wiring)),
+    ),
+});
 
 export const wiredConfig = (config: RuntimeConfig, wiring: Wiring): RuntimeConfig => ({
   ...config,
