@@ -9,11 +9,14 @@ import connectorFor from "undici/lib/core/connect.js";
 const readBuffer = Buffer.allocUnsafe(64 * 1024);
 /** A server that has sent this much is not waiting for a model, so it is read at full speed. */
 const LARGE_READ_BYTES = 8 * 1024;
+/** An answer that is whole this soon after its first byte is never delayed. */
+const SHORT_ANSWER_MS = 200;
 
 /** A socket stops reading only if it has `onread`, and undici cannot read such a socket. So undici gets this instead. */
 class BatchedSocket extends Duplex {
   private isWaiting = false;
   private isFull = false;
+  private answerBeganAt: number | undefined;
 
   constructor(
     private readonly socket: Socket,
@@ -26,7 +29,9 @@ class BatchedSocket extends Duplex {
   /** Returns whether the socket may go on reading. */
   receive(bytes: Buffer): boolean {
     this.isFull = !this.push(bytes);
-    if (bytes.length < LARGE_READ_BYTES && !this.isWaiting) {
+    const now = performance.now();
+    this.answerBeganAt ??= now;
+    if (!this.isWaiting && bytes.length < LARGE_READ_BYTES && now - this.answerBeganAt > SHORT_ANSWER_MS) {
       this.isWaiting = true;
       this.atNextInterval(() => this.endPause());
     }
@@ -45,6 +50,7 @@ class BatchedSocket extends Duplex {
 
   override _writev(writes: Array<{ chunk: Buffer }>, done: (error?: Error | null) => void): void {
     // The answer to a new request must not wait for the pause after the last one.
+    this.answerBeganAt = undefined;
     this.endPause();
     this.socket.write(Buffer.concat(writes.map(({ chunk }) => chunk)), done);
   }

@@ -187,7 +187,7 @@ describe("the real client", () => {
 describe.each(["http", "https"])("many streams of tokens at once, over %s", (scheme) => {
   const STREAMS = 14;
 
-  /** Opens enough streams that some are read in batches. The server has sent only the headers. */
+  /** Opens enough streams that some are read in batches. The server has sent only the headers, a while ago. */
   const openStreams = Effect.gen(function* () {
     const tls = selfSigned();
     const answers = [];
@@ -203,6 +203,7 @@ describe.each(["http", "https"])("many streams of tokens at once, over %s", (sch
       Array.from({ length: STREAMS }, (_, index) => index),
       open,
     );
+    yield* Effect.sleep(210);
     return { answers, open, texts: streams.map(({ body }) => Stream.mkString(Stream.decodeText(body))) };
   });
 
