@@ -92,6 +92,8 @@ export const makeAddressing = (account: SimulatedAccount): Scenario => {
         return Stream.succeed<AgentEvent>({ type: "final", text: answers.get(sender.id) ?? "", privateTo });
       },
     },
+    // The menu is emptied, so that the last gateway has to have filled it.
+    beforeStart: Effect.sync(() => platform.menu.clear()),
     whenQuiet: (gateway) =>
       Effect.map(gateway.time.runUntil(hasMenu, "10 minutes"), (isShown) => {
         if (isShown) note("the menu has the commands");

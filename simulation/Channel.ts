@@ -150,11 +150,6 @@ export const makeChannel = (
         lookup: setup.recovery === "lookup" ? "exact" : undefined,
       },
     },
-    make: ({ server }) =>
-      Effect.map(AccountHost, (host) => {
-        // The menu is emptied, so that the last adapter has to have filled it.
-        platform.menu.clear();
-        return makeAdapter(host, server);
-      }),
+    make: ({ server }) => Effect.map(AccountHost, (host) => makeAdapter(host, server)),
   });
 };

@@ -8,6 +8,7 @@ import { viewOf } from "../src/domain/intent/IntentView.js";
 import { EventLog, type LoggedEvent } from "../src/services/ports/store/EventLog.js";
 import { followEvents, logUncommittedEvents } from "../src/services/runtime/EventFeed.js";
 import { Events } from "../src/services/runtime/Events.js";
+import { ERASED_ACCOUNT } from "./AccountErasure.js";
 import { isErasedChat } from "./Erasures.js";
 import type { Scenario } from "./Scenario.js";
 import type { World } from "./World.js";
@@ -89,7 +90,7 @@ export const makeEventFollower = (world: World): Scenario => {
         if (told !== stored) violate("final state skipped", `${record.id} is ${stored}, and was last seen as ${told}`);
       }
       for (const [id, { state, at }] of published)
-        if (at < world.now() - 1000 && states.get(id) !== state)
+        if (id !== ERASED_ACCOUNT && at < world.now() - 1000 && states.get(id) !== state)
           violate("final state skipped", `account ${id} is ${state}, and was last seen as ${states.get(id)}`);
       // The client is still connected, and would read these again.
       seen.clear();

@@ -110,6 +110,12 @@ const MUTATIONS: ReadonlyArray<Mutation> = [
     })),
   },
   {
+    name: "a backup loses its mark",
+    breaks: "not held after a restore",
+    features: { restores: true },
+    layer: losing("store"),
+  },
+  {
     name: "a removal leaves the account's login",
     breaks: "login inherited",
     features: { runtimeAccounts: true },
