@@ -1,9 +1,18 @@
 import * as Effect from "effect/Effect";
-import { describe, expect, it } from "vitest";
+import { afterAll, describe, expect, it } from "vitest";
 import { runEpisode } from "../simulation/Episode.js";
 import { MUTATIONS } from "../simulation/Mutations.js";
 import { makeRandom } from "../simulation/Random.js";
 import { ALL_FEATURES, drawSetup } from "../simulation/World.js";
+import { BUILT_IN_CHANNELS } from "../src/layers/config/Channels.js";
+
+// An episode replaces `fetch` and some built-in channels, and later test files run in the same process.
+const [realFetch, realChannels] = [globalThis.fetch, [...BUILT_IN_CHANNELS]];
+afterAll(() => {
+  globalThis.fetch = realFetch;
+  BUILT_IN_CHANNELS.clear();
+  for (const [id, load] of realChannels) BUILT_IN_CHANNELS.set(id, load);
+});
 
 /** Half as long as the simulator's own episodes, and with only the features that are asked for. */
 const run = (seed, options?) => Effect.runPromise(runEpisode(seed, { features: {}, steps: 30, ...options }));
