@@ -16,7 +16,7 @@ const SETTINGS = [
   // Most of a gateway's functions run once for each message, and Node 20 would optimise them only after thousands.
   // Later versions have no such flag.
   ...(process.versions.node.startsWith("20.")
-    ? [{ flags: "--interrupt-budget=12000", unless: /interrupt.budget/ }]
+    ? [{ flags: "--interrupt-budget=20000", unless: /interrupt.budget/ }]
     : []),
 ];
 
