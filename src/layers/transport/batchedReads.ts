@@ -16,6 +16,7 @@ const SHORT_ANSWER_MS = 200;
 class BatchedSocket extends Duplex {
   private isWaiting = false;
   private isFull = false;
+  private bytesJustRead = 0;
   private answerBeganAt: number | undefined;
 
   constructor(
@@ -26,16 +27,29 @@ class BatchedSocket extends Duplex {
     socket.on("error", (error) => this.destroy(error)).on("close", () => this.push(null));
   }
 
-  /** Returns whether the socket may go on reading. */
+  /** Returns whether there is room for more. */
   receive(bytes: Buffer): boolean {
+    this.answerBeganAt ??= performance.now();
+    // TLS hands over one record at a time, so whether to pause is decided once all that was waiting has been read.
+    if (this.bytesJustRead === 0) setImmediate(() => this.pauseIfSlow());
+    this.bytesJustRead += bytes.length;
     this.isFull = !this.push(bytes);
-    const now = performance.now();
-    this.answerBeganAt ??= now;
-    if (!this.isWaiting && bytes.length < LARGE_READ_BYTES && now - this.answerBeganAt > SHORT_ANSWER_MS) {
+    return !this.isFull;
+  }
+
+  private pauseIfSlow(): void {
+    const isLongAnswer = this.answerBeganAt !== undefined && performance.now() - this.answerBeganAt > SHORT_ANSWER_MS;
+    if (isLongAnswer && this.bytesJustRead < LARGE_READ_BYTES && !this.isWaiting) {
       this.isWaiting = true;
+      this.socket.pause();
       this.atNextInterval(() => this.endPause());
     }
-    return !this.isFull && !this.isWaiting;
+    this.bytesJustRead = 0;
+  }
+
+  private endAnswer(): void {
+    this.answerBeganAt = undefined;
+    this.endPause();
   }
 
   private endPause(): void {
@@ -49,9 +63,7 @@ class BatchedSocket extends Duplex {
   }
 
   override _writev(writes: Array<{ chunk: Buffer }>, done: (error?: Error | null) => void): void {
-    // The answer to a new request must not wait for the pause after the last one.
-    this.answerBeganAt = undefined;
-    this.endPause();
+    this.endAnswer();
     this.socket.write(Buffer.concat(writes.map(({ chunk }) => chunk)), done);
   }
 
@@ -64,7 +76,9 @@ class BatchedSocket extends Duplex {
     this.socket.ref();
   }
 
+  /** undici calls this for an idle connection. That must be read, or it would be reused after its server closed it. */
   unref(): void {
+    this.endAnswer();
     this.socket.unref();
   }
 }
@@ -82,12 +96,20 @@ export const batchedConnector = (
     if (waiting.push(callback) === 1) setTimeout(callWaiting, intervalMs);
   };
 
+  // Each connection needs its own `onread`, and so its own connector, which would forget the TLS session.
+  const sessions = new Map<string | undefined, Buffer>();
+
   return (destination, connected) => {
     let batched: BatchedSocket | undefined;
     const callback = (length: number): boolean => batched?.receive(Buffer.copyBytesFrom(readBuffer, 0, length)) ?? true;
-    const withOnread = { ...options, onread: { buffer: readBuffer, callback } };
+    const withOnread = {
+      ...options,
+      session: sessions.get(destination.host),
+      onread: { buffer: readBuffer, callback },
+    };
     connectorFor(withOnread)(destination, (...result) => {
       if (result[0]) return connected(...result);
+      result[1].on("session", (session: Buffer) => sessions.set(destination.host, session));
       batched = new BatchedSocket(result[1], atNextInterval);
       connected(null, batched as Duplex as Socket);
     });

@@ -221,6 +221,34 @@ describe.each(["http", "https"])("many streams of tokens at once, over %s", (sch
     }),
   );
 
+  it.scopedLive("keeps up with a server that sends many small packets fast", () =>
+    Effect.gen(function* () {
+      const { answers, texts } = yield* openStreams;
+      const { response } = answers.at(-1);
+      const received = yield* Effect.fork(texts.at(-1));
+      // A reader that paused after each TLS buffer would take over a minute for this, and so fail the test.
+      const [packets, packet] = [4000, "x".repeat(4000)];
+      yield* Effect.promise(async () => {
+        for (let sent = 0; sent < packets; sent++) await new Promise((done) => response.write(packet, done));
+        response.end();
+      });
+      expect((yield* Fiber.join(received)).length).toBe(packets * packet.length);
+    }),
+  );
+
+  it.scopedLive("notices that the server has closed an idle connection, and resumes its TLS session", () =>
+    Effect.gen(function* () {
+      const { answers, open, texts } = yield* openStreams;
+      const { response, socket } = answers.at(-1);
+      response.end("done");
+      yield* texts.at(-1);
+      socket.end();
+      yield* Effect.sleep(30);
+      expect((yield* open("again")).status).toBe(200);
+      expect(answers.at(-1).socket.isSessionReused?.()).toBe(scheme === "https" ? true : undefined);
+    }),
+  );
+
   it.scopedLive("reports a connection that is cut or reset as a failure", () =>
     Effect.gen(function* () {
       const { answers, texts } = yield* openStreams;
