@@ -138,6 +138,30 @@ describe("a gap in a busy account", () => {
       { answer: () => play(), settings: { live: "off" } },
     ),
   );
+
+  it(
+    "Discord answers before it has compared every chat, and keeps an older chat's messages in order",
+    onDiscord.withBot(
+      function* ({ gateway, fake, heard }) {
+        const chat = (n) => ({ channel_id: String(800000000000000000n + (BigInt(n + 200) << 22n)) });
+        const historyReads = () => fake.callsTo("GET /channels/:/messages").length;
+        yield* times(505, (n) => fake.say(`hello ${n}`, chat(n)));
+        yield* gateway.advance("10 seconds");
+        yield* gateway.crash;
+        fake.endSession();
+        yield* gateway.time.leap("1 hour");
+        fake.messages.push({ ...onDiscord.find(fake, "hello 4"), id: fake.nextId(), content: "missed" });
+        const readsBefore = historyReads();
+        yield* gateway.start();
+        yield* gateway.until(() => historyReads() > readsBefore);
+        yield* fake.say("live", chat(4));
+        yield* gateway.until(() => heard().join().includes("live"));
+        expect(heard().join(" ")).toMatch(/missed.*live/s);
+        expect(historyReads() - readsBefore).toBeLessThan(550);
+      },
+      { answer: () => play(), settings: { live: "off" } },
+    ),
+  );
 });
 
 it(

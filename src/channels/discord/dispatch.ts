@@ -27,10 +27,10 @@ import { PAGE_SIZE, type Rest, WithId } from "./api.js";
 import { type ChannelCache, MAX_DIRECT } from "./channelCache.js";
 import type { DiscordConfig } from "./config.js";
 import { isInaccessible } from "./errors.js";
-import { compareWithHistory, type StoredInChannel, storedByChannel } from "./gapChanges.js";
+import { channelsToCompareFirst, compareRemaining, compareWithHistory, type StoredInChannel } from "./gapChanges.js";
 import { fromMessage, fromReaction } from "./inbound.js";
 import { acknowledge, fromInteraction, Interaction } from "./interactions.js";
-import { noteGap, readOlderChats } from "./olderChats.js";
+import { noteGap, readOlderChats, unreadSince } from "./olderChats.js";
 import { Deletion, type Frame, Guild, Member, Message, Reaction, Ready, Role } from "./payloads.js";
 import { idBefore, timeOf } from "./snowflake.js";
 import { inNewThread } from "./threads.js";
@@ -61,8 +61,8 @@ const LONGEST_GAP_MS = 24 * 60 * 60_000;
 export interface Dispatcher {
   readonly session: () => Session | undefined;
   readonly forgetSession: Effect.Effect<void, AdapterError>;
-  /** Runs beside `handle`: once the session is ready, it reads what a gap hid in the older direct chats. */
-  readonly catchUpOlderChats: Effect.Effect<never, AdapterError>;
+  /** Runs beside `handle`: once the session is ready, it reads the part of a gap that live events did not wait for. */
+  readonly finishGapInBackground: Effect.Effect<never, AdapterError>;
   readonly handle: (frame: Frame) => Effect.Effect<void, AdapterError>;
 }
 
@@ -143,6 +143,18 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   const editOf = (raw: typeof Edited.Type & WithId, historyOf?: string): Effect.Effect<InboundEvent, AdapterError> =>
     Effect.map(eventOf(raw, historyOf), (event) => asEdit(event, `${raw.id}:${raw.edited_timestamp}`));
 
+  const acceptChanges = Effect.fnUntraced(function* (
+    channel: string,
+    { guild, ids }: StoredInChannel,
+  ): Effect.fn.Return<void, AdapterError> {
+    const { present, deleted } = yield* compareWithHistory(rest, channel, ids);
+    const edits = yield* Effect.forEach(
+      present.flatMap((raw) => (isEdited(raw) ? [raw] : [])),
+      (raw) => editOf(raw, guild),
+    );
+    yield* context.accept([...edits, ...deleted.map((id) => deletionEvent([id]))]);
+  });
+
   /** Read once for each gap, since every server needs it. */
   let storedBeforeGap: ReadonlyMap<string, StoredInChannel> | undefined;
 
@@ -150,15 +162,10 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     owner: string,
     since: number,
   ): Effect.fn.Return<void, AdapterError> {
-    storedBeforeGap ??= yield* storedByChannel(context, channelCache, since);
-    for (const [channel, { guild, ids }] of storedBeforeGap) {
-      if ((guild ?? DIRECT) !== owner || backfilled.has(`${channel}:compared`)) continue;
-      const { present, deleted } = yield* compareWithHistory(rest, channel, ids);
-      const edits = yield* Effect.forEach(
-        present.flatMap((raw) => (isEdited(raw) ? [raw] : [])),
-        (raw) => editOf(raw, guild),
-      );
-      yield* context.accept([...edits, ...deleted.map((id) => deletionEvent([id]))]);
+    storedBeforeGap ??= yield* channelsToCompareFirst(context, channelCache, state, since);
+    for (const [channel, stored] of storedBeforeGap) {
+      if ((stored.guild ?? DIRECT) !== owner || backfilled.has(`${channel}:compared`)) continue;
+      yield* acceptChanges(channel, stored);
       backfilled.set(`${channel}:compared`, "");
     }
   });
@@ -188,6 +195,25 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   const backfillOlder = (channel: string, since: number): Effect.Effect<void, AdapterError> =>
     backfill(channel, undefined, Math.max(since, startedAt - LONGEST_GAP_MS), new Map());
 
+  /** The direct chats that were read out of turn. It is dropped once all the older ones have been read. */
+  let readEarly: Set<string> | undefined = new Set();
+
+  /** What someone wrote during the gap must be admitted before what they write now. */
+  const readGapBefore = Effect.fnUntraced(function* (event: InboundEvent): Effect.fn.Return<void, AdapterError> {
+    if (event.kind !== "message" || event.message.target.kind !== "direct") return;
+    const chat = event.message.target.id;
+    const since = readEarly?.has(chat) === false ? yield* unreadSince(state) : undefined;
+    if (since === undefined) return;
+    yield* backfillOlder(chat, since);
+    readEarly?.add(chat);
+  });
+
+  const finishGap = Effect.gen(function* () {
+    yield* readOlderChats(state, backfillOlder);
+    readEarly = undefined;
+    yield* compareRemaining(context, channelCache, state, acceptChanges);
+  });
+
   const onReady = (data: unknown, seq: number): Effect.Effect<void, AdapterError> => {
     if (!Schema.is(Ready)(data)) return notSent("transient", "Discord's READY could not be read");
     storedBeforeGap = undefined;
@@ -210,7 +236,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
     );
 
   const onMessage = (raw: WithId, session: Session | undefined): Effect.Effect<void, AdapterError> =>
-    Effect.flatMap(eventOf(raw), (event) =>
+    Effect.flatMap(Effect.tap(eventOf(raw), readGapBefore), (event) =>
       commit([event], { session, caughtUpTo: Math.max(position?.caughtUpTo ?? 0, timeOf(raw.id) - OVERLAP_MS) }),
     );
 
@@ -247,7 +273,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   return {
     session: () => position?.session,
     forgetSession: Effect.suspend(() => (position?.session ? commit([], { session: undefined }) : Effect.void)),
-    catchUpOlderChats: recentChatsRead.whenOpen(readOlderChats(state, backfillOlder)).pipe(
+    finishGapInBackground: recentChatsRead.whenOpen(finishGap).pipe(
       Effect.retry({
         while: (error) => error._tag === "StoreError" || !isFinal(error),
         schedule: Schedule.spaced("30 seconds"),

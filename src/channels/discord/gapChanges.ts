@@ -1,8 +1,11 @@
 // Edits and deletions made between sessions. History marks an edit, and shows a deletion only by what it no longer lists.
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import {
+  type AdapterError,
   type DeliveryError,
   isFinal,
+  type KeyValues,
   path,
   type Receiver,
   type StoredMessage,
@@ -10,10 +13,16 @@ import {
 } from "../../sdk/index.js";
 import { PAGE_SIZE, type Rest, WithId } from "./api.js";
 import type { ChannelCache } from "./channelCache.js";
+import { BACKGROUND_PAUSE } from "./olderChats.js";
 import { idBefore } from "./snowflake.js";
 
 /** Messages from this long before the gap are compared. */
 const LOOK_BACK_MS = 24 * 60 * 60_000;
+
+/** Live events wait while this many channels are compared. The others are compared in the background. */
+const COMPARED_FIRST = 30;
+/** Holds the start of a gap whose comparisons are not finished. */
+const UNCOMPARED_KEY = "uncompared-since";
 
 export interface StoredInChannel {
   readonly guild: string | undefined;
@@ -22,7 +31,7 @@ export interface StoredInChannel {
 }
 
 /** The ids of the messages that Waybill stored before a gap, by channel, with the most recently active first. */
-export const storedByChannel = Effect.fnUntraced(function* (
+const storedByChannel = Effect.fnUntraced(function* (
   receiver: Receiver,
   channelCache: ChannelCache,
   since: number,
@@ -45,6 +54,35 @@ export const storedByChannel = Effect.fnUntraced(function* (
   }
   for (const { ids } of channels.values()) ids.reverse();
   return channels;
+});
+
+/** The channels to compare before live events go on. If there are more, that is stored for `compareRemaining`. */
+export const channelsToCompareFirst = Effect.fnUntraced(function* (
+  receiver: Receiver,
+  channelCache: ChannelCache,
+  state: KeyValues,
+  since: number,
+): Effect.fn.Return<ReadonlyMap<string, StoredInChannel>, AdapterError> {
+  const all = yield* storedByChannel(receiver, channelCache, since);
+  if (all.size > COMPARED_FIRST) {
+    const earlier = yield* state.get(UNCOMPARED_KEY, Schema.Number);
+    yield* state.set(UNCOMPARED_KEY, Math.min(since, earlier ?? since));
+  }
+  return new Map([...all].slice(0, COMPARED_FIRST));
+});
+
+/** It repeats the first channels too, since after a restart it cannot tell which those were. */
+export const compareRemaining = Effect.fnUntraced(function* (
+  receiver: Receiver,
+  channelCache: ChannelCache,
+  state: KeyValues,
+  compare: (channel: string, stored: StoredInChannel) => Effect.Effect<void, AdapterError>,
+): Effect.fn.Return<void, AdapterError> {
+  const since = yield* state.get(UNCOMPARED_KEY, Schema.Number);
+  if (since === undefined) return;
+  for (const [channel, stored] of yield* storedByChannel(receiver, channelCache, since))
+    yield* Effect.delay(compare(channel, stored), BACKGROUND_PAUSE);
+  yield* state.remove(UNCOMPARED_KEY);
 });
 
 export interface Compared {

@@ -101,7 +101,7 @@ export const makeSource = (
       }
     };
 
-    yield* forkLoop(dispatcher.catchUpOlderChats);
+    yield* forkLoop(dispatcher.finishGapInBackground);
     yield* forkLoop(
       socket.run((frame) => Effect.zipRight(context.alive, isFrame(frame) ? onFrame(frame) : Effect.void)),
     );

@@ -8,7 +8,7 @@ import type { AdapterError, KeyValues, StoreError } from "../../sdk/index.js";
 const BUCKETS = 256;
 const PROGRESS_KEY = "older-chats";
 /** This leaves most of Discord's rate limit to sends. */
-const PAUSE = "100 millis";
+export const BACKGROUND_PAUSE = "100 millis";
 
 const Ids = Schema.Array(Schema.String);
 /** The buckets from `next` on have yet to be read back to `since`. */
@@ -30,6 +30,10 @@ export const noteGap = (state: KeyValues, since: number): Effect.Effect<void, St
     state.set(PROGRESS_KEY, { since: Math.min(since, earlier?.since ?? since), next: 0 }),
   );
 
+/** The start of the gap for which they have not all been read yet. */
+export const unreadSince = (state: KeyValues): Effect.Effect<number | undefined, StoreError> =>
+  Effect.map(state.get(PROGRESS_KEY, Progress), (progress) => progress?.since);
+
 export const readOlderChats = Effect.fnUntraced(function* (
   state: KeyValues,
   backfill: (channel: string, since: number) => Effect.Effect<void, AdapterError>,
@@ -38,7 +42,7 @@ export const readOlderChats = Effect.fnUntraced(function* (
   if (progress === undefined) return;
   for (let bucket = progress.next; bucket < BUCKETS; bucket++) {
     const ids = (yield* state.get(bucketKey(bucket), Ids)) ?? [];
-    for (const id of ids) yield* Effect.delay(backfill(id, progress.since), PAUSE);
+    for (const id of ids) yield* Effect.delay(backfill(id, progress.since), BACKGROUND_PAUSE);
     if (ids.length > 0) yield* state.set(PROGRESS_KEY, { ...progress, next: bucket + 1 });
   }
   yield* state.remove(PROGRESS_KEY);
