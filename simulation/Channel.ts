@@ -17,6 +17,8 @@ import type { Platform } from "./Platform.js";
 import { fileFor, SEND_TIMEOUT_MS, STAFF_CHAT, type World } from "./World.js";
 
 export interface Feed {
+  /** How many webhooks it has posted, if it posts any. */
+  readonly posted?: () => number;
   readonly publish: (event: InboundEvent) => void;
   /** The conversations that have events which the platform would still deliver. */
   readonly unacknowledged: () => ReadonlyArray<InboundEvent>;

@@ -8,7 +8,7 @@ import { CHATS } from "./World.js";
 const IDLE_MS = 310_000;
 
 /** Its messages are judged as any account's are, so one that an unloaded account leaves unsent is a loss. */
-export const makeIdleAccount = ({ id, world, traffic }: SimulatedAccount): Scenario => {
+export const makeIdleAccount = ({ id, world, traffic, feed }: SimulatedAccount): Scenario => {
   const { random, note, violate } = world;
   // With `debounce`, one turn would answer several messages that each have a script.
   const use: Scenario["act"] = (gateway) =>
@@ -23,9 +23,13 @@ export const makeIdleAccount = ({ id, world, traffic }: SimulatedAccount): Scena
     chance: 0.04,
     act: use,
     whenQuiet: Effect.fnUntraced(function* (gateway) {
+      const postedBefore = feed.posted?.();
       yield* gateway.time.leap(IDLE_MS);
       yield* gateway.advance("4 seconds");
-      const isIdle = (yield* gateway.intents).every(({ accountId, status }) => accountId !== id || status === "sent");
+      // A late repeat of a webhook can arrive after the leap, and it counts as a use.
+      const isIdle =
+        feed.posted?.() === postedBefore &&
+        (yield* gateway.intents).every(({ accountId, status }) => accountId !== id || status === "sent");
       if (isIdle && gateway.status(id)?.state === "connected") violate("idle account stayed loaded", id);
       yield* Effect.fork(use(gateway));
     }),

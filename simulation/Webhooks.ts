@@ -18,6 +18,7 @@ export const makeWebhookFeed = (account: string, world: World, defects: Defects,
   const { random, note, fork } = world;
   const unacknowledged = new Set<InboundEvent>();
   const chats = new Map<string | undefined, Effect.Semaphore>();
+  let posted = 0;
 
   /** Gives whether the gateway answered with 200. */
   const post = (event: InboundEvent, signature = SECRET): Effect.Effect<boolean> => {
@@ -28,6 +29,7 @@ export const makeWebhookFeed = (account: string, world: World, defects: Defects,
       .pipe(
         Effect.matchCause({ onSuccess: ({ status }) => status, onFailure: () => "no answer" }),
         Effect.map((status) => {
+          posted++;
           note(`webhook with ${event.key}: ${status}`);
           return status === 200;
         }),
@@ -45,6 +47,7 @@ export const makeWebhookFeed = (account: string, world: World, defects: Defects,
   });
 
   return {
+    posted: () => posted,
     unacknowledged: () => [...unacknowledged],
     publish: (event) => {
       const inOrder = chats.get(chatIdOf(event)) ?? Effect.unsafeMakeSemaphore(1);
