@@ -121,7 +121,9 @@ export const makeChains = (world: World, accounts: readonly [SimulatedAccount, .
     if (outcome !== "sent" && (chain?.started !== chats.length || (!held && failure === undefined))) {
       violate("chain gave up", `${word} ended as ${outcome} after ${chain?.started} of ${chats.length} steps`);
     }
-    if (afterFaults && reached.length === 0 && chats.some((chat) => !chat.startsWith(KICKED)))
+    // A deadline can pass while an account is still reconnecting, and only the last step has none.
+    const waitedFor = hasDeadline ? chats.slice(-1) : chats;
+    if (afterFaults && reached.length === 0 && waitedFor.some((chat) => !chat.startsWith(KICKED)))
       violate("chain lost", word);
     if (reached.length > 1 && !hasDeadline && !mayHaveArrived)
       violate("needless fallback", `${word} reached ${reached}`);
