@@ -78,7 +78,11 @@ export const makeRequest = ({ random, note, violate }: World, gateway: TestGatew
     const [method = "", address = ""] = line.split(" ");
     const { pathname: path, searchParams: query } = new URL(address, "https://gateway.example");
     const bytes = Buffer.from(JSON.stringify(json) ?? "");
-    const described = json !== undefined && { "content-type": "application/json", "content-length": `${bytes.length}` };
+    // A body of unknown length takes a share of a budget for the whole process, which a simulated crash would never return.
+    const described = {
+      "content-length": `${bytes.length}`,
+      ...(json !== undefined && { "content-type": "application/json" }),
+    };
     const headers = { authorization: `Bearer ${token}`, ...described, ...options.headers };
     // A key's id is random, and the history must follow from the seed alone.
     const shown = `${method} ${path.replace(/key_\w+/, "<key>")}`;
