@@ -76,7 +76,10 @@ export const makeRuntimeAccount = ({ id, world, platform, traffic, channel }: Si
   const lifeCycle: Scenario["act"] = Effect.fnUntraced(function* (gateway) {
     yield* add(gateway, 1);
     for (let left = 2; left > 0; left--) {
+      const earlier = world.expectedMessages.length;
       traffic.write(random.oneOf(CHATS));
+      // The removal has no grace period, so it is a fault that may leave these answers held.
+      for (const expected of world.expectedMessages.slice(earlier)) expected.afterFaults = false;
       yield* Effect.sleep(random.between(0, 2000));
     }
     // An account that could not be built is an error here, and not an unknown one.

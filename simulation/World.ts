@@ -162,7 +162,7 @@ export interface ExpectedMessage {
   /** The message that it answers. None for a caller's send. */
   answers?: string;
   /** It was asked for after the last fault, so nothing excuses its loss. */
-  readonly afterFaults: boolean;
+  afterFaults: boolean;
   /** When it was first handed to the gateway, and when a caller was told that it is stored, as places in the history. */
   offered?: number;
   accepted?: number;
