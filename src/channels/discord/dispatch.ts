@@ -195,7 +195,7 @@ export const makeDispatcher = Effect.fnUntraced(function* (
   const backfillOlder = (channel: string, since: number): Effect.Effect<void, AdapterError> =>
     backfill(channel, undefined, Math.max(since, startedAt - LONGEST_GAP_MS), new Map());
 
-  /** The direct chats that were read out of turn. It is dropped once all the older ones have been read. */
+  /** Direct chats that were backfilled early because someone wrote in them. Undefined once all older chats are read. */
   let readEarly: Set<string> | undefined = new Set();
 
   /** What someone wrote during the gap must be admitted before what they write now. */

@@ -51,8 +51,8 @@ const NO_TUNNEL = [400, 403, 405, 501];
 class TunnelRefused extends DeliveryError {}
 
 const WAIT_FOR_END_MS = 1000;
-/** So few streams cost little, and so their ends are not delayed. */
-const TOKEN_STREAMS_READ_AT_ONCE = 10;
+/** This many streams are read without delay, since they cost little. Further ones are read at intervals. */
+const MAX_UNBATCHED_STREAMS = 10;
 const TOKEN_READ_INTERVAL_MS = 200;
 
 const joinRepeated = (headers: Record<string, string | Array<string> | undefined>): HttpHeaders => {
@@ -159,13 +159,11 @@ const streamed = Effect.fnUntraced(function* (
       onFailure: Option.match({ onNone: () => Effect.succeed(false), onSome: Effect.fail }),
     });
   let abandonLater: NodeJS.Timeout | undefined;
-  let hasEnded = false;
   const responseHandler: ResponseHandler = {
     streaming: true,
     head: (status, headers) => Deferred.unsafeDone(response, Exit.succeed({ status, headers, body, read })),
     data: inbound.push,
     end: (error) => {
-      hasEnded = true;
       clearTimeout(abandonLater);
       if (error) Deferred.unsafeDone(response, Exit.fail(error));
       inbound.end(Option.fromNullable(error));
@@ -174,7 +172,7 @@ const streamed = Effect.fnUntraced(function* (
   let abandon = constVoid;
   yield* Scope.addFinalizerExit(yield* Effect.scope, (exit) =>
     Effect.sync(() => {
-      if (hasEnded || Exit.isFailure(exit)) return abandon();
+      if (!inbound.isOpen() || Exit.isFailure(exit)) return abandon();
       // A reader often has all it needs just before the end. Abandoning would close a connection that can be reused.
       abandonLater = setTimeout(abandon, WAIT_FOR_END_MS);
     }),
@@ -223,7 +221,7 @@ export const HttpLive: Layer.Layer<Http> = Layer.scoped(
         yield* Effect.scope,
         Effect.sync(() => tokenStreams--),
       );
-      if (++tokenStreams <= TOKEN_STREAMS_READ_AT_ONCE) return yield* callDirectly(streamed, request);
+      if (++tokenStreams <= MAX_UNBATCHED_STREAMS) return yield* callDirectly(streamed, request);
       const { ca } = request;
       const connect = async (): Promise<Agent.Options["connect"]> =>
         (await import("./batchedReads.js")).batchedConnector(
